@@ -3,3 +3,5 @@
 pub mod gate;
 #[cfg(feature = "improve")]
 pub mod improve;
+#[cfg(unix)]
+pub mod usage;
