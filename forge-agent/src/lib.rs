@@ -58,6 +58,9 @@ pub use llm::LlmAgent;
 #[cfg(feature = "http")]
 pub use model::{Model, Prompt, Provider};
 #[cfg(feature = "proxy")]
+#[doc(hidden)]
+pub use outside::Group;
+#[cfg(feature = "proxy")]
 pub use outside::{CommandAgent, HttpAgent, WorkerAgent};
 pub use provider_error::{ProviderError, ProviderErrorKind};
 pub use recorded::{Recorded, RecordedTurn};

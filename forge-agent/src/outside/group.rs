@@ -1,6 +1,6 @@
 //! Ends a child with all that it started.
 
-pub(super) use platform::Group;
+pub use platform::Group;
 
 #[cfg(unix)]
 mod platform {
@@ -18,6 +18,7 @@ mod platform {
     pub struct Group(Child);
 
     impl Group {
+        /// Starts `command` in a new group, which ends when it is dropped.
         pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
             let mut keeper = Command::new("/bin/sh");
             keeper.args(["-c", KEEPER]).env_clear().process_group(0);
@@ -55,6 +56,7 @@ mod platform {
     }
 
     impl Group {
+        /// Starts `command` in a new group, which ends when it is dropped.
         pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
             let child = command.spawn()?;
             let (Some(id), Some(handle)) = (child.id(), child.raw_handle()) else {

@@ -13,6 +13,7 @@ mod worker;
 use std::mem;
 
 pub use command::CommandAgent;
+pub use group::Group;
 pub use http::HttpAgent;
 pub use worker::WorkerAgent;
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use forge_harness::plan::{Plan, VARIABLE, Work};
 use serde::Deserialize;
 
-use super::{Options, git::output};
+use super::{Lasting, Options, git::output};
 
 /// A suite in the user's checkout.
 pub struct Suite {
@@ -114,9 +114,16 @@ impl Suite {
         };
         let mut build = test("test --no-run --message-format json-render-diagnostics");
         let built = build.stderr(Stdio::inherit()).output()?;
-        ensure!(built.status.success(), "the suite does not build as it is committed");
-        let (mut path, mut sources) = (None, Vec::new());
         let messages = String::from_utf8_lossy(&built.stdout);
+        if !built.status.success() {
+            // Cargo says this only once it has come as far as compiling.
+            ensure!(
+                messages.contains("build-finished"),
+                "cargo can't get the suite's dependencies"
+            );
+            bail!(Lasting::from("the suite does not build as it is committed".to_owned()));
+        }
+        let (mut path, mut sources) = (None, Vec::new());
         for artifact in messages.lines().flat_map(serde_json::from_str::<Artifact>) {
             if artifact.package_id.starts_with("path+") {
                 let listed = artifact.filenames.iter().flat_map(|file| sources_of(file));

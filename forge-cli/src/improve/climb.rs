@@ -10,15 +10,16 @@ use forge_harness::{
 use similar::TextDiff;
 
 use super::{
-    Failure, Fate, History, Iteration, Request, Scores, display,
+    Failure, Fate, History, Iteration, Lasting, Request, Scores, display,
     guard::Guard,
     history,
-    lab::{self, Lab, Limit},
+    lab::{self, Lab},
     proposer::{Proposal, Proposer},
     referee::{Loss, Recording, Referee, share},
 };
 
 pub const ITERATIONS: usize = 10;
+pub const PROPOSAL: &str = "proposal.json";
 /// The held-out cases are checked after this many iterations, and at the end.
 const CHECK_EVERY: usize = 10;
 
@@ -31,17 +32,14 @@ pub struct Climb {
 }
 
 impl Climb {
-    /// Runs to the end or to a limit, and says why it stopped. However it stops, the branch is left
-    /// at a commit that passed the held-out check.
+    /// Runs to the end, which it describes, or to an error, such as a limit. However it stops, the
+    /// branch is left at a commit that passed the held-out check.
     pub fn run(&mut self) -> Result<String> {
         let climbed = self.climb();
         let checked = self.check_held_out();
-        self.publish()?;
         self.lab.settle()?;
-        match climbed.and_then(|why| checked.map(|()| why)) {
-            Err(error) if error.is::<Limit>() => Ok(format!("{error}, and add --resume")),
-            ended => ended,
-        }
+        self.publish()?;
+        climbed.and_then(|why| checked.map(|()| why))
     }
 
     fn climb(&mut self) -> Result<String> {
@@ -49,6 +47,7 @@ impl Climb {
         let start = self.recording(0)?;
         self.refuse_a_lower_bar()?;
         self.history.start_scores = Some(self.scores(&start));
+        self.publish()?;
         self.learn()?;
         let most = self.history.limits.iterations.unwrap_or(ITERATIONS);
         self.lab.live.say(&display::recorded(&self.history, &self.referee, &self.lab.ledger));
@@ -79,11 +78,11 @@ impl Climb {
         let Ok(text) = fs::read_to_string(self.lab.site.tree.join(&path)) else { return Ok(()) };
         let snapshot = text.parse().with_context(|| format!("can't read {}", path.display()))?;
         if self.referee.is_below(&mut self.lab.bench(0, 0), &snapshot)? {
-            bail!(
+            bail!(Lasting::from(format!(
                 "the agent is worse than {} already, which a new snapshot would hide; fix that, or \
                  accept it and record, and commit",
                 path.display()
-            );
+            )));
         }
         Ok(())
     }
@@ -132,7 +131,7 @@ impl Climb {
     /// The proposal of an earlier start, or a new one.
     fn proposal(&mut self, number: usize, spec: &str, aims: &[String]) -> Result<Proposal> {
         let folder = self.lab.of(number);
-        let file = folder.join("proposal.json");
+        let file = folder.join(PROPOSAL);
         if let Some(proposal) = history::load::<Saved>(&file)? {
             return Ok(proposal.proposal);
         }
@@ -216,7 +215,8 @@ impl Climb {
         let history = &self.history;
         history.save(&self.lab.folder)?;
         let is_ours = |tip: &str| tip == history.start || history.made(tip);
-        self.lab.site.git.point(&history.branch, history.after(history.held).0, is_ours)
+        self.lab.site.git.point(&history.branch, history.after(history.held).0, is_ours)?;
+        (self.lab.checkpoint)()
     }
 
     fn recording(&mut self, iteration: usize) -> Result<Recording> {

@@ -9,10 +9,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{git::Git, site};
+use super::{binary::Suite, git::Git, site};
 
 const FORMAT: u32 = 1;
-const FILE: &str = "history.json";
+const LOOPS: &str = "loops";
+pub(super) const FILE: &str = "history.json";
 
 /// One loop.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,14 +37,37 @@ pub struct History {
     pub(super) limits: Limits,
 }
 
-/// The limits that the command line gave, for the whole loop.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Limits {
+/// The limits of a whole loop, as far as they were given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Proposals.
     pub iterations: Option<usize>,
+    /// Model calls.
     pub calls: Option<u64>,
+    /// Dollars.
     pub dollars: Option<f64>,
+    /// Written as in `30m`.
+    #[serde(with = "spoken")]
     pub time: Option<Duration>,
+    /// Characters added to the spec.
     pub growth: Option<usize>,
+}
+
+/// A time as people write it.
+pub(crate) mod spoken {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(time: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+        time.map(|time| humantime::format_duration(time).to_string()).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        let parse = |text: String| humantime::parse_duration(&text).map_err(D::Error::custom);
+        Option::deserialize(from)?.map(parse).transpose()
+    }
 }
 
 /// A spec's recorded scores.
@@ -99,16 +123,40 @@ pub enum Fate {
 }
 
 impl History {
+    pub(super) fn new(id: String, suite: &Suite, branch: String, start: String) -> Self {
+        Self {
+            id,
+            package: suite.package.clone(),
+            suite: suite.name.clone(),
+            branch,
+            start,
+            start_scores: None,
+            iterations: Vec::new(),
+            held: 0,
+            limits: Limits::default(),
+        }
+    }
+
+    /// Where the repository at `root` keeps the loop with this id.
+    pub fn folder(root: &Path, id: &str) -> Result<PathBuf> {
+        Ok(site::home(&Git::at(root))?.join(LOOPS).join(id))
+    }
+
     /// Every loop of the repository that `folder` is in, oldest first, each after its own folder.
     pub fn all(folder: &Path) -> Result<Vec<(PathBuf, Self)>> {
-        let loops = site::home(&Git::at(folder))?.join("loops");
+        let loops = site::home(&Git::at(folder))?.join(LOOPS);
         let mut all = Vec::new();
         for entry in fs::read_dir(loops).into_iter().flatten() {
             let folder = entry?.path();
-            all.extend(load(&folder.join(FILE))?.map(|history: Self| (folder, history)));
+            all.extend(Self::read(&folder)?.map(|history| (folder, history)));
         }
         all.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(all)
+    }
+
+    /// The one in a loop's folder, if it has begun.
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        load(&folder.join(FILE))
     }
 
     pub(super) fn save(&self, folder: &Path) -> Result<()> {

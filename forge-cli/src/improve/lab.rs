@@ -17,11 +17,15 @@ use forge_harness::{
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Lasting,
     display::Live,
     history::{self, Limits},
     referee::{Bench, Step},
     site::Site,
 };
+
+pub const LEDGER: &str = "spent.json";
+pub const SPEC: &str = "spec";
 
 /// A limit was reached. The loop ends in order, and can be resumed.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +35,11 @@ pub struct Limit(String);
 impl Limit {
     pub fn time() -> Self {
         Self("the time is up; raise --max-time".into())
+    }
+
+    /// Which limit it is, without the advice on options.
+    pub fn reached(&self) -> &str {
+        self.0.split(';').next().unwrap_or_default()
     }
 
     /// From what a budget says. The loop's options override its settings, so it names those.
@@ -47,8 +56,33 @@ pub struct Ledger {
     pub spend: Spend,
     pub trials: usize,
     pub time: Duration,
-    /// The folder of a plan that is not counted yet.
-    unsettled: Option<PathBuf>,
+    unsettled: Option<Batch>,
+}
+
+/// A plan that is not counted yet.
+#[derive(Serialize, Deserialize)]
+struct Batch {
+    /// From the loop's folder.
+    folder: PathBuf,
+    trials: usize,
+}
+
+impl Ledger {
+    /// The one in a loop's folder.
+    pub fn read(folder: &Path) -> Result<Self> {
+        Ok(history::load(&folder.join(LEDGER))?.unwrap_or_default())
+    }
+
+    /// Counts trials whose journal was lost with its machine, at what a trial has cost so far.
+    fn presume(&mut self, trials: usize) {
+        let share = trials as f64 / self.trials.max(1) as f64;
+        let scaled = |count: u64| (count as f64 * share).ceil() as u64;
+        self.spend.calls += scaled(self.spend.calls).max(trials as u64);
+        self.spend.remote_calls += scaled(self.spend.remote_calls);
+        self.spend.tokens += scaled(self.spend.tokens);
+        self.spend.dollars += self.spend.dollars * share;
+        self.trials += trials;
+    }
 }
 
 pub struct Lab {
@@ -59,6 +93,8 @@ pub struct Lab {
     pub live: Live,
     /// Why the latest trial that could not be measured could not.
     pub last_error: String,
+    /// Called before each batch and after each decision, when the folder is one to resume from.
+    pub checkpoint: fn() -> Result<()>,
     settings: Settings,
     max_time: Option<Duration>,
     /// When the ledger's time was last brought up to date.
@@ -74,17 +110,20 @@ impl Lab {
     ) -> Result<Self> {
         ensure!(
             settings.cache.mode != CacheMode::Replay,
-            "a new spec has no replies to replay; set `cache` to \"auto\""
+            Lasting::from(
+                "a new spec has no replies to replay; set `cache` to \"auto\"".to_owned()
+            )
         );
         settings.cache.mode = CacheMode::Off;
         settings.budget.calls = limits.calls.or(settings.budget.calls);
         settings.budget.dollars = limits.dollars.or(settings.budget.dollars);
         let mut lab = Self {
-            ledger: history::load(&folder.join("spent.json"))?.unwrap_or_default(),
+            ledger: Ledger::read(&folder)?,
             site,
             folder,
             live: Live::new(),
             last_error: String::new(),
+            checkpoint: || Ok(()),
             settings,
             max_time: limits.time,
             clock: Instant::now(),
@@ -100,7 +139,7 @@ impl Lab {
 
     /// The file that holds an iteration's spec.
     pub fn spec(&self, iteration: usize) -> PathBuf {
-        self.of(iteration).join("spec")
+        self.of(iteration).join(SPEC)
     }
 
     /// The bench for the spec of one iteration, against that of another.
@@ -141,7 +180,11 @@ impl Lab {
     /// Counts what the last plan spent, and the time since it was last called.
     pub fn settle(&mut self) -> Result<()> {
         let ledger = &mut self.ledger;
-        if let Some(folder) = ledger.unsettled.take() {
+        if let Some(batch) = ledger.unsettled.take() {
+            let folder = self.folder.join(batch.folder);
+            if !folder.exists() {
+                ledger.presume(batch.trials);
+            }
             let mut unseen = 0;
             for trial in read(&folder.join(plan::JOURNAL))? {
                 let trial = trial?;
@@ -154,13 +197,16 @@ impl Lab {
         }
         ledger.time += std::mem::replace(&mut self.clock, Instant::now()).elapsed();
         self.live.spent(ledger);
-        history::save(&self.folder.join("spent.json"), ledger)
+        history::save(&self.folder.join(LEDGER), ledger)
     }
 
     fn run(&mut self, iteration: usize, trials: Vec<Planned>, folder: &Path) -> Result<()> {
         self.admit(trials.len())?;
-        self.ledger.unsettled = Some(folder.into());
-        history::save(&self.folder.join("spent.json"), &self.ledger)?;
+        fs::create_dir_all(folder)?;
+        let inside = folder.strip_prefix(&self.folder)?.into();
+        self.ledger.unsettled = Some(Batch { folder: inside, trials: trials.len() });
+        history::save(&self.folder.join(LEDGER), &self.ledger)?;
+        (self.checkpoint)()?;
         // In its usual place, it also reaches an agent that opens the file by itself.
         let spec = self.site.tree.join(&self.site.spec);
         fs::write(&spec, fs::read(self.spec(iteration))?)?;

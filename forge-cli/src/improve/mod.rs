@@ -4,14 +4,15 @@
 //! [`History`] is what a loop leaves. Proposals and trials go to disk as they come, and decisions
 //! follow from them alone, so a loop resumes by deciding its last iteration again.
 
+mod assigned;
 mod binary;
 mod climb;
 mod display;
-mod git;
+pub(crate) mod git;
 mod guard;
-mod history;
+pub(crate) mod history;
 mod lab;
-mod options;
+pub(crate) mod options;
 mod process;
 mod proposer;
 pub mod referee;
@@ -20,7 +21,8 @@ mod site;
 mod start;
 mod tree;
 
-pub use history::{Fate, History, Iteration, Scores};
+pub use assigned::{Assignment, Lasting, is_needed_to_resume};
+pub use history::{Fate, History, Iteration, Limits, Scores};
 pub use options::Options;
 pub use request::{Discarded, Failure, Request, Said};
 pub use start::{check_held_out, improve};

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 /// What the command line says of a loop.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct Options {
     /// The suite, where there are several
     #[arg(long, value_name = "NAME")]
@@ -47,7 +47,7 @@ pub struct Options {
     pub dry_run: bool,
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+pub(crate) fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
     amount.ok_or("expected an amount such as 2.50")
 }

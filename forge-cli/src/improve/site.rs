@@ -15,13 +15,15 @@ use forge_harness::{
 };
 
 use super::{
-    Options,
+    Lasting, Options,
     binary::Suite,
     display,
     git::{Git, LOCATING},
     lab::Limit,
     process, tree,
 };
+
+pub const PLAN: &str = "plan.json";
 
 /// The folder that holds a repository's loops.
 pub fn home(git: &Git) -> Result<PathBuf> {
@@ -34,6 +36,8 @@ pub struct Claim {
     /// The root of the user's checkout.
     pub user: PathBuf,
     pub home: PathBuf,
+    /// Whether the worktree stays, so that the next loop from its commit finds it built.
+    pub keeps_tree: bool,
     /// Test binaries inherit this lock, so one that outlives a killed loop is waited for.
     busy: File,
     _lock: File,
@@ -53,14 +57,16 @@ impl Claim {
             display::say("waiting for the last trials of a loop that was killed");
             busy.lock()?;
         }
-        Ok(Self { user, home, busy, _lock: lock })
+        Ok(Self { user, home, keeps_tree: false, busy, _lock: lock })
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // The next loop removes what is left.
-        let _ = tree::remove(&self.user, &self.home);
+        if !self.keeps_tree {
+            // The next loop removes what is left.
+            let _ = tree::remove(&self.user, &self.home);
+        }
     }
 }
 
@@ -119,12 +125,17 @@ impl Site {
         let shown = spec.display();
         ensure!(
             git.run("ls-files --error-unmatch --", &[&spec]).is_ok(),
-            "the spec {shown} is not committed; commit it, or name another as `spec` in forge.toml"
+            Lasting::from(format!(
+                "the spec {shown} is not committed; commit it, or name another as `spec` in \
+                 forge.toml"
+            ))
         );
         ensure!(
             !binary.includes(&file),
-            "{shown} is compiled into the suite, as `include_str!` does, so no edit would reach \
-             the agent; read it at run time, from `turn.spec` or `Spec::open`"
+            Lasting::from(format!(
+                "{shown} is compiled into the suite, as `include_str!` does, so no edit would \
+                 reach the agent; read it at run time, from `turn.spec` or `Spec::open`"
+            ))
         );
         let snapshot = description.snapshot.strip_prefix(&tree)?.to_owned();
         Ok(Self { runner, git, description, spec, snapshot, tree })
@@ -134,7 +145,7 @@ impl Site {
 impl Runner {
     /// Has the binary do `work` in `folder`.
     pub fn hand(&self, work: Work, folder: &Path, deadline: Option<Instant>) -> Result<()> {
-        let (file, log) = (folder.join("plan.json"), folder.join("output.log"));
+        let (file, log) = (folder.join(PLAN), folder.join("output.log"));
         fs::create_dir_all(folder)?;
         Plan::write(work, &file)?;
         let output = File::create(&log)?;

@@ -10,14 +10,14 @@ use forge_harness::{
 };
 
 use super::{
-    History, Options,
+    History, Lasting, Options,
     binary::Suite,
     climb::{Climb, ITERATIONS, plain},
     display,
     git::Git,
     guard::Guard,
     history::Limits,
-    lab::Lab,
+    lab::{Lab, Limit},
     proposer::Proposer,
     referee::{Referee, hold_out_a_share},
     site::{Claim, Site},
@@ -35,21 +35,14 @@ pub fn improve(options: &Options) -> Result<(String, Result<()>)> {
     if !options.resume {
         refuse_uncommitted(&git, &site)?;
     }
-    let (referee, policy, settings) = referee(&site)?;
-    let spec = fs::read_to_string(site.tree.join(&site.spec))
-        .with_context(|| format!("can't read the spec {}", site.spec.display()))?;
-    let guard = Guard::new(&plain(&spec), history.limits.growth)?;
-    let iterations = history.limits.iterations.unwrap_or(ITERATIONS);
-    display::say(&format!("improving {}, with {proposer} as the proposer", site.spec.display()));
-    display::say(&display::estimate(&referee, &policy, iterations));
+    let ready = Ready::new(site, proposer, history.limits)?;
     if options.dry_run {
         return Ok(("this was a dry run: no model was called, and no branch made".into(), Ok(())));
     }
-    let lab = Lab::open(site, folder, settings, history.limits)?;
-    fs::create_dir_all(lab.of(0))?;
-    fs::write(lab.spec(0), spec)?;
-    let mut climb = Climb { lab, referee, proposer, guard, history };
-    let ended = climb.run();
+    let mut climb = ready.start(folder, history)?;
+    let ended = climb
+        .run()
+        .or_else(|error| Ok(format!("{}, and add --resume", error.downcast::<Limit>()?)));
 
     let Climb { lab, history, .. } = &climb;
     let held = history.after(history.held).0;
@@ -57,6 +50,38 @@ pub fn improve(options: &Options) -> Result<(String, Result<()>)> {
         git.run("diff --no-color --no-ext-diff", &[&history.start, &held, &"--", &lab.site.spec])?;
     let why = ended.as_deref().unwrap_or("by an error; once that is mended, add --resume");
     Ok((display::summary(history, &diff, &lab.ledger, &lab.folder, why), ended.map(drop)))
+}
+
+/// A suite that a loop can improve. Nothing is spent or written yet.
+pub(super) struct Ready {
+    site: Site,
+    proposer: Proposer,
+    referee: Referee,
+    guard: Guard,
+    spec: String,
+    pub settings: Settings,
+}
+
+impl Ready {
+    pub fn new(site: Site, proposer: Proposer, limits: Limits) -> Result<Self> {
+        let (referee, policy, settings) = referee(&site)?;
+        let path = site.spec.display();
+        let spec = fs::read_to_string(site.tree.join(&site.spec))
+            .with_context(|| format!("can't read the spec {path}"))?;
+        let guard = Guard::new(&plain(&spec), limits.growth)?;
+        let iterations = limits.iterations.unwrap_or(ITERATIONS);
+        display::say(&format!("improving {path}, with {proposer} as the proposer"));
+        display::say(&display::estimate(&referee, &policy, iterations));
+        Ok(Self { site, proposer, referee, guard, spec, settings })
+    }
+
+    pub fn start(self, folder: PathBuf, history: History) -> Result<Climb> {
+        let Self { site, proposer, referee, guard, spec, settings } = self;
+        let lab = Lab::open(site, folder, settings, history.limits)?;
+        fs::create_dir_all(lab.of(0))?;
+        fs::write(lab.spec(0), spec)?;
+        Ok(Climb { lab, referee, proposer, guard, history })
+    }
 }
 
 /// Holds the spec at `HEAD` against the one at `base`, on the held-out cases alone.
@@ -90,9 +115,9 @@ pub fn check_held_out(options: &Options, base: &str) -> Result<(String, Verdict)
     Ok((format!("the held-out cases {word}, {change}\ncost: {cost}"), verdict))
 }
 
-fn locate(options: &Options) -> Result<(Claim, Suite)> {
+pub(super) fn locate(options: &Options) -> Result<(Claim, Suite)> {
     let here = env::current_dir()?.canonicalize()?;
-    let suite = Suite::find(&here, options)?;
+    let suite = Suite::find(&here, options).map_err(Lasting)?;
     Ok((Claim::take(&here)?, suite))
 }
 
@@ -110,18 +135,8 @@ fn begin(claim: &Claim, suite: &Suite, options: &Options) -> Result<(PathBuf, Hi
     let name = format!("refs/heads/{branch}");
     ensure!(git.run("check-ref-format", &[&name]).is_ok(), "`{branch}` can't name a branch");
     ensure!(git.resolve(&name).is_err(), "the branch {branch} exists; name another, or --resume");
-    let history = History {
-        package: suite.package.clone(),
-        suite: suite.name.clone(),
-        start: git.resolve("HEAD")?,
-        start_scores: None,
-        iterations: Vec::new(),
-        held: 0,
-        limits: Limits::default(),
-        branch,
-        id,
-    };
-    Ok((claim.home.join("loops").join(&history.id), history))
+    let history = History::new(id, suite, branch, git.resolve("HEAD")?);
+    Ok((History::folder(&claim.user, &history.id)?, history))
 }
 
 fn limits(options: &Options, earlier: Limits) -> Limits {
