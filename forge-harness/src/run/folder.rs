@@ -80,6 +80,11 @@ impl RunFolder {
     }
 }
 
+/// Whether a process is still at work on the run in `folder`.
+pub fn is_going_on(folder: &Path) -> bool {
+    File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
+}
+
 /// Oldest first.
 fn ids_of(runs: &Path, suite: &str) -> io::Result<Vec<String>> {
     let names = fs::read_dir(runs)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());

@@ -95,7 +95,8 @@ impl Writer {
     }
 }
 
-/// Reads a journal, a trial at a time. A last line that was cut off is left out.
+/// Reads a journal, a trial at a time. A last line that was cut off is left out. After its end it
+/// yields whatever has been appended since.
 #[derive(Debug)]
 pub struct Journal {
     /// Its first line.
@@ -145,6 +146,7 @@ impl Lines {
         let (start, mut line) = (self.next, Vec::new());
         self.next += self.file.read_until(b'\n', &mut line)? as u64;
         if !line.ends_with(b"\n") {
+            self.next = self.file.seek(SeekFrom::Start(start))?;
             return Ok(None);
         }
         serde_json::from_slice(&line)
@@ -207,6 +209,18 @@ mod tests {
         let read: Vec<_> = Journal::open(&path).unwrap().map(Result::unwrap).collect();
         assert_eq!(read, offsets.into_iter().zip(trials.clone()).collect::<Vec<_>>());
         assert_eq!(Journal::open(&path).unwrap().trial(offsets[1]).unwrap(), trials[1]);
+    }
+
+    #[test]
+    fn a_reader_goes_on_when_a_torn_line_is_finished() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        Writer::create(file.path(), &Header::new("r", "s", None, "c")).unwrap();
+        let mut journal = Journal::open(file.path()).unwrap();
+        let mut end = File::options().append(true).open(file.path()).unwrap();
+        end.write_all(&serde_json::to_vec(&trial("late")).unwrap()).unwrap();
+        assert!(journal.next().is_none());
+        end.write_all(b"\n").unwrap();
+        assert_eq!(journal.next().unwrap().unwrap().1, trial("late"));
     }
 
     #[test]

@@ -11,7 +11,7 @@ mod runner;
 mod stage;
 
 pub(crate) use flight::Finished;
-pub use folder::{JOURNAL, REPORT};
+pub use folder::{JOURNAL, REPORT, is_going_on};
 pub(crate) use folder::{OUTPUT, RunFolder};
 pub(crate) use journal::Writer;
 pub use journal::{Header, Inputs, Journal, Offset};

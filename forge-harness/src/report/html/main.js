@@ -1,13 +1,5 @@
 // Puts the page together, and listens to the keyboard.
 
-function toggleTheme() {
-  const { dataset } = document.documentElement;
-  const isDark = dataset.theme
-    ? dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = isDark ? "light" : "dark";
-}
-
 function step(by) {
   select(view.selected + by, true);
   list.focus();

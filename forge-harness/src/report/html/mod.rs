@@ -11,7 +11,12 @@ use super::Report;
 /// The page's style sheet, for pages that should look like it.
 pub const STYLE: &str = concat!(include_str!("base.css"), include_str!("cases.css"));
 
-const SCRIPT: &str = concat!(
+/// The part of the page's script that needs no report: elements, figures as text, and charts.
+pub const PARTS: &str = concat!(include_str!("text.js"), include_str!("charts.js"));
+
+/// The page's only script, for a content security policy that allows it by its digest.
+pub const SCRIPT: &str = concat!(
+    "\n\"use strict\";\n",
     include_str!("text.js"),
     include_str!("charts.js"),
     include_str!("overview.js"),
@@ -41,7 +46,7 @@ pub(super) fn write_with(
         write!(out, "{case} ")?;
         embed(trial, out)
     })?;
-    write!(out, "</script>\n<body>\n<script>\n\"use strict\";\n{SCRIPT}</script>\n")
+    write!(out, "</script>\n<body>\n<script>{SCRIPT}</script>\n")
 }
 
 /// Only a `<` can end a script, and only a `#` can command a runner that is shown the page. In

@@ -1,5 +1,10 @@
 // All that is about the run as a whole.
 
+const report = JSON.parse(document.getElementById("report").textContent);
+const SIDES = ["baseline", "candidate"];
+const baselineName = report.baseline.name || report.compared ? "baseline" : "snapshot";
+if (report.compared) [FINDINGS.suspected[0], FINDINGS.improved[0]] = ["lower", "higher"];
+
 const MOST_LISTED = 200;
 const VERDICTS = {
   promote: ["good", "The candidate is shown to be better."],

@@ -1,8 +1,4 @@
-// The page's data, and how it becomes text. Nothing here or elsewhere parses a string as HTML.
-
-const report = JSON.parse(document.getElementById("report").textContent);
-const SIDES = ["baseline", "candidate"];
-const baselineName = report.baseline.name || report.compared ? "baseline" : "snapshot";
+// How data becomes text. Nothing here or elsewhere parses a string as HTML.
 
 /** Spells out the characters that are invisible, or would reorder the text around them. */
 function visible(text) {
@@ -66,11 +62,11 @@ const FINDINGS = {
   regressed: ["regressed", "bad"],
   must_pass_broken: ["must pass", "bad"],
   unmeasured: ["unmeasured", "warn"],
-  suspected: [report.compared ? "lower" : "suspected", "warn"],
+  suspected: ["suspected", "warn"],
   accepted: ["accepted", "warn"],
   flaky: ["flaky", "warn"],
   fixed: ["fixed", "good"],
-  improved: [report.compared ? "higher" : "improved", "good"],
+  improved: ["improved", "good"],
   known_failure: ["known failure", "plain"],
   passed: ["passed", "plain"],
 };
@@ -98,3 +94,11 @@ function table(header, rows) {
 }
 
 const card = (id, title, ...body) => h(`section.card#${id}`, h("h2", title), body);
+
+function toggleTheme() {
+  const { dataset } = document.documentElement;
+  const isDark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = isDark ? "light" : "dark";
+}
