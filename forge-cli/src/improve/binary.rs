@@ -68,18 +68,15 @@ fn cargo(folder: &Path, words: &str) -> Command {
 }
 
 impl Suite {
-    /// The one that the options name, or the only one in or under `here`.
-    pub fn find(here: &Path, options: &Options) -> Result<Self> {
+    /// Those of the workspace that `here` is in.
+    pub fn all(here: &Path) -> Result<Vec<Self>> {
         let metadata = output(&mut cargo(here, "metadata --no-deps --format-version 1"))?;
         let metadata: Metadata = serde_json::from_str(&metadata)?;
         let mut suites = Vec::new();
         for package in metadata.packages {
             for target in package.targets.into_iter().filter(|it| it.kind == ["test"]) {
                 let calls_main = |text: String| text.contains("forge_harness::main!");
-                if options.package.as_ref().is_none_or(|name| *name == package.name)
-                    && options.test.as_ref().is_none_or(|name| *name == target.name)
-                    && fs::read_to_string(&target.src_path).is_ok_and(calls_main)
-                {
+                if fs::read_to_string(&target.src_path).is_ok_and(calls_main) {
                     suites.push(Self {
                         package: package.name.clone(),
                         name: target.name,
@@ -90,6 +87,16 @@ impl Suite {
                 }
             }
         }
+        Ok(suites)
+    }
+
+    /// The one that the options name, or the only one in or under `here`.
+    pub fn find(here: &Path, options: &Options) -> Result<Self> {
+        let mut suites = Self::all(here)?;
+        suites.retain(|suite| {
+            options.package.as_ref().is_none_or(|name| *name == suite.package)
+                && options.test.as_ref().is_none_or(|name| *name == suite.name)
+        });
         let nearest = here.ancestors().find(|folder| suites.iter().any(|it| it.root == *folder));
         suites.retain(|suite| nearest.is_none_or(|folder| suite.root == folder));
         if suites.len() > 1 {
@@ -106,13 +113,8 @@ impl Suite {
         target: &Path,
         features: &str,
     ) -> Result<Binary> {
-        let test = |words| {
-            let mut test = cargo(root, words);
-            test.args(["--test", &self.name, "--features", features, "--target-dir"]).arg(target);
-            test.env("CARGO_BUILD_BUILD_DIR", target);
-            test
-        };
-        let mut build = test("test --no-run --message-format json-render-diagnostics");
+        let file = tempfile::NamedTempFile::new()?;
+        let [mut build, mut ask] = self.commands(root, Some(target), features, file.path())?;
         let built = build.stderr(Stdio::inherit()).output()?;
         let messages = String::from_utf8_lossy(&built.stdout);
         if !built.status.success() {
@@ -123,6 +125,35 @@ impl Suite {
             );
             bail!(Lasting::from("the suite does not build as it is committed".to_owned()));
         }
+        Binary::of(&messages, &output(&mut ask)?, workspace)
+    }
+
+    /// The command that builds it, and the one that then asks for its variables by a plan in `file`.
+    pub fn commands(
+        &self,
+        root: &Path,
+        target: Option<&Path>,
+        features: &str,
+        file: &Path,
+    ) -> Result<[Command; 2]> {
+        let test = |words| {
+            let mut test = cargo(root, words);
+            test.args(["--test", &self.name, "--features", features]);
+            if let Some(target) = target {
+                test.arg("--target-dir").arg(target).env("CARGO_BUILD_BUILD_DIR", target);
+            }
+            test
+        };
+        Plan::write(Work::Variables, file)?;
+        let mut ask = test("test --quiet");
+        ask.args(["--", "--list"]).env(VARIABLE, file);
+        Ok([test("test --no-run --message-format json-render-diagnostics"), ask])
+    }
+}
+
+impl Binary {
+    /// From what each of a suite's [`commands`](Suite::commands) printed.
+    pub fn of(messages: &str, printed: &str, workspace: &Path) -> Result<Self> {
         let (mut path, mut sources) = (None, Vec::new());
         for artifact in messages.lines().flat_map(serde_json::from_str::<Artifact>) {
             if artifact.package_id.starts_with("path+") {
@@ -133,17 +164,11 @@ impl Suite {
                 path = artifact.executable;
             }
         }
-        let file = tempfile::NamedTempFile::new()?;
-        Plan::write(Work::Variables, file.path())?;
-        let printed =
-            output(test("test --quiet").args(["--", "--list"]).env(VARIABLE, file.path()))?;
         let variables = serde_json::from_str(printed.lines().last().unwrap_or_default())
             .context("the suite's forge-harness is older than this command")?;
-        Ok(Binary { path: path.context("cargo named no test binary")?, sources, variables })
+        Ok(Self { path: path.context("cargo named no test binary")?, sources, variables })
     }
-}
 
-impl Binary {
     /// Whether this file, by its canonical path, was compiled into it.
     pub fn includes(&self, file: &Path) -> bool {
         self.sources.iter().any(|source| source == file)

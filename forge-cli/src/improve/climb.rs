@@ -11,7 +11,7 @@ use similar::TextDiff;
 
 use super::{
     Failure, Fate, History, Iteration, Lasting, Request, Scores, display,
-    guard::Guard,
+    guard::{Guard, plain, styled},
     history,
     lab::{self, Lab},
     proposer::{Proposal, Proposer},
@@ -111,8 +111,7 @@ impl Climb {
             let reason = if new == old { "it changes nothing" } else { "it was tried before" };
             return ended(diff, None, Fate::Discarded { reason: reason.into() });
         }
-        let styled = if saved.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
-        fs::write(self.lab.spec(number), styled)?;
+        fs::write(self.lab.spec(number), styled(new, &saved))?;
 
         let gates = self.history.iterations.iter().filter(|it| it.share.is_some()).count();
         let (referee, bench, mut spent) = (&self.referee, &mut self.lab.bench(number, head), None);
@@ -250,9 +249,4 @@ impl Climb {
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Saved {
     proposal: Proposal,
-}
-
-/// A spec without what an editor or a platform adds.
-pub fn plain(spec: &str) -> String {
-    spec.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned() + "\n"
 }

@@ -55,7 +55,7 @@ impl Guard {
         self.learn_case(&trial.case, asked.map(Message::text), row, labels);
     }
 
-    fn learn_case<'a>(
+    pub fn learn_case<'a>(
         &mut self,
         case: &str,
         asked: impl Iterator<Item = &'a str>,
@@ -109,6 +109,16 @@ impl Guard {
             Ok(())
         }
     }
+}
+
+/// A spec without what an editor or a platform adds.
+pub fn plain(spec: &str) -> String {
+    spec.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned() + "\n"
+}
+
+/// A [`plain`] spec with the line endings of the file that it replaces.
+pub fn styled(spec: String, saved: &str) -> String {
+    if saved.contains("\r\n") { spec.replace('\n', "\r\n") } else { spec }
 }
 
 /// The marked sections, the lines of their marks included.

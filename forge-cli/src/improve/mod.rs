@@ -5,11 +5,11 @@
 //! follow from them alone, so a loop resumes by deciding its last iteration again.
 
 mod assigned;
-mod binary;
+pub(crate) mod binary;
 mod climb;
 mod display;
 pub(crate) mod git;
-mod guard;
+pub(crate) mod guard;
 pub(crate) mod history;
 mod lab;
 pub(crate) mod options;

@@ -6,7 +6,7 @@ use forge_harness::{
     run::TrialRecord,
     score::Diagnosis,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Fate, Iteration};
 
@@ -17,7 +17,8 @@ const CHARACTERS: usize = 2000;
 
 /// A request for one edit. It has no field that could hold an expected value, a rubric, a check's
 /// label or reason, or a case's id.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "team", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Request {
     /// The version of this type.
@@ -33,17 +34,23 @@ pub struct Request {
 }
 
 /// A trial that lost points.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "team", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Failure {
     /// What the agent was asked, and what it said and called.
     pub conversation: Vec<Said>,
     /// The kinds of mistake, in words that were fixed when the suite was compiled.
+    #[cfg_attr(
+        feature = "team",
+        schemars(with = "Vec<std::collections::BTreeMap<String, String>>")
+    )]
     pub diagnoses: Vec<Diagnosis>,
 }
 
 /// A part of a conversation, clipped if it is long.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "team", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Said {
     /// Said to the agent.
@@ -55,7 +62,8 @@ pub enum Said {
 }
 
 /// A proposal that did not stay.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "team", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Discarded {
     /// Its edit, unless it had none or was refused.
@@ -109,7 +117,8 @@ impl Failure {
 }
 
 impl Discarded {
-    fn of(iteration: &Iteration) -> Option<Self> {
+    /// What may be shown of an iteration, unless it stayed.
+    pub fn of(iteration: &Iteration) -> Option<Self> {
         let diff = iteration.diff.as_deref().map(clip);
         match &iteration.fate {
             Fate::Committed { .. } => None,

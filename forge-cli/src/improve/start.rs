@@ -12,10 +12,10 @@ use forge_harness::{
 use super::{
     History, Lasting, Options,
     binary::Suite,
-    climb::{Climb, ITERATIONS, plain},
+    climb::{Climb, ITERATIONS},
     display,
     git::Git,
-    guard::Guard,
+    guard::{Guard, plain},
     history::Limits,
     lab::{Lab, Limit},
     proposer::Proposer,
