@@ -8,6 +8,7 @@ mod notes;
 #[cfg(feature = "http")]
 mod pairwise;
 pub mod plan;
+mod question;
 mod recording;
 mod rescore;
 mod resume;

@@ -1,10 +1,10 @@
 //! The one protocol between the `forge-harness` command and a test binary.
 //!
-//! With [`VARIABLE`] naming a file that holds a [`Plan`], a suite judges nothing. It does what the
-//! plan says, and leaves the result in that file's folder.
+//! With [`VARIABLE`] naming a file that holds a [`Plan`], a suite ignores its command line. It does
+//! what the plan says, and leaves the result in that file's folder.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     env,
     ffi::OsString,
     fs, io,
@@ -21,9 +21,9 @@ use forge_harness_agent::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Notes, resume, start::CONCURRENCY};
+use super::{Notes, Request, question, resume, start::CONCURRENCY};
 use crate::{
-    gate::{self, Baselines, Depth, Gate, Planned, Policy, Side, TrialId, Verdict},
+    gate::{self, Baselines, Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict},
     run::{Halt, Header, Journal, Outcome, Runner, Stage, Writer},
     snapshot::{Snapshot, Update},
     suite::{Agents, Case, Invalid, Package, Settings, Suite},
@@ -35,8 +35,10 @@ const FORMAT: u32 = 1;
 pub const VARIABLE: &str = "FORGE_PLAN";
 /// What [`Work::Describe`] leaves.
 pub const DESCRIPTION: &str = "suite.json";
-/// What [`Work::Trials`] leaves.
+/// What [`Work::Trials`] and [`Work::Ask`] leave.
 pub const JOURNAL: &str = crate::run::JOURNAL;
+/// What [`Work::Judge`] leaves, besides an ordinary run.
+pub const REPORT: &str = crate::run::REPORT;
 /// What [`Work::Snapshot`] leaves.
 pub const SNAPSHOT: &str = "snapshot.snap";
 /// The exit code of a plan that the budget stopped. Any other that was not completed exits with 2.
@@ -70,6 +72,18 @@ pub enum Work {
         /// Takes the place of `budget.dollars`.
         dollars: Option<f64>,
     },
+    /// Ask an agent one question, live. No dataset is loaded, and no task runs.
+    Ask {
+        /// The question.
+        input: String,
+        /// The agent.
+        side: Side,
+    },
+    /// Judge some cases in a partial run, as a filter would.
+    Judge {
+        /// Their ids.
+        cases: HashSet<Arc<str>>,
+    },
     /// Make a promotion's snapshot of the trials that a [`recorder`] planned.
     Snapshot {
         /// The journals that hold them.
@@ -85,6 +99,8 @@ pub struct Description {
     pub spec: PathBuf,
     /// Where its accepted snapshot is, or would be.
     pub snapshot: PathBuf,
+    /// Whether it has a `#[baseline]`.
+    pub has_baseline: bool,
     /// The cases that run by default.
     pub cases: Vec<gate::Case>,
     /// Each case's row, expected values included, or null.
@@ -142,8 +158,14 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     let plan: Plan =
         read(path).map_err(|error| format!("can't read the plan {}: {error}", path.display()))?;
     let settings = Settings::load(&package.root)?;
-    let (cases, agents) = (Suite::load(&package.root, false)?.cases, Agents::find()?);
+    let cases = match &plan.work {
+        Work::Variables => Vec::new(),
+        Work::Ask { input, .. } => vec![question::case(input.clone())?],
+        _ => Suite::load(&package.root, false)?.cases,
+    };
+    let agents = Agents::find()?;
     let own_spec = package.root.join(settings.run.spec.as_deref().unwrap_or("AGENT.md".as_ref()));
+    let batch = Batch { package, settings: &settings, plan: path, agents, cases: &cases };
     match plan.work {
         Work::Describe => {
             let row = |case: &Arc<Case>| case.row.as_ref().map_or(Ok(Value::Null), |r| r.parse());
@@ -151,6 +173,7 @@ fn carry_out(package: &Package, path: &Path) -> Done {
                 format: FORMAT,
                 spec: own_spec,
                 snapshot: package.snapshot(),
+                has_baseline: agents.baseline.is_some(),
                 cases: cases.iter().map(|case| case.for_gate()).collect(),
                 rows: cases.iter().map(row).collect::<Result<_, _>>()?,
             };
@@ -165,38 +188,28 @@ fn carry_out(package: &Package, path: &Path) -> Done {
             Ok(())
         }
         Work::Trials { trials, spec, spent, calls, dollars } => {
-            let exists = |id: TrialId| {
-                id.case < cases.len() && (id.side == Side::Candidate || agents.baseline.is_some())
-            };
-            if let Some(trial) = trials.iter().find(|trial| !exists(trial.id)) {
-                return Err(format!("the suite has no such trial: {:?}", trial.id).into());
-            }
             let mut limits = settings.run.calls(&package.root);
             limits.budget.calls = calls.or(limits.budget.calls);
             limits.budget.dollars = dollars.or(limits.budget.dollars);
-            // Plans number their trials alike, and must not get one another's replies.
-            if limits.cache.mode != CacheMode::Off {
-                limits.cache.mode = CacheMode::Auto;
-            }
-            let calls = Run::new(limits);
-            calls.resume(spent);
-            let spec = Spec::read(spec)?.replacing(own_spec);
-            let baseline = agents.baseline.map(|agent| agent.name);
-            let mut header = Header::new("plan", package.suite(), baseline, agents.candidate.name);
-            header.inputs = resume::inputs(&cases, Some(&spec), &settings.gate, false)?;
-            let stage = Stage {
-                cases: cases.into(),
-                agents,
-                recording: None,
-                spec: Some(spec),
-                calls,
-                root: package.root.as_path().into(),
-                folder: path.with_file_name(""),
-                journal: Writer::create(&path.with_file_name(JOURNAL), &header)?.into(),
-                timeout: settings.run.timeout,
-                retries: settings.run.trial_retries,
+            batch.run(trials, Some(Spec::read(spec)?.replacing(own_spec)), limits, spent)
+        }
+        Work::Ask { side, .. } => {
+            let id = TrialId { case: 0, side, number: 0 };
+            // The cache serves a baseline's screening.
+            let trials = vec![Planned { id, purpose: Purpose::Confirm }];
+            let spec = super::start::read_spec(package, &settings)?;
+            batch.run(trials, spec, settings.run.calls(&package.root), Spend::default())
+        }
+        Work::Judge { cases: chosen } => {
+            let request = Request {
+                cases: cases.into_iter().filter(|case| chosen.contains(&case.id)).collect(),
+                partial: true,
+                slice: None,
+                skipped: None,
+                test_threads: None,
+                capture: false,
             };
-            run(stage, &settings, trials)
+            Ok(super::run(package, &settings, request)?.write(&path.with_file_name(REPORT))?)
         }
         Work::Snapshot { journals } => {
             let made = snapshot(&cases, agents, &settings.gate, &journals)?;
@@ -206,13 +219,58 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     }
 }
 
-fn run(stage: Stage, settings: &Settings, trials: Vec<Planned>) -> Done {
-    let width = settings.run.concurrency.map_or(CONCURRENCY, NonZeroUsize::get);
-    let terminal = console::Term::stderr();
-    let mut runner = Runner::new(stage, width, settings.gate.allow_unmeasured, terminal)?;
-    runner.set_up()?;
-    runner.run(trials, drop)?;
-    runner.calls().fatal().map_or(Ok(()), |cause| Err(Halt::from(cause.clone()).into()))
+/// Where a plan's trials run.
+struct Batch<'a> {
+    package: &'a Package,
+    settings: &'a Settings,
+    plan: &'a Path,
+    agents: Agents,
+    cases: &'a [Arc<Case>],
+}
+
+impl Batch<'_> {
+    fn run(
+        self,
+        trials: Vec<Planned>,
+        spec: Option<Spec>,
+        mut limits: calls::Settings,
+        spent: Spend,
+    ) -> Done {
+        let Self { package, settings, plan, agents, cases } = self;
+        let exists = |id: TrialId| {
+            id.case < cases.len() && (id.side == Side::Candidate || agents.baseline.is_some())
+        };
+        if let Some(trial) = trials.iter().find(|trial| !exists(trial.id)) {
+            return Err(format!("the suite has no such trial: {:?}", trial.id).into());
+        }
+        // Plans number their trials alike, and must not get one another's replies.
+        if limits.cache.mode != CacheMode::Off {
+            limits.cache.mode = CacheMode::Auto;
+        }
+        let calls = Run::new(limits);
+        calls.resume(spent);
+        let baseline = agents.baseline.map(|agent| agent.name);
+        let mut header = Header::new("plan", package.suite(), baseline, agents.candidate.name);
+        header.inputs = resume::inputs(cases, spec.as_ref(), &settings.gate, false)?;
+        let stage = Stage {
+            cases: cases.into(),
+            agents,
+            recording: None,
+            spec,
+            calls,
+            root: package.root.as_path().into(),
+            folder: plan.with_file_name(""),
+            journal: Writer::create(&plan.with_file_name(JOURNAL), &header)?.into(),
+            timeout: settings.run.timeout,
+            retries: settings.run.trial_retries,
+        };
+        let width = settings.run.concurrency.map_or(CONCURRENCY, NonZeroUsize::get);
+        let terminal = console::Term::stderr();
+        let mut runner = Runner::new(stage, width, settings.gate.allow_unmeasured, terminal)?;
+        runner.set_up()?;
+        runner.run(trials, drop)?;
+        runner.calls().fatal().map_or(Ok(()), |cause| Err(Halt::from(cause.clone()).into()))
+    }
 }
 
 fn snapshot(
