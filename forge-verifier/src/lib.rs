@@ -1,6 +1,7 @@
 //! Small models that run on the CPU, with no key and no bill.
 //!
-//! - [`Embedder`] turns texts into vectors.
+//! - [`Embedder`] turns texts into vectors, and [`Remembering`] gives an agent notes that it finds
+//!   by them.
 //! - [`Classifier`] runs any Hugging Face sequence classifier, and [`Entailment`] holds an answer
 //!   against its context with one.
 //! - [`OnnxVerifier`] judges tool calls and answers for a guard. It starts with no authority, and
@@ -17,10 +18,12 @@ mod engine;
 mod entailment;
 mod error;
 mod files;
+mod notes;
 mod prediction;
 mod premises;
 mod proof;
 mod pull;
+mod remembering;
 mod split;
 mod verifier;
 mod verifier_model;
@@ -34,7 +37,9 @@ pub use embedder::{Embedder, Embedding};
 pub use entailment::{Claim, Entailment};
 pub use error::{Error, Result};
 pub use files::{Precision, Source, cache_dir};
+pub use notes::{NoteStore, Notes};
 pub use prediction::Prediction;
 pub use proof::Proof;
 pub use pull::{pull, pull_model};
+pub use remembering::Remembering;
 pub use verifier::{Judgement, OnnxVerifier};

@@ -16,8 +16,8 @@ use crate::{
     runtime::library,
 };
 
-fn build_suite() -> PathBuf {
-    let arguments = ["test", "--test=suite", "--no-run", "--message-format=json"];
+pub fn build_suite(name: &str) -> PathBuf {
+    let arguments = ["test", "--test", name, "--no-run", "--message-format=json"];
     let built = Command::new(env!("CARGO")).args(arguments).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let messages = Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
@@ -45,7 +45,7 @@ fn run(suite: &Path, task: &str, hub: &Mock, runtime: &Path) -> (Option<i32>, Va
 #[test]
 #[ignore = "needs the models and the runtime of .ci/verifier"]
 fn a_damaged_download_wrong_labels_or_no_runtime_make_the_run_invalid() {
-    let (suite, runtime, models) = (build_suite(), library(), models::folder());
+    let (suite, runtime, models) = (build_suite("suite"), library(), models::folder());
     let mislabelled = hollow();
     edit(&mislabelled.path().join("tool-call/labels.json"), |it| it["labels"][1] = json!("spam"));
     for task in ["as_a_scorer", "as_a_guard"] {

@@ -9,6 +9,7 @@ mod invalid_run;
 mod models;
 mod parity;
 mod proof;
+mod remembering;
 mod runtime;
 mod scorers;
 mod serializer;

@@ -1,0 +1,133 @@
+//! The `remember` and `recall` tools.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use forge_harness_agent::{Agent, Error, Reply, Result, Tool, Turn};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{Embedder, Embedding, NoteStore, Notes};
+
+/// How many notes `recall` gives.
+const RECALLED: usize = 5;
+
+/// An agent with two more tools: `remember` keeps a note, and `recall` finds notes by meaning.
+///
+/// It owns its notes and can't be cloned. A suite builds its agent once a trial, so each trial
+/// starts with none, whatever else the trials share.
+///
+/// ```no_run
+/// use forge_harness_agent::{Agent, LlmAgent};
+/// use forge_harness_verifier::{Embedder, Remembering, Source};
+///
+/// # async fn example() -> forge_harness_agent::Result<()> {
+/// let embedder = Embedder::load(&Source::minilm()).await?;
+/// let mut agent = Remembering::new(LlmAgent::new("llama3.1:8b"), &embedder);
+/// agent.respond(&"I am allergic to peanuts.".into()).await?;
+/// let reply = agent.respond(&"What must I not eat?".into()).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Remembering<A> {
+    agent: A,
+    tools: [Tool; 2],
+    outage: Outage,
+}
+
+/// The first error of the embedder or the store in this turn.
+type Outage = Arc<Mutex<Option<Error>>>;
+
+struct Notebook<S> {
+    embedder: Embedder,
+    store: S,
+    outage: Outage,
+}
+
+#[derive(Deserialize)]
+struct Remember {
+    note: String,
+}
+
+#[derive(Deserialize)]
+struct Recall {
+    query: String,
+}
+
+impl<A: Agent> Remembering<A> {
+    /// Gives the tools to an agent that uses those of its [`Turn`], as an `LlmAgent` does.
+    pub fn new(agent: A, embedder: &Embedder) -> Self {
+        Self::with_store(agent, embedder, Notes::default())
+    }
+
+    /// Like [`new`](Self::new), with the notes in a store of your own. In a suite, give each agent
+    /// an empty one.
+    pub fn with_store(agent: A, embedder: &Embedder, store: impl NoteStore) -> Self {
+        let outage = Outage::default();
+        let writer =
+            Arc::new(Notebook { embedder: embedder.clone(), store, outage: outage.clone() });
+        let reader = writer.clone();
+        let remember = Tool::new(
+            "remember",
+            "Keeps a note for later. Write one fact, so that it is clear by itself.",
+            one_text("note"),
+            move |Remember { note }| writer.clone().remember(note),
+        );
+        let recall = Tool::new(
+            "recall",
+            "Lists the notes that are nearest in meaning to a query, the nearest first. \
+             They may be unrelated to it.",
+            one_text("query"),
+            move |Recall { query }| reader.clone().recall(query),
+        );
+        Self { agent, tools: [remember, recall], outage }
+    }
+}
+
+impl<A: Agent> Agent for Remembering<A> {
+    async fn respond(&mut self, turn: &Turn) -> Result<Reply> {
+        let mut offered = turn.clone();
+        // A trial's tool takes the place of the agent's own of that name.
+        let own = self.tools.iter().filter(|tool| turn.tool(tool.name()).is_none());
+        offered.tools.extend(own.cloned());
+        let answered = self.agent.respond(&offered).await;
+        // The model is only told of a tool's error, and would be blamed for what it then forgets.
+        self.outage.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(answered, Err)
+    }
+}
+
+impl<S: NoteStore> Notebook<S> {
+    async fn remember(self: Arc<Self>, note: String) -> Result<&'static str> {
+        let meaning = self.embed(&note).await?;
+        self.store.add(note, meaning).await.map_err(|error| self.broke(error))?;
+        Ok("Noted.")
+    }
+
+    async fn recall(self: Arc<Self>, query: String) -> Result<Vec<String>> {
+        let meaning = self.embed(&query).await?;
+        self.store.nearest(&meaning, RECALLED).await.map_err(|error| self.broke(error))
+    }
+
+    async fn embed(&self, text: &str) -> Result<Embedding> {
+        if text.trim().is_empty() {
+            return Err("the text is empty".into());
+        }
+        self.embedder.embed(text).await.map_err(|error| match error {
+            crate::Error::TooLong { limit, unit, .. } => {
+                format!("the text is longer than {limit} {unit}").into()
+            }
+            error => self.broke(error.into()),
+        })
+    }
+
+    fn broke(&self, error: Error) -> Error {
+        let why = format!("the agent's memory failed: {error}");
+        let mut outage = self.outage.lock().unwrap_or_else(PoisonError::into_inner);
+        outage.get_or_insert_with(|| why.as_str().into());
+        why.into()
+    }
+}
+
+fn one_text(name: &str) -> Value {
+    json!({"type": "object", "properties": {name: {"type": "string"}}, "required": [name]})
+}
