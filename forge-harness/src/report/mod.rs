@@ -2,6 +2,7 @@
 //! HTML page are views of it.
 
 mod case;
+mod checkout;
 mod compare;
 mod departure;
 mod evidence;
@@ -28,6 +29,8 @@ use std::{
 
 pub(crate) use case::folder_of;
 pub use case::{CaseReport, Mark};
+pub use checkout::Checkout;
+pub(crate) use checkout::PendingCheckout;
 pub use departure::Departure;
 pub(crate) use evidence::{EVIDENCE, Exhibits};
 pub use evidence::{Evidence, Exhibit};
@@ -55,6 +58,11 @@ pub struct Report {
     format: u32,
     /// The suite's name.
     pub suite: String,
+    /// Its package's name.
+    pub package: String,
+    /// The commit that it tested, unless it ran outside git.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<Checkout>,
     /// The run's id, which names its folder. A run that could not start has none.
     pub run: Option<String>,
     /// The ids of the two runs, where this is a comparison and so has no verdict of its own.
@@ -75,6 +83,9 @@ pub struct Report {
     /// The shard that it is of. Its verdict is then not the suite's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    /// The ids of the shards that it was merged from, each with what it spent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub merged: BTreeMap<String, Spend>,
     /// Whether it is a promotion with regressions, which a person should look at.
     pub needs_review: bool,
     /// The cases that are proven to be worse.
@@ -154,6 +165,8 @@ impl Report {
         Self {
             format: FORMAT,
             suite: suite.into(),
+            package: String::new(),
+            checkout: None,
             run: None,
             compared: None,
             workspace: String::new(),
@@ -163,6 +176,7 @@ impl Report {
             notes: Vec::new(),
             partial: false,
             shard: None,
+            merged: BTreeMap::new(),
             needs_review: false,
             regressions: Vec::new(),
             fixed: Vec::new(),

@@ -20,8 +20,9 @@ pub(super) fn split(place: &str) -> (&str, Option<u32>) {
 }
 
 impl Report {
-    /// Sets `workspace` and `place`.
+    /// Sets `package`, `workspace` and `place`.
     pub(crate) fn locate(&mut self, package: &Package) {
+        self.package = package.compiled.package.into();
         // Without git, GitHub's checkout unpacks an archive.
         let checkout = env::var_os("GITHUB_WORKSPACE").unwrap_or_default();
         let is_root = |folder: &&Path| folder.join(".git").exists() || *folder == checkout;

@@ -1,4 +1,4 @@
-//! A run's folder in `.forge/runs`, and the pruning of old ones.
+//! A run's folder in `.forge/runs`.
 
 use std::{
     fs::{self, File},
@@ -8,8 +8,10 @@ use std::{
     time::SystemTime,
 };
 
+use super::prune::prune;
+
 /// Held while a run goes on, so that no other prunes it.
-const LOCK: &str = ".lock";
+pub(super) const LOCK: &str = ".lock";
 const COMPLETE: &str = ".complete";
 /// What agents and tasks printed.
 pub const OUTPUT: &str = "output.log";
@@ -86,21 +88,11 @@ pub fn is_going_on(folder: &Path) -> bool {
 }
 
 /// Oldest first.
-fn ids_of(runs: &Path, suite: &str) -> io::Result<Vec<String>> {
+pub(super) fn ids_of(runs: &Path, suite: &str) -> io::Result<Vec<String>> {
     let names = fs::read_dir(runs)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     let mut ids: Vec<_> = names.filter(|id| id.splitn(3, '-').nth(2) == Some(suite)).collect();
     ids.sort();
     Ok(ids)
-}
-
-fn prune(runs: &Path, suite: &str, keep: usize) -> io::Result<()> {
-    for old in ids_of(runs, suite)?.iter().rev().skip(keep).map(|id| runs.join(id)) {
-        if File::open(old.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            // Another run may be pruning it too, and what is left over goes next time.
-            let _ = fs::remove_dir_all(old);
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -88,6 +88,7 @@ impl Session<'_> {
     fn describe(&self, report: &mut Report) {
         report.run = Some(self.folder.id.clone());
         report.locate(self.package);
+        report.checkout = self.checkout.wait();
         report.partial = self.request.partial;
         report.baseline.name = self.agents.baseline.map(|agent| agent.name.into());
         report.candidate.name = Some(self.agents.candidate.name.into());

@@ -106,6 +106,7 @@ fn judge(parts: &[Part], folder: &RunFolder) -> io::Result<Report> {
 
     let mut report = Report::of(&sample.suite, gate.decision());
     (report.workspace, report.place) = (sample.workspace.clone(), sample.place.clone());
+    (report.package, report.checkout) = (sample.package.clone(), sample.checkout.clone());
     report.baseline.name.clone_from(&sample.baseline.name);
     report.candidate.name.clone_from(&sample.candidate.name);
     report.partial = partial;
@@ -158,6 +159,7 @@ fn add_up(parts: &[Part], report: &mut Report) {
         if let Some(departures) = &own.departures {
             report.departures.get_or_insert_default().extend_from_slice(departures);
         }
+        report.merged.extend(own.run.clone().map(|id| (id, own.spend.unwrap_or_default())));
         if let Some(spend) = own.spend {
             add_spend(report.spend.get_or_insert_default(), spend);
         }

@@ -31,7 +31,7 @@ use start::Origin;
 
 use crate::{
     gate::{self, Baselines, Gate, Measurement, Planned, Policy, Sharding, TrialId},
-    report::{Pairwise, Report, VariantReport},
+    report::{Pairwise, PendingCheckout, Report, VariantReport},
     run::{Halt, Offset, RunFolder, Runner, TrialRecord},
     snapshot::{Changes, Mode, Snapshot, SnapshotFile},
     suite::{Agents, Case, Invalid, Package, Settings},
@@ -64,6 +64,7 @@ struct Session<'a> {
     identity: Option<Identity>,
     folder: RunFolder,
     origin: Origin,
+    checkout: PendingCheckout,
     gate: Gate,
     notes: Notes,
     /// The trials that each variant had finished before the run was resumed.
@@ -74,6 +75,7 @@ struct Session<'a> {
 
 /// Runs the cases. All that can be found wrong without an agent call is found first.
 pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<Report, Invalid> {
+    let checkout = PendingCheckout::start(&package.root, Mode::from_env().ci);
     let agents = Agents::find()?;
     let base = base::snapshot(package, settings)?;
     let accepted = base::reviewed(SnapshotFile::of(package).read()?, base.as_ref(), &request.cases);
@@ -95,6 +97,7 @@ pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<R
         identity: None,
         folder,
         origin,
+        checkout,
         resumed_variants: HashMap::new(),
         variants: Vec::new(),
         pairwise: None,

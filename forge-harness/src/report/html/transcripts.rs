@@ -36,6 +36,8 @@ pub enum Transcripts<'a> {
     Of(&'a Path),
     /// Those of two runs whose candidates are compared, the baseline first.
     Compared([Option<&'a Path>; 2]),
+    /// The lines that [`select`](Self::select) chose earlier.
+    Chosen(&'a [(usize, String)]),
 }
 
 /// One journal, and where the wanted cases' lines are in it.
@@ -50,13 +52,14 @@ struct Index<'a> {
 
 impl Transcripts<'_> {
     /// Gives each chosen trial as a line of JSON, with its case's position in the report.
-    pub(super) fn select(
+    pub fn select(
         self,
         report: &Report,
         mut take: impl FnMut(usize, &str) -> io::Result<()>,
     ) -> io::Result<()> {
         let journals = match self {
             Self::None => return Ok(()),
+            Self::Chosen(lines) => return lines.iter().try_for_each(|(case, it)| take(*case, it)),
             Self::Of(path) => [(Some(path), None), (None, None)],
             Self::Compared([a, b]) => [(a, Some(Side::Baseline)), (b, Some(Side::Candidate))],
         };
