@@ -3,11 +3,11 @@
 mod commands;
 mod exit;
 mod output;
-mod runs;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use forge_harness_cli::runs;
 
 /// Works with the runs of Forge Harness suites. `cargo test` runs them.
 #[derive(Parser)]

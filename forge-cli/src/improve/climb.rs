@@ -48,6 +48,9 @@ impl Climb {
         self.refuse_a_lower_bar()?;
         self.history.start_scores = Some(self.scores(&start));
         self.publish()?;
+        if self.history.spent.is_empty() {
+            self.history.spent.push(self.lab.ledger.spend);
+        }
         self.learn()?;
         let most = self.history.limits.iterations.unwrap_or(ITERATIONS);
         self.lab.live.say(&display::recorded(&self.history, &self.referee, &self.lab.ledger));
@@ -67,6 +70,7 @@ impl Climb {
             let iteration = self.iterate(number, &aims, [&start, &current.1])?;
             self.lab.live.say(&display::iteration(number, most, &iteration));
             self.history.iterations.push(iteration);
+            self.history.spent.push(self.lab.ledger.spend);
             self.publish()?;
         }
         Ok(format!("all {most} iterations are done"))

@@ -7,9 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use forge_harness::agent::calls::Spend;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{binary::Suite, git::Git, site};
+use super::{
+    binary::Suite,
+    git::Git,
+    lab::{LEDGER, Ledger},
+    site,
+};
 
 const FORMAT: u32 = 1;
 const LOOPS: &str = "loops";
@@ -34,6 +40,8 @@ pub struct History {
     pub iterations: Vec<Iteration>,
     /// The number of the last iteration whose commit passed a held-out check, or 0.
     pub held: usize,
+    /// What it had spent once the start was recorded, and then after each iteration.
+    pub spent: Vec<Spend>,
     pub(super) limits: Limits,
 }
 
@@ -133,6 +141,7 @@ impl History {
             start_scores: None,
             iterations: Vec::new(),
             held: 0,
+            spent: Vec::new(),
             limits: Limits::default(),
         }
     }
@@ -144,14 +153,28 @@ impl History {
 
     /// Every loop of the repository that `folder` is in, oldest first, each after its own folder.
     pub fn all(folder: &Path) -> Result<Vec<(PathBuf, Self)>> {
-        let loops = site::home(&Git::at(folder))?.join(LOOPS);
         let mut all = Vec::new();
-        for entry in fs::read_dir(loops).into_iter().flatten() {
-            let folder = entry?.path();
+        for folder in Self::folders(folder)? {
             all.extend(Self::read(&folder)?.map(|history| (folder, history)));
         }
-        all.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(all)
+    }
+
+    /// The folders of those loops, unread.
+    pub fn folders(folder: &Path) -> Result<Vec<PathBuf>> {
+        let loops = fs::read_dir(site::home(&Git::at(folder))?.join(LOOPS));
+        let folders = loops.into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut folders: Vec<_> = folders.filter(|folder| folder.join(FILE).exists()).collect();
+        folders.sort();
+        Ok(folders)
+    }
+
+    /// The files that [`read`](Self::read) and [`spend`](Self::spend) read.
+    pub(crate) const FILES: [&str; 2] = [FILE, LEDGER];
+
+    /// What the loop that has this folder has spent in all.
+    pub fn spend(folder: &Path) -> Result<Spend> {
+        Ok(Ledger::read(folder)?.spend)
     }
 
     /// The one in a loop's folder, if it has begun.

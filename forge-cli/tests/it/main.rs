@@ -15,6 +15,8 @@ mod proxy;
 mod runs;
 mod show;
 mod snapshots;
+#[cfg(feature = "team")]
+mod team;
 
 use std::path::Path;
 

@@ -1,0 +1,120 @@
+//! One case over commits, and when it broke.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use sqlx::Row;
+
+use super::{
+    Break, CaseHistory, CasePoint, Flakiness, Revision, Store,
+    runs::by_commit,
+    sql::{flag, statement},
+    text,
+};
+
+impl Store {
+    /// The ids of the cases that a suite has ever had and that hold `part`, sorted.
+    pub async fn case_ids(&self, suite: i64, part: &str) -> Result<Vec<String>> {
+        let ids = sqlx::query_scalar("SELECT id FROM cases WHERE suite = $1").bind(suite);
+        let (mut ids, part): (Vec<String>, _) = (ids.fetch_all(self.pool()).await?, text(part));
+        ids.retain(|id| id.contains(&part));
+        ids.sort();
+        Ok(ids)
+    }
+
+    /// The ids of the cases that any run of a suite had marked as held out.
+    pub async fn held_out(&self, suite: i64) -> Result<HashSet<String>> {
+        let ids = sqlx::query_scalar("SELECT id FROM cases WHERE suite = $1 AND held_out = 1");
+        Ok(ids.bind(suite).fetch_all(self.pool()).await?.into_iter().collect())
+    }
+
+    /// A case's history, from the fresh trials of whole and partial runs.
+    pub async fn case_history(
+        &self,
+        suite: i64,
+        id: &str,
+        branch: Option<&str>,
+    ) -> Result<Option<CaseHistory>> {
+        let case =
+            sqlx::query_as("SELECT number, held_out FROM cases WHERE suite = $1 AND id = $2");
+        let case: Option<(i64, i64)> =
+            case.bind(suite).bind(text(id)).fetch_optional(self.pool()).await?;
+        let Some((number, held_out)) = case else { return Ok(None) };
+        let sql = format!(
+            "SELECT r.key, r.id, r.started, r.code, {}, x.passed, x.trials, x.score, x.regressed \
+             FROM results x JOIN runs r ON r.key = x.run \
+             WHERE x.suite = $1 AND x.number = $2 AND ($3 IS NULL OR r.branch = $3) \
+             ORDER BY r.started, r.key",
+            Revision::COLUMNS
+        );
+        let rows = statement(sql).bind(suite).bind(number).bind(branch.map(text));
+        let (mut runs, mut codes) = (Vec::new(), HashMap::<String, (i64, i64)>::new());
+        for row in rows.fetch_all(self.pool()).await? {
+            let run = CasePoint {
+                revision: Revision::read(&row)?,
+                run: row.try_get("key")?,
+                run_id: row.try_get("id")?,
+                started: row.try_get("started")?,
+                passed: row.try_get("passed")?,
+                trials: row.try_get("trials")?,
+                score: row.try_get("score")?,
+                regressed: flag(&row, "regressed")?,
+            };
+            let (passed, trials) = codes.entry(row.try_get("code")?).or_default();
+            (*passed, *trials) = (*passed + run.passed, *trials + run.trials);
+            runs.push(run);
+        }
+        let mut flakiness = Flakiness::default();
+        codes.into_values().for_each(|(passed, trials)| flakiness.add(passed, trials));
+        let commits = by_commit(runs, |run| (&run.revision, run.started));
+        let points: Vec<_> = commits
+            .into_iter()
+            .filter_map(|runs| runs.into_iter().reduce(CasePoint::and))
+            .collect();
+        let (id, held_out) = (id.into(), held_out != 0);
+        Ok(Some(CaseHistory { id, held_out, broke: last_break(&points), points, flakiness }))
+    }
+}
+
+impl CasePoint {
+    /// Whether most of its trials passed.
+    pub fn is_good(&self) -> bool {
+        self.passed * 2 > self.trials
+    }
+
+    fn and(self, later: Self) -> Self {
+        let trials = self.trials + later.trials;
+        let sum = self.score * self.trials as f64 + later.score * later.trials as f64;
+        Self {
+            passed: self.passed + later.passed,
+            trials,
+            score: sum / trials as f64,
+            regressed: self.regressed || later.regressed,
+            ..later
+        }
+    }
+}
+
+/// The last fall from good to bad on the way to the newest point.
+fn last_break(points: &[CasePoint]) -> Option<Break> {
+    let newest = points.last()?;
+    // What another branch did meanwhile is not this one's doing. Before its first point, though,
+    // the others are all there is of where it came from.
+    let on_branch = |point: &CasePoint| point.revision.branch == newest.revision.branch;
+    let (before, since) = points.split_at(points.iter().position(on_branch)?);
+    let origin = before.iter().rfind(|point| !point.revision.dirty);
+    let own = since.iter().filter(|point| on_branch(point));
+    let mut line: Vec<_> = origin.into_iter().chain(own).collect();
+    // Nor is an edit that was never committed as it stood.
+    if let Some(last_clean) = line.iter().rposition(|point| !point.revision.dirty) {
+        let recent = line.split_off(last_clean);
+        line.retain(|point| !point.revision.dirty);
+        line.extend(recent);
+    }
+    let fall = line.windows(2).rposition(|pair| pair[0].is_good() && !pair[1].is_good())?;
+    Some(Break {
+        last_good: line[fall].clone(),
+        first_bad: line[fall + 1].clone(),
+        fixed: line[fall + 1..].iter().find(|point| point.is_good()).map(|&point| point.clone()),
+    })
+}

@@ -1,0 +1,61 @@
+//! The schema's steps. A released one is never edited: add another.
+//!
+//! They are written for Postgres. For SQLite, `BIGSERIAL PRIMARY KEY` and `BYTEA` are translated,
+//! and a line that starts with `--sqlite ` or `--postgres ` is that backend's alone.
+
+use anyhow::{Result, bail};
+use sqlx::{
+    AnyPool, AssertSqlSafe, SqlSafeStr,
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
+};
+
+use super::Backend;
+
+/// The job queue keeps its own migrations in sqlx's usual table.
+const TABLE: &str = "forge_migrations";
+
+#[rustfmt::skip]
+const STEPS: &[(i64, &str, &str)] = &[
+    (1, "history", include_str!("migrations/1_history.sql")),
+
+    // 2: reviews
+
+    // 3: memory
+
+    // 4: fleet
+];
+
+pub async fn run(pool: &AnyPool, backend: Backend) -> Result<()> {
+    let steps = STEPS.iter().map(|&(version, name, sql)| {
+        let sql = AssertSqlSafe(translate(sql, backend)).into_sql_str();
+        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+    });
+    let mut migrator = Migrator::with_migrations(steps.collect());
+    migrator.dangerous_set_table_name(TABLE);
+    match migrator.run(pool).await {
+        Err(MigrateError::VersionMissing(version)) => {
+            bail!("its schema {version} needs a newer forge-harness")
+        }
+        Err(MigrateError::VersionMismatch(version)) => {
+            bail!("its schema {version} was made by a different build of forge-harness")
+        }
+        ran => Ok(ran?),
+    }
+}
+
+/// Without comments and with plain line ends, so that neither changes a step's checksum.
+fn translate(sql: &str, backend: Backend) -> String {
+    let own = match backend {
+        Backend::Sqlite => "--sqlite ",
+        Backend::Postgres => "--postgres ",
+    };
+    let lines = sql.lines().map(str::trim).map(|line| line.strip_prefix(own).unwrap_or(line));
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with("--")).collect();
+    let sql = lines.join("\n");
+    match backend {
+        Backend::Postgres => sql,
+        Backend::Sqlite => sql
+            .replace("BIGSERIAL PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
+            .replace("BYTEA", "BLOB"),
+    }
+}

@@ -1,0 +1,10 @@
+//! All that needs a database. These tests run on SQLite, and on Postgres where
+//! `FORGE_TEST_POSTGRES` names a server: see `.ci/postgres`.
+
+mod database;
+
+mod history;
+
+pub mod sample;
+
+pub use database::TestDatabase;
