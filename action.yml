@@ -41,6 +41,12 @@ inputs:
   token:
     description: The token for that comment. No suite is given it.
     default: ${{ github.token }}
+  server:
+    description: The address of a `forge-harness serve` to push the runs to.
+    default: ""
+  server-token:
+    description: That server's token. No suite is given it.
+    default: ""
   name:
     description: Tells one use of the action from another. Shards and their merge share one.
     default: forge-harness
@@ -87,7 +93,7 @@ runs:
           while IFS= read -r word; do from+=("${word%$'\r'}"); done < source
         fi
         cargo install --locked --debug --force --root "$RUNNER_TEMP/forge-harness-command" \
-          --target-dir "$RUNNER_TEMP/forge-harness-build" "${from[@]}"
+          --target-dir "$RUNNER_TEMP/forge-harness-build" --no-default-features "${from[@]}"
 
     - name: Keep the command
       if: steps.command.outputs.cache-hit != 'true'
@@ -182,6 +188,16 @@ runs:
         path: ${{ steps.plan.outputs.folder }}/reports
         if-no-files-found: ignore
         overwrite: true
+
+    # A fork's pull request has no token, and a server that is down changes no verdict.
+    - name: Push the runs
+      if: inputs.server != '' && inputs.server-token != ''
+      shell: bash
+      run: forge-harness push "$FOLDER/reports" || echo "::warning::The runs were not all pushed to the history."
+      env:
+        FOLDER: ${{ steps.plan.outputs.folder }}
+        FORGE_SERVER: ${{ inputs.server }}
+        FORGE_TOKEN: ${{ inputs.server-token }}
 
     - id: publish
       name: Give the verdict

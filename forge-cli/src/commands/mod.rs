@@ -7,26 +7,29 @@ use crate::exit::Exit;
 mod accept;
 mod action;
 mod compare;
+#[cfg(feature = "team")]
+mod history;
 mod improve;
 mod init;
 mod merge;
 mod models;
 mod proxy;
+mod push;
 mod report;
 mod resolve;
 mod show;
 
 macro_rules! commands {
-    ($($name:ident => $module:ident,)*) => {
+    ($($(#[$only:meta])? $name:ident => $module:ident,)*) => {
         #[derive(clap::Subcommand)]
         pub enum Command {
-            $($name($module::Args),)*
+            $($(#[$only])? $name($module::Args),)*
         }
 
         impl Command {
             pub fn run(self) -> anyhow::Result<Exit> {
                 match self {
-                    $(Self::$name(args) => $module::run(args),)*
+                    $($(#[$only])? Self::$name(args) => $module::run(args),)*
                 }
             }
         }
@@ -43,6 +46,9 @@ commands! {
     Accept => accept,
     Resolve => resolve,
     Improve => improve,
+    #[cfg(feature = "team")]
+    History => history,
+    Push => push,
     Proxy => proxy,
     Models => models,
     Action => action,

@@ -60,13 +60,13 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 /// The id that is `name`, or else the only one that ends in it, or else the only one.
-fn choose<'a>(name: &str, ids: BTreeSet<&'a str>) -> Result<&'a str> {
+pub fn choose<'a>(name: &str, ids: BTreeSet<&'a str>) -> Result<&'a str> {
     let end = format!("::{name}");
     let ending: Vec<_> = ids.iter().copied().filter(|id| id.ends_with(&end)).collect();
     let all: Vec<_> = ids.iter().copied().collect();
     match (ids.get(name), &ending[..], &all[..]) {
         (Some(id), ..) | (_, [id], _) | (.., [id]) => Ok(id),
-        (.., []) => bail!("no case of this run has `{name}` in its id"),
+        (.., []) => bail!("no case has `{name}` in its id"),
         _ => bail!("`{name}` fits {} cases:\n{}", all.len(), all[..all.len().min(10)].join("\n")),
     }
 }

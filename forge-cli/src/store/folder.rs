@@ -38,8 +38,8 @@ impl Folder {
         self.path().file_name().unwrap_or_default().to_string_lossy().into()
     }
 
-    /// Changes whenever its parcel would. `None` where there is nothing to keep yet: of a run that
-    /// is going on, or that ended before its journal began.
+    /// Changes whenever its parcel would. `None` where there is nothing to keep, as of a run that
+    /// ended before its journal began.
     pub fn stamp(&self) -> Option<Digest> {
         let of = |name| {
             let file = fs::metadata(self.path().join(name)).ok().filter(|file| file.len() > 0)?;
@@ -47,9 +47,14 @@ impl Folder {
             Some(Digest::of(file.len().to_le_bytes()).and(changed.as_nanos().to_le_bytes()))
         };
         match self {
-            Self::Run(path) => of(REPORT).or_else(|| of(JOURNAL)).filter(|_| !is_going_on(path)),
+            Self::Run(_) => of(REPORT).or_else(|| of(JOURNAL)),
             Self::Loop(_) => History::FILES.into_iter().filter_map(of).reduce(Digest::join),
         }
+    }
+
+    /// Whether it has something to keep, and is no run that is still going on.
+    pub fn is_ready(&self) -> bool {
+        self.stamp().is_some() && !matches!(self, Self::Run(path) if is_going_on(path))
     }
 
     /// Reads it, as a run or a loop of `repo`.

@@ -8,6 +8,7 @@
 mod database;
 mod folder;
 mod parcel;
+mod push;
 mod repo;
 
 #[cfg(feature = "team")]
@@ -17,4 +18,5 @@ pub use parcel::{
     Added, Content, LoopParcel, MOST_BYTES, MOST_UNPACKED_BYTES, Page, Parcel, Refusal, RunKind,
     RunParcel,
 };
+pub use push::{Server, Unsent};
 pub use repo::Repo;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use forge_harness::{
     Digest,
     agent::calls::Spend,
@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::improve::History;
 
+/// It goes up with the format of a report, a journal or a loop's history too.
 const FORMAT: u32 = 1;
 /// The most that a parcel may weigh on the wire.
 pub const MOST_BYTES: usize = 32 << 20;
@@ -224,7 +225,7 @@ pub(super) fn unpack<T: DeserializeOwned>(packed: &[u8], most: usize) -> Result<
         format: u32,
     }
     let mut json = Vec::new();
-    let mut unpacked = GzDecoder::new(packed).take((most as u64).saturating_add(1));
+    let mut unpacked = MultiGzDecoder::new(packed).take((most as u64).saturating_add(1));
     unpacked
         .read_to_end(&mut json)
         .map_err(|error| malformed(format!("it is no gzip: {error}")))?;

@@ -3,6 +3,7 @@
 mod action;
 mod annotations;
 mod browser;
+mod checkout;
 mod compare;
 mod formats;
 #[cfg(unix)]
@@ -12,6 +13,7 @@ mod merge;
 mod models;
 mod page;
 mod proxy;
+mod push;
 mod runs;
 mod show;
 mod snapshots;
@@ -20,9 +22,28 @@ mod team;
 
 use std::path::Path;
 
-use forge_harness_tests::Command;
+use forge_harness_tests::{Command, Repo};
 
 /// The command with these words, in `folder`.
 fn cli(folder: &Path, words: &str) -> Command {
     Command::new(env!("CARGO_BIN_EXE_forge-harness"), folder).args(words)
+}
+
+/// What git prints for these words.
+#[track_caller]
+fn git(repo: &Repo, words: &str) -> String {
+    let git = Command::new("git", repo.root()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let git = git.args("-c user.name=test -c user.email=test@localhost").args(words);
+    git.run().exits(0).stdout.trim().into()
+}
+
+/// Commits all files, on `main` if the repo is new to git. Gives the commit.
+#[track_caller]
+fn commit(repo: &Repo, subject: &str) -> String {
+    if !repo.has(".git") {
+        git(repo.write(".gitignore", "calls.log\n"), "init --quiet --initial-branch main");
+    }
+    git(repo, "add --all");
+    git(repo, &format!("commit --quiet --allow-empty -m {subject}"));
+    git(repo, "rev-parse HEAD")
 }

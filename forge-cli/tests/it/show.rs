@@ -13,6 +13,6 @@ fn show_prints_both_agents_trials_of_one_case() {
     shown.says("user | ab").says("agent | wrong").says("FAILED | equals(\"right\")");
 
     cli(repo.root(), "show asks").run().exits(2).says("`asks` fits 3 cases");
-    cli(repo.root(), "show y").run().exits(2).says("no case of this run has `y`");
+    cli(repo.root(), "show y").run().exits(2).says("no case has `y`");
     cli(repo.root(), "show ab").closed_stdout().run().exits(0);
 }

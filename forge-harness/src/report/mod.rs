@@ -15,7 +15,7 @@ pub mod junit;
 pub mod markdown;
 mod pairwise;
 mod place;
-mod tables;
+pub mod tables;
 pub mod terminal;
 mod variant;
 

@@ -1,4 +1,4 @@
-//! The tables that the terminal and Markdown share.
+//! The tables that the terminal and Markdown share, and the way that they write figures.
 
 use std::fmt;
 
@@ -11,9 +11,13 @@ use crate::gate::{Group, Summary};
 const TAGS: usize = 20;
 
 /// A header and rows, with names on the left and figures on the right. No column is empty.
-pub struct Table(Vec<Vec<String>>);
+pub struct Table {
+    rows: Vec<Vec<String>>,
+    /// The headers of the columns that hold words, as the first does.
+    words: &'static [&'static str],
+}
 
-pub fn agents(report: &Report) -> Table {
+pub(super) fn agents(report: &Report) -> Table {
     let live = report.baseline.name.is_some();
     let sides = [
         (if live { "baseline" } else { "snapshot" }, Some(&report.baseline.summary)),
@@ -47,7 +51,7 @@ pub fn agents(report: &Report) -> Table {
 }
 
 /// `12 model calls, 3 from the cache, 4100 tokens, $0.0123`.
-pub fn spend(spend: &Spend) -> String {
+pub(super) fn spend(spend: &Spend) -> String {
     let mut parts = vec![format!("{} model calls", spend.calls)];
     parts.extend(
         (spend.cached_calls > 0).then(|| format!("{} more from the cache", spend.cached_calls)),
@@ -62,7 +66,7 @@ pub fn spend(spend: &Spend) -> String {
 }
 
 /// The tags and the held-out cases, and the whole suite where it has repeats to speak of.
-pub fn groups(report: &Report) -> Table {
+pub(super) fn groups(report: &Report) -> Table {
     let repeats = report.candidate.summary.repeats;
     let all = repeats.map(|_| Group {
         baseline: Some(report.baseline.summary.clone()),
@@ -89,42 +93,57 @@ pub fn groups(report: &Report) -> Table {
 }
 
 impl Table {
-    fn new<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> Self {
+    /// Leaves out the columns in which every row is empty.
+    pub fn new<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> Self {
         if rows.is_empty() {
-            return Self(Vec::new());
+            return Self { rows: Vec::new(), words: &[] };
         }
         let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
         let used: Vec<_> = (0..N).filter(is_used).collect();
         let rows = [header.map(String::from)].into_iter().chain(rows);
-        Self(rows.map(|row| used.iter().map(|&column| row[column].clone()).collect()).collect())
+        let rows = rows.map(|row| used.iter().map(|&column| row[column].clone()).collect());
+        Self { rows: rows.collect(), words: &[] }
+    }
+
+    /// Aligns the columns with these headers to the left.
+    #[must_use]
+    pub fn with_words(self, words: &'static [&'static str]) -> Self {
+        Self { words, ..self }
     }
 
     /// The header first, or nothing at all.
     pub fn rows(&self) -> &[Vec<String>] {
-        &self.0
+        &self.rows
     }
 }
 
 /// In aligned columns, with an empty line after it.
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(header) = self.0.first() else { return Ok(()) };
-        let width = |column: usize| self.0.iter().map(|row| row[column].chars().count()).max();
+        let Some(header) = self.rows.first() else { return Ok(()) };
+        let width = |column: usize| self.rows.iter().map(|row| row[column].chars().count()).max();
         let widths: Vec<_> = (0..header.len()).filter_map(width).collect();
-        for row in &self.0 {
-            let cells = row.iter().zip(&widths).skip(1);
-            let figures: String = cells.map(|(cell, width)| format!("   {cell:>width$}")).collect();
+        for row in &self.rows {
+            let pad = |column: usize| match (&row[column], widths[column]) {
+                (cell, width) if self.words.contains(&&*header[column]) => {
+                    format!("   {cell:width$}")
+                }
+                (cell, width) => format!("   {cell:>width$}"),
+            };
+            let figures: String = (1..row.len()).map(pad).collect();
             writeln!(f, "{}", format!("{:width$}{figures}", row[0], width = widths[0]).trim_end())?;
         }
         writeln!(f)
     }
 }
 
-fn percent(score: Option<f64>) -> String {
+/// `71.2%`, or nothing.
+pub fn percent(score: Option<f64>) -> String {
     score.map(|score| format!("{:.1}%", score * 100.0)).unwrap_or_default()
 }
 
-fn seconds(seconds: f64) -> String {
+/// `1.2 s` or `35 ms`.
+pub fn seconds(seconds: f64) -> String {
     match seconds * 1e3 {
         ms if ms < 10.0 => format!("{ms:.2} ms"),
         ms if ms < 1e3 => format!("{ms:.0} ms"),
@@ -132,7 +151,8 @@ fn seconds(seconds: f64) -> String {
     }
 }
 
-fn dollars(dollars: f64) -> String {
+/// `$0.0021`.
+pub fn dollars(dollars: f64) -> String {
     let places = if dollars > 0.0 && dollars < 1e-3 { 6 } else { 4 };
     format!("${dollars:.places$}")
 }

@@ -38,8 +38,11 @@ impl Store {
         let suite = sql::lock_suite(connection, [repo, &report.package, &report.suite]).await?;
 
         let earlier = find(connection, suite, &id).await?;
-        if let Some((key, known, kind)) = &earlier {
-            let is_stale = run.kind == RunKind::Unfinished && *kind != word(RunKind::Unfinished);
+        if let Some((key, known, kind, calls)) = &earlier {
+            // Pruning may have cut the journal, which is all that tells what a killed run spent.
+            let has_grown = *calls < Spent::from(report.spend.unwrap_or_default()).calls;
+            let is_stale =
+                run.kind == RunKind::Unfinished && !(has_grown && *kind == word(run.kind));
             if *known == digest || is_stale {
                 transaction.rollback().await?;
                 return Ok(Added::Known(*key));
@@ -71,13 +74,13 @@ impl Store {
     }
 }
 
-/// A run's key, digest and kind.
+/// A run's key, digest, kind and calls.
 async fn find(
     connection: &mut AnyConnection,
     suite: i64,
     id: &str,
-) -> Result<Option<(i64, String, String)>> {
-    let sql = "SELECT key, digest, kind FROM runs WHERE suite = $1 AND id = $2";
+) -> Result<Option<(i64, String, String, i64)>> {
+    let sql = "SELECT key, digest, kind, calls FROM runs WHERE suite = $1 AND id = $2";
     Ok(sqlx::query_as(sql).bind(suite).bind(id).fetch_optional(connection).await?)
 }
 

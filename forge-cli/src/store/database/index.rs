@@ -36,7 +36,7 @@ impl Store {
                     added => indexed.added.push(added),
                 },
                 // It was pruned or resumed meanwhile.
-                Err(_) if folder.stamp().is_none() => continue,
+                Err(_) if !folder.is_ready() => continue,
                 Err(error) => {
                     let path = folder.path().strip_prefix(&repo.root).unwrap_or(folder.path());
                     indexed.skipped.push(format!("{}: {error:#}", path.display()));
@@ -59,7 +59,8 @@ impl Store {
         let (known, repo) = (HashMap::<String, String>::from_iter(known), repo.clone());
         let changed = move |folder: Folder| {
             let stamp = folder.stamp()?.to_string();
-            (known.get(&folder.name()) != Some(&stamp)).then_some((folder, stamp))
+            (known.get(&folder.name()) != Some(&stamp) && folder.is_ready())
+                .then_some((folder, stamp))
         };
         spawn_blocking(move || Ok(repo.folders()?.into_iter().filter_map(changed).collect()))
             .await?

@@ -10,13 +10,20 @@ use super::{
 use crate::improve::Scores;
 
 impl Store {
-    /// Newest first. The filter's branch is the loop's own.
-    pub async fn loops(&self, filter: &Filter, limit: usize) -> Result<Vec<LoopRow>> {
+    /// Newest first. For the next page, give the key of this one's last.
+    pub async fn loops(
+        &self,
+        filter: &Filter,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<LoopRow>> {
         let sql = select(&format!(
             "{SUITE_MATCHES} AND ($4 IS NULL OR l.branch = $4) \
-             ORDER BY l.started DESC, l.key DESC LIMIT $5"
+             AND ($5 IS NULL OR (l.started, l.key) < (SELECT started, key FROM loops WHERE key = $5)) \
+             ORDER BY l.started DESC, l.key DESC LIMIT $6"
         ));
-        let rows = filtered(sql, filter).bind(count(limit)).fetch_all(self.pool()).await?;
+        let rows =
+            filtered(sql, filter).bind(before).bind(count(limit)).fetch_all(self.pool()).await?;
         rows.iter().map(LoopRow::read).collect()
     }
 

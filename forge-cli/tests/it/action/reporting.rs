@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use forge_harness_cli::store::Content;
 use forge_harness_tests::{Repo, checkout};
 use pulldown_cmark::{Event as Markup, Parser, Tag, TagEnd};
 use serde_json::json;
@@ -10,6 +11,7 @@ use super::{
     Event, Hosted,
     runner::{Action, Ended},
 };
+use crate::push::Scripted;
 
 impl Ended {
     /// The lines of the log that the runner would obey, but for those that stop and restart it.
@@ -128,4 +130,20 @@ fn a_scheduled_run_fails_on_drift_and_else_refreshes_the_snapshot() {
     hosted.merge();
     hosted.candidate("").job(Event::Push, &record).is("hold");
     assert!(hosted.repo.read(&path).contains("quiz::asks::c"));
+}
+
+#[test]
+fn runs_are_pushed_and_a_server_that_refuses_changes_no_verdict() {
+    let server =
+        Scripted::start(&["200 OK\r\n\r\n{\"status\":\"new\",\"key\":1}", "401 No\r\n\r\n"]);
+    let mut hosted = Hosted::recorded("a b");
+    let inputs = |token| [("server", &*server.url), ("server-token", token), ("reuse", "false")];
+    hosted.candidate("a=wrong").job(Event::PullRequest, &inputs("secret")).is("reject");
+    let [parcel] = server.parcels().try_into().unwrap();
+    assert!(matches!(parcel.content, Content::Run(run) if run.page.report.regressions.len() == 1));
+
+    let refused = hosted.candidate("").job(Event::PullRequest, &inputs("wrong"));
+    assert!(refused.is("hold").log.contains("::warning::The runs were not all pushed"));
+    hosted.job(Event::PullRequest, &inputs("")).is("hold");
+    assert_eq!(server.parcels().len(), 1);
 }

@@ -93,6 +93,7 @@ impl<'a> Job<'a> {
         // Stands in for the minutes that `cargo install` takes.
         let cargo = format!(
             "#!/usr/bin/env bash\n[ \"$1\" = install ] || exec '{}' \"$@\"\nset -e\n\
+             [[ \"$*\" = *' --no-default-features '* ]] || exit 8\n\
              from=${{*: -1}}\n[ \"$5\" = --root ] && [ -f \"${{from#--path=}}/src/main.rs\" ] || exit 9\n\
              echo installing\nmkdir -p \"$6/bin\"\nln -s '{}' \"$6/bin\"\n",
             env!("CARGO"),

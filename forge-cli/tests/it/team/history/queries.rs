@@ -218,7 +218,8 @@ async fn a_loop_grows_is_reverted_and_never_goes_back() {
 
     let row = store.improve_loop(key).await.unwrap().unwrap();
     assert_eq!((row.iterations, row.commits, row.reverted, &*row.head), (3, 1, 1, "commit-1"));
-    assert_eq!(store.loops(&Filter::default(), 9).await.unwrap(), [row]);
+    assert_eq!(store.loops(&Filter::default(), None, 9).await.unwrap(), [row]);
+    assert_eq!(store.loops(&Filter::default(), Some(key), 9).await.unwrap(), []);
     let last = store.iterations(key).await.unwrap().pop().unwrap();
     assert!(matches!(last.iteration.fate, Fate::Reverted { .. }));
     assert_eq!((last.number, last.spent.calls, calls(&store).await), (3, 10, 40));

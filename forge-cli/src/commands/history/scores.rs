@@ -1,0 +1,124 @@
+//! The score over commits.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use forge_harness::report::tables::{Table, dollars, percent, seconds};
+use forge_harness_cli::store::{Filter, FlakyCase, Point, RunRow, Suite};
+use serde::Serialize;
+
+use super::{Question, View, cells, runs};
+
+const NAMED_FLAKY: usize = 3;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+#[derive(Serialize)]
+pub struct Scores {
+    suites: Vec<Trend>,
+}
+
+#[derive(Serialize)]
+struct Trend {
+    suite: Suite,
+    /// Oldest first.
+    points: Vec<Point>,
+    flakiest: Vec<FlakyCase>,
+    /// The newest run, unless a point has it.
+    #[serde(skip)]
+    uncounted: Option<RunRow>,
+}
+
+pub async fn ask(question: &Question) -> Result<Scores> {
+    let (store, branch, mut suites) = (&question.store, question.branch(), Vec::new());
+    for suite in question.suites.iter().cloned() {
+        let points = store.trend(suite.key, branch, question.limit).await?;
+        let (package, name) = (Some(suite.package.clone()), Some(suite.name.clone()));
+        let own = Filter { package, suite: name, ..question.filter.clone() };
+        let Some(newest) = store.runs(&own, None, 1).await?.pop() else { continue };
+        let uncounted = runs::why_uncounted(&newest).is_some().then_some(newest);
+        let flakiest = store.flakiest(suite.key, branch, NAMED_FLAKY).await?;
+        suites.push(Trend { suite, points, flakiest, uncounted });
+    }
+    Ok(Scores { suites })
+}
+
+impl View for Scores {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.suites.iter().try_for_each(|trend| trend.write(out))?;
+        if self.suites.is_empty() { writeln!(out, "{}", cells::EMPTY) } else { Ok(()) }
+    }
+}
+
+impl Trend {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let course = match &self.points[..] {
+            [] => "no score yet".into(),
+            [only] => percent(Some(only.score)),
+            [first, .., last] => {
+                let [from, to] = [first, last].map(|point| percent(Some(point.score)));
+                format!("{from} {} {to}", sparkline(&self.points))
+            }
+        };
+        cells::heading(out, &format!("suite {}: {course}", cells::suite(&self.suite)))?;
+        let styles = self.points.iter().map(|point| cells::style(point.last.verdict));
+        cells::table(out, &self.table(), styles)?;
+
+        let mut notes = Vec::new();
+        for (index, FlakyCase { id, flakiness }) in self.flakiest.iter().enumerate() {
+            let (id, odd, trials) = (cells::text(id, 100), flakiness.odd, flakiness.trials);
+            let label = if index == 0 { "flakiest:" } else { "     and:" };
+            notes.push(format!("{label} {id}, {odd} of {trials} trials odd"));
+        }
+        if let Some(why) = self.uncounted.as_ref().and_then(runs::why_uncounted) {
+            notes.push(format!("left out: the newest run, which was {why}; --runs lists all"));
+        }
+        if notes.is_empty() { Ok(()) } else { writeln!(out, "{}\n", notes.join("\n")) }
+    }
+
+    fn table(&self) -> Table {
+        let first = self.points.first().map(|point| &point.last.revision.branch);
+        let is_one_branch = self.points.iter().all(|it| Some(&it.last.revision.branch) == first);
+        let has_repeats = self.points.iter().any(|point| point.runs > 1);
+        let row = |(index, point): (usize, &Point)| {
+            let (run, revision) = (&point.last, &point.last.revision);
+            [
+                cells::minute(run.started),
+                cells::revision(revision),
+                if is_one_branch { String::new() } else { cells::branch(revision) },
+                percent(Some(point.score)),
+                change(&self.points[..index], point),
+                format!("{}/{}", run.passed, run.cases),
+                if has_repeats { point.runs.to_string() } else { String::new() },
+                point.p95_latency.map(seconds).unwrap_or_default(),
+                point.cost.map(dollars).unwrap_or_default(),
+                run.verdict.to_string(),
+                cells::subject(revision),
+            ]
+        };
+        #[rustfmt::skip]
+        let header = [
+            "last run (UTC)", "commit", "branch", "score", "change", "passed", "runs", "p95 latency",
+            "cost a case", "verdict", "",
+        ];
+        Table::new(header, self.points.iter().enumerate().map(row).collect())
+            .with_words(&["commit", "branch", "verdict", ""])
+    }
+}
+
+/// In points, since the commit before it on its branch or else on any.
+fn change(earlier: &[Point], point: &Point) -> String {
+    let commits = || earlier.iter().filter(|it| !it.last.revision.dirty);
+    let on_branch = commits().rfind(|it| it.last.revision.branch == point.last.revision.branch);
+    let before = on_branch.or_else(|| commits().next_back()).or(earlier.last());
+    let change = before.map(|before| (point.score - before.score) * 100.0);
+    change.filter(|change| change.abs() >= 0.05).map(|it| format!("{it:+.1}")).unwrap_or_default()
+}
+
+fn sparkline(points: &[Point]) -> String {
+    let scores = || points.iter().map(|point| point.score);
+    let (low, high) = (scores().fold(1.0, f64::min), scores().fold(0.0, f64::max));
+    // A wobble of a point or two must not look like a cliff.
+    let (middle, span) = ((low + high) / 2.0, (high - low).max(0.1));
+    let level = |score: f64| (((score - middle) / span + 0.5) * 7.0).round() as usize;
+    scores().map(|score| BARS[level(score).min(7)]).collect()
+}

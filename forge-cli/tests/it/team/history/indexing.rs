@@ -1,0 +1,140 @@
+//! From the folders of real runs to the history.
+
+use std::fs;
+
+use forge_harness::agent::mock::{Answer, Mock, Received};
+use forge_harness_cli::store::{self, Filter};
+use forge_harness_tests::{LIVE, Repo, Suite};
+use serde_json::{Value, json};
+
+use super::{each, history, json};
+use crate::{cli, commit, git, team::TestDatabase};
+
+const PAID: Suite = Suite::new("paid").features(&["http", "proxy", "tools"]);
+
+fn runs(repo: &Repo, database: &TestDatabase) -> Value {
+    json(history(repo, database, "--runs -n 99"))["runs"].take()
+}
+
+#[tokio::test]
+async fn the_page_comes_back_as_the_run_wrote_it_and_is_read_once() {
+    let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
+    repo.rows([json!({"id": "a", "input": "\0</script>", "expected": "right"})]);
+    let folder = repo.test("").run().folder();
+    let (store, here) = (database.open().await, store::Repo::at(repo.root()).unwrap());
+    let [added] = store.index(&here).await.unwrap().added.try_into().unwrap();
+    let mut html = Vec::new();
+    store.page(added.key()).await.unwrap().unwrap().write_html(&mut html).unwrap();
+    let pages = [String::from_utf8(html).unwrap(), repo.read(&format!("{folder}/report.html"))];
+    let [stored, written] = pages.map(|page| page.replace("\n</script>", "</script>"));
+    assert!(stored == written && stored.contains(r"\u0000"));
+
+    repo.write(&format!("{folder}/journal.jsonl"), "it would fail to read this");
+    let again = store.index(&here).await.unwrap();
+    assert!(again.added.is_empty() && again.skipped.is_empty(), "{again:?}");
+    fs::remove_dir_all(repo.path(".forge")).unwrap();
+    store.index(&here).await.unwrap();
+    assert_eq!(store.runs(&Filter::default(), None, 9).await.unwrap().len(), 1);
+}
+
+#[test]
+fn fifty_runs_before_the_first_look_are_all_there_but_for_a_damaged_one() {
+    let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
+    repo.cases("a");
+    let folders: Vec<_> = (0..50).map(|_| repo.test("").run().folder()).collect();
+    assert!(!repo.has(&folders[29]) && repo.has(&folders[30]));
+    let damaged = format!("{}/report.json", folders[40]);
+    let whole = repo.read(&damaged);
+    repo.write(&damaged, &whole[..99]).write(".forge/runs/.DS_Store", "x");
+
+    let looks = [(); 3].map(|()| history(&repo, &database, "").spawn());
+    for look in looks {
+        let run = look.wait();
+        run.exits(0).says(&format!("skipped {}: can't read its report.json", folders[40]));
+        assert_eq!(run.stderr.lines().count(), 1, "{run}");
+    }
+    assert_eq!(runs(&repo, &database).as_array().unwrap().len(), 49);
+    repo.write(&damaged, whole);
+    assert_eq!(runs(&repo, &database).as_array().unwrap().len(), 50);
+}
+
+#[test]
+fn every_call_counts_once_through_shards_merges_rescoring_and_the_cache() {
+    let mock = Mock::with(|_: &Received| Answer::text("right").usage(10, 1));
+    let (repo, database) = (Repo::new(PAID), TestDatabase::new());
+    commit(repo.cases("a b c d"), "First");
+    let test = || repo.test("").env("OPENAI_BASE_URL", mock.url()).env("FORGE_CACHE", "off");
+    let shards = ["1/2", "2/2"].map(|shard| test().env("FORGE_SHARD", shard).run().folder());
+    for _ in 0..2 {
+        cli(repo.root(), "merge").args(&shards.join(" ")).run().holds();
+    }
+    test().env("FORGE_CACHE", "all").run().holds();
+    test().env("FORGE_CACHE", "all").run().holds();
+    test().env("FORGE_RESCORE", "last").run().holds();
+
+    let kinds = ["shard", "shard", "whole", "replayed", "whole", "replayed", "replayed"];
+    assert_eq!(each(&runs(&repo, &database), "/kind"), json!(kinds));
+    let spend = json(history(&repo, &database, "--spend"));
+    assert_eq!(spend["total"]["runs"]["calls"], mock.requests().len());
+    let suites = json(history(&repo, &database, ""))["suites"].take();
+    assert_eq!(each(&suites, "/points/0/runs"), json!([2]));
+}
+
+#[test]
+fn a_run_waits_while_it_goes_on_and_is_replaced_when_it_is_resumed() {
+    let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
+    commit(repo.cases("a b").write("calls.log", ""), "First");
+    let running = repo.test("").candidate("b=block").spawn();
+    let running = running.until(|| repo.read("calls.log").contains("candidate b"));
+    assert_eq!(runs(&repo, &database), json!([]));
+    drop(running);
+    let killed = runs(&repo, &database);
+    assert_eq!(each(&killed, "/kind"), json!(["unfinished"]));
+
+    repo.test("").env("FORGE_RESUME", "last").run().holds();
+    let resumed = runs(&repo, &database);
+    assert_eq!(each(&resumed, "/kind"), json!(["whole"]));
+    assert_eq!(each(&resumed, "/key"), each(&killed, "/key"));
+}
+
+#[test]
+fn runs_of_one_commit_show_flakiness_and_runs_of_uncommitted_edits_do_not() {
+    let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
+    let once = |script| drop(repo.test("").env("FORGE_RERUNS", "off").candidate(script).run());
+    commit(repo.cases("a b c"), "First");
+    ["", "a=wrong", ""].into_iter().for_each(once);
+    repo.cases("a b");
+    ["", "b=wrong", ""].into_iter().for_each(once);
+    let flaky = json(history(&repo, &database, "--flaky"))["suites"][0]["flakiest"].take();
+    assert_eq!(flaky, json!([{"id": "quiz::asks::a", "odd": 1, "trials": 3}]));
+}
+
+#[test]
+fn with_no_set_up_packages_and_worktrees_share_one_history_that_git_ignores() {
+    let (package, repo, elsewhere) = (Repo::new(LIVE), Repo::empty(), Repo::empty());
+    commit(repo.write("one/Cargo.toml", "").write("two/Cargo.toml", ""), "First");
+    for name in ["one", "two"] {
+        package.cases("a").test("").run().holds();
+        fs::rename(package.path(".forge"), repo.path(name).join(".forge")).unwrap();
+    }
+    let count = |folder| json(cli(folder, "history --runs"))["runs"].as_array().unwrap().len();
+    let one = repo.path("one");
+    assert_eq!(count(&one), 2);
+    assert_eq!(git(&repo, "status --porcelain"), "");
+
+    git(&repo, "clean -fdxq");
+    git(&repo, "remote add origin git@example.invalid:acme/bot.git");
+    git(&repo, &format!("worktree add --quiet --detach {}", elsewhere.root().display()));
+    assert_eq!([count(repo.root()), count(elsewhere.root())], [2, 2]);
+}
+
+#[test]
+fn a_history_from_before_git_init_goes_on() {
+    let repo = Repo::new(LIVE);
+    let folder = repo.cases("a").test("").run().folder();
+    cli(&repo.path("tests"), "history").run().exits(0).says("100.0%");
+    fs::remove_dir_all(repo.path(&folder)).unwrap();
+    commit(&repo, "First");
+    cli(repo.root(), "history").run().exits(0).says("100.0%");
+    assert!(!git(&repo, "ls-files").contains(".forge"));
+}
