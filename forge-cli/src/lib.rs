@@ -1,5 +1,7 @@
 //! The parts of the `forge-harness` command that other programs drive too.
 
+#[cfg(feature = "team")]
+pub mod fleet;
 pub mod improve;
 pub mod runs;
 pub mod store;

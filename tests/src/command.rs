@@ -118,6 +118,18 @@ impl Running {
         self
     }
 
+    /// Waits until its standard error has this text.
+    #[track_caller]
+    pub fn until_it_says(self, text: &str) -> Self {
+        let file = self.outputs.path().join("stderr");
+        self.until(|| String::from_utf8_lossy(&fs::read(&file).unwrap()).contains(text))
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Presses Ctrl-C.
     #[cfg(unix)]
     pub fn interrupt(self) -> Self {

@@ -11,6 +11,8 @@ mod compare;
 mod history;
 mod improve;
 mod init;
+#[cfg(feature = "team")]
+mod jobs;
 mod merge;
 mod models;
 mod proxy;
@@ -18,6 +20,8 @@ mod push;
 mod report;
 mod resolve;
 mod show;
+#[cfg(feature = "team")]
+mod worker;
 
 macro_rules! commands {
     ($($(#[$only:meta])? $name:ident => $module:ident,)*) => {
@@ -49,6 +53,10 @@ commands! {
     #[cfg(feature = "team")]
     History => history,
     Push => push,
+    #[cfg(feature = "team")]
+    Jobs => jobs,
+    #[cfg(feature = "team")]
+    Worker => worker,
     Proxy => proxy,
     Models => models,
     Action => action,

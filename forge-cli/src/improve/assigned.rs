@@ -59,8 +59,9 @@ impl Assignment {
         let start = Git::at(&claim.user).resolve("HEAD")?;
         let site = Site::prepare(claim, &suite, &start, &self.options)?;
         let mut history = History::new(self.id, &suite, self.branch, start);
-        if let Some(History { start_scores, iterations, held, .. }) = History::read(&folder)? {
-            history = History { start_scores, iterations, held, ..history };
+        if let Some(History { start_scores, iterations, held, spent, .. }) = History::read(&folder)?
+        {
+            history = History { start_scores, iterations, held, spent, ..history };
             refuse_other_changes(&site, &history).map_err(Lasting)?;
         }
         let iterations = lower(self.allowed.iterations.or(Some(ITERATIONS)), self.asked.iterations);

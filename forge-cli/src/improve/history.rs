@@ -3,7 +3,7 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -144,6 +144,11 @@ impl History {
             spent: Vec::new(),
             limits: Limits::default(),
         }
+    }
+
+    /// The id of a loop that starts at this time.
+    pub fn id_at(time: SystemTime) -> String {
+        humantime::format_rfc3339_millis(time).to_string().replace(['-', ':', 'Z'], "")
     }
 
     /// Where the repository at `root` keeps the loop with this id.

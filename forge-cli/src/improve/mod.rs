@@ -12,7 +12,7 @@ pub(crate) mod git;
 pub(crate) mod guard;
 pub(crate) mod history;
 mod lab;
-pub(crate) mod options;
+mod options;
 mod process;
 mod proposer;
 pub mod referee;
@@ -23,6 +23,6 @@ mod tree;
 
 pub use assigned::{Assignment, Lasting, is_needed_to_resume};
 pub use history::{Fate, History, Iteration, Limits, Scores};
-pub use options::Options;
+pub use options::{Options, dollars};
 pub use request::{Discarded, Failure, Request, Said};
 pub use start::{check_held_out, improve};

@@ -47,7 +47,8 @@ pub struct Options {
     pub dry_run: bool,
 }
 
-pub(crate) fn dollars(text: &str) -> Result<f64, &'static str> {
+/// Reads an option that is an amount of money.
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
     amount.ok_or("expected an amount such as 2.50")
 }

@@ -129,8 +129,7 @@ fn last(claim: &Claim, suite: &Suite) -> Result<(PathBuf, History)> {
 
 fn begin(claim: &Claim, suite: &Suite, options: &Options) -> Result<(PathBuf, History)> {
     let git = Git::at(&claim.user);
-    let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-    let id = now.replace(['-', ':', 'Z'], "");
+    let id = History::id_at(SystemTime::now());
     let branch = options.branch.clone().unwrap_or_else(|| format!("forge/improve-{id}"));
     let name = format!("refs/heads/{branch}");
     ensure!(git.run("check-ref-format", &[&name]).is_ok(), "`{branch}` can't name a branch");

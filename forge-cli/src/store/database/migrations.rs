@@ -22,7 +22,7 @@ const STEPS: &[(i64, &str, &str)] = &[
 
     // 3: memory
 
-    // 4: fleet
+    (4, "fleet", include_str!("migrations/4_fleet.sql")),
 ];
 
 pub async fn run(pool: &AnyPool, backend: Backend) -> Result<()> {

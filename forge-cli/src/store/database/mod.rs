@@ -31,6 +31,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// With these, readers never wait and writers take turns, whichever processes they are in.
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; \
                                PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000";
+/// A client that freezes or loses its network in a transaction must not keep its locks for good.
+const POSTGRES_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'";
 
 /// An open history. Its clones share their connections.
 #[derive(Clone)]
@@ -62,6 +64,10 @@ impl Store {
             _lock = Some(tokio::task::spawn_blocking(take).await??);
             options = options.test_before_acquire(false).after_connect(|connection, _| {
                 Box::pin(async move { connection.execute(SQLITE_SETTINGS).await.map(drop) })
+            });
+        } else {
+            options = options.after_connect(|connection, _| {
+                Box::pin(async move { connection.execute(POSTGRES_SETTINGS).await.map(drop) })
             });
         }
         // A pool tries again until its time is up, and then does not say what was wrong.

@@ -3,6 +3,9 @@
 
 mod database;
 
+#[cfg(unix)]
+mod fleet;
+
 mod history;
 
 pub mod sample;

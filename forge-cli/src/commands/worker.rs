@@ -1,0 +1,63 @@
+use std::{path::PathBuf, process::Command};
+
+use anyhow::Result;
+use forge_harness_cli::{
+    fleet::{self, Config, Name, Until, Worker},
+    store::{DatabaseArgs, Repo},
+};
+
+use crate::exit::Exit;
+
+/// Take queued jobs, run their improve loops, and push their branches
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file that lists the repos to run
+    #[arg(long, short, value_name = "FILE", default_value = "worker.toml")]
+    config: PathBuf,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    /// Where to keep clones and builds; workers may share it [default: in your cache folder]
+    #[arg(long, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Its name in the list of jobs [default: the machine's]
+    #[arg(long)]
+    name: Option<Name>,
+    /// Exit once no job of its repos is queued or running
+    #[arg(long)]
+    until_idle: bool,
+    /// Only check that a worker of this name is sending heartbeats
+    #[arg(long, conflicts_with = "until_idle")]
+    check: bool,
+    /// Run one loop for a worker
+    #[arg(long, hide = true)]
+    child: bool,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    forge_harness::agent::install_tls_provider();
+    if args.child {
+        return fleet::obey().map(|()| Exit::Done);
+    }
+    let config = Config::read(&args.config)?;
+    let database = args.database.locate(&Repo::here()?)?;
+    let name =
+        args.name.or_else(machine).map_or("worker".parse(), Ok).map_err(anyhow::Error::msg)?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    if args.check {
+        runtime.block_on(Worker::check(&name, &config, &database))?;
+        return Ok(Exit::Done);
+    }
+    let home = match args.folder {
+        Some(folder) => folder,
+        None => forge_harness_verifier::cache_dir()?.join("workers"),
+    };
+    let until = if args.until_idle { Until::Idle } else { Until::Stopped };
+    runtime.block_on(Worker::run(name, config, &database, &home, until))?;
+    Ok(Exit::Done)
+}
+
+fn machine() -> Option<Name> {
+    let printed = Command::new("hostname").output().ok()?.stdout;
+    String::from_utf8_lossy(&printed).trim().parse().ok()
+}

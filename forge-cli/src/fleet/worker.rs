@@ -1,0 +1,199 @@
+//! `forge-harness worker`: takes one job at a time, until it is told to stop.
+
+use std::{
+    env, fmt,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result, ensure};
+use apalis::prelude::{AbortError, BoxDynError, DeferredError, WorkerBuilder, WorkerBuilderExt};
+use forge_harness::{agent::redact, report::inert};
+use tokio::sync::watch;
+
+use super::{
+    Config, Name, Storage,
+    attempt::{Ending, attempt},
+    child::WITHHELD,
+    queues::{Queues, Taken},
+    remote::without_credentials,
+    storage::ATTEMPTS,
+};
+use crate::{
+    improve::{Lasting, git::output},
+    store::{self, Database},
+};
+
+const REASON_CHARACTERS: usize = 2000;
+
+/// When a worker ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    /// At SIGTERM or Ctrl-C.
+    Stopped,
+    /// Also once no job of its repos is queued or running.
+    Idle,
+}
+
+/// A worker, with its configuration and a folder of its own.
+pub struct Worker {
+    pub(super) name: Name,
+    pub(super) config: Config,
+    pub(super) storage: Storage,
+    pub(super) until: Until,
+    /// It has a folder for each repo.
+    pub(super) folder: PathBuf,
+    /// This program, which the loops run in too.
+    pub(super) program: PathBuf,
+    /// What no loop may find in its environment.
+    pub(super) secrets: Vec<String>,
+    stop: watch::Receiver<bool>,
+    _folder_lock: File,
+}
+
+impl Worker {
+    /// Works in the first numbered folder under `home` that no other worker has.
+    pub async fn run(
+        name: Name,
+        config: Config,
+        database: &Database,
+        home: &Path,
+        until: Until,
+    ) -> Result<()> {
+        let stop = signalled()?;
+        for tool in ["git".into(), env::var_os("CARGO").unwrap_or("cargo".into())] {
+            output(Command::new(tool).arg("--version")).context("a worker needs git and cargo")?;
+        }
+        let (folder, _folder_lock) =
+            claim(home).with_context(|| format!("can't work in {}", home.display()))?;
+        let repos: Vec<_> = config.repos.keys().map(|name| &**name).collect();
+        let (repos, shown) = (repos.join(", "), folder.display());
+        let storage = Storage::open(database).await?;
+        log(format_args!("{name} takes the jobs of {repos} from {database}, and works in {shown}"));
+        let (program, secrets) = (env::current_exe()?, secrets(database.url()));
+        let worker =
+            Self { name, config, storage, until, folder, program, secrets, stop, _folder_lock };
+        let worker = Arc::new(worker);
+        let builder = WorkerBuilder::new(&*worker.name).backend(Queues::new(worker.clone()));
+        Ok(builder.concurrency(1).build(move |taken| handle(worker.clone(), taken)).run().await?)
+    }
+
+    /// Fails unless a worker of this name has sent a heartbeat within its lease.
+    pub async fn check(name: &Name, config: &Config, database: &Database) -> Result<()> {
+        let alive = store::Store::open(database).await?.workers(config.lease()).await?;
+        ensure!(alive.iter().any(|(worker, _)| worker == &**name), "{name} sends no heartbeat");
+        Ok(())
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        *self.stop.borrow()
+    }
+
+    pub(super) async fn stopping(&self) {
+        let _ = self.stop.clone().wait_for(|stop| *stop).await;
+    }
+
+    pub(super) async fn is_idle(&self) -> bool {
+        for repo in self.config.repos.keys() {
+            if self.storage.store.has_open_jobs(repo).await.unwrap_or(true) {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+/// apalis reads from the kind of error whether the job is tried again.
+async fn handle(worker: Arc<Worker>, taken: Taken) -> Result<String, BoxDynError> {
+    let (job, number) = (taken.lease.job, taken.attempt);
+    log(format_args!(
+        "{job} taken for {}, attempt {} of {ATTEMPTS}",
+        taken.repo,
+        number.min(ATTEMPTS)
+    ));
+    // In a task of its own, neither a panic nor a slow disk stops the heartbeats.
+    let ended = tokio::spawn(async move { attempt(&worker, &taken).await }).await;
+    match ended.unwrap_or_else(|panic| Ending::Failed(panic.into())) {
+        Ending::Done(why) => {
+            log(format_args!("{job} done: {why}"));
+            Ok(why)
+        }
+        Ending::HandedBack => {
+            log(format_args!("{job} handed back"));
+            Err(DeferredError::new("its worker was stopped").into())
+        }
+        Ending::Lost => {
+            log(format_args!("{job} dropped: it was cancelled, or given to another worker"));
+            Err(DeferredError::new("its worker lost it").into())
+        }
+        Ending::Failed(error) => {
+            let reason = hidden(&format!("{error:#}"));
+            let reason = store::text(&inert::clip(&reason, REASON_CHARACTERS));
+            if error.is::<Lasting>() || number >= ATTEMPTS {
+                log(format_args!("{job} failed: {reason}"));
+                return Err(AbortError::new(reason).into());
+            }
+            log(format_args!("{job} will be tried again: {reason}"));
+            Err(reason.into())
+        }
+    }
+}
+
+/// Nobody reading is no reason to stop.
+pub fn log(line: fmt::Arguments<'_>) {
+    let now = humantime::format_rfc3339_seconds(SystemTime::now());
+    let line = format!("{now} {}\n", inert::line(&hidden(&line.to_string())));
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+fn hidden(text: &str) -> String {
+    without_credentials(&redact(text))
+}
+
+/// The database's URL and password, and the server's token.
+fn secrets(url: &str) -> Vec<String> {
+    let password = reqwest::Url::parse(url).ok().and_then(|url| url.password().map(Into::into));
+    let variables = WITHHELD.map(env::var).into_iter().flatten();
+    variables.chain(password).chain([url.into()]).collect()
+}
+
+fn claim(home: &Path) -> Result<(PathBuf, File)> {
+    let mut number = 0;
+    loop {
+        let folder = home.join(number.to_string());
+        fs::create_dir_all(&folder)?;
+        // No repo's name starts with a dot.
+        let lock = File::create(folder.join(".lock"))?;
+        match lock.try_lock() {
+            Ok(()) => return Ok((folder.canonicalize()?, lock)),
+            Err(fs::TryLockError::WouldBlock) => number += 1,
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+fn signalled() -> Result<watch::Receiver<bool>> {
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c()?];
+    let (sender, receiver) = watch::channel(false);
+    for mut signal in signals {
+        let sender = sender.clone();
+        tokio::spawn(async move {
+            signal.recv().await;
+            sender.send_replace(true);
+            // A second one does not wait for the database.
+            signal.recv().await;
+            std::process::exit(2);
+        });
+    }
+    Ok(receiver)
+}

@@ -1,0 +1,109 @@
+use std::fs;
+
+use forge_harness_tests::checkout;
+use rustix::process::Signal;
+
+use super::{Fleet, branch, signal};
+
+#[test]
+fn a_worker_leaves_alone_the_jobs_of_a_repo_that_it_does_not_list() {
+    let fleet = Fleet::new("1m");
+    fleet.cli("jobs list").run().exits(0).says("no such job");
+    let added = fleet.cli("jobs add b --iterations 1").run();
+    added.exits(0).says("no worker that lists `b` is running");
+    let (other, own) = (added.stdout.trim(), fleet.add("a --iterations 1"));
+    fleet.finish("w1");
+    assert!(fleet.expect(other, "queued", 0)["worker"].is_null());
+    let listed = fleet.cli("jobs list --repo a").run();
+    listed.says(&format!("{own}  done       a, suite improved, on w1")).omits(other);
+    listed.says("visible 60.0% to 80.0%").says(&format!("branch: {}", branch(&own)));
+    assert_eq!(fleet.job(&own)["loop"]["suite"]["repo"], "a");
+
+    fleet.list("b", "");
+    fleet.finish("w2");
+    fleet.expect_branch("b", other, &["maths"]);
+}
+
+#[test]
+fn a_busy_worker_takes_no_further_job_and_drops_one_that_is_cancelled() {
+    let fleet = Fleet::new("1m");
+    fleet.list("b", "");
+    let first = fleet.add("a");
+    let (busy, held) = fleet.run_to("w1", "trial *");
+    fleet.cli("worker --check --name w1").run().exits(0);
+    fleet.cli("worker --check --name w2").run().exits(2).says("w2 sends no heartbeat");
+    let [same, other, unwanted] =
+        ["a --iterations 0", "b --iterations 0", "a"].map(|it| fleet.add(it));
+    fleet.cli("jobs cancel").arg(&unwanted).run().exits(0);
+    let idle = fleet.worker("w2").spawn();
+    let idle = idle.until(|| [&same, &other].iter().all(|id| fleet.job(id)["state"] == "done"));
+    for id in [&same, &other] {
+        assert_eq!(fleet.expect(id, "done", 1)["worker"], "w2");
+    }
+    fleet.cli("jobs cancel").arg(&same).run().exits(2).says("has ended already");
+
+    fleet.cli("jobs cancel --json").arg(&first).run().exits(0).says(r#""state":"cancelled""#);
+    held.dies();
+    for worker in [busy.until_it_says("dropped"), idle] {
+        signal(&worker, Signal::TERM);
+        worker.wait().exits(0).omits(&unwanted);
+    }
+    assert!([first, unwanted].iter().all(|id| fleet.job(id)["state"] == "cancelled"));
+    assert_eq!(fleet.steps("push"), 0);
+}
+
+#[test]
+fn what_is_committed_wrong_fails_at_once_and_a_build_serves_the_next_job() {
+    let fleet = Fleet::new("1m");
+    let (around, source) = (&fleet.around, "agent/tests/improved.rs");
+    fleet.list("b", "bases = ['broken']");
+    // Sources of its own, which a fresh checkout would have compiled again.
+    fs::remove_file(around.path(source)).unwrap();
+    around.write(source, fs::read(checkout().join("tests/suites/improved.rs")).unwrap());
+    around.edit("agent/Cargo.toml", "fleet-agent", "fleet-built");
+    fleet.commit();
+    fleet.git("-C agent push --quiet ../b.git main");
+    around.edit(source, "use std::", "use no_such_crate::");
+    fleet.commit();
+    fleet.git("-C agent push --quiet ../b.git main:broken");
+
+    fleet.add("b --iterations 0");
+    fleet.finish("w1").says("Compiling fleet-built");
+    let (again, missing) = (fleet.add("b --iterations 0"), fleet.add("b --test missing"));
+    fleet.finish("w1").omits("Compiling fleet-built");
+    assert!(fleet.expect(&again, "done", 1)["branch"].is_null());
+    fleet.expect_failure(&missing, 1, "no such suite");
+
+    let broken = fleet.add("b --base broken");
+    fleet.finish("w1");
+    fleet.expect_failure(&broken, 1, "does not build");
+    fleet.cli("jobs list --state failed").run().says("no_such_crate").omits(&again);
+}
+
+#[test]
+fn an_outage_is_tried_again() {
+    let fleet = Fleet::new("2s");
+    let id = fleet.add("a --iterations 1");
+    let shell = r#"test -e "$AROUND/mended""#;
+    let worker = fleet.worker("w1").arg("--until-idle").env("SCRIPT_SHELL", shell);
+    let worker = worker.env("FORGE_TRIAL_RETRIES", "0").spawn().until_it_says("tried again");
+    signal(&worker, Signal::TERM);
+    worker.wait().exits(0).says("could not be measured");
+    fleet.finish("w2");
+    assert_ne!(fleet.job(&id)["attempts"], 1);
+    fleet.expect_branch("a", &id, &["maths"]);
+}
+
+#[test]
+fn commits_that_somebody_put_on_a_jobs_branch_stay() {
+    let fleet = Fleet::new("1m");
+    let id = fleet.add("a --iterations 1");
+    fleet.around.write("agent/theirs", "");
+    fleet.commit();
+    fleet.git(&format!("-C agent push --quiet ../a.git main:{}", branch(&id)));
+    fleet.finish("w1");
+    fleet.expect_failure(&id, 1, "has commits that the job did not make");
+    let tip = |repo, name: &str| fleet.git(&format!("-C {repo} rev-parse {name}"));
+    assert_eq!(tip("a.git", &branch(&id)), tip("agent", "main"));
+    assert!(fleet.git(&format!("-C w1/0/a/clone show {}:AGENT.md", branch(&id))).contains("maths"));
+}
