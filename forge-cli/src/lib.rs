@@ -4,4 +4,6 @@
 pub mod fleet;
 pub mod improve;
 pub mod runs;
+#[cfg(feature = "team")]
+pub mod serve;
 pub mod store;

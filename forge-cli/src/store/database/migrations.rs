@@ -18,7 +18,7 @@ const TABLE: &str = "forge_migrations";
 const STEPS: &[(i64, &str, &str)] = &[
     (1, "history", include_str!("migrations/1_history.sql")),
 
-    // 2: reviews
+    (2, "reviews", include_str!("migrations/2_reviews.sql")),
 
     // 3: memory
 

@@ -11,7 +11,7 @@ mod migrations;
 mod rows;
 mod runs;
 mod spend;
-mod sql;
+pub(crate) mod sql;
 
 use std::{fs, time::Duration};
 

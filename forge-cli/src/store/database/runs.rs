@@ -133,7 +133,7 @@ impl Point {
 impl Revision {
     pub(super) const COLUMNS: &str = "commit_id, committed, subject, branch, dirty, pull_request";
 
-    pub(super) fn read(row: &AnyRow) -> Result<Self> {
+    pub(crate) fn read(row: &AnyRow) -> Result<Self> {
         Ok(Self {
             commit: row.try_get("commit_id")?,
             committed: row.try_get("committed")?,

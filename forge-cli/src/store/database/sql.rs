@@ -105,7 +105,7 @@ pub fn count(count: usize) -> i64 {
 }
 
 impl Suite {
-    pub(super) fn read(row: &AnyRow) -> Result<Self> {
+    pub(crate) fn read(row: &AnyRow) -> Result<Self> {
         Ok(Self {
             key: row.try_get("suite")?,
             repo: row.try_get("repo")?,

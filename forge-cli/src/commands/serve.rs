@@ -1,0 +1,97 @@
+use std::{
+    env,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use anyhow::Result;
+use forge_harness::report::inert;
+use forge_harness_cli::{
+    serve::{self, MadeToken, Options, Server, Token},
+    store::{DatabaseArgs, Repo},
+};
+
+use crate::exit::{self, Exit};
+
+/// How long a stopping server waits for the database, and then for its last reads of files.
+const CLOSING: Duration = Duration::from_secs(2);
+
+/// Serve the dashboard, the review queue and the JSON API
+///
+/// Every write needs FORGE_TOKEN, and off loopback so does every request. On loopback without that
+/// variable, a token is made and printed with a link that signs in.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port; 0 takes a free one
+    #[arg(long, default_value_t = 8080)]
+    port: u16,
+    /// The IP address to listen on, such as 0.0.0.0 for all
+    #[arg(long, default_value_t = Ipv4Addr::LOCALHOST.into(), value_name = "ADDRESS")]
+    host: IpAddr,
+    /// Want the token for every request on loopback too: behind a proxy, or on a shared machine
+    #[arg(long)]
+    require_token: bool,
+    /// Start nothing, and exit with 0 if the server at this port is healthy
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    database: DatabaseArgs,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(serve(args));
+    runtime.shutdown_timeout(CLOSING);
+    served.map(|()| Exit::Done)
+}
+
+async fn serve(args: Args) -> Result<()> {
+    let address = SocketAddr::new(args.host, args.port);
+    let given = env::var_os("FORGE_TOKEN").unwrap_or_default();
+    let given = Some(given.to_string_lossy()).filter(|text| !text.trim().is_empty());
+    let token = given.as_deref().map(Token::given).transpose()?;
+    if args.check {
+        return serve::check(address, token.as_ref()).await;
+    }
+    let server = Server::bind(Options { address, token, require_token: args.require_token }).await?;
+    let repo = Repo::here()?;
+    let store = args.database.open(&repo).await?;
+    let is_repo = repo.git_folder.is_some()
+        || ["Cargo.toml", ".forge"].iter().any(|name| repo.root.join(name).exists());
+    let repo = is_repo.then_some(repo);
+    let stop = stop_signal()?;
+    exit::print(|out| {
+        writeln!(out, "listening on http://{}", server.address())?;
+        writeln!(out, "history:     {}", inert::line(&store.database().to_string()))?;
+        if let Some(repo) = &repo {
+            writeln!(out, "following:   {}", inert::line(&repo.root.to_string_lossy()))?;
+        }
+        if let Some(MadeToken { token, link }) = server.made_token() {
+            writeln!(out, "sign in:     {link}")?;
+            writeln!(out, "until it stops, FORGE_TOKEN={}", token.expose())?;
+        }
+        Ok(())
+    })?;
+    server.run(store.clone(), repo, stop).await?;
+    let _ = tokio::time::timeout(CLOSING, store.close()).await;
+    Ok(())
+}
+
+/// Resolves at Ctrl-C or SIGTERM. Both are caught from the moment that this returns.
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

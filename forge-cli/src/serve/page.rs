@@ -1,0 +1,71 @@
+//! The dashboard: one page that holds no data, and whose script asks the API for all of it.
+
+use std::sync::LazyLock;
+
+use axum::{
+    http::header::CONTENT_SECURITY_POLICY,
+    response::{Html, IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use forge_harness::report::html;
+use sha2::{Digest, Sha256};
+
+const STYLE: &str = include_str!("web/dashboard.css");
+/// Runs in a report's frame, after the report's own script.
+const FRAMED: &str = include_str!("web/framed.js");
+const SCRIPT: &str = concat!(
+    include_str!("web/client.js"),
+    include_str!("web/parts.js"),
+    include_str!("web/trend.js"),
+    include_str!("web/suites.js"),
+    include_str!("web/runs.js"),
+    include_str!("web/cases.js"),
+    include_str!("web/loops.js"),
+    include_str!("web/reviews.js"),
+    include_str!("web/memory.js"),
+    include_str!("web/jobs.js"),
+    include_str!("web/main.js"),
+);
+
+struct Page {
+    html: String,
+    policy: String,
+}
+
+static PAGE: LazyLock<Page> = LazyLock::new(|| {
+    let script = format!("\"use strict\";\n{}{SCRIPT}", html::PARTS);
+    let html = format!(
+        "{}<style>\n{}{STYLE}</style>\n<script type=\"text/plain\" id=\"framed\">{FRAMED}</script>\n\
+         <body>\n<noscript>The dashboard needs JavaScript.</noscript>\n<script>{script}</script>\n",
+        include_str!("web/head.html"),
+        html::STYLE,
+    );
+    // A report's frame inherits this policy, so its two scripts are named here too.
+    let scripts = [&script, html::SCRIPT, FRAMED].map(source).join(" ");
+    let policy = format!(
+        "default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; img-src data:; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    );
+    Page { html, policy }
+});
+
+/// How a policy names a script. A browser reads every line ending as `\n` first.
+fn source(script: &str) -> String {
+    format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(script.replace("\r\n", "\n"))))
+}
+
+pub async fn dashboard() -> Response {
+    ([(CONTENT_SECURITY_POLICY, &*PAGE.policy)], Html(&*PAGE.html)).into_response()
+}
+
+/// A report's page. Whatever it holds, it has an origin of its own and runs only our script.
+pub fn report(page: Vec<u8>) -> Response {
+    static POLICY: LazyLock<String> = LazyLock::new(|| {
+        format!(
+            "sandbox allow-scripts; default-src 'none'; script-src {}; style-src 'unsafe-inline'; \
+             img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+            source(html::SCRIPT)
+        )
+    });
+    ([(CONTENT_SECURITY_POLICY, &**POLICY)], Html(page)).into_response()
+}
