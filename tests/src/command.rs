@@ -133,7 +133,13 @@ impl Running {
     /// Presses Ctrl-C.
     #[cfg(unix)]
     pub fn interrupt(self) -> Self {
-        let kill = format!("kill -INT {}", self.child.id());
+        self.signal("INT")
+    }
+
+    /// Sends it a signal, such as `TERM`.
+    #[cfg(unix)]
+    pub fn signal(self, name: &str) -> Self {
+        let kill = format!("kill -{name} {}", self.child.id());
         assert!(process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         self
     }
@@ -144,6 +150,16 @@ impl Running {
         let code = self.child.wait().unwrap().code();
         let report = serde_json::from_str(&self.output("report.json")).ok();
         Run { code, stdout: self.output("stdout"), stderr: self.output("stderr"), report }
+    }
+
+    /// Its standard output, once that has a whole line.
+    #[track_caller]
+    pub fn first_output(&mut self) -> String {
+        let file = self.outputs.path().join("stdout");
+        self.poll(|| fs::read(&file).unwrap().contains(&b'\n'));
+        let output = self.output("stdout");
+        assert!(output.contains('\n'), "it ended first\n{}", self.output("stderr"));
+        output
     }
 
     fn poll(&mut self, mut done: impl FnMut() -> bool) {

@@ -19,6 +19,8 @@ mod proxy;
 mod push;
 mod report;
 mod resolve;
+#[cfg(feature = "team")]
+mod serve;
 mod show;
 #[cfg(feature = "team")]
 mod worker;
@@ -53,6 +55,8 @@ commands! {
     #[cfg(feature = "team")]
     History => history,
     Push => push,
+    #[cfg(feature = "team")]
+    Serve => serve,
     #[cfg(feature = "team")]
     Jobs => jobs,
     #[cfg(feature = "team")]

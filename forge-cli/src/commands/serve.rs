@@ -53,7 +53,8 @@ async fn serve(args: Args) -> Result<()> {
     if args.check {
         return serve::check(address, token.as_ref()).await;
     }
-    let server = Server::bind(Options { address, token, require_token: args.require_token }).await?;
+    let server =
+        Server::bind(Options { address, token, require_token: args.require_token }).await?;
     let repo = Repo::here()?;
     let store = args.database.open(&repo).await?;
     let is_repo = repo.git_folder.is_some()

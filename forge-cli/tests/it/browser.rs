@@ -5,6 +5,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     path::Path,
     process::{Child, ChildStdout, Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -12,11 +13,16 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// Chromium takes commands on descriptor 3 and answers on 4. It can reach no host but loopback.
-/// Its sandbox does not start as root or in most containers.
+/// Its sandbox does not start as root or in most containers. A sandboxed frame stays in its page's
+/// process, where this session can look into it.
 const START: &str = r#"exec timeout 600 chromium --headless --remote-debugging-pipe --no-sandbox \
     --disable-gpu --disable-dev-shm-usage --disable-background-networking --no-first-run \
     --disable-component-update --no-proxy-server --hide-scrollbars --user-data-dir="$0" \
+    --disable-features=IsolateSandboxedIframes \
     --host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1" about:blank 3<&0 4>&1 >&2"#;
+
+/// Only there to end a hang.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One page in a browser of its own.
 pub struct Browser {
@@ -47,12 +53,18 @@ impl Browser {
         }
         browser.resize(1280, 1000).call("Page.navigate", json!({"url": url}));
         while browser.eval("location.href != 'about:blank' && document.readyState") != "complete" {
-            std::thread::sleep(std::time::Duration::from_millis(20));
+            std::thread::sleep(Duration::from_millis(20));
         }
         browser
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
+        let mut answer = self.ask(method, params);
+        assert!(answer["error"].is_null(), "{method}: {answer}");
+        answer["result"].take()
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Value {
         self.sent += 1;
         let mut command = json!({"id": self.sent, "method": method, "params": params});
         if let Some(session) = &self.session {
@@ -63,10 +75,9 @@ impl Browser {
             let mut bytes = Vec::new();
             self.answers.read_until(0, &mut bytes).unwrap();
             assert!(bytes.pop() == Some(0), "chromium ended, or is not on the PATH");
-            let mut message: Value = serde_json::from_slice(&bytes).unwrap();
+            let message: Value = serde_json::from_slice(&bytes).unwrap();
             if message["id"] == self.sent {
-                assert!(message["error"].is_null(), "{method}: {message}");
-                return message["result"].take();
+                return message;
             }
             self.events.push(message);
         }
@@ -79,6 +90,48 @@ impl Browser {
         let mut result = self.call("Runtime.evaluate", params);
         assert!(result["exceptionDetails"].is_null(), "{script}: {result:#}\n{:#?}", self.errors());
         result["result"]["value"].take()
+    }
+
+    /// The value of a script in the page's only frame, or null while that is not there or throws.
+    pub fn eval_in_frame(&mut self, script: &str) -> Value {
+        let tree = self.call("Page.getFrameTree", json!({}));
+        let frame = &tree["frameTree"]["childFrames"][0]["frame"]["id"];
+        let mut contexts = self.events.iter().map(|event| &event["params"]["context"]);
+        let context = contexts.rfind(|it| frame.is_string() && it["auxData"]["frameId"] == *frame);
+        let Some(id) = context.map(|it| it["id"].clone()) else { return Value::Null };
+        let params = json!({
+            "expression": script, "contextId": id, "returnByValue": true, "awaitPromise": true,
+        });
+        let mut answer = self.ask("Runtime.evaluate", params);
+        let has_thrown = answer["result"]["exceptionDetails"].is_object();
+        if has_thrown { Value::Null } else { answer["result"]["result"]["value"].take() }
+    }
+
+    /// Waits until `holds`.
+    #[track_caller]
+    pub fn until(&mut self, what: &str, holds: impl Fn(&mut Self) -> bool) -> &mut Self {
+        let start = Instant::now();
+        while !holds(self) {
+            if start.elapsed() > PATIENCE {
+                let text = self.eval("document.body.innerText");
+                panic!("never saw {what} in {text}\n{:#?}", self.errors());
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        self
+    }
+
+    /// Waits until an element that fits `selector` has `text` in it.
+    #[track_caller]
+    pub fn comes_to_show(&mut self, selector: &str, text: &str) -> &mut Self {
+        let shows = |page: &mut Self| page.texts(selector).iter().any(|it| it.contains(text));
+        self.until(&format!("{text:?} in {selector}"), shows)
+    }
+
+    /// Goes to `url`, as if it were typed.
+    pub fn go(&mut self, url: &str) -> &mut Self {
+        self.call("Page.navigate", json!({"url": url}));
+        self
     }
 
     /// The text of each element that fits `selector`.

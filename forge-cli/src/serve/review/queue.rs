@@ -34,9 +34,14 @@ const UNDECIDED: &str = "NOT EXISTS (SELECT 1 FROM reviews v \
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Subject {
-    Run { key: i64 },
+    Run {
+        key: i64,
+    },
     /// `key` is its loop's.
-    Iteration { key: i64, number: i64 },
+    Iteration {
+        key: i64,
+        number: i64,
+    },
 }
 
 /// A run that promoted, or a loop's commit.
@@ -93,7 +98,9 @@ pub async fn promotion(store: &Store, subject: Subject) -> Result<Option<Promoti
 }
 
 fn select(condition: &str) -> String {
-    format!("SELECT p.*, {SUITE} FROM ({PROMOTIONS}) p JOIN suites s ON s.key = p.suite WHERE {condition}")
+    format!(
+        "SELECT p.*, {SUITE} FROM ({PROMOTIONS}) p JOIN suites s ON s.key = p.suite WHERE {condition}"
+    )
 }
 
 impl Subject {

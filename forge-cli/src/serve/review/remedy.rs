@@ -23,7 +23,8 @@ impl Remedy {
         let Promotion { suite, id, revision, pending_snapshot, .. } = promotion;
         let Revision { commit, branch, dirty, .. } = revision;
         let (commit, branch) = (commit.as_deref(), branch.as_deref());
-        let revert = |commit: Option<&str>| Some(format!("git revert --no-edit {}", word(commit?)?));
+        let revert =
+            |commit: Option<&str>| Some(format!("git revert --no-edit {}", word(commit?)?));
         let (note, steps) = match (promotion.subject, decision) {
             (Subject::Run { .. }, Decision::Approve) if pending_snapshot.is_some() => (
                 "This makes the run's snapshot the baseline. For a run in CI, download its folder \
@@ -37,9 +38,10 @@ impl Remedy {
                     format!("INSTA_UPDATE=always cargo test -p {package} --test {suite}")
                 })],
             ),
-            (Subject::Run { .. }, Decision::Refuse) if *dirty || commit.is_none() => {
-                ("The baseline stays. The change was not committed, so git has none to revert.", vec![])
-            }
+            (Subject::Run { .. }, Decision::Refuse) if *dirty || commit.is_none() => (
+                "The baseline stays. The change was not committed, so git has none to revert.",
+                vec![],
+            ),
             (Subject::Run { .. }, Decision::Refuse) => (
                 "The baseline stays. If the commit that the run tested made the change, this takes \
                  it back.",

@@ -50,7 +50,12 @@ impl TestDatabase {
 
     /// Runs statements behind the product's back.
     pub fn execute(&self, sql: &str) {
-        execute(self.database().url(), sql).unwrap();
+        self.try_execute(sql).unwrap();
+    }
+
+    /// The same, where they may be refused.
+    pub fn try_execute(&self, sql: &str) -> sqlx::Result<()> {
+        execute(self.database().url(), sql)
     }
 }
 

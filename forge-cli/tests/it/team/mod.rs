@@ -10,4 +10,6 @@ mod history;
 
 pub mod sample;
 
+mod serve;
+
 pub use database::TestDatabase;
