@@ -3,6 +3,10 @@
 #[cfg(feature = "team")]
 pub mod fleet;
 pub mod improve;
+#[cfg(feature = "team")]
+pub mod mcp;
+#[cfg(feature = "team")]
+pub mod memory;
 pub mod runs;
 #[cfg(feature = "team")]
 pub mod serve;

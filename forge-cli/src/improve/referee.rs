@@ -14,7 +14,7 @@ use forge_harness::{
 };
 
 /// How many failures a proposal aims at.
-const AIMS: usize = 3;
+pub(crate) const AIMS: usize = 3;
 /// After each round of a probe, the z below which it gives up and the z that shows promise.
 const PROBE: [(f64, f64); 3] = [(0.9, 3.5), (1.9, 3.0), (2.8, 2.8)];
 /// A wrong revert costs less than a wrong commit, so the held-out check is quicker to find fault.

@@ -49,7 +49,7 @@ pub struct Failure {
 }
 
 /// A part of a conversation, clipped if it is long.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "team", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Said {
@@ -93,7 +93,7 @@ impl Failure {
         let mut conversation = Vec::new();
         for message in &trial.transcript.messages {
             match message {
-                Message::User { text, .. } => conversation.push(Said::Input(clip(text))),
+                Message::User { text, .. } => conversation.push(Said::input(text)),
                 Message::Assistant { text, tool_calls, .. } => {
                     if !text.is_empty() || tool_calls.is_empty() {
                         conversation.push(Said::Output(clip(text)));
@@ -113,6 +113,19 @@ impl Failure {
             conversation.drain(MESSAGES / 2..conversation.len() - MESSAGES / 2);
         }
         Self { conversation, diagnoses: trial.diagnoses() }
+    }
+}
+
+impl Said {
+    /// This text as it shows when it is said to the agent.
+    pub fn input(text: &str) -> Self {
+        Self::Input(clip(text))
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &str {
+        let (Self::Input(text) | Self::Output(text) | Self::Call(text)) = self;
+        text
     }
 }
 

@@ -20,7 +20,7 @@ const STEPS: &[(i64, &str, &str)] = &[
 
     (2, "reviews", include_str!("migrations/2_reviews.sql")),
 
-    // 3: memory
+    (3, "memory", include_str!("migrations/3_memory.sql")),
 
     (4, "fleet", include_str!("migrations/4_fleet.sql")),
 ];

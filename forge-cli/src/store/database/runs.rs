@@ -131,7 +131,7 @@ impl Point {
 }
 
 impl Revision {
-    pub(super) const COLUMNS: &str = "commit_id, committed, subject, branch, dirty, pull_request";
+    pub(crate) const COLUMNS: &str = "commit_id, committed, subject, branch, dirty, pull_request";
 
     pub(crate) fn read(row: &AnyRow) -> Result<Self> {
         Ok(Self {

@@ -1,0 +1,86 @@
+//! Why a tool did not do what was asked.
+
+use std::{io, path::PathBuf};
+
+use rmcp::model::{ContentBlock, IntoContents};
+
+use crate::improve::guard::Refusal;
+
+/// What a tool gives.
+pub type Result<T, E = Trouble> = std::result::Result<T, E>;
+
+/// The errors of a compiler, a dataset or a task quote expected values, so nothing here can be made
+/// from one. A `String` is a suite's name, or the command that shows a person the cause.
+#[derive(Debug, thiserror::Error)]
+pub enum Trouble {
+    #[error(
+        "cargo finds no workspace at {0}, or can't read its manifests. Start the server as \
+         `forge-harness mcp FOLDER`, with the folder of the suite's Cargo.toml"
+    )]
+    NoWorkspace(PathBuf),
+    #[error(
+        "this workspace has no suite: a [[test]] that calls `forge_harness::main!()`. \
+         `forge-harness init` adds one"
+    )]
+    NoSuite,
+    #[error("give `suite` as one of: {}", .0.join(", "))]
+    ChooseSuite(Vec<String>),
+    #[error("the suite does not build. {WITHHELD} `{0} --no-run`")]
+    DoesNotBuild(String),
+    #[error("forge.toml, a dataset or the suite's agents can't be loaded. {WITHHELD} `{0}`")]
+    DoesNotLoad(String),
+    #[error(
+        "the suite stopped early, as when a set-up fails, the snapshot can't be read, a key is \
+         refused or the budget is spent. {WITHHELD} `{0}`"
+    )]
+    Stopped(String),
+    #[error("the suite has no #[baseline]; ask the candidate")]
+    NoBaseline,
+    #[error("no visible case's id contains that; leave out `filter` to run them all")]
+    NoMatch,
+    #[error("the suite has no such finished run here; `run_suite` makes one, and gives its id")]
+    NoRun,
+    #[error("no run here has a trial of such a visible case; take an id from a verdict")]
+    NoCase,
+    #[error(
+        "a run's files are damaged, or need a newer forge-harness; `run_suite` makes a new run"
+    )]
+    Unreadable,
+    #[error(
+        "can't read the spec {0}: {1}. Ask the user to write it as UTF-8, or to name another as \
+         `spec` in forge.toml"
+    )]
+    NoSpec(PathBuf, io::ErrorKind),
+    #[error("the spec has a `forge:keep` with no `forge:end` after it; ask the user to close it")]
+    Unclosed,
+    #[error("`old_text` is in the spec {0} times; quote a part that `read_spec` shows just once")]
+    NotOnce(usize),
+    #[error("the spec is unchanged, as the edit breaks a rule: {0}. Write it another way")]
+    Refused(Refusal),
+    #[error("`{0}` must hold 1 to {1} characters")]
+    Length(&'static str, usize),
+    #[error("memory can't be searched: {0}")]
+    Memory(crate::memory::Lack),
+    #[error("the history can't be read. Ask the user to run `forge-harness memory --update`")]
+    History,
+    #[error("can't {0}: {1}")]
+    Io(&'static str, io::ErrorKind),
+    #[error("it was cancelled")]
+    Cancelled,
+}
+
+const WITHHELD: &str =
+    "The cause may quote expected values, so it is withheld. Ask the user to run";
+
+impl Trouble {
+    /// Keeps only the kind of an error.
+    pub fn io(doing: &'static str) -> impl Fn(io::Error) -> Self {
+        move |error| Self::Io(doing, error.kind())
+    }
+}
+
+impl IntoContents for Trouble {
+    fn into_contents(self) -> Vec<ContentBlock> {
+        self.to_string().into_contents()
+    }
+}
