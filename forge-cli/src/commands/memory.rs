@@ -111,7 +111,10 @@ impl View for Updated {
 impl View for Hits {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         if self.hits.is_empty() {
-            writeln!(out, "nothing like that is remembered; `cargo test` and `improve` add to memory")?;
+            writeln!(
+                out,
+                "nothing like that is remembered; `cargo test` and `improve` add to memory"
+            )?;
         }
         self.hits.iter().try_for_each(|hit| write_hit(out, hit))
     }
@@ -119,9 +122,15 @@ impl View for Hits {
 
 fn write_hit(out: &mut dyn Write, hit: &Hit) -> io::Result<()> {
     let (what, conversation) = match &hit.content {
-        Content::Failure { case, failure, .. } => (format!("failure of {case}"), &*failure.conversation),
-        Content::Conversation { case, conversation } => (format!("conversation of {case}"), &**conversation),
-        Content::Proposal { iteration } => (format!("proposal for {}", iteration.aims.join(", ")), &[][..]),
+        Content::Failure { case, failure, .. } => {
+            (format!("failure of {case}"), &*failure.conversation)
+        }
+        Content::Conversation { case, conversation } => {
+            (format!("conversation of {case}"), &**conversation)
+        }
+        Content::Proposal { iteration } => {
+            (format!("proposal for {}", iteration.aims.join(", ")), &[][..])
+        }
     };
     let (what, suite) = (inert::line(&what), cells::suite(&hit.suite));
     cells::heading(out, &format!("{:.2}  {what}, in {suite}", hit.similarity))?;
@@ -165,7 +174,11 @@ fn write_fix(out: &mut dyn Write, Fix { passed, iteration, came_back }: &Fix) ->
     if let Some(it) = iteration {
         let label = if passed.is_some() { "fixed" } else { "aimed" };
         let commit = cells::commit(&it.commit);
-        row(out, label, &format!("by iteration {} of loop {}, in {commit}", it.number, it.loop_id))?;
+        row(
+            out,
+            label,
+            &format!("by iteration {} of loop {}, in {commit}", it.number, it.loop_id),
+        )?;
     }
     if let Some(run) = passed {
         let label = if iteration.is_some() { "passed" } else { "fixed" };

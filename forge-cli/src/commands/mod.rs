@@ -13,6 +13,10 @@ mod improve;
 mod init;
 #[cfg(feature = "team")]
 mod jobs;
+#[cfg(feature = "team")]
+mod mcp;
+#[cfg(feature = "team")]
+mod memory;
 mod merge;
 mod models;
 mod proxy;
@@ -61,6 +65,10 @@ commands! {
     Jobs => jobs,
     #[cfg(feature = "team")]
     Worker => worker,
+    #[cfg(feature = "team")]
+    Memory => memory,
+    #[cfg(feature = "team")]
+    Mcp => mcp,
     Proxy => proxy,
     Models => models,
     Action => action,

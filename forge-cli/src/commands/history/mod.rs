@@ -1,7 +1,7 @@
 //! `forge-harness history`: indexes, asks the store, and prints one view as text or as JSON.
 
 mod case;
-mod cells;
+pub(super) mod cells;
 mod loops;
 mod runs;
 mod scores;
@@ -77,7 +77,7 @@ struct Question {
 }
 
 /// An answer. What it serializes as is its JSON.
-trait View: Serialize {
+pub(super) trait View: Serialize {
     fn write(&self, out: &mut dyn Write) -> io::Result<()>;
 }
 
@@ -111,7 +111,7 @@ async fn answer(args: Args, store: Store, repo: Repo) -> Result<()> {
 }
 
 /// A misspelt name must not look like an empty history.
-async fn chosen(store: &Store, filter: &Filter) -> Result<Vec<Suite>> {
+pub(super) async fn chosen(store: &Store, filter: &Filter) -> Result<Vec<Suite>> {
     let chosen = store.suites(filter).await?;
     let all = store.suites(&Filter { repo: filter.repo.clone(), ..Filter::default() }).await?;
     let names: Vec<_> = all.iter().map(cells::suite).collect();
@@ -128,7 +128,7 @@ async fn chosen(store: &Store, filter: &Filter) -> Result<Vec<Suite>> {
     Ok(chosen)
 }
 
-fn print<V: View>(view: &V, json: bool) -> Result<()> {
+pub(super) fn print<V: View>(view: &V, json: bool) -> Result<()> {
     #[derive(Serialize)]
     struct Versioned<'a, V> {
         format: u32,

@@ -7,6 +7,9 @@ mod database;
 mod fleet;
 
 mod history;
+#[cfg(unix)]
+mod mcp;
+mod memory;
 
 pub mod sample;
 

@@ -1,0 +1,98 @@
+use std::env;
+
+use forge_harness_tests::{Command, Repo, checkout};
+use serde_json::json;
+
+use super::{Client, Project, with_model};
+
+#[test]
+fn every_tool_has_both_schemas_and_only_those_that_act_say_so() {
+    let repo = Repo::empty();
+    let mut client = Client::start(repo.root(), Command::new("env", repo.root()));
+    let listed = client.request("tools/list", json!({}));
+    let tools = listed["result"]["tools"].as_array().unwrap();
+    assert_eq!(tools.len(), 9);
+    for tool in tools {
+        let acts = ["run_suite", "run_agent", "edit_spec"].iter().any(|name| tool["name"] == *name);
+        assert_eq!(tool["annotations"]["readOnlyHint"], !acts, "{tool}");
+        assert_eq!([&tool["inputSchema"]["type"], &tool["outputSchema"]["type"]], ["object"; 2]);
+    }
+    client.refuses("list_suites", json!({}), "forge-harness mcp FOLDER");
+}
+
+#[test]
+fn a_failure_is_found_diagnosed_and_mended() {
+    let project = Project::new();
+    let mut client = project.client();
+    assert_eq!(client.call("list_suites", json!({}))["suites"][0]["name"], "secretive");
+    let run = client.call("run_suite", json!({}));
+    assert_eq!((&run["verdict"], &run["cases"]), (&json!("hold"), &json!(3)), "{run}");
+    assert_eq!([&run["score"], &run["baseline_score"]], [1.0 / 3.0; 2]);
+    assert_eq!(run["findings"][0]["finding"], "known_failure");
+    assert_eq!(client.call("read_verdict", json!({"suite": "secretive"})), run);
+
+    let failure = client.call("read_diagnosis", json!({"case": "asks::sql"}))["failure"].take();
+    let said = json!([
+        {"input": "sqlite says that the database is locked"}, {"output": "I know nothing of sqlite."},
+    ]);
+    assert_eq!(failure["conversation"], said);
+    assert_eq!(failure["diagnoses"].as_array().unwrap().len(), 2, "{failure}");
+    let request = client.call("read_spec", json!({}));
+    assert!(request["failures"].as_array().unwrap().contains(&failure), "{request}");
+
+    client.call("edit_spec", json!({"old_text": "know art", "new_text": "know sqlite"}));
+    assert_eq!(client.call("read_verdict", json!({}))["spec_changed"], true);
+    assert_eq!(client.call("run_agent", json!({"input": "sqlite again"}))["answer"], "Done.");
+    let mended = client.call("run_suite", json!({"filter": "sql"}));
+    assert_eq!((&mended["cases"], &mended["score"]), (&json!(1), &json!(1.0)));
+    let broke = client.call("run_suite", json!({}));
+    assert_eq!(
+        (&broke["verdict"], &broke["reasons"]),
+        (&json!("reject"), &json!(["regressions: 1"]))
+    );
+    assert_eq!(broke["findings"][0]["case"], "asks::art");
+    let earlier = client.call("read_diagnosis", json!({"case": "asks::sql", "run": run["run"]}));
+    assert_eq!(earlier["failure"], failure);
+    assert!(!project.repo.has(&project.repo.pending()));
+}
+
+#[test]
+fn arguments_stay_text_and_errors_say_what_to_do() {
+    let project = Project::new();
+    let mut client = project.client();
+    for odd in ["--list", "$(touch made)", "../../Cargo.toml", "\0"] {
+        client.refuses("run_suite", json!({"suite": odd}), "one of: secretive");
+        client.refuses("run_suite", json!({"filter": odd}), "leave out `filter`");
+        client.refuses("read_verdict", json!({"run": odd}), "`run_suite` makes one");
+        let answered = client.call("run_agent", json!({"input": odd}));
+        assert_eq!(answered["conversation"][0]["input"], odd);
+    }
+    assert!(!project.repo.has("made"));
+    let outage = client.call("run_agent", json!({"input": "outage"}));
+    assert_eq!((&outage["answer"], &outage["error"]), (&json!(null), &json!("the model is down")));
+    client.refuses("run_agent", json!({"input": "hi", "baseline": true}), "no #[baseline]");
+    client.refuses("run_agent", json!({"input": ""}), "1 to");
+    client.refuses("run_suite", json!({"filtre": "sql"}), "filtre");
+    client.refuses("search_memory", json!({"query": " "}), "1 to 4000");
+    client.refuses("search_memory", json!({"query": "locks"}), "forge-harness memory --update");
+    let health = client.call("health", json!({}));
+    assert!(health["problems"][0].as_str().unwrap().contains("memory --update"), "{health}");
+
+    std::fs::remove_file(project.repo.path(&project.repo.snapshot())).unwrap();
+    let run = client.call("run_suite", json!({}));
+    assert!(run["reasons"][0].as_str().unwrap().contains("record one"), "{run}");
+    assert_eq!(run["score"], 1.0 / 3.0);
+}
+
+#[test]
+#[ignore = "needs the model and the Python of .ci/mcp"]
+fn the_python_sdk_lists_and_calls_every_tool() {
+    let python = env::var("FORGE_TEST_MCP_PYTHON").expect("run this through .ci/mcp");
+    for mode in ["auto", "legacy"] {
+        let project = Project::new();
+        let script =
+            with_model(project.command(&python)).arg(checkout().join("scripts/mcp/client.py"));
+        let run = script.arg(env!("CARGO_BIN_EXE_forge-harness")).arg(mode).run();
+        run.exits(0).says("called all 9 tools");
+    }
+}

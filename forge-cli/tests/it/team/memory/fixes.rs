@@ -1,0 +1,88 @@
+use forge_harness_cli::store::{Parcel, RunParcel};
+use forge_harness_tests::{Command, Repo};
+use serde_json::{Value, json};
+
+use super::{
+    Past, SECRETIVE, TestDatabase, parcels,
+    sample::{self, of_loop, of_run},
+};
+
+/// The case `a`, which the sample loop aims at. That starts in minute 720.
+fn run(minute: i64, commit: &str, passed: bool) -> RunParcel {
+    parcels::run(minute, commit, &[("a", "Why is the database locked?", "No idea.", passed)])
+}
+
+async fn fix_after(past: &Past, parcel: Parcel) -> Value {
+    past.add([parcel]).await;
+    past.search("locks", "--kind failure")[0]["fix"].take()
+}
+
+#[tokio::test]
+#[ignore = "needs the model of .ci/mcp"]
+async fn only_newer_code_on_the_same_branch_is_a_fix_and_it_outlives_a_relapse() {
+    let past = Past::new();
+    let made_at = |time, run| RunParcel { committed: Some(time), ..run };
+    let mut elsewhere = run(1, "other", true);
+    elsewhere.page.report.checkout.as_mut().unwrap().branch = Some("topic".into());
+    past.add([of_run(made_at(5, run(0, "bad", false)))]).await;
+    for no_fix in [elsewhere, made_at(4, run(2, "older", true)), made_at(5, run(3, "bad", true))] {
+        assert_eq!(fix_after(&past, of_run(no_fix)).await, json!(null));
+    }
+    past.add([of_run(run(6, "later", true))]).await;
+    let fix = fix_after(&past, of_run(run(5, "good", true))).await;
+    assert_eq!([&fix["passed"]["failed_at"], &fix["passed"]["commit"]], ["bad", "good"]);
+    assert_eq!(fix["came_back"], false);
+    let fix = fix_after(&past, of_run(run(7, "relapse", false))).await;
+    assert_eq!((&fix["passed"]["commit"], &fix["came_back"]), (&json!("good"), &json!(true)));
+}
+
+#[tokio::test]
+#[ignore = "needs the model of .ci/mcp"]
+async fn an_iteration_is_a_fix_once_a_run_confirms_it_and_none_once_it_is_reverted() {
+    let past = Past::new();
+    past.add([of_run(run(0, "bad", false))]).await;
+    let improve = |fates| of_loop(sample::improve_loop(fates));
+    let fix = fix_after(&past, improve("discarded committed committed")).await;
+    assert_eq!((&fix["iteration"]["number"], &fix["passed"]), (&json!(3), &json!(null)));
+    past.memory("locks --kind failure").run().says("aimed:").omits("fixed:");
+
+    past.add([improve("discarded committed reverted refused"), of_run(run(800, "merge", true))])
+        .await;
+    let shown = past.memory("locks --kind failure").run();
+    shown.says("fixed:  by iteration 2").says("passed: at merge").says("+Rule 2.");
+    let proposals = past.search("Rule 3.", "--kind proposal");
+    assert_eq!((proposals.len(), &proposals[0]["count"]), (4, &json!(1)));
+    assert_eq!(proposals[0]["iteration"]["fate"]["kind"], "reverted");
+}
+
+#[test]
+#[ignore = "needs the model of .ci/mcp"]
+fn a_real_failure_is_found_with_the_commit_that_fixed_it_and_its_diff() {
+    let past = Past { repo: Repo::new(SECRETIVE), database: TestDatabase::new() };
+    let repo = &past.repo;
+    let git = |words: &str| {
+        let git = Command::new("git", repo.root()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        git.args("-c user.name=test -c user.email=test@localhost").args(words).run().exits(0);
+    };
+    let record = || _ = repo.test("").env("INSTA_UPDATE", "always").run().exits(0);
+    let commit = |subject: &str| {
+        git("add --all");
+        git(&format!("commit --quiet -m {subject}"));
+        repo.test("").run().exits(0);
+    };
+    repo.rows([json!({"id": "sql", "input": "sqlite is locked", "expected": "busy_timeout"})]);
+    repo.write("AGENT.md", "Be kind.\n");
+    git("init --quiet");
+    record();
+    commit("Start");
+    past.memory("--kind failure").arg("a busy database").run().says("not yet");
+    repo.write("AGENT.md", "Be kind.\nknow sqlite\n");
+    record();
+    past.memory("--kind failure").arg("a busy database").run().says("(uncommitted changes)");
+    commit("Teach-it-SQLite");
+    let shown = past.memory("--kind failure").arg("a busy database").run();
+    shown.says("failure of asks::sql").says("Teach-it-SQLite").says("+know sqlite").omits(".snap");
+    // People find a failure by its reasons too.
+    let hits = past.search("busy_timeout in an assertion", "");
+    assert!(hits[0]["similarity"].as_f64() > Some(0.6), "{hits:?}");
+}

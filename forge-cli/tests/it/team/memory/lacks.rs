@@ -1,0 +1,47 @@
+use super::{Past, offline, sample};
+
+async fn past() -> Past {
+    let past = Past::new();
+    past.add([sample::of_run(sample::run(0, "abc123", "a=1/1"))]).await;
+    past
+}
+
+#[tokio::test]
+async fn without_the_model_history_works_and_memory_says_what_to_run() {
+    let past = past().await;
+    let run = |words| offline(past.cli(words), &past.repo).run();
+    run("history").exits(0).says("abc123");
+    assert!(!past.repo.has("no-models"));
+    run("memory locks").exits(2).says("run `forge-harness memory --update` once while online");
+    run("memory locks --limit 101").exits(2).says("at most 100");
+    offline(past.cli("memory"), &past.repo).arg(" ").run().exits(2).says("1 to 4000 characters");
+}
+
+#[tokio::test]
+async fn without_pgvector_history_works_and_memory_says_what_to_install() {
+    let past = past().await;
+    if !past.database.is_postgres() {
+        return eprintln!("skipped: .ci/postgres runs this");
+    }
+    let run = |words| offline(past.cli(words), &past.repo).run();
+    let set = |setting: &str| {
+        past.database.execute(&format!(
+            "DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET {setting}', current_database()); END $$"
+        ));
+    };
+    // The server has the extension, so this database is given a catalogue without it.
+    past.database.execute(
+        "CREATE VIEW pg_available_extensions AS \
+         SELECT * FROM pg_catalog.pg_available_extensions WHERE name <> 'vector'",
+    );
+    set("search_path = public, pg_catalog");
+    run("history").exits(0).says("abc123");
+    run("memory locks").exits(2).says("lacks pgvector 0.8");
+
+    past.database.execute(
+        "DROP VIEW public.pg_available_extensions; GRANT ALL ON SCHEMA public TO pg_monitor; \
+         GRANT ALL ON ALL TABLES IN SCHEMA public TO pg_monitor",
+    );
+    set("role = pg_monitor");
+    run("memory locks").exits(2).says("have a superuser run `CREATE EXTENSION vector`");
+}
