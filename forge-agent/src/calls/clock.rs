@@ -71,7 +71,7 @@ impl Drop for Waiting<'_> {
 
 /// Measures an agent's latency: without waits for retries and the rate limiter, and with each
 /// cached call at the time that it first took.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Stopwatch {
     clock: Arc<Clock>,
     started: Instant,

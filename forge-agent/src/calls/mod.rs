@@ -37,6 +37,7 @@ pub use scope::{Purpose, Scope};
 pub use settings::{CacheMode, CacheSettings, Price, Retry, Settings};
 
 /// Locks, also after a panic: one trial's must not take the others with it.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+#[doc(hidden)]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,7 @@
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     fmt, mem,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -28,15 +28,18 @@ pub enum Purpose {
 /// A task or thread that the trial spawns does not inherit it: take [`Scope::current`] along and
 /// [`enter`](Self::enter) it there.
 #[derive(Clone)]
-pub struct Scope {
+pub struct Scope(Arc<Inner>);
+
+#[derive(Clone)]
+struct Inner {
     run: Run,
     trial: u32,
     purpose: Purpose,
     spec: Option<Spec>,
-    pub(crate) clock: Arc<Clock>,
+    clock: Arc<Clock>,
     record: Arc<Mutex<Record>>,
     #[cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the proxy keeps anything"))]
-    pub(crate) kept: Arc<Kept>,
+    kept: OnceLock<Arc<Kept>>,
 }
 
 #[derive(Default)]
@@ -44,20 +47,20 @@ struct Record {
     transcript: Transcript,
     error: Option<ProviderError>,
     /// How often each request was answered, so that asking twice is not served one reply twice.
-    repeats: HashMap<u128, u32>,
+    repeats: BTreeMap<u128, u32>,
 }
 
 impl Scope {
     /// The scope of a case's trial with that number, which is part of the cache's key.
     pub fn new(run: &Run, trial: u32, purpose: Purpose) -> Self {
         let (clock, record, kept) = Default::default();
-        Self { run: run.clone(), trial, purpose, spec: None, clock, record, kept }
+        Self(Arc::new(Inner { run: run.clone(), trial, purpose, spec: None, clock, record, kept }))
     }
 
     /// Hands over a spec made with [`Spec::replacing`] to all that [`Spec::open`] the original.
     #[must_use]
     pub fn with_spec(mut self, spec: Option<Spec>) -> Self {
-        self.spec = spec;
+        Arc::make_mut(&mut self.0).spec = spec;
         self
     }
 
@@ -65,7 +68,8 @@ impl Scope {
     /// simulated user's. It has its own transcript and error, and its waits count here too.
     #[must_use]
     pub fn aside(&self, purpose: Purpose) -> Self {
-        Self { purpose, record: Arc::default(), ..self.detached() }
+        let (record, kept) = Default::default();
+        Self(Arc::new(Inner { purpose, record, kept, ..(*self.0).clone() }))
     }
 
     /// The scope that was entered. Outside any, a new one without a cache or a budget.
@@ -87,44 +91,44 @@ impl Scope {
 
     /// The run that it belongs to.
     pub fn run(&self) -> &Run {
-        &self.run
+        &self.0.run
     }
 
     /// The trial's number.
     pub fn trial(&self) -> u32 {
-        self.trial
+        self.0.trial
     }
 
     /// The time lost to retries and the rate limiter so far, a wait that is going on included.
     pub fn waited(&self) -> Duration {
-        self.clock.waited()
+        self.0.clock.waited()
     }
 
     /// Starts to measure latency.
     pub fn stopwatch(&self) -> Stopwatch {
-        Stopwatch::start(self.clock.clone())
+        Stopwatch::start(self.0.clock.clone())
     }
 
     /// The first provider error that ended a call, even if the caller ignored it. The model's own
     /// faults are not among them.
     pub fn error(&self) -> Option<ProviderError> {
-        lock(&self.record).error.clone()
+        lock(&self.0.record).error.clone()
     }
 
     /// The calls since the last time, with what the model said in each (its final answer too) and
     /// what tools answered. The latency is left at zero.
     pub fn take_transcript(&self) -> Transcript {
-        mem::take(&mut lock(&self.record).transcript)
+        mem::take(&mut lock(&self.0.record).transcript)
     }
 
     /// Adds a message that no model wrote, such as a tool's output.
     pub fn record(&self, message: Message) {
-        lock(&self.record).transcript.messages.push(message);
+        lock(&self.0.record).transcript.messages.push(message);
     }
 
     /// Adds a guard's review of what a model just said, which leaves the messages if it was withheld.
     pub fn record_review(&self, mut review: crate::rules::Review) {
-        let Transcript { messages, reviews, .. } = &mut lock(&self.record).transcript;
+        let Transcript { messages, reviews, .. } = &mut lock(&self.0.record).transcript;
         let at = messages.iter().rposition(|message| *message == review.message);
         let before = messages[..at.unwrap_or(messages.len())].iter();
         review.after = before.filter(|said| matches!(said, Message::Assistant { .. })).count();
@@ -135,51 +139,61 @@ impl Scope {
     }
 
     /// The same scope, for something that it keeps. Holding the scope itself would be a cycle.
+    #[cfg(feature = "proxy")]
     pub(crate) fn detached(&self) -> Self {
-        Self { kept: Arc::default(), ..self.clone() }
+        Self(Arc::new(Inner { kept: OnceLock::new(), ..(*self.0).clone() }))
+    }
+
+    #[cfg(feature = "proxy")]
+    pub(crate) fn kept(&self) -> &Kept {
+        self.0.kept.get_or_init(Arc::default)
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.0.clock
     }
 
     pub(crate) fn spec(&self) -> Option<&Spec> {
-        self.spec.as_ref()
+        self.0.spec.as_ref()
     }
 
     pub(crate) fn may_reuse(&self) -> bool {
-        match self.run.settings().cache.mode {
-            CacheMode::Auto => self.purpose != Purpose::Live,
+        match self.0.run.settings().cache.mode {
+            CacheMode::Auto => self.0.purpose != Purpose::Live,
             CacheMode::All | CacheMode::Replay => true,
             CacheMode::Off => false,
         }
     }
 
     pub(crate) fn answered(&self, call: ModelCall, message: Option<Message>) {
-        self.run.charge(&call);
+        self.0.run.charge(&call);
         if call.cached {
-            self.clock.replay(call.latency);
+            self.0.clock.replay(call.latency);
         }
-        let transcript = &mut lock(&self.record).transcript;
+        let transcript = &mut lock(&self.0.record).transcript;
         transcript.calls.push(call);
         transcript.messages.extend(message);
     }
 
     pub(crate) fn struck(&self, error: &ProviderError) {
         if error.kind() != ProviderErrorKind::Generation {
-            lock(&self.record).error.get_or_insert_with(|| error.clone());
+            lock(&self.0.record).error.get_or_insert_with(|| error.clone());
         }
         if error.kind().is_fatal() {
-            self.run.stop(error.clone());
+            self.0.run.stop(error.clone());
         }
     }
 
     /// Counts a request, and says how many like it came before.
     pub(crate) fn repeat(&self, request: u128) -> u32 {
-        let mut record = lock(&self.record);
+        let mut record = lock(&self.0.record);
         let count = record.repeats.entry(request).or_default();
         mem::replace(count, *count + 1)
     }
 
     /// Lets the next such request take the place of one that came to nothing.
     pub(crate) fn unrepeat(&self, request: u128, repeat: u32) {
-        if let Some(count) = lock(&self.record).repeats.get_mut(&request)
+        if let Some(count) = lock(&self.0.record).repeats.get_mut(&request)
             && *count == repeat + 1
         {
             *count = repeat;
@@ -199,13 +213,13 @@ pub(crate) struct Mark {
 #[cfg(any(feature = "proxy", all(feature = "http", feature = "json-schema")))]
 impl Scope {
     pub(crate) fn mark(&self) -> Mark {
-        let Transcript { messages, calls, reviews, .. } = &lock(&self.record).transcript;
+        let Transcript { messages, calls, reviews, .. } = &lock(&self.0.record).transcript;
         Mark { messages: messages.len(), calls: calls.len(), reviews: reviews.len() }
     }
 
     /// A copy of what was recorded after `mark`.
     pub(crate) fn transcript_since(&self, mark: Mark) -> Transcript {
-        let all = &lock(&self.record).transcript;
+        let all = &lock(&self.0.record).transcript;
         let earlier = all.messages.iter().take(mark.messages);
         let said = earlier.filter(|said| matches!(said, Message::Assistant { .. })).count();
         let mut since = Transcript::default();
@@ -223,6 +237,6 @@ impl Scope {
 /// Leaves out the transcript, in which a model may have repeated a key.
 impl fmt::Debug for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Scope(trial {}, {:?})", self.trial, self.purpose)
+        write!(f, "Scope(trial {}, {:?})", self.0.trial, self.0.purpose)
     }
 }

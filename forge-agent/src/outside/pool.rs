@@ -68,7 +68,7 @@ impl Lease {
         spec: Option<&Spec>,
         scope: &Scope,
     ) -> Result<Self> {
-        let _waiting = scope.clock.wait(Instant::now());
+        let _waiting = scope.clock().wait(Instant::now());
         let key = (program.clone(), spec.map(|spec| spec.path().into()), size);
         let pools = scope.run().kept().get::<Pools>();
         let pool = lock(&pools).entry(key).or_insert_with(|| Arc::new(Pool::new(size))).clone();

@@ -38,7 +38,7 @@ impl Turn {
     /// Call it in the agent itself, not in a task or thread that the agent spawns.
     pub fn proxy(&self) -> Result<Address> {
         let (scope, lane) = (Scope::current(), Lane::new()?);
-        let kept = scope.kept.get::<OnceLock<Open>>();
+        let kept = scope.kept().get::<OnceLock<Open>>();
         let lane = kept.get_or_init(|| lane.open(&scope, &Layers::default())).lane;
         Ok(Address { lane, _scope: scope })
     }

@@ -153,7 +153,7 @@ impl Request {
             let permit = match route.limiter.unlimited() {
                 Some(permit) => permit,
                 None => {
-                    let _waiting = scope.clock.wait(Instant::now());
+                    let _waiting = scope.clock().wait(Instant::now());
                     route.limiter.queue().await
                 }
             };
@@ -194,7 +194,7 @@ impl Request {
                 });
             }
             // The failed request is lost time too, and no more the agent's than the wait.
-            let _waiting = scope.clock.wait(started);
+            let _waiting = scope.clock().wait(started);
             if heard {
                 listener(Progress::Token(Token::Restart));
             }

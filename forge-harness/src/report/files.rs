@@ -3,7 +3,9 @@
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
+    panic,
     path::Path,
+    thread,
 };
 
 use super::{
@@ -19,20 +21,30 @@ pub const PAGE: &str = "report.html";
 impl Report {
     /// Writes every format into `folder`, with the transcripts that `transcripts` names.
     pub fn save(&self, folder: &Path, transcripts: Transcripts<'_>) -> io::Result<()> {
-        // In a debug build this is most of the work, so the page shares it.
-        let json = serde_json::to_string(self)? + "\n";
-        fs::write(folder.join("report.md"), markdown::render(self))?;
-        let create = |name| File::create(folder.join(name)).map(BufWriter::new);
-        #[cfg(feature = "junit")]
-        {
-            let mut file = create("junit.xml")?;
-            super::junit::write(self, &mut file)?;
-            file.flush()?;
-        }
-        let mut page = create(PAGE)?;
-        html::write_with(self, &json, transcripts, &mut page)?;
-        page.flush()?;
+        let unfinished = folder.join(REPORT).with_extension("unfinished");
+        thread::scope(|scope| {
+            // This is most of the work, so it goes on beside the rest, and the page copies it.
+            let json = scope.spawn(|| self.write(&unfinished));
+            fs::write(folder.join("report.md"), markdown::render(self))?;
+            let create = |name| Ok::<_, io::Error>(buffered(File::create(folder.join(name))?));
+            #[cfg(feature = "junit")]
+            {
+                let mut file = create("junit.xml")?;
+                super::junit::write(self, &mut file)?;
+                file.flush()?;
+            }
+            let mut page = create(PAGE)?;
+            html::write_with(self, transcripts, &mut page, |out| {
+                json.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
+                io::copy(&mut File::open(&unfinished)?, out).map(drop)
+            })?;
+            page.flush()
+        })?;
         // Last, since it is what makes a run a finished one.
-        fs::write(folder.join(REPORT), json)
+        fs::rename(unfinished, folder.join(REPORT))
     }
+}
+
+pub(super) fn buffered<W: Write>(out: W) -> BufWriter<W> {
+    BufWriter::with_capacity(1 << 16, out)
 }

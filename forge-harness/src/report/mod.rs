@@ -22,7 +22,7 @@ mod variant;
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{self, BufWriter, Write},
+    io::{self, Write},
     path::Path,
     sync::Arc,
 };
@@ -273,7 +273,7 @@ impl Report {
     /// Writes it as JSON, making the folder if need be.
     pub fn write(&self, path: &Path) -> io::Result<()> {
         fs::create_dir_all(path.with_file_name(""))?;
-        let mut file = BufWriter::with_capacity(1 << 16, File::create(path)?);
+        let mut file = files::buffered(File::create(path)?);
         serde_json::to_writer(&mut file, self)?;
         writeln!(file)?;
         file.flush()

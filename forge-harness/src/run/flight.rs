@@ -14,7 +14,7 @@ use crate::{
     trial::{Log, Phase, Retry, Setting, SharedLog, Stop, TurnEnd},
 };
 
-/// A trial that has ended and is in the journal. Its messages are left there.
+/// A trial that has ended and is in the journal. Its texts are left there.
 pub(crate) struct Finished {
     pub planned: Planned,
     pub measurement: Measurement,
@@ -38,7 +38,8 @@ impl Flight {
     pub fn start(stage: &Stage, planned: Planned, retries: u32) -> (Self, Setting) {
         let id = planned.id;
         let case = stage.cases[id.case].clone();
-        let name = format!("trials/{}-{}-{}-{retries}", id.case, stage.label(id.side), id.number);
+        let (run, agent) = (stage.folder.clone(), stage.label(id.side));
+        let folder = move || run.join(format!("trials/{}-{agent}-{}-{retries}", id.case, id.number));
         let purpose = match (id.side, planned.purpose) {
             (Side::Baseline, Purpose::Screen) => calls::Purpose::Screening,
             _ => calls::Purpose::Live,
@@ -48,7 +49,7 @@ impl Flight {
             planned,
             retries,
             log: SharedLog::default(),
-            folder: Arc::new(Folder::new(stage.folder.join(name))),
+            folder: Arc::new(Folder::named_by(folder)),
             watch: scope.stopwatch(),
             scope: scope.clone(),
             timeout: case.task.timeout.unwrap_or(stage.timeout),
@@ -127,7 +128,7 @@ impl Flight {
             }
             _ => {}
         }
-        let checks: Vec<_> = log.take_checks().collect();
+        let checks = log.take_checks();
         let Log { mut stop, asked, transcript, turns, other_calls, conversations, .. } = log;
         let critical = case.is_critical() && case.task.pass_mark.is_none();
         let broke = checks.iter().any(|(_, check)| !check.passed && (critical || check.critical));
@@ -169,7 +170,11 @@ impl Flight {
             record.folder = folder.strip_prefix(&stage.folder).ok().map(Path::to_owned);
         }
         let offset = stage.journal.append(&record)?;
+        // Memory is quickest freed by the thread that took it.
         record.transcript.messages = Vec::new();
+        for (_, check) in &mut record.checks {
+            (check.label, check.why) = Default::default();
+        }
         Ok(Finished { planned: self.planned, measurement, record, offset })
     }
 

@@ -3,13 +3,11 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Seek, SeekFrom, Write},
+    io::{self, BufRead, BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
     time::SystemTime,
 };
 
-use forge_harness_agent::redact;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
@@ -68,32 +66,7 @@ impl Header {
 
 /// Where a trial's line starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Offset(u64);
-
-/// A journal that trials are appended to, from any thread.
-#[derive(Debug)]
-pub(crate) struct Writer {
-    end: Mutex<(File, u64)>,
-}
-
-impl Writer {
-    pub fn create(path: &Path, header: &Header) -> io::Result<Self> {
-        let writer = Self { end: Mutex::new((File::create(path)?, 0)) };
-        writer.append(header)?;
-        Ok(writer)
-    }
-
-    /// One unbuffered write, so that a killed run loses no trial that it had finished.
-    pub fn append(&self, entry: &impl Serialize) -> io::Result<Offset> {
-        let line = serde_json::to_string(entry)? + "\n";
-        let line = redact(&line);
-        let (file, length) = &mut *self.end.lock().unwrap_or_else(PoisonError::into_inner);
-        file.write_all(line.as_bytes())?;
-        let start = Offset(*length);
-        *length += line.len() as u64;
-        Ok(start)
-    }
-}
+pub struct Offset(pub(super) u64);
 
 /// Reads a journal, a trial at a time. A last line that was cut off is left out. After its end it
 /// yields whatever has been appended since.
@@ -160,14 +133,14 @@ impl Lines {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
+    use std::{fs, io::Write};
 
     use forge_harness_agent::{Message, Transcript};
 
     use super::*;
     use crate::{
         gate::{Purpose, Side},
-        run::Outcome,
+        run::{Outcome, Writer},
         score::Check,
     };
 
@@ -221,6 +194,22 @@ mod tests {
         assert!(journal.next().is_none());
         end.write_all(b"\n").unwrap();
         assert_eq!(journal.next().unwrap().unwrap().1, trial("late"));
+    }
+
+    #[test]
+    fn only_trivial_trials_wait_to_be_written() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let writer = Writer::create(file.path(), &Header::new("r", "s", None, "c")).unwrap();
+        let written = || Journal::open(file.path()).unwrap().count();
+        for _ in 0..1010 {
+            writer.append(&trial("free")).unwrap();
+        }
+        assert_eq!(written(), 999);
+        let mut paid = trial("paid");
+        paid.transcript.calls.push(Default::default());
+        let offset = writer.append(&paid).unwrap();
+        assert_eq!(written(), 1011);
+        assert_eq!(Journal::open(file.path()).unwrap().trial(offset).unwrap(), paid);
     }
 
     #[test]

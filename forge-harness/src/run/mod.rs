@@ -10,16 +10,18 @@ mod prune;
 mod record;
 mod runner;
 mod stage;
+mod tray;
+mod writer;
 
 pub(crate) use flight::Finished;
 pub use folder::{JOURNAL, REPORT, is_going_on};
 pub(crate) use folder::{OUTPUT, RunFolder};
-pub(crate) use journal::Writer;
 pub use journal::{Header, Inputs, Journal, Offset};
 pub use prune::PRUNED;
 pub use record::{Outcome, TrialRecord};
 pub(crate) use runner::{Halt, Runner};
 pub(crate) use stage::{Recording, Stage};
+pub(crate) use writer::Writer;
 
 pub use crate::{
     session::{SHARD_NOTE, merge},

@@ -7,17 +7,15 @@
 use std::{
     collections::VecDeque,
     io,
-    sync::{
-        Arc, Condvar, Mutex, MutexGuard, PoisonError,
-        mpsc::{self, Receiver, Sender},
-    },
+    sync::{Arc, Condvar, Mutex, PoisonError},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
+use forge_harness_agent::calls::lock;
 use tokio::{runtime::Handle, sync::Notify};
 
-use super::{Finished, Stage, flight::Flight};
+use super::{Finished, Outcome, Stage, flight::Flight, tray::Tray};
 use crate::{
     Trial,
     gate::Planned,
@@ -38,7 +36,8 @@ pub(crate) struct Pool {
     width: usize,
     seats: Vec<(Arc<Seat>, JoinHandle<()>)>,
     cancelled: Vec<JoinHandle<()>>,
-    finished: Receiver<io::Result<Finished>>,
+    /// What was last taken from the tray.
+    batch: VecDeque<io::Result<Finished>>,
     watched: Instant,
 }
 
@@ -48,7 +47,7 @@ struct Shared {
     /// `None` once the pool is closed.
     queue: Mutex<Option<VecDeque<Planned>>>,
     queued: Condvar,
-    finished: Sender<io::Result<Finished>>,
+    finished: Tray<io::Result<Finished>>,
 }
 
 /// Whoever takes the flight out of the seat ends it.
@@ -58,18 +57,12 @@ struct Seat {
     cancel: Notify,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Pool {
     pub fn new(stage: Stage, runtime: Handle, width: usize) -> Self {
-        let (sender, finished) = mpsc::channel();
-        let queue = Mutex::new(Some(VecDeque::new()));
-        let shared =
-            Arc::new(Shared { stage, runtime, queue, queued: Condvar::new(), finished: sender });
-        let watched = Instant::now();
-        Self { shared, width, seats: Vec::new(), cancelled: Vec::new(), finished, watched }
+        let (queue, finished) = (Mutex::new(Some(VecDeque::new())), Tray::new());
+        let shared = Arc::new(Shared { stage, runtime, queue, queued: Condvar::new(), finished });
+        let (batch, watched) = (VecDeque::new(), Instant::now());
+        Self { shared, width, seats: Vec::new(), cancelled: Vec::new(), batch, watched }
     }
 
     pub fn stage(&self) -> &Stage {
@@ -83,7 +76,10 @@ impl Pool {
     /// Queues trials. `open` counts these and all others that have not finished.
     pub fn submit(&mut self, trials: Vec<Planned>, open: usize) -> io::Result<()> {
         let count = trials.len();
-        lock(&self.shared.queue).iter_mut().for_each(|queue| queue.extend(&trials));
+        match &mut *lock(&self.shared.queue) {
+            Some(queue) if !queue.is_empty() => queue.extend(trials),
+            empty => *empty = Some(trials.into()),
+        }
         (0..count.min(self.seats.len())).for_each(|_| self.shared.queued.notify_one());
         while self.seats.len() < open.min(self.width) {
             self.seats.push(self.shared.new_seat()?);
@@ -91,13 +87,19 @@ impl Pool {
         Ok(())
     }
 
-    /// The next trial to finish, or `None` if there is none within a tick.
-    pub fn next(&mut self) -> io::Result<Option<Finished>> {
+    /// Waits up to a tick for trials to finish. They are in the journal when it returns.
+    pub fn gather(&mut self) -> io::Result<()> {
+        self.shared.finished.take(&mut self.batch, TICK);
         if self.watched.elapsed() >= TICK {
             self.end_late_trials()?;
             self.watched = Instant::now();
         }
-        self.finished.recv_timeout(TICK).ok().transpose()
+        self.shared.stage.journal.flush()
+    }
+
+    /// The next of the trials that were gathered.
+    pub fn next(&mut self) -> io::Result<Option<Finished>> {
+        self.batch.pop_front().transpose()
     }
 
     fn end_late_trials(&mut self) -> io::Result<()> {
@@ -106,7 +108,7 @@ impl Pool {
                 continue;
             };
             flight.note_late();
-            self.shared.finish(flight);
+            self.batch.push_back(flight.finish(&self.shared.stage));
             let (seat, thread) = std::mem::replace(place, self.shared.new_seat()?);
             seat.cancel.notify_one();
             self.cancelled.push(thread);
@@ -119,6 +121,7 @@ impl Drop for Pool {
     fn drop(&mut self) {
         *lock(&self.shared.queue) = None;
         self.shared.queued.notify_all();
+        self.shared.finished.close();
         for (seat, thread) in self.seats.drain(..) {
             seat.cancel.notify_one();
             if lock(&seat.flight).take().is_some() {
@@ -129,6 +132,8 @@ impl Drop for Pool {
         while !self.cancelled.iter().all(JoinHandle::is_finished) && start.elapsed() < GRACE {
             thread::sleep(Duration::from_millis(2));
         }
+        // The run has stopped early if anything is left, and a resumed one does without it.
+        let _ = self.shared.stage.journal.flush();
     }
 }
 
@@ -141,15 +146,21 @@ impl Shared {
 
     fn work(&self, seat: &Seat) {
         while let Some(flight) = self.take().and_then(|planned| self.fly(seat, planned)) {
-            self.finish(flight);
+            self.hand_in(flight.finish(&self.stage));
         }
     }
 
     fn take(&self) -> Option<Planned> {
-        let empty =
-            |queue: &mut Option<VecDeque<_>>| queue.as_ref().is_some_and(VecDeque::is_empty);
-        let queue = self.queued.wait_while(lock(&self.queue), empty);
-        queue.unwrap_or_else(PoisonError::into_inner).as_mut()?.pop_front()
+        let mut queue = lock(&self.queue);
+        loop {
+            if let Some(planned) = queue.as_mut()?.pop_front() {
+                return Some(planned);
+            }
+            // What has finished may call for more.
+            self.finished.ring();
+            *queue = Some(VecDeque::new());
+            queue = self.queued.wait(queue).unwrap_or_else(PoisonError::into_inner);
+        }
     }
 
     /// Runs a trial to its last attempt. `None` if it was ended from outside.
@@ -157,7 +168,7 @@ impl Shared {
         let mut retries = 0;
         loop {
             let player = self.stage.player(planned.id);
-            let player = player.map_err(|error| drop(self.finished.send(Err(error)))).ok()?;
+            let player = player.map_err(|error| self.hand_in(Err(error))).ok()?;
             let (flight, setting) = Flight::start(&self.stage, planned, retries);
             *lock(&seat.flight) = Some(flight);
             let ran = catch(|| {
@@ -191,8 +202,11 @@ impl Shared {
         }
     }
 
-    fn finish(&self, flight: Flight) {
-        // Nobody listens once the run has stopped.
-        let _ = self.finished.send(flight.finish(&self.stage));
+    fn hand_in(&self, trial: io::Result<Finished>) {
+        let may_stop_the_run = !matches!(&trial, Ok(it) if it.record.outcome != Outcome::Error);
+        self.finished.put(trial);
+        if may_stop_the_run {
+            self.finished.ring();
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Feeds the gate's plans to the pool and the results back, until the gate is finished or the run
 //! has to stop.
 
-use std::{io, mem};
+use std::io;
 
 use console::Term;
 use forge_harness_agent::{ProviderError, calls::Run};
@@ -9,7 +9,7 @@ use tokio::{runtime::Runtime, sync::watch};
 
 use super::{Finished, Outcome, Stage, estimate::Estimate, pool::Pool, progress::Progress};
 use crate::{
-    gate::{Gate, Measurement, Planned, Purpose, Side},
+    gate::{Gate, Planned, Purpose, Side},
     suite::registry::{self, SetupFn},
     trial::{Fault, catch_async},
 };
@@ -136,13 +136,10 @@ impl Runner {
     pub fn drive(&mut self, gate: &mut Gate, mut note: impl FnMut(&Finished)) -> Result<(), Halt> {
         while !gate.is_finished() {
             self.submit(gate.plan())?;
-            if let Some(mut trial) = self.next()? {
+            self.collect(|trial| {
                 note(&trial);
-                gate.observe(
-                    trial.planned.id,
-                    mem::replace(&mut trial.measurement, Measurement::Error),
-                );
-            }
+                gate.observe(trial.planned.id, trial.measurement);
+            })?;
         }
         self.calls().fatal().map_or(Ok(()), |cause| Err(cause.clone().into()))
     }
@@ -151,7 +148,7 @@ impl Runner {
     pub fn run(&mut self, plan: Vec<Planned>, mut note: impl FnMut(Finished)) -> Result<(), Halt> {
         self.submit(plan)?;
         while self.done < self.planned {
-            self.next()?.map(&mut note);
+            self.collect(&mut note)?;
         }
         Ok(())
     }
@@ -172,8 +169,8 @@ impl Runner {
         if *self.interrupted.borrow() { Err(Halt::Interrupted) } else { Ok(()) }
     }
 
-    /// The next trial to finish, if one does soon.
-    fn next(&mut self) -> Result<Option<Finished>, Halt> {
+    /// Hands over the trials that finish soon, if any do.
+    fn collect(&mut self, mut take: impl FnMut(Finished)) -> Result<(), Halt> {
         self.check_interrupted()?;
         if let Some(cause) = self.calls().fatal() {
             return Err(cause.clone().into());
@@ -182,18 +179,18 @@ impl Runner {
         if let Some(side) = [Side::Baseline, Side::Candidate].into_iter().find(worn_out) {
             return Err(Halt::Errors(side));
         }
-        self.refine_estimate()?;
-        let trial = self.pool.next()?;
-        if let Some(Finished { planned, record, .. }) = &trial {
-            (self.done, self.doing) = (self.done + 1, planned.purpose);
-            let errors = &mut self.errors_running[planned.id.side as usize];
-            *errors = if record.outcome == Outcome::Error { *errors + 1 } else { 0 };
+        self.pool.gather()?;
+        while let Some(trial) = self.pool.next()? {
+            (self.done, self.doing) = (self.done + 1, trial.planned.purpose);
+            let errors = &mut self.errors_running[trial.planned.id.side as usize];
+            *errors = if trial.record.outcome == Outcome::Error { *errors + 1 } else { 0 };
             if let Some(estimate) = &mut self.estimate {
-                estimate.learn(record);
+                estimate.learn(&trial.record);
             }
+            take(trial);
         }
         self.progress.show(activity(self.doing), self.done, self.planned);
-        Ok(trial)
+        Ok(self.refine_estimate()?)
     }
 
     /// Once some trials have shown what one costs, says so, and stops a run that can't fit under

@@ -3,12 +3,12 @@
 use std::{
     collections::BTreeMap,
     io,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    path::Path,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use forge_harness_agent::{Spec, calls::Run};
+use forge_harness_agent::{Spec, calls::{Run, lock}};
 
 use super::{Journal, Offset, Writer};
 use crate::{
@@ -29,7 +29,7 @@ pub(crate) struct Stage {
     /// The package folder.
     pub root: Arc<Path>,
     /// The run's folder.
-    pub folder: PathBuf,
+    pub folder: Arc<Path>,
     pub journal: Arc<Writer>,
     pub timeout: Duration,
     pub retries: u32,
@@ -54,7 +54,7 @@ impl Stage {
         };
         let offset = *recording.offsets.get(&id).ok_or(io::ErrorKind::NotFound)?;
         let trial =
-            recording.journal.lock().unwrap_or_else(PoisonError::into_inner).trial(offset)?;
+            lock(&recording.journal).trial(offset)?;
         let turns = trial.turns.unwrap_or_else(|| vec![TurnEnd::of(&trial.transcript)]);
         Ok(Player::Replay(Replay::new(&trial.transcript, &turns, trial.stop)))
     }

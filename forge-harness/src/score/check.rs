@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Category, Diagnosis, Part, Score, ScoreError, Scorer, Signature,
+    check_id::shared,
     scoring::{Later, State},
 };
 use crate::{Digest, agent::Reply};
@@ -73,7 +74,7 @@ impl Check {
 
     fn new(signature: &Signature, score: Score) -> Self {
         Self {
-            name: signature.full_name().into(),
+            name: shared(&signature.full_name()),
             label: signature.label(),
             digest: signature.full_digest(),
             weight: signature.weight,

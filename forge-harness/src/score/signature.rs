@@ -48,7 +48,9 @@ impl Signature {
 
     /// Adds an argument that is text.
     pub fn text(self, text: &str) -> Self {
-        self.shown(&quoted(text)).hidden(text)
+        let mut signature = self.shown("").hidden(text);
+        let _ = write!(signature.arguments, "{:?}", clipped(text));
+        signature
     }
 
     /// Adds an option if it is on, so that a new option leaves older snapshots valid.
@@ -80,7 +82,9 @@ impl Signature {
 
     /// Adds to the label alone.
     pub(super) fn shown(mut self, argument: &str) -> Self {
-        if !self.arguments.is_empty() {
+        if self.arguments.is_empty() {
+            self.arguments = String::with_capacity(SHOWN + 8);
+        } else {
             self.arguments.push_str(", ");
         }
         self.arguments.push_str(argument);
@@ -109,9 +113,13 @@ impl Signature {
     }
 
     pub(super) fn label(&self) -> String {
-        let mut label = self.full_name().into_owned();
+        let name = self.full_name();
+        let mut label = String::with_capacity(name.len() + self.arguments.len() + 2);
+        label.push_str(&name);
         if !self.arguments.is_empty() {
-            let _ = write!(label, "({})", self.arguments);
+            label.push('(');
+            label.push_str(&self.arguments);
+            label.push(')');
         }
         label
     }

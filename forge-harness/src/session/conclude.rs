@@ -9,7 +9,7 @@ use forge_harness_agent::{
 
 use super::{Origin, Session, recording::Recorded};
 use crate::{
-    gate::{Finding, Reason, Verdict},
+    gate::{Baselines, Finding, Gate, Policy, Reason, Verdict},
     report::{CaseReport, PAGE, Report, folder_of, html::Transcripts, inert},
     run::Halt,
     snapshot::{Changes, Snapshot, SnapshotFile, Written},
@@ -25,8 +25,16 @@ impl Session<'_> {
             decision.reasons.retain(|reason| *reason != Reason::Interrupted);
         }
         let set_up = !matches!(halt, Some(Halt::Setup(..)));
+        let halt = halt.map(|halt| redact(&halt.to_string()).into_owned());
         let lacks_baseline = decision.reasons.contains(&Reason::NoBaseline);
+        let (changes, finished) = (self.changes(), self.gate.is_finished());
+        let departures = self.departures();
+        let noted = self.leave_shard_note(halt.clone());
+        // The report is as large as these, and takes their place in memory.
+        self.gate = Gate::new(Vec::new(), Baselines::default(), Policy::default());
+        self.notes.shapes = Vec::new();
         let mut report = Report::of(self.package.suite(), decision);
+        (report.changes, report.departures) = (changes, departures);
         self.describe(&mut report);
         report.set_variants(std::mem::take(&mut self.variants));
         report.pairwise = self.pairwise.take();
@@ -35,9 +43,8 @@ impl Session<'_> {
         if report.spend.is_some() {
             calls.prune_cache();
         }
-        let halt = halt.map(|halt| redact(&halt.to_string()).into_owned());
-        if let Some(halt) = &halt {
-            report.invalidate(halt.clone());
+        if let Some(halt) = halt {
+            report.invalidate(halt);
         }
         if let Err(error) = self.add_evidence(&mut report) {
             report.invalidate(format!("can't read the journal back: {error}"));
@@ -57,14 +64,14 @@ impl Session<'_> {
         self.settle_snapshot(&mut report, written, lacks_baseline);
         if set_up {
             let unmeasured = |case: &CaseReport| case.result.finding == Finding::Unmeasured;
-            let complete = self.gate.is_finished() && !report.cases.iter().any(unmeasured);
+            let complete = finished && !report.cases.iter().any(unmeasured);
             if complete {
                 // Without the note, `last` would only give this run's verdict again.
                 let _ = self.folder.complete();
             }
             self.suggest_runs(&mut report, complete);
         }
-        self.conclude_shard(&mut report, halt);
+        self.conclude_shard(&mut report, noted);
         if let Err(error) = report.save(&self.folder.path, Transcripts::Of(&self.folder.journal()))
         {
             report.invalidate(format!("can't write the report: {error}"));
@@ -92,8 +99,6 @@ impl Session<'_> {
         report.partial = self.request.partial;
         report.baseline.name = self.agents.baseline.map(|agent| agent.name.into());
         report.candidate.name = Some(self.agents.candidate.name.into());
-        report.changes = self.changes();
-        report.departures = self.departures();
         if report.partial && report.verdict != Verdict::Hold {
             report.notes.push("this run is partial".into());
         }

@@ -147,6 +147,7 @@ fn replay(parts: &[Part], gate: &mut Gate, folder: &RunFolder) -> io::Result<Not
             gate.observe(id, trial.measurement());
         }
     }
+    writer.flush()?;
     Ok(notes)
 }
 

@@ -259,7 +259,7 @@ impl Batch<'_> {
             spec,
             calls,
             root: package.root.as_path().into(),
-            folder: plan.with_file_name(""),
+            folder: plan.with_file_name("").into(),
             journal: Writer::create(&plan.with_file_name(JOURNAL), &header)?.into(),
             timeout: settings.run.timeout,
             retries: settings.run.trial_retries,

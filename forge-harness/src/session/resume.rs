@@ -81,6 +81,7 @@ impl Session<'_> {
         if let Some(file) = edited_since(&self.package.root, started, &attached) {
             return Err(refuse(&format!("{} has changed", self.package.show(&file))));
         }
+        writer.flush()?;
         fs::rename(fresh, path)?;
         Ok((writer, spend))
     }

@@ -149,13 +149,11 @@ impl Session<'_> {
         }))
     }
 
-    /// Makes `report` that of a shard, and leaves the note.
-    pub(super) fn conclude_shard(&self, report: &mut Report, halt: Option<String>) {
+    /// Leaves a shard's note for the merge.
+    pub(super) fn leave_shard_note(&self, halt: Option<String>) -> io::Result<()> {
         let (Some(slice), Some(identity)) = (&self.request.slice, self.identity.clone()) else {
-            return;
+            return Ok(());
         };
-        (report.shard, report.partial, report.difference) = (Some(slice.shard), true, None);
-        report.suggest("merge", "forge-harness merge <the folders of all shards>".into());
         let note = Note {
             format: FORMAT,
             shard: slice.shard,
@@ -166,8 +164,15 @@ impl Session<'_> {
             halt,
             target: self.package.command("").trim_start().into(),
         };
-        let write = || fs::write(self.folder.path.join(SHARD_NOTE), serde_json::to_vec(&note)?);
-        if let Err(error) = write() {
+        fs::write(self.folder.path.join(SHARD_NOTE), serde_json::to_vec(&note)?)
+    }
+
+    /// Makes `report` that of a shard. `noted` is what came of leaving the note.
+    pub(super) fn conclude_shard(&self, report: &mut Report, noted: io::Result<()>) {
+        let Some(slice) = &self.request.slice else { return };
+        (report.shard, report.partial, report.difference) = (Some(slice.shard), true, None);
+        report.suggest("merge", "forge-harness merge <the folders of all shards>".into());
+        if let Err(error) = noted {
             report.invalidate(format!("can't write {SHARD_NOTE}: {error}"));
         }
     }

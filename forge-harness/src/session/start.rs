@@ -100,7 +100,7 @@ impl Session<'_> {
             spec,
             calls,
             root: self.package.root.as_path().into(),
-            folder: self.folder.path.clone(),
+            folder: self.folder.path.as_path().into(),
             journal: journal.into(),
             timeout: settings.timeout,
             retries: settings.trial_retries,

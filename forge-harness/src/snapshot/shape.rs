@@ -1,6 +1,8 @@
 //! What a case asked and checked in this run. Only running a task tells that, and a task may branch
 //! on the answers, so it is gathered over all trials of both agents.
 
+use std::sync::Arc;
+
 use super::{Fingerprint, Line, LineCheck};
 use crate::{Digest, gate::StoredCheck, run::TrialRecord, score::CheckId};
 
@@ -14,10 +16,17 @@ pub struct Shape {
 
 #[derive(Debug)]
 struct SeenCheck {
-    id: CheckId,
+    name: Arc<str>,
+    ordinal: u32,
     arguments: Seen,
     /// In how many of the finished trials.
     finished: u32,
+}
+
+impl SeenCheck {
+    fn is(&self, name: &str, ordinal: u32) -> bool {
+        self.ordinal == ordinal && *self.name == *name
+    }
 }
 
 /// The digests that trials gave for one thing.
@@ -26,7 +35,8 @@ enum Seen {
     #[default]
     Never,
     Same(Digest),
-    Several(Box<[Digest]>),
+    #[expect(clippy::box_collection, reason = "there is one for each check, and this is rare")]
+    Several(Box<Vec<Digest>>),
 }
 
 impl Seen {
@@ -41,6 +51,7 @@ impl Seen {
     fn add(&mut self, digest: Digest) {
         match self.all() {
             [] => *self = Self::Same(digest),
+            [same] if *same == digest => {}
             all if all.contains(&digest) => {}
             all => *self = Self::Several([all, &[digest]].concat().into()),
         }
@@ -71,13 +82,16 @@ impl Shape {
         if self.checks.is_empty() {
             self.checks.reserve_exact(trial.checks.len());
         }
-        for (id, check) in trial.checks() {
-            let known = self.checks.iter().position(|seen| seen.id == id).unwrap_or_else(|| {
-                self.checks.push(SeenCheck { id, arguments: Seen::Never, finished: 0 });
+        for &(ordinal, ref check) in &trial.checks {
+            let known = self.checks.iter().position(|seen| seen.is(&check.name, ordinal));
+            let known = known.unwrap_or_else(|| {
+                let name = check.name.clone();
+                self.checks.push(SeenCheck { name, ordinal, arguments: Seen::Never, finished: 0 });
                 self.checks.len() - 1
             });
-            self.checks[known].arguments.add(check.digest);
-            self.checks[known].finished += u32::from(finished);
+            let seen = &mut self.checks[known];
+            seen.arguments.add(check.digest);
+            seen.finished += u32::from(finished);
         }
     }
 
@@ -109,13 +123,17 @@ impl Shape {
                 _ => {}
             }
         }
-        let is_new = |seen: &&SeenCheck| line.checks.iter().all(|check| check.stored.id != seen.id);
+        let is_new = |seen: &&SeenCheck| {
+            let mut stored = line.checks.iter().map(|check| &check.stored.id);
+            !stored.any(|id| seen.is(&id.name, id.ordinal))
+        };
         let added = self.checks.iter().filter(is_new).find(|seen| self.always_runs(seen))?;
-        line.asked.map(|_| format!("its check `{}` is new", added.id))
+        let id = CheckId { name: added.name.clone(), ordinal: added.ordinal };
+        line.asked.map(|_| format!("its check `{id}` is new"))
     }
 
     fn check(&self, id: &CheckId) -> Option<&SeenCheck> {
-        self.checks.iter().find(|seen| seen.id == *id)
+        self.checks.iter().find(|seen| seen.is(&id.name, id.ordinal))
     }
 
     fn always_runs(&self, check: &SeenCheck) -> bool {

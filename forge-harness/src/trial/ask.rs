@@ -104,7 +104,7 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
     let scope = &setting.scope;
     scope.enter(player.build()).await?;
     let watch = scope.stopwatch();
-    trial.log().phase = Phase::Asking(scope.stopwatch());
+    trial.log().phase = Phase::Asking(watch.clone());
     let answered = scope.enter(player.respond(&turn)).await;
     let (latency, mut seen) = (watch.elapsed(), scope.take_transcript());
 

@@ -3,11 +3,11 @@
 
 use std::{
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
-use forge_harness_agent::{ModelCall, Transcript, calls::Stopwatch};
+use forge_harness_agent::{ModelCall, Transcript, calls::{Stopwatch, lock}};
 use serde::{Deserialize, Serialize};
 
 use super::TurnEnd;
@@ -140,8 +140,9 @@ impl Log {
     }
 
     /// The checks that ran, each with its ordinal.
-    pub fn take_checks(&mut self) -> impl Iterator<Item = (u32, Check)> + use<> {
-        mem::take(&mut self.checks).into_iter().filter_map(|(id, check)| Some((id.ordinal, check?)))
+    pub fn take_checks(&mut self) -> Vec<(u32, Check)> {
+        let checks = mem::take(&mut self.checks).into_iter();
+        checks.filter_map(|(id, check)| Some((id.ordinal, check?))).collect()
     }
 }
 
@@ -150,6 +151,6 @@ pub struct SharedLog(Arc<Mutex<Log>>);
 
 impl SharedLog {
     pub fn lock(&self) -> MutexGuard<'_, Log> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -2,11 +2,11 @@
 
 mod transcripts;
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufWriter, Write};
 
 pub use transcripts::Transcripts;
 
-use super::Report;
+use super::{Report, files::buffered};
 
 /// The page's style sheet, for pages that should look like it.
 pub const STYLE: &str = concat!(include_str!("base.css"), include_str!("cases.css"));
@@ -28,36 +28,68 @@ pub const SCRIPT: &str = concat!(
 
 /// Writes the page. Journals are read as a stream.
 pub fn write(report: &Report, transcripts: Transcripts<'_>, out: &mut dyn Write) -> io::Result<()> {
-    write_with(report, &serde_json::to_string(report)?, transcripts, out)
+    write_with(report, transcripts, out, |out| Ok(serde_json::to_writer(out, report)?))
 }
 
-/// `json` is the report's.
+/// `json` writes the report's.
 pub(super) fn write_with(
     report: &Report,
-    json: &str,
     transcripts: Transcripts<'_>,
     out: &mut dyn Write,
+    json: impl FnOnce(&mut BufWriter<Embedded<'_>>) -> io::Result<()>,
 ) -> io::Result<()> {
     write!(out, "{}<style>\n{STYLE}</style>\n", include_str!("head.html"))?;
-    out.write_all(br#"<script type="application/json" id="report">"#)?;
-    embed(json, out)?;
-    out.write_all(b"</script>\n<script type=\"text/plain\" id=\"trials\">\n")?;
+    out.write_all(b"<script type=\"text/plain\" id=\"trials\">\n")?;
     transcripts.select(report, |case, trial| {
         write!(out, "{case} ")?;
-        embed(trial, out)
+        Embedded(out).write_all(trial.as_bytes())
     })?;
+    out.write_all(b"</script>\n<script type=\"application/json\" id=\"report\">")?;
+    let mut embedded = buffered(Embedded(out));
+    json(&mut embedded)?;
+    let Embedded(out) = embedded.into_inner().map_err(io::IntoInnerError::into_error)?;
     write!(out, "</script>\n<body>\n<script>{SCRIPT}</script>\n")
 }
 
-/// Only a `<` can end a script, and only a `#` can command a runner that is shown the page. In
-/// JSON both are always inside a string, where they can be escaped.
-fn embed(json: &str, out: &mut dyn Write) -> io::Result<()> {
-    for (index, part) in json.split('<').enumerate() {
-        out.write_all(if index == 0 { b"" } else { br"\u003c" })?;
-        for (index, part) in part.split('#').enumerate() {
-            out.write_all(if index == 0 { b"" } else { br"\u0023" })?;
-            out.write_all(part.as_bytes())?;
+/// Takes JSON into a script. Only a `<` can end one, and only a `#` can command a runner that is
+/// shown the page. In JSON both are always inside a string, where they can be escaped.
+pub(super) struct Embedded<'a>(&'a mut dyn Write);
+
+impl Embedded<'_> {
+    fn escape(&mut self, mut json: &[u8], bytes: &[u8]) -> io::Result<()> {
+        let Some((&byte, others)) = bytes.split_first() else { return self.0.write_all(json) };
+        while !json.is_empty() {
+            // This search is compiled into std, so it is quick in a debug build too.
+            let (part, rest) = json.split_at({ json }.skip_until(byte)?);
+            let before = part.strip_suffix(&[byte]);
+            self.escape(before.unwrap_or(part), others)?;
+            if before.is_some() {
+                write!(self.0, "\\u{byte:04x}")?;
+            }
+            json = rest;
         }
+        Ok(())
     }
-    Ok(())
+}
+
+impl Write for Embedded<'_> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        self.escape(json, b"<#").map(|()| json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn embedded_json_can_end_no_script() {
+        let mut page = Vec::new();
+        Embedded(&mut page).write_all("<</é##a<".as_bytes()).unwrap();
+        assert_eq!(page, r"\u003c\u003c/é\u0023\u0023a\u003c".as_bytes());
+    }
 }

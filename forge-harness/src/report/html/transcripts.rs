@@ -21,6 +21,8 @@ use crate::{
 };
 
 const MOST_CASES: usize = 10_000;
+/// Nobody reads more of these, and they would make every large suite's page a slow one.
+const MOST_PASSED: usize = 1000;
 const PAGE_BYTES: usize = 16 << 20;
 const CASE_BYTES: usize = 1 << 20;
 /// A trial of up to this many bytes is whole. In a longer one, each text is clipped.
@@ -103,6 +105,7 @@ fn by_interest(cases: &[CaseReport]) -> Vec<usize> {
         };
         ranks[rank].push(position);
     }
+    ranks[4].truncate(MOST_PASSED);
     ranks.into_iter().flatten().take(MOST_CASES).collect()
 }
 

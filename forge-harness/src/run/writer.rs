@@ -1,0 +1,66 @@
+//! Appends to a journal, from any thread.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::Path,
+    sync::Mutex,
+    time::Duration,
+};
+
+use forge_harness_agent::{calls::lock, redact};
+use serde::Serialize;
+
+use super::{Header, Offset, TrialRecord};
+
+/// A trial that is quicker than this, and called no model, is cheaper to run again than to write
+/// out by itself.
+const TRIVIAL: Duration = Duration::from_micros(100);
+/// Too few lines for their writes to be felt.
+const FEW_LINES: u64 = 1000;
+
+#[derive(Debug)]
+pub(crate) struct Writer(Mutex<End>);
+
+#[derive(Debug)]
+struct End {
+    file: BufWriter<File>,
+    bytes: u64,
+    lines: u64,
+}
+
+impl Writer {
+    pub fn create(path: &Path, header: &Header) -> io::Result<Self> {
+        let file = BufWriter::with_capacity(1 << 17, File::create(path)?);
+        let writer = Self(Mutex::new(End { file, bytes: 0, lines: 0 }));
+        writer.write(header, false)?;
+        Ok(writer)
+    }
+
+    /// Writes a trial out at once, so that a killed run loses nothing that it paid for. Only a
+    /// flood of trivial ones waits for [`flush`](Self::flush).
+    pub fn append(&self, trial: &TrialRecord) -> io::Result<Offset> {
+        let free = trial.transcript.calls.is_empty() && trial.other_calls.is_empty();
+        self.write(trial, free && trial.transcript.latency < TRIVIAL)
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        lock(&self.0).file.flush()
+    }
+
+    fn write(&self, entry: &impl Serialize, may_wait: bool) -> io::Result<Offset> {
+        let mut line = Vec::with_capacity(1000);
+        serde_json::to_writer(&mut line, entry)?;
+        line.push(b'\n');
+        let line = redact(str::from_utf8(&line).map_err(io::Error::other)?);
+        let end = &mut *lock(&self.0);
+        end.file.write_all(line.as_bytes())?;
+        if !may_wait || end.lines < FEW_LINES {
+            end.file.flush()?;
+        }
+        let start = Offset(end.bytes);
+        end.bytes += line.len() as u64;
+        end.lines += 1;
+        Ok(start)
+    }
+}
