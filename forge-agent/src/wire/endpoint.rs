@@ -5,7 +5,7 @@ use reqwest::{
     header::{HeaderMap, HeaderName, HeaderValue},
 };
 
-use crate::{ProviderError, ProviderErrorKind, Secret};
+use crate::{ProviderError, ProviderErrorKind, Secret, compiled::Cache};
 
 /// Where requests go, and the headers that go with them. It prints without its keys.
 #[derive(Clone)]
@@ -17,6 +17,12 @@ pub struct Endpoint {
 impl Endpoint {
     /// An endpoint at a base URL such as `http://localhost:11434/v1`. Its query is kept.
     pub fn new(base_url: &str) -> Result<Self, ProviderError> {
+        // Each trial builds its agent anew, and each call looks up the variables.
+        static PARSED: Cache<Result<Endpoint, ProviderError>> = Cache::new();
+        PARSED.get(base_url, || Self::parse(base_url))
+    }
+
+    fn parse(base_url: &str) -> Result<Self, ProviderError> {
         let base =
             Url::parse(base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         // The text is not quoted, as there is no telling where a key is in it.

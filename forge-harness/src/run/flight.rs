@@ -39,7 +39,8 @@ impl Flight {
         let id = planned.id;
         let case = stage.cases[id.case].clone();
         let (run, agent) = (stage.folder.clone(), stage.label(id.side));
-        let folder = move || run.join(format!("trials/{}-{agent}-{}-{retries}", id.case, id.number));
+        let folder =
+            move || run.join(format!("trials/{}-{agent}-{}-{retries}", id.case, id.number));
         let purpose = match (id.side, planned.purpose) {
             (Side::Baseline, Purpose::Screen) => calls::Purpose::Screening,
             _ => calls::Purpose::Live,

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_agent::{Spec, calls::{Run, lock}};
+use forge_harness_agent::{
+    Spec,
+    calls::{Run, lock},
+};
 
 use super::{Journal, Offset, Writer};
 use crate::{
@@ -53,8 +56,7 @@ impl Stage {
             return Ok(Player::Unbuilt(&self.agents.on(id.side).make));
         };
         let offset = *recording.offsets.get(&id).ok_or(io::ErrorKind::NotFound)?;
-        let trial =
-            lock(&recording.journal).trial(offset)?;
+        let trial = lock(&recording.journal).trial(offset)?;
         let turns = trial.turns.unwrap_or_else(|| vec![TurnEnd::of(&trial.transcript)]);
         Ok(Player::Replay(Replay::new(&trial.transcript, &turns, trial.stop)))
     }

@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_agent::{ModelCall, Transcript, calls::{Stopwatch, lock}};
+use forge_harness_agent::{
+    ModelCall, Transcript,
+    calls::{Stopwatch, lock},
+};
 use serde::{Deserialize, Serialize};
 
 use super::TurnEnd;

@@ -67,7 +67,9 @@ impl Bench {
                 ];
                 print("10,000 cases over HTTP", [&ours, &peer, &floor], &met);
             }
-            Row::InProcess => self.in_process("100,000 cases in-process", 100_000, Profile::Release)?,
+            Row::InProcess => {
+                self.in_process("100,000 cases in-process", 100_000, Profile::Release)?
+            }
             Row::Debug => self.in_process("10,000 in a debug build", 10_000, Profile::Debug)?,
             Row::StartUp => {
                 let [ours, peer, floor] = self.over_http(1, Manner::AtOnce, 21)?;
@@ -82,7 +84,8 @@ impl Bench {
                 print("50,000 cases, 40 KB replies", [&ours, &"", &""], &met);
             }
             Row::ColdBuild => {
-                let cpu = |command| self.programs.build_cold(command).map(|it| it.cpu.as_secs_f64());
+                let cpu =
+                    |command| self.programs.build_cold(command).map(|it| it.cpu.as_secs_f64());
                 let peer = cpu(MIRA)?;
                 for (work, command, most) in
                     [("without HTTP", IN_PROCESS, 1.5), ("with default features", OVER_HTTP, 3.5)]

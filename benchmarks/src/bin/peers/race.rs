@@ -76,7 +76,8 @@ impl Race {
         let mut rows = BufWriter::new(fs::File::create(folder.join("cases.jsonl"))?);
         for number in 0..self.cases {
             let input = format!("question {number}");
-            let row = json!({"id": format!("c{number}"), "expected": answer(&input), "input": input});
+            let row =
+                json!({"id": format!("c{number}"), "expected": answer(&input), "input": input});
             writeln!(rows, "{row}")?;
         }
         rows.flush()?;
