@@ -1,5 +1,6 @@
 //! The JSON API. docs/server.md lists it.
 
+mod jobs;
 mod loops;
 mod paging;
 mod reviews;
@@ -52,7 +53,9 @@ pub fn add_to(router: Router<App>) -> Router<App> {
         .route("/loops/{key}/iterations/{number}", get(loops::iteration))
         .route("/loops/{key}/iterations/{number}/review", get(reviews::one).post(reviews::decide))
         .route("/queue", get(reviews::queue))
-        .route("/reviews", get(reviews::list));
+        .route("/reviews", get(reviews::list))
+        .route("/jobs", get(jobs::list))
+        .route("/workers", get(jobs::workers));
     router
         .nest("/api", api)
         .fallback(async || Problem::missing("such address"))

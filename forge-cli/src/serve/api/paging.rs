@@ -64,7 +64,7 @@ impl Paging {
     pub fn slice<T>(&self, all: Vec<T>) -> Result<List<T>, Problem> {
         let start: usize = self.after()?.unwrap_or(0);
         let items = all.into_iter().skip(start).take(self.to_fetch()).collect();
-        Ok(self.of(items, |_| start + self.limit()))
+        Ok(self.of(items, |_| start.saturating_add(self.limit())))
     }
 }
 

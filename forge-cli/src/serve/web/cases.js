@@ -28,7 +28,9 @@ function flakyCases(suite, branch) {
     ["Odd trials", ({ odd, trials }) => `${whole(odd)} of ${whole(trials)}`, "figure"],
   ];
   const draw = ({ items }) =>
-    items.length ? grid(columns, items) : h("p.muted", "No trials of the same code have disagreed.");
+    items.length
+      ? grid(columns, items)
+      : h("p.muted", "No trials of the same code have disagreed.");
   const load = () => get(`suites/${suite}/flaky`, { branch, limit: 6 });
   return card("flaky", "Flakiest cases", region(load, draw));
 }

@@ -29,7 +29,9 @@ const get = async (path, parameters) => (await request(address(path, parameters)
 
 async function post(path, body, token) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", body: JSON.stringify(body), headers, token })).json();
+  return (
+    await request(path, { method: "POST", body: JSON.stringify(body), headers, token })
+  ).json();
 }
 
 /** Checks a token, or trades a link's code for one, and keeps it. */
@@ -52,6 +54,8 @@ function region(load, draw) {
     [busy, again] = [true, false];
     try {
       const data = await load();
+      // The reader may have gone to another page meanwhile.
+      if (!element.isConnected) return;
       const json = JSON.stringify(data);
       if (json !== shown) redraw(element, draw(data));
       shown = json;
@@ -69,14 +73,14 @@ function region(load, draw) {
   return element;
 }
 
-/** Fills an element, and gives the focus back to the link or field that had it. */
+/** Fills an element, and gives the focus back to the link or field that had it, or to its heir. */
 function redraw(element, children) {
   const identity = (it) => it.id || it.getAttribute("href");
   const focused = element.contains(document.activeElement) && identity(document.activeElement);
   fill(element, children);
   if (!focused) return;
   const same = [...element.querySelectorAll("[id], [href]")].find((it) => identity(it) === focused);
-  same?.focus({ preventScroll: true });
+  (same ?? element.querySelector("section[tabindex]"))?.focus({ preventScroll: true });
 }
 
 function refreshAll() {
@@ -95,7 +99,7 @@ async function listen(on, signal) {
       const stream = await request("events", { signal: AbortSignal.any([signal, silence.signal]) });
       const reader = stream.body.pipeThrough(new TextDecoderStream()).getReader();
       on.connected(true);
-      for (let rest = ""; ; ) {
+      for (let rest = ""; ;) {
         clearTimeout(timer);
         timer = setTimeout(() => silence.abort(), SILENCE_MS);
         const { value, done } = await reader.read();

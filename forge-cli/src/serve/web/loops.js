@@ -7,7 +7,7 @@ function loopTable(loops, withSuite = true) {
   return grid(
     [
       ["Started", (loop) => link(to(`loops/${loop.key}`), moment(loop.started))],
-      ["Suite", (loop) => withSuite && suiteLink(loop.suite), "name"],
+      ["Suite", withSuite ? suiteCell(loops) : () => "", "name"],
       ["Branch", (loop) => h("code", loop.branch), "wide", "minor"],
       ["Committed", (loop) => `${loop.commits} of ${loop.iterations}`, "figure"],
       ["Score", (loop) => percent(loop.scores?.visible), "figure", "minor"],
@@ -64,7 +64,10 @@ function iterationPage(_, key, number) {
   const path = `loops/${key}/iterations/${number}`;
   // A loop's totals move as it goes on, which must not clear a review that is being written.
   const load = async () => {
-    const [{ suite, branch, held }, iteration] = await Promise.all([get(`loops/${key}`), get(path)]);
+    const [{ suite, branch, held }, iteration] = await Promise.all([
+      get(`loops/${key}`),
+      get(path),
+    ]);
     return [{ key, suite, branch, held: Math.min(held, iteration.number) }, iteration];
   };
   return region(load, ([loop, iteration]) => [

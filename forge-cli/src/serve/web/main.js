@@ -12,6 +12,7 @@ const ROUTES = [
   [/^loops\/(\d+)\/iterations\/(\d+)$/, iterationPage],
   [/^reviews$/, queuePage],
   [/^reviews\/decided$/, decidedPage],
+  [/^jobs$/, jobsPage],
   [/^sign-in$/, () => signInPage()],
 ];
 const SECTIONS = [
@@ -19,6 +20,7 @@ const SECTIONS = [
   ["runs", "Runs"],
   ["loops", "Loops"],
   ["reviews", "Reviews"],
+  ["jobs", "Jobs"],
 ];
 
 const main = h("main", { tabindex: -1 });
@@ -60,7 +62,10 @@ function signInPage(why) {
     "form.card.panel#sign-in",
     { onsubmit },
     heading("Sign in"),
-    h("p.muted", "The token is the server's FORGE_TOKEN, or the one that it printed when it started."),
+    h(
+      "p.muted",
+      "The token is the server's FORGE_TOKEN, or the one that it printed when it started.",
+    ),
     h(".fields", h("label.grow", "Token", token), h("button", "Sign in")),
     problem,
   );

@@ -10,8 +10,15 @@ const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const caseAddress = (suite, id, branch) => to(`suites/${suite}/case`, { id, branch });
 const suiteLink = (suite) =>
   h("a", { href: to(`suites/${suite.key}`), title: dotted(suite.repo, suite.package) }, suite.name);
+/** How a list names its items' suites: with their repositories, where it has several. */
+function suiteCell(items) {
+  const isMixed = new Set(items.map(({ suite }) => suite.repo)).size > 1;
+  const repo = (suite) => h("span.muted", ` ${suite.repo.split("/").at(-1)}`);
+  return ({ suite }) => [suiteLink(suite), isMixed && repo(suite)];
+}
+const money = (paid) => (paid >= 0.1 ? `$${paid.toFixed(2)}` : paid > 0 && dollars(paid));
 const spending = ({ calls, dollars: paid }) =>
-  calls ? dotted(counted(calls, "call"), paid > 0 && dollars(paid)) : "";
+  calls ? dotted(counted(calls, "call"), money(paid)) : "";
 
 /** In the reader's time zone, with the year where that is not this one. */
 function moment(time, clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" }) {
@@ -78,28 +85,45 @@ function pager(path, parameters, next) {
     "nav.row",
     { "aria-label": "Pages" },
     parameters.after && link(to(path, { ...parameters, after: null }), "← First page"),
-    next && h("a.push#next-page", { href: to(path, { ...parameters, after: next }) }, "Next page →"),
+    next &&
+      h("a.push#next-page", { href: to(path, { ...parameters, after: next }) }, "Next page →"),
   );
 }
+
+/** The id of the list that was just chosen from, which the next page gives the focus back to. */
+let chosenFrom = null;
 
 /** A list to choose from, which goes to the address that its choice gives. */
 function choice(id, label, options, chosen, addressOf) {
   const option = ([value, text]) =>
     h("option", value === (chosen ?? "") ? { value, selected: "" } : { value }, text);
-  const onchange = ({ target }) => (location.hash = addressOf(target.value));
-  return h(`select#${id}`, { "aria-label": label, onchange }, options.map(option));
+  const onchange = ({ target }) => ([chosenFrom, location.hash] = [id, addressOf(target.value)]);
+  const list = h(`select#${id}`, { "aria-label": label, onchange }, options.map(option));
+  if (chosenFrom === id) setTimeout(() => list.focus());
+  chosenFrom = null;
+  return list;
 }
 
 function branchChoice(path, parameters, branches) {
-  const options = [["", "All branches"], ...branches.map((branch) => [branch, branch])];
+  const names = new Set([...branches, parameters.branch].filter(Boolean));
+  const options = [["", "All branches"], ...[...names].map((branch) => [branch, branch])];
   const addressOf = (branch) => to(path, { ...parameters, branch, after: null });
-  return branches.length > 1 && choice("branch", "Branch", options, parameters.branch, addressOf);
+  return (
+    (names.size > 1 || parameters.branch) &&
+    choice("branch", "Branch", options, parameters.branch, addressOf)
+  );
 }
 
 /** The code that something ran on. */
 function revision({ commit, dirty, branch, pull_request }) {
   return [
-    commit && h("code", { title: commit }, short(commit), dirty && "+"),
+    commit &&
+      h(
+        "code",
+        { title: dotted(commit, dirty && "with uncommitted changes") },
+        short(commit),
+        dirty && "+",
+      ),
     (branch || pull_request) &&
       h("span.muted.minor", " ", dotted(branch, pull_request && `#${pull_request}`)),
   ];

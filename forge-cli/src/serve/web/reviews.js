@@ -17,20 +17,20 @@ const reviewTabs = () =>
   );
 
 function queuePage(parameters) {
-  const columns = [
+  const columns = (items) => [
     ["What", subjectLink],
-    ["Suite", (item) => suiteLink(item.suite), "name"],
+    ["Suite", suiteCell(items), "name"],
     ["Why", (item) => (item.flagged ? badge("warn", "flagged") : badge("good", "promote"))],
     ["", (item) => item.reason, "wide", "minor", "muted"],
     ["Commit", (item) => revision(item.revision), "minor", "name"],
     ["Score", (item) => percent(item.score), "figure", "minor"],
-    ["Started", (item) => moment(item.started), "figure", "minor"],
+    ["Started", (item) => moment(item.started), "figure"],
   ];
   const advice =
     "Promotions wait here for a person, from runs and from improve loops. Those with regressions are flagged, and come first.";
   const draw = ({ items, next }) =>
     items.length
-      ? panel(null, grid(columns, items), pager("reviews", parameters, next))
+      ? panel(null, grid(columns(items), items), pager("reviews", parameters, next))
       : empty("Nothing to review", advice);
   return [heading("Reviews", reviewTabs()), region(() => get("queue", parameters), draw)];
 }
@@ -70,7 +70,12 @@ function reviewPanel(path) {
   const draw = ({ flagged, version, review }) => {
     if (!review) return reviewForm(path, flagged, version, problem);
     const [tone] = DECISIONS[review.decision];
-    return h(`section.card.panel.notice.${tone}#review`, { tabindex: -1 }, decisionView(review), problem);
+    return h(
+      `section.card.panel.notice.${tone}#review`,
+      { tabindex: -1 },
+      decisionView(review),
+      problem,
+    );
   };
   return region(() => get(`${path}/review`), draw);
 }
@@ -99,14 +104,21 @@ function reviewForm(path, flagged, version, problem) {
   };
   // Neither button submits, so that Enter in a field decides nothing.
   const button = (decision, text) =>
-    h(`button.decide.${DECISIONS[decision][0]}#${decision}`, { type: "button", onclick: decide(decision) }, text);
+    h(
+      `button.decide.${DECISIONS[decision][0]}#${decision}`,
+      { type: "button", onclick: decide(decision) },
+      text,
+    );
   const form = h(
     `form.card.panel.notice.${flagged ? "warn" : "candidate"}#review`,
     { onsubmit: (event) => event.preventDefault() },
     h(
       ".row",
       h("h2", flagged ? "This promotion has regressions" : "This promotion waits for a review"),
-      h("span.muted.small", "A decision is kept for good. It changes no file, and shows the command that does."),
+      h(
+        "span.muted.small",
+        "A decision is kept for good. It changes no file, and shows the command that does.",
+      ),
     ),
     h(
       ".fields",

@@ -19,24 +19,32 @@ function showProgress(runs) {
 }
 
 function progressCard(run) {
+  const trials = ({ pass, fail, error }) => pass + fail + error;
+  const most = Math.max(trials(run.baseline), trials(run.candidate));
   const side = (name) => {
     const { pass, fail, error } = run[name];
     const share = (tone, count) => count && h(`.${tone}`, { style: `flex:${count}` });
-    const counts = dotted(`${whole(pass)} passed`, `${whole(fail)} failed`, error && counted(error, "error"));
-    const bar = h(".shares", share("good", pass), share("bad", fail), share("warn", error));
-    return pass + fail + error && [h(`span.key.${name}`, name), bar, h("span.muted", counts)];
+    const counts = dotted(
+      `${whole(pass)} passed`,
+      `${whole(fail)} failed`,
+      error && counted(error, "error"),
+    );
+    const rest = share("rest", most - trials(run[name]));
+    const bar = h(".shares", share("good", pass), share("bad", fail), share("warn", error), rest);
+    return trials(run[name]) && [h(`span.key.${name}`, name), bar, h("span.muted", counts)];
   };
   return h(
     "section.card.panel.notice.candidate",
     h(
       ".row",
       h("b", run.suite),
-      h("span.badge.candidate.pulse", PURPOSES[run.purpose]),
+      h("span.badge.candidate.pulse", `running: ${PURPOSES[run.purpose]}`),
       h("span.muted", dotted(`${counted(run.cases, "case")} so far`, spending(run))),
       h("span.muted.small.push", `since ${moment(run.started)}`),
     ),
     h(".tallies.small", side("baseline"), side("candidate")),
-    run.failing.length && h("p.muted.small.caption", "Last failed: ", h("code", run.failing.join(", "))),
+    run.failing.length &&
+      h("p.muted.small.caption", "Last failed: ", h("code", run.failing.join(", "))),
   );
 }
 
@@ -44,14 +52,14 @@ function runTable(runs, withSuite = true) {
   return grid(
     [
       ["Started", (run) => link(to(`runs/${run.key}`), moment(run.started))],
-      ["Suite", (run) => withSuite && suiteLink(run.suite), "name"],
+      ["Suite", withSuite ? suiteCell(runs) : () => "", "name"],
       ["Verdict", verdictBadges],
       ["Why", (run) => h("span", { title: run.reason }, run.reason), "wide", "minor", "muted"],
       ["Commit", revision, "minor", "name"],
       ["Score", (run) => percent(run.score), "figure"],
       ["Change", (run) => change(run.baseline_score, run.score), "figure", "minor"],
       ["p95", (run) => seconds(run.p95_latency), "figure", "minor"],
-      ["Spent", (run) => run.spent.dollars && dollars(run.spent.dollars), "figure", "minor"],
+      ["Spent", (run) => money(run.spent.dollars), "figure", "minor"],
     ],
     runs,
   );
@@ -65,7 +73,9 @@ function narrowed(path, { repo, suite, branch }) {
 
 function runsPage(parameters) {
   const draw = ({ items, next }) =>
-    items.length ? panel(null, runTable(items), pager("runs", parameters, next)) : empty(...NO_RUNS);
+    items.length
+      ? panel(null, runTable(items), pager("runs", parameters, next))
+      : empty(...NO_RUNS);
   return [
     heading("Runs", narrowed("runs", parameters)),
     progressView(),

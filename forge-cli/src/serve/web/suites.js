@@ -1,7 +1,7 @@
 // The overview of all suites, and one suite's page.
 
 const NO_RUNS = [
-  "No runs yet",
+  "No finished runs yet",
   "In a repository, a suite's runs appear here by themselves. From CI, send them with forge-harness push.",
   "cargo test",
 ];
@@ -13,7 +13,21 @@ function overviewPage(parameters) {
     const section = ([repo, suites]) => [h("h2.repo", repo), h(".tiles", suites.map(suiteTile))];
     return [repos.map(section), pager("", parameters, next)];
   };
-  return [heading("Suites"), progressView(), region(() => get("suites", parameters), draw)];
+  return [
+    heading("Suites"),
+    progressView(),
+    region(() => get("suites", parameters), draw),
+    latest("Latest runs", "runs", runTable, {}),
+  ];
+}
+
+/** The start of a list, with a link to all of it. */
+function latest(title, list, table, filter) {
+  const all = h("p", link(to(list, filter), `All ${list} →`));
+  return region(
+    () => get(list, { ...filter, limit: 8 }),
+    ({ items, next }) => items.length && panel(title, table(items, !filter.suite), next && all),
+  );
 }
 
 function suiteTile({ key, name, package: crate, last, scores }) {
@@ -25,10 +39,13 @@ function suiteTile({ key, name, package: crate, last, scores }) {
       ? h(
           ".tile-score",
           h("p", h("b", percent(scores.at(-1))), " ", change(scores.at(-2), scores.at(-1))),
-          sparkline(scores),
+          scores.length > 1 && sparkline(scores),
         )
       : h("p.muted.tile-score", "No whole run has given it a score yet."),
-    h("p.muted.small.caption", last ? dotted(moment(last.started), last.reason) : "Only improve loops"),
+    h(
+      "p.muted.small.caption",
+      last ? dotted(moment(last.started), last.reason) : "Only improve loops",
+    ),
   );
 }
 
@@ -38,13 +55,6 @@ function suitePage(parameters, key) {
     () => get(path),
     (suite) => {
       const filter = { repo: suite.repo, package: suite.package, suite: suite.name, branch };
-      const recent = (title, list, draw) =>
-        region(
-          () => get(list, { ...filter, limit: 8 }),
-          ({ items, next }) =>
-            items.length &&
-            panel(title, draw(items, false), next && h("p", link(to(list, filter), `All ${list} →`))),
-        );
       return [
         heading(
           suite.name,
@@ -52,9 +62,9 @@ function suitePage(parameters, key) {
           h(".push", branchChoice(path, parameters, suite.branches)),
         ),
         region(() => get(`${path}/trend`, { branch, limit: 100 }), trendCards),
-        recent("Latest runs", "runs", runTable),
+        latest("Latest runs", "runs", runTable, filter),
         h(".cards", caseFinder(key, branch), flakyCases(key, branch), spendCard(filter)),
-        recent("Improve loops", "loops", loopTable),
+        latest("Improve loops", "loops", loopTable, filter),
       ];
     },
   );
@@ -72,7 +82,8 @@ function trendCards({ items }) {
       tone: { reject: "bad", promote: "good" }[last.verdict] ?? "candidate",
       href: to(`runs/${last.key}`),
     }));
-  const chart = (field, title, ...rest) => trendChart(`trend-${field}`, title, series(field), ...rest);
+  const chart = (field, title, ...rest) =>
+    trendChart(`trend-${field}`, title, series(field), ...rest);
   return [
     h(
       ".cards",
@@ -82,7 +93,7 @@ function trendCards({ items }) {
     ),
     h(
       "p.row.muted.small",
-      `${counted(items.length, "commit")}, each the mean of its runs. The last of them was a`,
+      `${counted(items.length, "commit")}, each the mean of its runs, in the colour of its last verdict:`,
       h("span.key.good", "promote"),
       h("span.key.candidate", "hold"),
       h("span.key.bad", "reject"),

@@ -1,7 +1,7 @@
 // A figure over commits. The line is SVG and the rest is boxes, so it follows the page's width.
 
 /** Past this many points a dot is small, unless its colour says something. */
-const ROOMY = 40;
+const ROOMY = 24;
 
 /** Where each value goes, from 0 to 1 each way, and the range of the axis. */
 function scale(values, range) {
@@ -18,7 +18,12 @@ function scoreRange(least, most) {
   const low = Math.min(Math.max(Math.floor(least * 10 - 0.1), 0), 9);
   return [low / 10, Math.max(Math.min(Math.ceil(most * 10 + 0.1), 10), low + 1) / 10];
 }
-const fromZero = (_, most) => [0, most * 1.15 || 1];
+
+/** From zero to a round figure that has a round half. */
+function fromZero(_, most) {
+  const unit = 10 ** Math.floor(Math.log10(most || 1));
+  return [0, unit * [2, 4, 6, 8, 10, 20].find((times) => unit * times > most)];
+}
 
 function polyline(places) {
   const create = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -72,7 +77,9 @@ function trendChart(id, title, items, format, range, absent) {
   marks.at(-1).onfocus();
   function onkeydown(event) {
     const at = marks.indexOf(event.target);
-    const goal = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: marks.length - 1 }[event.key];
+    const goal = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: marks.length - 1 }[
+      event.key
+    ];
     if (goal === undefined) return;
     event.preventDefault();
     marks[goal]?.focus();

@@ -89,6 +89,19 @@ fn pages_of_a_list_hold_each_item_once() {
 }
 
 #[test]
+fn jobs_are_listed_newest_first() {
+    let served = Served::new();
+    assert_eq!(served.get("/api/jobs")["items"], json!([]));
+    let [first, second] = ["jobs add bot", "jobs add shop"].map(|words| served.beside(words));
+    served.beside(&format!("jobs cancel {first}"));
+    let page = served.get("/api/jobs?limit=1");
+    assert_eq!(each(&page, "/id"), [second]);
+    let next = served.get(&format!("/api/jobs?after={}", page["next"].as_str().unwrap()));
+    assert_eq!(each(&next, "/state"), ["cancelled"]);
+    assert_eq!(served.get("/api/workers")["items"], json!([]));
+}
+
+#[test]
 fn every_mistake_gets_a_json_error() {
     let served = Served::new();
     let review = format!("/api/runs/{}/review", served.push_run(promotion(1, "c1", false)));

@@ -27,7 +27,7 @@ pub struct Served {
     port: u16,
     client: Client,
     /// What has to outlive it.
-    _own: Option<(TestDatabase, Repo)>,
+    own: Option<(TestDatabase, Repo)>,
 }
 
 /// The command with these options, on `database` and with [`TOKEN`].
@@ -45,7 +45,7 @@ impl Served {
     fn with(change: impl FnOnce(Command) -> Command) -> Self {
         let (database, folder) = (TestDatabase::new(), Repo::empty());
         let mut served = Self::start(change(serve(folder.root(), &database, "--port 0")));
-        served._own = Some((database, folder));
+        served.own = Some((database, folder));
         served
     }
 
@@ -53,7 +53,7 @@ impl Served {
         let mut process = command.spawn();
         let output = process.first_output();
         let port = output.lines().next().unwrap().rsplit(':').next().unwrap().parse().unwrap();
-        Self { process, output, port, client: Client::new(port), _own: None }
+        Self { process, output, port, client: Client::new(port), own: None }
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -64,6 +64,14 @@ impl Served {
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {
         self.client.get(path).token(TOKEN).send().is(200).json()
+    }
+
+    /// Runs another command on its database, and gives what that prints.
+    #[track_caller]
+    fn beside(&self, words: &str) -> String {
+        let (database, folder) = self.own.as_ref().unwrap();
+        let command = crate::cli(folder.root(), words).env("FORGE_DATABASE_URL", database.url());
+        command.run().exits(0).stdout.trim().into()
     }
 
     /// Gives the key.

@@ -39,7 +39,7 @@ fn a_run_is_seen_going_on_then_listed_then_read() {
     let (database, repo) = (TestDatabase::new(), Repo::new(LIVE));
     let served = Served::start(serve(repo.root(), &database, "--port 0"));
     let mut page = open(&served, "runs");
-    page.comes_to_show(".empty", "No runs yet").eval("window.isFirstLoad = true");
+    page.comes_to_show(".empty", "No finished runs yet").eval("window.isFirstLoad = true");
 
     let run = repo.cases("a b c").test("").candidate("b=wrong c=after:go");
     let run = run.env("FORGE_RERUNS", "off").spawn();

@@ -73,11 +73,12 @@ fn every_page_says_what_it_has_and_fits_its_window() {
     let served = Served::new();
     let (mut page, url) = (open(&served, ""), |path: &str| served.url(&format!("/#/{path}")));
     for (name, path, text) in [
-        ("runs", "runs", "No runs yet"),
+        ("runs", "runs", "No finished runs yet"),
         ("loops", "loops", "forge-harness improve"),
         ("suites", "", "cargo test"),
         ("reviews", "reviews", "Nothing to review"),
         ("decided", "reviews/decided", "No decisions yet"),
+        ("jobs", "jobs", "No jobs yet"),
         ("unknown", "nowhere", "no such page"),
     ] {
         page.look_at(&format!("empty-{name}"), &url(path), text);
@@ -93,6 +94,8 @@ fn every_page_says_what_it_has_and_fits_its_window() {
         json!({"decision": "approve", "name": "Reviewer", "reason": "Both answers are right."});
     let review = served.client.post(&format!("/api/runs/{}/review", keys[8]));
     review.token(TOKEN).json(&ballot).send().is(201);
+    let job = served.beside("jobs add bot --test support");
+    served.beside("jobs add shop");
     let suite = format!("suites/{}", served.get(&format!("/api/runs/{}", keys[0]))["suite"]["key"]);
     for (name, path, text) in [
         ("suites", "", "91.7%"),
@@ -104,6 +107,7 @@ fn every_page_says_what_it_has_and_fits_its_window() {
         ("iteration", &format!("loops/{improve}/iterations/4"), "This promotion has regressions"),
         ("reviews", "reviews", "Iteration 4"),
         ("decided", "reviews/decided", "Both answers are right."),
+        ("jobs", "jobs", "no worker that lists this repo"),
         ("suite", &suite, "37 commits"),
     ] {
         page.look_at(name, &url(path), text);
@@ -115,5 +119,8 @@ fn every_page_says_what_it_has_and_fits_its_window() {
     page.eval("document.querySelector('#trend-score [tabindex=\"0\"]').focus()");
     page.press("Home").press("ArrowRight").shows("#trend-score", "33.3%");
     page.shows("#trend-score .caption", SUBJECTS[1]).press("Enter").comes_to_show("main", "run-1");
+    page.go(&url("jobs")).comes_to_show("tbody", "queued");
+    served.beside(&format!("jobs cancel {job}"));
+    page.comes_to_show("tbody", "cancelled");
     page.go(&url("runs/999")).comes_to_show("[role=alert]", "There is no run 999");
 }
