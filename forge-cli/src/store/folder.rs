@@ -128,9 +128,9 @@ fn code(report: &Report, header: Option<&Header>) -> Option<Digest> {
     let (checkout, inputs) = (report.checkout.as_ref().filter(|it| !it.dirty)?, header?.inputs);
     let commit = Digest::of(checkout.merge.as_ref().unwrap_or(&checkout.commit));
     // At a desk, a source file that git does not track yet may have changed.
-    let binary = if checkout.ci { Digest::default() } else { inputs.binary };
+    let desk = checkout.variables.map(|variables| variables.join(inputs.binary));
     let agent = commit.and(report.candidate.name.as_deref()?).join(inputs.spec.unwrap_or_default());
-    Some(agent.join(inputs.cases).join(binary))
+    Some(agent.join(desk.unwrap_or_default()))
 }
 
 /// A run that was killed has no report, but it did spend.

@@ -8,7 +8,7 @@ use crate::{commit, git};
 #[test]
 fn a_run_records_its_commit_its_branch_and_uncommitted_changes() {
     let repo = Repo::new(LIVE);
-    let checkout = || repo.test("").run().holds().report()["checkout"].clone();
+    let checkout = || repo.test("").env("CI", "true").run().holds().report()["checkout"].clone();
     repo.cases("a");
     assert_eq!(checkout(), Value::Null);
     git(&repo, "init --quiet --initial-branch main");
@@ -16,9 +16,9 @@ fn a_run_records_its_commit_its_branch_and_uncommitted_changes() {
 
     let id = commit(repo.write(".gitignore", "calls.log"), "First");
     repo.write("untracked", "");
-    assert_eq!(checkout(), json!({"commit": id, "branch": "main", "dirty": false, "ci": false}));
+    assert_eq!(checkout(), json!({"commit": id, "branch": "main", "dirty": false}));
     git(repo.cases("a b"), "checkout --quiet --detach");
-    assert_eq!(checkout(), json!({"commit": id, "branch": null, "dirty": true, "ci": false}));
+    assert_eq!(checkout(), json!({"commit": id, "branch": null, "dirty": true}));
     assert_eq!(repo.test("").env("PATH", "").run().holds().report()["checkout"], Value::Null);
 }
 

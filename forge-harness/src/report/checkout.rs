@@ -11,6 +11,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::Digest;
+
 /// How long a finished run waits for git.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -23,8 +25,10 @@ pub struct Checkout {
     pub branch: Option<String>,
     /// Whether files that git tracks had uncommitted changes.
     pub dirty: bool,
-    /// Whether it ran in CI.
-    pub ci: bool,
+    /// Covers the environment's variables, which may choose the agent. A run in CI has none, as some
+    /// differ in every job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<Digest>,
     /// The pull request's number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<u32>,
@@ -40,7 +44,10 @@ impl PendingCheckout {
     /// Asks on a thread of its own, so that no trial waits for the answer.
     pub fn start(folder: &Path, ci: bool) -> Self {
         let ((sender, receiver), folder) = (mpsc::channel(), folder.to_owned());
-        let ask = move || sender.send(Checkout::of(&folder).map(|it| Checkout { ci, ..it }));
+        let ask = move || {
+            let complete = |checkout| Checkout { variables: (!ci).then(variables), ..checkout };
+            sender.send(Checkout::of(&folder).map(complete))
+        };
         // Without a thread the run has no commit, as it has none without git.
         let _ = thread::Builder::new().name("forge-git".into()).spawn(ask);
         Self(receiver)
@@ -49,6 +56,19 @@ impl PendingCheckout {
     pub fn wait(&self) -> Option<Checkout> {
         self.0.recv_timeout(PATIENCE).ok()?
     }
+}
+
+/// Less our own, and those that a shell changes by itself.
+fn variables() -> Digest {
+    let mut all: Vec<_> = env::vars_os().collect();
+    all.retain(|(name, _)| {
+        let name = name.to_string_lossy();
+        let is_ours = name.starts_with("FORGE_") || name.starts_with("INSTA_");
+        !is_ours && !["_", "PWD", "OLDPWD", "SHLVL"].contains(&&*name)
+    });
+    all.sort();
+    let words = all.iter().flat_map(|(name, value)| [name, value]);
+    words.fold(Digest::default(), |digest, word| digest.and(word.as_encoded_bytes()))
 }
 
 #[derive(Deserialize)]

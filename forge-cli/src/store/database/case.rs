@@ -60,9 +60,10 @@ impl Store {
                 score: row.try_get("score")?,
                 regressed: flag(&row, "regressed")?,
             };
-            let (passed, trials) = codes.entry(row.try_get("code")?).or_default();
+            let code: String = row.try_get("code")?;
+            let (passed, trials) = codes.entry(code.clone()).or_default();
             (*passed, *trials) = (*passed + run.passed, *trials + run.trials);
-            runs.push(run);
+            runs.push((code, run));
         }
         let mut flakiness = Flakiness::default();
         codes.into_values().for_each(|(passed, trials)| flakiness.add(passed, trials));

@@ -124,7 +124,7 @@ pub struct Point {
     pub p95_latency: Option<f64>,
     /// The mean of their costs a case, in dollars.
     pub cost: Option<f64>,
-    /// How many runs that is. Uncommitted changes differ from run to run, so only their last counts.
+    /// How many runs that is: the last, and those known to have tested the same code.
     pub runs: usize,
     /// The last of them.
     pub last: RunRow,

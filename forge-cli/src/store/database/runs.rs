@@ -72,7 +72,8 @@ impl Store {
              AND r.verdict <> 'invalid' AND r.score IS NOT NULL ORDER BY r.started, r.key",
         );
         let rows = statement(sql).bind(suite).bind(branch.map(text)).fetch_all(self.pool()).await?;
-        let runs = rows.iter().map(RunRow::read).collect::<Result<Vec<_>>>()?;
+        let read = |row: &AnyRow| Ok((row.try_get("code")?, RunRow::read(row)?));
+        let runs = rows.iter().map(read).collect::<Result<Vec<(String, _)>>>()?;
         let commits = by_commit(runs, |run| (&run.revision, run.started));
         let skipped = commits.len().saturating_sub(limit);
         Ok(commits.into_iter().skip(skipped).filter_map(Point::of).collect())
@@ -83,35 +84,35 @@ fn select(condition: &str) -> String {
     format!("SELECT r.*, {SUITE} FROM runs r JOIN suites s ON s.key = r.suite WHERE {condition}")
 }
 
-/// Groups what comes in the order of its runs by commit. The groups are in the order that the commits
-/// were made, so that going back to an old one does not make it new.
+/// Groups runs by commit. They come oldest first, each after its code. The groups are in the order
+/// that the commits were made, so that going back to an old one does not make it new.
 ///
-/// Uncommitted changes follow their commit, and only their last run is kept. Outside git, each run
-/// stands alone.
-pub(super) fn by_commit<T>(runs: Vec<T>, of: fn(&T) -> (&Revision, i64)) -> Vec<Vec<T>> {
-    let (mut groups, mut positions) = (Vec::new(), HashMap::new());
-    let mut first_runs = HashMap::new();
-    for run in runs {
+/// Uncommitted changes follow their commit, and a run outside git stands alone. A group keeps only
+/// the runs of its last one's code, as a mean over different agents would be the score of none.
+pub(super) fn by_commit<T>(runs: Vec<(String, T)>, of: fn(&T) -> (&Revision, i64)) -> Vec<Vec<T>> {
+    let (mut groups, mut positions, mut first_runs) = (Vec::new(), HashMap::new(), HashMap::new());
+    for (code, run) in runs {
         let (Revision { commit, committed, dirty, .. }, started) = of(&run);
-        let (dirty, next) = (*dirty, groups.len());
+        let next = groups.len();
         let (position, first_run) = match commit {
             None => (next, started),
             Some(commit) => (
-                *positions.entry((commit.clone(), dirty)).or_insert(next),
+                *positions.entry((commit.clone(), *dirty)).or_insert(next),
                 *first_runs.entry(commit.clone()).or_insert(started),
             ),
         };
         if position == next {
-            groups.push(((committed.unwrap_or(first_run), first_run, dirty), Vec::new()));
+            // git knows the time only to the second.
+            groups.push(((committed.unwrap_or(first_run) / 1000, first_run, *dirty), Vec::new()));
         }
-        let group: &mut Vec<T> = &mut groups[position].1;
-        if dirty {
-            group.clear();
-        }
-        group.push(run);
+        groups[position].1.push((code, run));
     }
     groups.sort_by_key(|(order, _)| *order);
-    groups.into_iter().map(|(_, runs)| runs).collect()
+    let of_last_code = |(_, runs): (_, Vec<(String, T)>)| {
+        let last = runs.last().map(|(code, _)| code.clone()).unwrap_or_default();
+        runs.into_iter().filter(|(code, _)| *code == last).map(|(_, run)| run).collect()
+    };
+    groups.into_iter().map(of_last_code).collect()
 }
 
 impl Point {

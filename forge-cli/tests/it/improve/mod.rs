@@ -15,13 +15,13 @@ const IMPROVED: Suite = Suite::new("improved").features(&["http", "proxy", "tool
 const SPEC: &str = "know art\nknow law\n<!-- forge:keep -->\nBe kind.\n<!-- forge:end -->\n";
 
 /// A committed package in `agent/`, beside what its tests need.
-struct Agent {
+pub struct Agent {
     around: Repo,
 }
 
 impl Agent {
     /// Each test needs a `package` name of its own, since all build into one target folder.
-    fn new(package: &str) -> Self {
+    pub fn new(package: &str) -> Self {
         let topics = ["art", "maths", "maths", "music", "law", "maths"];
         let rows = topics.iter().zip(10..).map(|(topic, n)| {
             let (held_out, expected) = (n >= 14, format!("SECRET{n}"));
@@ -41,7 +41,7 @@ impl Agent {
         agent
     }
 
-    fn root(&self) -> PathBuf {
+    pub fn root(&self) -> PathBuf {
         self.around.path("agent")
     }
 
@@ -72,7 +72,7 @@ impl Agent {
     }
 
     /// A loop whose proposer gives these specs in turn, and keeps its requests.
-    fn propose(&self, words: &str, specs: &[String]) -> Command {
+    pub fn propose(&self, words: &str, specs: &[String]) -> Command {
         for (number, spec) in specs.iter().enumerate() {
             self.around.write(&format!("specs/{number}"), spec);
         }
@@ -101,6 +101,6 @@ impl Agent {
     }
 }
 
-fn with(lines: &str) -> String {
+pub fn with(lines: &str) -> String {
     format!("{SPEC}{lines}\n")
 }

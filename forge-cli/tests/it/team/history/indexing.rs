@@ -98,15 +98,24 @@ fn a_run_waits_while_it_goes_on_and_is_replaced_when_it_is_resumed() {
 }
 
 #[test]
-fn runs_of_one_commit_show_flakiness_and_runs_of_uncommitted_edits_do_not() {
+fn runs_of_one_commit_show_flakiness_and_an_edit_or_another_agent_does_not() {
     let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
-    let once = |script| drop(repo.test("").env("FORGE_RERUNS", "off").candidate(script).run());
+    let once = |script| repo.test("").env("FORGE_RERUNS", "off").candidate(script);
     commit(repo.cases("a b c"), "First");
-    ["", "a=wrong", ""].into_iter().for_each(once);
+    // In CI the script's variable stands in for a model's moods.
+    for script in ["", "a=wrong", ""] {
+        once(script).env("CI", "true").run();
+    }
+    for script in ["c=wrong", "", "c=wrong"] {
+        once(script).run();
+    }
     repo.cases("a b");
-    ["", "b=wrong", ""].into_iter().for_each(once);
-    let flaky = json(history(&repo, &database, "--flaky"))["suites"][0]["flakiest"].take();
-    assert_eq!(flaky, json!([{"id": "quiz::asks::a", "odd": 1, "trials": 3}]));
+    for script in ["", "b=wrong", ""] {
+        once(script).env("CI", "true").run();
+    }
+    let suite = json(history(&repo, &database, ""))["suites"][0].take();
+    assert_eq!(suite["flakiest"], json!([{"id": "quiz::asks::a", "odd": 1, "trials": 5}]));
+    assert_eq!(each(&suite["points"], "/runs"), json!([2, 1]));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 mod command;
 mod indexing;
+#[cfg(unix)]
+mod loops;
 mod opening;
 mod queries;
 
