@@ -1,7 +1,7 @@
 //! The repository that a command is run in.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     env, fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
@@ -92,7 +92,7 @@ impl Repo {
 
     /// The folders of all its packages' runs, pruned ones too, oldest first, and then of its loops.
     pub fn folders(&self) -> Result<Vec<Folder>> {
-        let stores = folders_under(&self.root).map(|package| package.join(".forge"));
+        let stores = self.packages().into_iter().map(|package| package.join(".forge"));
         let shelves = stores.flat_map(|store| [store.join("runs"), store.join(PRUNED)]);
         let entries = shelves.flat_map(fs::read_dir).flatten().flatten();
         let mut runs: Vec<_> = entries.map(|entry| Folder::Run(entry.path())).collect();
@@ -101,6 +101,23 @@ impl Repo {
             runs.extend(History::folders(&self.root)?.into_iter().map(Folder::Loop));
         }
         Ok(runs)
+    }
+
+    /// The folders that have a `.forge`: those near the root, and tracked packages at any depth.
+    fn packages(&self) -> BTreeSet<PathBuf> {
+        let words = "--no-literal-pathspecs ls-files -z -- *Cargo.toml";
+        let listed =
+            self.git_folder.as_ref().and_then(|_| Git::at(&self.root).run(words, &[]).ok());
+        let manifests = listed.iter().flat_map(|listed| listed.split_terminator('\0'));
+        let tracked = manifests.filter_map(|file| Some(self.root.join(file).parent()?.to_owned()));
+        let is_another_repos = |folder: &Path| {
+            let mut inside = folder.ancestors().take_while(|folder| *folder != self.root);
+            inside.any(|folder| folder.join(".git").exists())
+        };
+        let folders = folders_under(&self.root).chain(tracked);
+        folders
+            .filter(|folder| folder.join(".forge").is_dir() && !is_another_repos(folder))
+            .collect()
     }
 
     /// What git knows of a commit. A shallow clone may lack it.

@@ -40,6 +40,10 @@ pub fn merge(suite: &str, shards: &[PathBuf], store: &Path) -> io::Result<(PathB
         Err(error) => (Report::invalid(suite, error.to_string()), Transcripts::None),
     };
     report.run = Some(folder.id.clone());
+    if report.package.is_empty() {
+        let package = |shard: &PathBuf| Some(Report::read(&shard.join(REPORT)).ok()?.package);
+        report.package = shards.iter().find_map(package).unwrap_or_default();
+    }
     report.suggest("report", folder.path.join(PAGE).display().to_string());
     report.next.rotate_right(1);
     report.save(&folder.path, transcripts)?;

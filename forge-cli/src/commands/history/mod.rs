@@ -84,7 +84,15 @@ pub(super) trait View: Serialize {
 pub fn run(args: Args) -> Result<Exit> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let repo = Repo::here()?;
-        let store = args.database.open(&repo).await?;
+        let database = args.database.locate(&repo)?;
+        let is_project =
+            [".git", "Cargo.toml", ".forge"].iter().any(|it| repo.root.join(it).exists());
+        ensure!(
+            is_project || !database.is_own(),
+            "{} is in no repository or package",
+            repo.root.display()
+        );
+        let store = Store::open(&database).await?;
         let answered = answer(args, store.clone(), repo).await;
         store.close().await;
         answered.map(|()| Exit::Done)

@@ -130,7 +130,8 @@ impl Database {
         passwords.filter(|it| !it.is_empty()).fold(message, |text, it| text.replace(&*it, "***"))
     }
 
-    pub(super) fn is_own(&self) -> bool {
+    /// Whether it is the file that a repository has unless it is given another.
+    pub fn is_own(&self) -> bool {
         matches!(self.place, Place::Own(_))
     }
 

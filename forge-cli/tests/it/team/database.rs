@@ -68,7 +68,7 @@ impl Drop for TestDatabase {
 }
 
 /// On a thread of its own, so that it works in plain tests and in async ones.
-fn execute(url: &str, sql: &str) -> sqlx::Result<()> {
+pub fn execute(url: &str, sql: &str) -> sqlx::Result<()> {
     sqlx::any::install_default_drivers();
     forge_harness::agent::install_tls_provider();
     let run = || {

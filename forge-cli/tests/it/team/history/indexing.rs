@@ -65,6 +65,7 @@ fn every_call_counts_once_through_shards_merges_rescoring_and_the_cache() {
     commit(repo.cases("a b c d"), "First");
     let test = || repo.test("").env("OPENAI_BASE_URL", mock.url()).env("FORGE_CACHE", "off");
     let shards = ["1/2", "2/2"].map(|shard| test().env("FORGE_SHARD", shard).run().folder());
+    cli(repo.root(), "merge").arg(&shards[0]).run().is_invalid();
     for _ in 0..2 {
         cli(repo.root(), "merge").args(&shards.join(" ")).run().holds();
     }
@@ -72,12 +73,12 @@ fn every_call_counts_once_through_shards_merges_rescoring_and_the_cache() {
     test().env("FORGE_CACHE", "all").run().holds();
     test().env("FORGE_RESCORE", "last").run().holds();
 
-    let kinds = ["shard", "shard", "whole", "replayed", "whole", "replayed", "replayed"];
+    let kinds = ["shard", "shard", "whole", "whole", "replayed", "whole", "replayed", "replayed"];
     assert_eq!(each(&runs(&repo, &database), "/kind"), json!(kinds));
     let spend = json(history(&repo, &database, "--spend"));
     assert_eq!(spend["total"]["runs"]["calls"], mock.requests().len());
     let suites = json(history(&repo, &database, ""))["suites"].take();
-    assert_eq!(each(&suites, "/points/0/runs"), json!([2]));
+    assert_eq!(each(&suites, "/points/0/last/key"), json!([runs(&repo, &database)[5]["key"]]));
 }
 
 #[test]
@@ -121,8 +122,10 @@ fn runs_of_one_commit_show_flakiness_and_an_edit_or_another_agent_does_not() {
 #[test]
 fn with_no_set_up_packages_and_worktrees_share_one_history_that_git_ignores() {
     let (package, repo, elsewhere) = (Repo::new(LIVE), Repo::empty(), Repo::empty());
-    commit(repo.write("one/Cargo.toml", "").write("two/Cargo.toml", ""), "First");
-    for name in ["one", "two"] {
+    let deep = "far/down/in/the/tree/two";
+    commit(repo.write("one/Cargo.toml", "").write(&format!("{deep}/Cargo.toml"), ""), "First");
+    git(repo.write(".git/info/exclude", "foreign"), "init --quiet foreign");
+    for name in ["one", deep, "foreign"] {
         package.cases("a").test("").run().holds();
         fs::rename(package.path(".forge"), repo.path(name).join(".forge")).unwrap();
     }
@@ -139,7 +142,10 @@ fn with_no_set_up_packages_and_worktrees_share_one_history_that_git_ignores() {
 
 #[test]
 fn a_history_from_before_git_init_goes_on() {
-    let repo = Repo::new(LIVE);
+    let (nowhere, repo) = (Repo::empty(), Repo::new(LIVE));
+    cli(nowhere.root(), "history").run().exits(2).says("is in no repository or package");
+    assert!(!nowhere.has(".forge"));
+
     let folder = repo.cases("a").test("").run().folder();
     cli(&repo.path("tests"), "history").run().exits(0).says("100.0%");
     fs::remove_dir_all(repo.path(&folder)).unwrap();

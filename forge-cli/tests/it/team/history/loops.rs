@@ -8,7 +8,10 @@ use super::{each, json};
 use crate::{
     cli,
     improve::{Agent, with},
-    team::TestDatabase,
+    team::{
+        TestDatabase,
+        serve::{Served, TOKEN},
+    },
 };
 
 #[test]
@@ -34,4 +37,9 @@ fn a_loop_is_followed_as_it_grows_and_a_damaged_one_hides_nothing() {
     improved.exits(0).says(&format!(" {all} calls"));
     assert!(0 < lost && lost < won && lost + won < all, "{last}");
     assert_eq!(json(history("--spend"))["total"]["loops"]["calls"], all);
+
+    let served = Served::new();
+    let push = cli(&agent.root(), "push --server").arg(served.url("")).env("FORGE_TOKEN", TOKEN);
+    push.arg(last["loop"]["id"].as_str().unwrap()).run().exits(0).says("1 new");
+    assert_eq!(each(&served.get("/api/loops")["items"], "/head"), json!([last["loop"]["head"]]));
 }

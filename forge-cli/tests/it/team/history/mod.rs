@@ -3,6 +3,7 @@ mod indexing;
 #[cfg(unix)]
 mod loops;
 mod opening;
+mod pushing;
 mod queries;
 
 use forge_harness_tests::{Command, Repo};

@@ -1,6 +1,9 @@
-use forge_harness_cli::store::{Added, Filter, Store};
+use forge_harness_cli::{
+    improve::Fate,
+    store::{Added, Database, Filter, Store},
+};
 
-use crate::team::{TestDatabase, sample};
+use crate::team::{TestDatabase, database::execute, sample};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn many_open_a_new_database_at_once_and_a_run_is_added_once() {
@@ -32,4 +35,28 @@ async fn a_database_of_a_newer_release_is_refused() {
     let error = Store::open(&database.database()).await.err().unwrap().to_string();
     assert!(error.ends_with("its schema 99 needs a newer forge-harness"), "{error}");
     assert!(error.contains(database.url().rsplit('/').next().unwrap()), "{error}");
+}
+
+/// `schema-1.sql` is a dump of a file that the first schema made. Never make it again: every later
+/// release has to open it.
+#[tokio::test]
+async fn a_file_of_the_first_schema_opens_with_all_that_it_held() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::parse(folder.path().join("old.db").to_str().unwrap()).unwrap();
+    execute(database.url(), include_str!("schema-1.sql")).unwrap();
+    let store = Store::open(&database).await.unwrap();
+
+    let suite = store.suites(&Filter::default()).await.unwrap()[0].key;
+    let trend = store.trend(suite, None, 9).await.unwrap();
+    assert_eq!(Vec::from_iter(trend.iter().map(|point| point.score)), [1.0, 0.5]);
+    let page = store.page(trend[1].last.key).await.unwrap().unwrap();
+    assert_eq!(page.report.regressions, ["quiz::asks::b".into()]);
+    assert!(page.records().any(|trial| trial.answer() == Some("wrong")));
+    let case = store.case_history(suite, "quiz::asks::b", None).await.unwrap().unwrap();
+    assert_eq!(case.broke.unwrap().first_bad.revision.subject.as_deref(), Some("Break"));
+    let improve = store.loops(&Filter::default(), None, 9).await.unwrap().remove(0);
+    let iterations = store.iterations(improve.key).await.unwrap();
+    assert!(matches!(iterations[1].iteration.fate, Fate::Reverted { .. }));
+    let added = store.add(sample::of_run(sample::run(1, "c1", "a=1/2"))).await.unwrap();
+    assert!(matches!(added, Added::New(_)));
 }
