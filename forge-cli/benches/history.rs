@@ -35,6 +35,7 @@ async fn main() -> Result<()> {
 
     let (all, id) = (Filter::default(), "questions::case_500");
     let suite = store.suites(&all).await?.pop().context("there is no suite")?.key;
+    time("trend, 100 commits", async || Ok(store.trend(suite, None, 100).await?.len())).await?;
     time("trend, all commits", async || Ok(store.trend(suite, None, usize::MAX).await?.len()))
         .await?;
     time("50 runs", async || Ok(store.runs(&all, None, 50).await?.len())).await?;

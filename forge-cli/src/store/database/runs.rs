@@ -67,16 +67,33 @@ impl Store {
         branch: Option<&str>,
         limit: usize,
     ) -> Result<Vec<Point>> {
-        let sql = select(
-            "r.suite = $1 AND ($2 IS NULL OR r.branch = $2) AND r.kind = 'whole' \
-             AND r.verdict <> 'invalid' AND r.score IS NOT NULL ORDER BY r.started, r.key",
-        );
-        let rows = statement(sql).bind(suite).bind(branch.map(text)).fetch_all(self.pool()).await?;
-        let read = |row: &AnyRow| Ok((row.try_get("code")?, RunRow::read(row)?));
-        let runs = rows.iter().map(read).collect::<Result<Vec<(String, _)>>>()?;
-        let commits = by_commit(runs, |run| (&run.revision, run.started));
-        let skipped = commits.len().saturating_sub(limit);
-        Ok(commits.into_iter().skip(skipped).filter_map(Point::of).collect())
+        // Whole rows are dear, so a few columns of all runs decide which are needed.
+        let sql = "SELECT code, key, started, commit_id, committed, dirty FROM runs \
+                   WHERE suite = $1 AND ($2 IS NULL OR branch = $2) AND kind = 'whole' \
+                   AND verdict <> 'invalid' AND score IS NOT NULL ORDER BY started, key";
+        let rows = sqlx::query_as(sql).bind(suite).bind(branch.map(text));
+        let rows: Vec<(_, i64, _, _, _, i64)> = rows.fetch_all(self.pool()).await?;
+        let runs = rows.into_iter().map(|(code, key, started, commit, committed, dirty)| {
+            let revision = Revision { commit, committed, dirty: dirty != 0, ..Revision::default() };
+            (code, (key, revision, started))
+        });
+        let mut commits = by_commit(runs.collect(), |(_, revision, started)| (revision, *started));
+        commits.drain(..commits.len().saturating_sub(limit));
+
+        let keys: Vec<_> = commits.iter().flatten().map(|(key, ..)| *key).collect();
+        let mut runs = self.runs_by_key(&keys).await?;
+        let point = |commit: &Vec<_>| {
+            Point::of(commit.iter().filter_map(|(key, _, _)| runs.remove(key)).collect())
+        };
+        Ok(commits.iter().filter_map(point).collect())
+    }
+
+    async fn runs_by_key(&self, keys: &[i64]) -> Result<HashMap<i64, RunRow>> {
+        // No key is 0, which keeps the list from being empty.
+        let keys: String = keys.iter().map(|key| format!(", {key}")).collect();
+        let rows = statement(select(&format!("r.key IN (0{keys})"))).persistent(false);
+        let runs = rows.fetch_all(self.pool()).await?.into_iter().map(|row| RunRow::read(&row));
+        runs.map(|run| run.map(|run| (run.key, run))).collect()
     }
 }
 
