@@ -1,10 +1,11 @@
 use std::{
+    collections::BTreeSet,
     io::{self, Write},
     time::Duration,
 };
 
 use anyhow::Result;
-use forge_harness::report::inert;
+use forge_harness::report::{inert, tables};
 use forge_harness_cli::{
     fleet::{Branch, Job, JobFilter, JobId, JobState, Name, Request, Storage},
     improve::{Limits, dollars},
@@ -17,7 +18,7 @@ use crate::exit::{self, Exit};
 /// A worker that was silent for longer is not counted on.
 const SILENCE: Duration = Duration::from_secs(60);
 
-/// Queue improve loops for the workers, list them, and cancel them
+/// Queue improve loops for the workers, and list, cancel and retry them
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -74,6 +75,11 @@ enum Action {
         /// Its id
         id: JobId,
     },
+    /// Queue a job again that failed or was cancelled. Its loop goes on where it was
+    Retry {
+        /// Its id
+        id: JobId,
+    },
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -95,7 +101,7 @@ async fn act(Args { action, json, .. }: Args, database: &Database) -> Result<()>
         Action::List { repo, state, limit } => {
             let store = Store::open(database).await?;
             let jobs = store.jobs(&JobFilter { id: None, repo, state }, limit).await?;
-            print(json, &jobs, |out| match &*jobs {
+            print(json, &Listed { jobs: &jobs }, |out| match &*jobs {
                 [] => writeln!(out, "no such job in {database}"),
                 jobs => jobs.iter().try_for_each(|job| describe(job, out)),
             })?;
@@ -107,7 +113,26 @@ async fn act(Args { action, json, .. }: Args, database: &Database) -> Result<()>
             store.cancel_job(id).await?;
             print(json, &store.job(id).await?, |out| writeln!(out, "cancelled {id}"))
         }
+        Action::Retry { id } => {
+            let store = Store::open(database).await?;
+            store.retry_job(id).await?;
+            let job = store.job(id).await?;
+            print(json, &job, |out| writeln!(out, "queued {id}"))?;
+            warn_of_no_worker(&store, [&*job.repo]).await
+        }
     }
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    jobs: &'a [Job],
+}
+
+#[derive(Serialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    value: T,
 }
 
 fn print(
@@ -115,19 +140,19 @@ fn print(
     value: &impl Serialize,
     as_text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let json = inert::json(&serde_json::to_string(value)?);
+    let json = inert::json(&serde_json::to_string(&Versioned { format: 1, value })?);
     Ok(exit::print(|out| if as_json { writeln!(out, "{json}") } else { as_text(out) })?)
 }
 
 /// A job with a mistyped repo would otherwise wait in silence.
 async fn warn_of_no_worker(store: &Store, repos: impl IntoIterator<Item = &str>) -> Result<()> {
-    let mut repos: std::collections::BTreeSet<_> = repos.into_iter().collect();
+    let mut repos: BTreeSet<_> = repos.into_iter().collect();
     for (_, repo) in store.workers(SILENCE).await? {
         repos.remove(&*repo);
     }
     for repo in repos {
-        let _ =
-            writeln!(io::stderr(), "note: no worker that lists `{}` is running", inert::line(repo));
+        let note = format!("no worker that lists `{repo}` is running on {}", store.database());
+        let _ = writeln!(io::stderr(), "note: {}", inert::line(&note));
     }
     Ok(())
 }
@@ -147,10 +172,11 @@ fn describe(job: &Job, out: &mut dyn Write) -> io::Result<()> {
             it.iterations, it.commits, it.spent.calls
         )?;
         if it.spent.dollars > 0.0 {
-            write!(out, ", ${:.2}", it.spent.dollars)?;
+            write!(out, ", {}", tables::dollars(it.spent.dollars))?;
         }
         if let Some((from, to)) = it.start_scores.zip(it.scores) {
-            write!(out, "; visible {:.1}% to {:.1}%", from.visible * 100.0, to.visible * 100.0)?;
+            let [from, to] = [from, to].map(|scores| tables::percent(Some(scores.visible)));
+            write!(out, "; visible {from} to {to}")?;
         }
         writeln!(out)?;
     }

@@ -91,7 +91,7 @@ async fn run(worker: &Worker, taken: &Taken, current: &mut Option<Loop>) -> Resu
     let (id, branch) = (job.loop_id(), job.branch());
     let assignment =
         Assignment { id, branch, options, allowed: repo.limits, asked: request.limits };
-    let mut child = Child::spawn(&worker.program, &folder, &worker.secrets, job, &assignment)?;
+    let mut child = Child::spawn(&worker.program, &folder, &worker.withheld, job, &assignment)?;
     loop {
         if let Reached::End(why) = child.advance().await? {
             return Ok(why);

@@ -98,11 +98,7 @@ impl Checkout {
         match self.fetch(branch, "refs/forge/theirs").await {
             Ok(Some(tip)) if self.is_ancestor(commit, &tip).await => Ok(()),
             Ok(Some(tip)) if !self.is_ancestor(&tip, commit).await => {
-                bail!(Lasting::from(format!(
-                    "{branch} has commits that the job did not make; the job's own are on that branch \
-                 in the worker's {}",
-                    self.root.display()
-                )))
+                bail!(Lasting::from(format!("{branch} has commits that the job did not make")))
             }
             _ => Err(refused),
         }

@@ -4,7 +4,7 @@
 //! It reads an [`Assignment`] and then writes [`Word`]s, each as a line of JSON.
 
 use std::{
-    env,
+    ffi::OsString,
     io::{self, Write},
     path::Path,
     process::Stdio,
@@ -23,11 +23,6 @@ use tokio::{
 
 use super::{JobId, worker::log};
 use crate::improve::{Assignment, Lasting};
-
-/// The variables that open the database or the server.
-pub const WITHHELD: [&str; 3] = ["FORGE_DATABASE_URL", "FORGE_TOKEN", "PGPASSWORD"];
-/// A secret that is shorter may stand in a variable by chance.
-const TELLING_BYTES: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,22 +72,18 @@ pub enum Reached {
 }
 
 impl Child {
-    /// Starts `program` in `folder`, without any variable that holds one of `secrets`.
+    /// Starts `program` in `folder`, without the `withheld` variables.
     pub fn spawn(
         program: &Path,
         folder: &Path,
-        secrets: &[String],
+        withheld: &[OsString],
         job: JobId,
         assignment: &Assignment,
     ) -> Result<Self> {
         let mut command = Command::new(program);
         command.args(["worker", "--child"]).current_dir(folder).env("CARGO_TERM_COLOR", "never");
-        for (name, value) in env::vars_os() {
-            let value = value.to_string_lossy();
-            let holds = |it: &String| it.len() >= TELLING_BYTES && value.contains(it);
-            if WITHHELD.iter().any(|it| name == *it) || secrets.iter().any(holds) {
-                command.env_remove(name);
-            }
+        for name in withheld {
+            command.env_remove(name);
         }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (group, mut process) = Group::spawn(&mut command).context("can't start the loop")?;

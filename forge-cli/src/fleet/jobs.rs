@@ -1,8 +1,8 @@
-//! What people see of the jobs, and cancelling one. apalis's own row says what state a job is in.
+//! What people see of the jobs, and what they do to one. apalis's own row says what state a job is in.
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
@@ -12,6 +12,9 @@ use super::{
     storage::QUEUE,
 };
 use crate::store::{LoopRow, Store};
+
+/// How long a job that failed or was cancelled can be resumed.
+const KEPT_DAYS: u32 = 7;
 
 /// A job, as it stands. Times are milliseconds since 1970.
 #[derive(Clone, Debug, Serialize)]
@@ -56,7 +59,7 @@ pub enum JobState {
     Running,
     /// Its loop came to its end or to a limit, with or without a gain.
     Done,
-    /// It will not be tried again.
+    /// It is not tried again, unless somebody asks.
     Failed,
     /// Somebody cancelled it.
     Cancelled,
@@ -127,20 +130,35 @@ impl Store {
 
     /// Ends a job. Its worker stops within a heartbeat, and what it has pushed stays.
     pub async fn cancel_job(&self, id: JobId) -> Result<()> {
-        self.job(id).await?;
-        let Dialect { jobs, now, .. } = Dialect::of(self);
-        let sql = format!(
-            "UPDATE {jobs} SET status = 'Killed', lock_by = NULL, last_result = NULL, done_at = {now}
-             WHERE id = $1 AND {STATE} IN {OPEN}"
+        let now = Dialect::of(self).now;
+        let change = format!("status = 'Killed', last_result = NULL, done_at = {now}");
+        self.move_job(id, OPEN, &change).await
+    }
+
+    /// Queues a job that failed or was cancelled, with new attempts. Its loop goes on where it was.
+    pub async fn retry_job(&self, id: JobId) -> Result<()> {
+        let (now, job) = (Dialect::of(self).now, self.job(id).await?);
+        let query = sqlx::query("SELECT path FROM job_files WHERE job = $1 LIMIT 1");
+        let is_kept = query.bind(id.to_string()).fetch_optional(self.pool()).await?.is_some();
+        // It would begin anew, and make other commits for the same branch.
+        ensure!(
+            is_kept || job.improve_loop.is_none() || job.state == JobState::Done,
+            "the job {id} ended over {KEPT_DAYS} days ago, and can't be resumed; add a new one"
         );
-        let cancel = sqlx::query(AssertSqlSafe(sql)).bind(id.to_string());
-        if cancel.execute(self.pool()).await?.rows_affected() == 0 {
-            match self.job(id).await?.state {
-                JobState::Cancelled => {}
-                state => bail!("the job {id} has ended already: {}", state.word()),
-            }
-        }
-        self.drop_ended_checkpoints().await
+        let change = format!("status = 'Pending', attempts = 0, done_at = NULL, run_at = {now}");
+        self.move_job(id, "('failed', 'cancelled')", &change).await
+    }
+
+    /// Takes a job that is in one of these states from its worker, and changes its row.
+    async fn move_job(&self, id: JobId, from: &str, change: &str) -> Result<()> {
+        let (jobs, state) = (Dialect::of(self).jobs, self.job(id).await?.state);
+        let sql = format!(
+            "UPDATE {jobs} SET lock_by = NULL, {change} WHERE id = $1 AND {STATE} IN {from}"
+        );
+        let moved =
+            sqlx::query(AssertSqlSafe(sql)).bind(id.to_string()).execute(self.pool()).await?;
+        ensure!(moved.rows_affected() > 0, "the state of the job {id} is {}", state.word());
+        Ok(())
     }
 
     /// Each worker that was heard from within `silence`, with each repo that it lists.
@@ -167,11 +185,14 @@ impl Store {
         Ok(query.fetch_optional(self.pool()).await?.is_some())
     }
 
-    pub(super) async fn drop_ended_checkpoints(&self) -> Result<()> {
-        let jobs = Dialect::of(self).jobs;
+    /// Drops the checkpoints that nothing will resume.
+    pub(super) async fn prune_checkpoints(&self) -> Result<()> {
+        let Dialect { jobs, now, seconds, .. } = Dialect::of(self);
+        let (now, ended) = (seconds(now), seconds("done_at"));
         let sql = format!(
-            "DELETE FROM job_files
-             WHERE NOT EXISTS (SELECT 1 FROM {jobs} WHERE id = job_files.job AND {STATE} IN {OPEN})"
+            "DELETE FROM job_files WHERE NOT EXISTS (
+                 SELECT 1 FROM {jobs} WHERE id = job_files.job AND status <> 'Done'
+                 AND ({STATE} IN {OPEN} OR {now} - {ended} < {KEPT_DAYS} * 86400))"
         );
         Ok(sqlx::query(AssertSqlSafe(sql)).execute(self.pool()).await.map(drop)?)
     }

@@ -117,7 +117,7 @@ impl Standing {
             *reason = kinds.iter().find_map(|it| reason.strip_prefix(it)).unwrap_or(reason).into();
         }
         worker.storage.acknowledge(&lease.holder, &ended).await?;
-        worker.storage.store.drop_ended_checkpoints().await
+        worker.storage.store.prune_checkpoints().await
     }
 
     /// It is unknown what the database did before it failed. Under a new id, any job that the old

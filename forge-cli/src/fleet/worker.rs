@@ -1,7 +1,9 @@
 //! `forge-harness worker`: takes one job at a time, until it is told to stop.
 
 use std::{
-    env, fmt,
+    env,
+    ffi::OsString,
+    fmt,
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
@@ -18,7 +20,6 @@ use tokio::sync::watch;
 use super::{
     Config, Name, Storage,
     attempt::{Ending, attempt},
-    child::WITHHELD,
     queues::{Queues, Taken},
     remote::without_credentials,
     storage::ATTEMPTS,
@@ -29,6 +30,10 @@ use crate::{
 };
 
 const REASON_CHARACTERS: usize = 2000;
+/// The variables that open the database or the server.
+const SECRETS: [&str; 3] = ["FORGE_DATABASE_URL", "FORGE_TOKEN", "PGPASSWORD"];
+/// A secret that is shorter may stand in another variable by chance.
+const TELLING_BYTES: usize = 12;
 
 /// When a worker ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,8 +54,8 @@ pub struct Worker {
     pub(super) folder: PathBuf,
     /// This program, which the loops run in too.
     pub(super) program: PathBuf,
-    /// What no loop may find in its environment.
-    pub(super) secrets: Vec<String>,
+    /// The variables that no loop gets.
+    pub(super) withheld: Vec<OsString>,
     stop: watch::Receiver<bool>,
     _folder_lock: File,
 }
@@ -74,9 +79,9 @@ impl Worker {
         let (repos, shown) = (repos.join(", "), folder.display());
         let storage = Storage::open(database).await?;
         log(format_args!("{name} takes the jobs of {repos} from {database}, and works in {shown}"));
-        let (program, secrets) = (env::current_exe()?, secrets(database.url()));
+        let (program, withheld) = (env::current_exe()?, withheld(database.url()));
         let worker =
-            Self { name, config, storage, until, folder, program, secrets, stop, _folder_lock };
+            Self { name, config, storage, until, folder, program, withheld, stop, _folder_lock };
         let worker = Arc::new(worker);
         let builder = WorkerBuilder::new(&*worker.name).backend(Queues::new(worker.clone()));
         Ok(builder.concurrency(1).build(move |taken| handle(worker.clone(), taken)).run().await?)
@@ -154,11 +159,22 @@ fn hidden(text: &str) -> String {
     without_credentials(&redact(text))
 }
 
-/// The database's URL and password, and the server's token.
-fn secrets(url: &str) -> Vec<String> {
+/// The variables that hold the database's URL or password or the server's token, under any name.
+fn withheld(url: &str) -> Vec<OsString> {
     let password = reqwest::Url::parse(url).ok().and_then(|url| url.password().map(Into::into));
-    let variables = WITHHELD.map(env::var).into_iter().flatten();
-    variables.chain(password).chain([url.into()]).collect()
+    let secrets = SECRETS.map(env::var).into_iter().flatten().chain(password).chain([url.into()]);
+    let secrets: Vec<_> = secrets.filter(|secret| secret.len() >= TELLING_BYTES).collect();
+    let mut names = Vec::from(SECRETS.map(OsString::from));
+    for (name, value) in env::vars_os() {
+        if !names.contains(&name) && secrets.iter().any(|it| value.to_string_lossy().contains(it)) {
+            log(format_args!(
+                "loops won't get {}: it has a secret of the worker's",
+                name.display()
+            ));
+            names.push(name);
+        }
+    }
+    names
 }
 
 fn claim(home: &Path) -> Result<(PathBuf, File)> {

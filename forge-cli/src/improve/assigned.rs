@@ -11,7 +11,8 @@ use super::{
     climb::{ITERATIONS, PROPOSAL},
     git::Git,
     history,
-    lab::{LEDGER, Limit, SPEC},
+    lab::{Limit, SPEC},
+    ledger::LEDGER,
     proposer::Proposer,
     site::{PLAN, Site},
     start::{Ready, locate},
@@ -88,13 +89,12 @@ fn refuse_other_changes(site: &Site, history: &History) -> Result<()> {
         if commit == parent {
             continue;
         }
-        let parents = site.git.run("rev-parse", &[&format!("{}^@", site.git.resolve(commit)?)])?;
+        let foreign = || format!("the loop's history names a commit that no loop makes: {commit}");
+        ensure!(site.git.resolve(commit)? == commit, foreign());
+        let parents = site.git.run("rev-parse", &[&format!("{commit}^@")])?;
         let changed = site.git.run("diff-tree -r -z --name-only", &[&parent, &commit])?;
         let is_ours = |path| [&site.spec, &site.snapshot].iter().any(|it| *it == Path::new(path));
-        ensure!(
-            parents == parent && changed.split_terminator('\0').all(is_ours),
-            "the loop's history names a commit that no loop would make: {commit}"
-        );
+        ensure!(parents == parent && changed.split_terminator('\0').all(is_ours), foreign());
         parent = commit;
     }
     Ok(())

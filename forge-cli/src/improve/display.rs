@@ -12,7 +12,9 @@ use forge_harness::{
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Fate, History, Iteration, Scores, climb::ITERATIONS, lab::Ledger, referee::Referee};
+use super::{
+    Fate, History, Iteration, Scores, climb::ITERATIONS, ledger::Ledger, referee::Referee,
+};
 
 /// The usual trials of a probe, and of a gate that promotes for each visible case.
 const PROBE_TRIALS: usize = 5;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{
     binary::Suite,
     git::Git,
-    lab::{LEDGER, Ledger},
+    ledger::{LEDGER, Ledger},
     site,
 };
 

@@ -9,22 +9,21 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use forge_harness::{
-    agent::calls::{CacheMode, Run, Settings, Spend},
+    agent::calls::{CacheMode, Run, Settings},
     gate::{Measurement, Planned, Side, TrialId},
     plan::{self, Work},
     run::{Journal, Outcome, TrialRecord},
 };
-use serde::{Deserialize, Serialize};
 
 use super::{
     Lasting,
     display::Live,
-    history::{self, Limits},
+    history::Limits,
+    ledger::Ledger,
     referee::{Bench, Step},
     site::Site,
 };
 
-pub const LEDGER: &str = "spent.json";
 pub const SPEC: &str = "spec";
 
 /// A limit was reached. The loop ends in order, and can be resumed.
@@ -46,42 +45,6 @@ impl Limit {
     pub fn budget(message: impl ToString) -> Self {
         let message = message.to_string().replace("`budget.calls`", "--max-calls");
         Self(message.replace("`budget.dollars`", "--max-dollars"))
-    }
-}
-
-/// What a loop has spent, over all its starts.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Ledger {
-    /// A trial in which the harness saw no model call counts as one.
-    pub spend: Spend,
-    pub trials: usize,
-    pub time: Duration,
-    unsettled: Option<Batch>,
-}
-
-/// A plan that is not counted yet.
-#[derive(Serialize, Deserialize)]
-struct Batch {
-    /// From the loop's folder.
-    folder: PathBuf,
-    trials: usize,
-}
-
-impl Ledger {
-    /// The one in a loop's folder.
-    pub fn read(folder: &Path) -> Result<Self> {
-        Ok(history::load(&folder.join(LEDGER))?.unwrap_or_default())
-    }
-
-    /// Counts trials whose journal was lost with its machine, at what a trial has cost so far.
-    fn presume(&mut self, trials: usize) {
-        let share = trials as f64 / self.trials.max(1) as f64;
-        let scaled = |count: u64| (count as f64 * share).ceil() as u64;
-        self.spend.calls += scaled(self.spend.calls).max(trials as u64);
-        self.spend.remote_calls += scaled(self.spend.remote_calls);
-        self.spend.tokens += scaled(self.spend.tokens);
-        self.spend.dollars += self.spend.dollars * share;
-        self.trials += trials;
     }
 }
 
@@ -180,32 +143,15 @@ impl Lab {
     /// Counts what the last plan spent, and the time since it was last called.
     pub fn settle(&mut self) -> Result<()> {
         let ledger = &mut self.ledger;
-        if let Some(batch) = ledger.unsettled.take() {
-            let folder = self.folder.join(batch.folder);
-            if !folder.exists() {
-                ledger.presume(batch.trials);
-            }
-            let mut unseen = 0;
-            for trial in read(&folder.join(plan::JOURNAL))? {
-                let trial = trial?;
-                let later = trial.spend.filter(|later| later.calls >= ledger.spend.calls);
-                ledger.spend = later.unwrap_or(ledger.spend);
-                ledger.trials += 1;
-                unseen += u64::from(trial.transcript.calls.is_empty());
-            }
-            ledger.spend.calls += unseen;
-        }
+        ledger.count(&self.folder)?;
         ledger.time += std::mem::replace(&mut self.clock, Instant::now()).elapsed();
         self.live.spent(ledger);
-        history::save(&self.folder.join(LEDGER), ledger)
+        ledger.save(&self.folder)
     }
 
     fn run(&mut self, iteration: usize, trials: Vec<Planned>, folder: &Path) -> Result<()> {
         self.admit(trials.len())?;
-        fs::create_dir_all(folder)?;
-        let inside = folder.strip_prefix(&self.folder)?.into();
-        self.ledger.unsettled = Some(Batch { folder: inside, trials: trials.len() });
-        history::save(&self.folder.join(LEDGER), &self.ledger)?;
+        self.ledger.expect(&self.folder, folder, trials.len())?;
         (self.checkpoint)()?;
         // In its usual place, it also reaches an agent that opens the file by itself.
         let spec = self.site.tree.join(&self.site.spec);

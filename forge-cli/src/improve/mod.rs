@@ -12,6 +12,7 @@ pub(crate) mod git;
 pub(crate) mod guard;
 pub(crate) mod history;
 mod lab;
+mod ledger;
 mod options;
 mod process;
 mod proposer;

@@ -7,7 +7,7 @@ CREATE TABLE job_loops (
     pushed TEXT
 );
 
--- The gzipped files that a job's loop resumes from, until the job ends.
+-- The gzipped files that a job's loop resumes from.
 CREATE TABLE job_files (
     job TEXT NOT NULL,
     path TEXT NOT NULL,

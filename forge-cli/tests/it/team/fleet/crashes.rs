@@ -1,3 +1,7 @@
+use std::fs;
+
+use forge_harness::plan::JOURNAL;
+use forge_harness_tests::Running;
 use rustix::process::{Signal, WaitOptions, waitpid};
 use sqlx::{AnyConnection, Connection, Executor};
 
@@ -77,34 +81,47 @@ fn a_job_that_is_killed_on_either_side_of_its_push_pays_for_nothing_again() {
     assert_eq!(fleet.steps("trial") + fleet.steps("propose"), paid);
 }
 
-#[test]
-fn a_frozen_worker_that_wakes_after_its_job_was_given_away_leaves_no_trace() {
-    let fleet = Fleet::new(SHORT);
-    let id = fleet.add("a --iterations 1");
-    // After this batch it would commit.
-    let (frozen, _held) = fleet.run_to("w1", "trial */1/record/*");
-    // On SQLite, one that is frozen in the middle of a heartbeat keeps everybody from writing.
+/// Stops a worker, and none of its children.
+fn freeze(fleet: &Fleet, worker: &Running) {
     sqlx::any::install_default_drivers();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let mut only = AnyConnection::connect(fleet.database.database().url()).await.unwrap();
+        // On SQLite, one that is frozen in the middle of a heartbeat keeps everybody from writing.
         if !fleet.database.is_postgres() {
             only.execute("PRAGMA busy_timeout = 600000; BEGIN IMMEDIATE").await.unwrap();
         }
-        signal(&frozen, Signal::STOP);
-        waitpid(Some(pid(&frozen)), WaitOptions::UNTRACED).unwrap();
+        signal(worker, Signal::STOP);
+        waitpid(Some(pid(worker)), WaitOptions::UNTRACED).unwrap();
         only.close().await.unwrap();
     });
-    // Its loop is not frozen, and goes on to its next checkpoint.
-    fleet.let_go();
-    fleet.finish("w2");
-    let (job, trials) = (fleet.expect(&id, "done", 2), fleet.steps("w1 trial"));
+}
 
-    signal(&frozen, Signal::CONT);
-    let frozen = frozen.until_it_says("dropped");
-    assert_eq!((fleet.job(&id), fleet.steps("w1 trial")), (job, trials));
+#[test]
+fn frozen_workers_that_wake_after_their_job_was_given_away_change_nothing() {
+    let fleet = Fleet::new(SHORT);
+    let id = fleet.add("a --iterations 1");
+    let (in_a_batch, _held) = fleet.run_to("w1", "trial */1/gate/*");
+    freeze(&fleet, &in_a_batch);
+    let (in_its_push, push) = fleet.run_to("w2", "pushing *");
+    freeze(&fleet, &in_its_push);
+    fleet.finish("w3");
+    let job = fleet.expect(&id, "done", 3);
+    fleet.let_go();
+    push.goes_on();
+
+    let woken = [in_a_batch, in_its_push].map(|worker| {
+        signal(&worker, Signal::CONT);
+        worker.until_it_says("dropped")
+    });
+    assert_eq!(fleet.job(&id), job);
     fleet.expect_branch("a", &id, &["maths"]);
-    let next = fleet.add("a --iterations 0");
-    frozen.until_it_says(&format!("{next} done"));
+    // The first one's loop could finish its batch, and got no further.
+    let steps = fleet.around.read("steps");
+    let last = steps.lines().rfind(|step| step.starts_with("w1")).unwrap();
+    assert!(last.contains("/1/gate/0000/"), "{steps}");
+    let [first, second] = woken;
+    drop(second);
+    first.until_it_says(&format!("{} done", fleet.add("a --iterations 0")));
 }
 
 #[test]
@@ -117,6 +134,10 @@ fn sigterm_hands_a_job_back_with_its_finished_trials_and_costs_no_attempt() {
     let shell = format!(r#"{third} exec "$AROUND/step" "trial $s $FORGE_PLAN""#);
     fleet.hold("trial third *");
     let (worker, held) = fleet.held(fleet.worker("w1").env("SCRIPT_SHELL", shell).spawn());
+    let steps = fleet.around.read("steps");
+    let plan = steps.lines().last().unwrap().split_once("third ").unwrap().1;
+    let journal = || fs::read_to_string(plan.replace("plan.json", JOURNAL)).unwrap();
+    let worker = worker.until(|| journal().matches('\n').count() == 1 + 2);
     signal(&worker, Signal::TERM);
     worker.wait().exits(0).says("handed back");
     held.dies();

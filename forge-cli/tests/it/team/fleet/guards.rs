@@ -4,6 +4,8 @@ use std::{
     thread,
 };
 
+use flate2::{Compression, write::GzEncoder};
+use forge_harness_cli::improve::History;
 use serde_json::json;
 
 use super::Fleet;
@@ -91,10 +93,26 @@ fn a_checkpoint_can_bring_no_path_and_no_code() {
     fleet.finish("w1");
     fleet.expect_failure(&id, 1, "a file that no loop makes");
 
-    // The commit that it started from is taken off the branch, and stays in this worker's clone.
+    // Its history names a commit that changes more than the spec.
+    let id = fleet.add("a");
+    fleet.kill_at("w1", "propose maths music");
     fleet.around.write("agent/unwanted", "");
     fleet.commit();
     fleet.git("-C agent push --quiet ../a.git main");
+    let (_, history) = History::all(&fleet.around.path("w1/0/a/clone")).unwrap().remove(0);
+    let mut forged = json!(history);
+    forged["format"] = 1.into();
+    forged["iterations"][0]["fate"]["commit"] = fleet.git("-C agent rev-parse main").into();
+    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+    write!(packed, "{forged}").unwrap();
+    let content = fleet.blob(&packed.finish().unwrap());
+    let update = format!("UPDATE job_files SET content = {content} WHERE path = 'history.json'");
+    fleet.database.execute(&update);
+    fleet.finish("w1");
+    fleet.expect_failure(&id, 2, "a commit that no loop makes");
+    assert_eq!(fleet.git("-C a.git for-each-ref refs/heads/forge"), "");
+
+    // The commit that it started from is taken off the branch, and stays in this worker's clone.
     let id = fleet.add("a");
     fleet.kill_at("w1", "trial *");
     fleet.git("-C a.git update-ref refs/heads/main main~");

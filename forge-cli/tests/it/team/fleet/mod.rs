@@ -6,7 +6,7 @@ mod queueing;
 
 use std::{
     fs::{self, File},
-    io::Read,
+    io,
     os::unix::fs::{PermissionsExt, symlink},
     path::Path,
 };
@@ -28,7 +28,7 @@ read -r pattern <hold
 case "$1" in $pattern) mkdir held 2>/dev/null || exit 0 ;; *) exit 0 ;; esac
 echo "$WORKER" >holder.new && mv holder.new holder
 exec 3>alive
-n=0; while test -d held && test $((n += 1)) -lt 18000; do sleep 0.05; done
+n=0; while grep -qsx "$WORKER" holder && test $((n += 1)) -lt 18000; do sleep 0.05; done
 echo "let go" >&3
 "#;
 
@@ -55,10 +55,12 @@ struct Held {
 
 impl Held {
     /// Waits for its end, which must not be that it was let go.
-    fn dies(mut self) {
-        let mut said = String::new();
-        self.alive.read_to_string(&mut said).unwrap();
-        assert_eq!(said, "", "it outlived its worker");
+    fn dies(self) {
+        assert_eq!(io::read_to_string(self.alive).unwrap(), "", "it outlived its worker");
+    }
+
+    fn goes_on(self) {
+        assert_eq!(io::read_to_string(self.alive).unwrap(), "let go\n");
     }
 }
 
@@ -85,7 +87,6 @@ impl Fleet {
         around.write("agent/AGENT.md", SPEC).write("steps", "").write("hold", "nothing\n");
         fleet.script("step", STEP);
         fleet.script("propose", PROPOSE);
-        Command::new("mkfifo", around.root()).arg("alive").run().exits(0);
         fleet.git("-C agent init --quiet --initial-branch main");
         fleet.commit();
         for repo in ["a", "b"] {
@@ -162,8 +163,8 @@ impl Fleet {
     #[track_caller]
     fn job(&self, id: &str) -> Value {
         let run = self.cli("jobs list --json --limit 99").run();
-        let jobs: Vec<Value> = serde_json::from_str(&run.exits(0).stdout).unwrap();
-        jobs.into_iter().find(|job| job["id"] == id).unwrap()
+        let listed: Value = serde_json::from_str(&run.exits(0).stdout).unwrap();
+        listed["jobs"].as_array().unwrap().iter().find(|job| job["id"] == id).unwrap().clone()
     }
 
     /// The job, which must be in this state after so many attempts.
@@ -201,6 +202,8 @@ impl Fleet {
     /// Has the next step that matches this shell pattern stay.
     fn hold(&self, pattern: &str) {
         self.let_go();
+        let _ = fs::remove_file(self.around.path("alive"));
+        Command::new("mkfifo", self.around.root()).arg("alive").run().exits(0);
         self.around.write("hold", format!("{pattern}\n"));
     }
 

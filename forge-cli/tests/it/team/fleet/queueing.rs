@@ -17,7 +17,7 @@ fn a_worker_leaves_alone_the_jobs_of_a_repo_that_it_does_not_list() {
     let listed = fleet.cli("jobs list --repo a").run();
     listed.says(&format!("{own}  done       a, suite improved, on w1")).omits(other);
     listed.says("visible 60.0% to 80.0%").says(&format!("branch: {}", branch(&own)));
-    assert_eq!(fleet.job(&own)["loop"]["suite"]["repo"], "a");
+    fleet.cli("history loops --repo a").run().exits(0).says(&branch(&own));
 
     fleet.list("b", "");
     fleet.finish("w2");
@@ -40,7 +40,7 @@ fn a_busy_worker_takes_no_further_job_and_drops_one_that_is_cancelled() {
     for id in [&same, &other] {
         assert_eq!(fleet.expect(id, "done", 1)["worker"], "w2");
     }
-    fleet.cli("jobs cancel").arg(&same).run().exits(2).says("has ended already");
+    fleet.cli("jobs cancel").arg(&same).run().exits(2).says("is done");
 
     fleet.cli("jobs cancel --json").arg(&first).run().exits(0).says(r#""state":"cancelled""#);
     held.dies();
@@ -81,21 +81,27 @@ fn what_is_committed_wrong_fails_at_once_and_a_build_serves_the_next_job() {
 }
 
 #[test]
-fn an_outage_is_tried_again() {
+fn an_outage_of_a_model_costs_an_attempt_and_one_of_the_database_does_not() {
     let fleet = Fleet::new("2s");
-    let id = fleet.add("a --iterations 1");
-    let shell = r#"test -e "$AROUND/mended""#;
+    let id = fleet.add("a --iterations 0");
+    let shell = "case $FORGE_PLAN in */0/record/0000/*) exit 1; esac";
     let worker = fleet.worker("w1").arg("--until-idle").env("SCRIPT_SHELL", shell);
-    let worker = worker.env("FORGE_TRIAL_RETRIES", "0").spawn().until_it_says("tried again");
-    signal(&worker, Signal::TERM);
-    worker.wait().exits(0).says("could not be measured");
-    fleet.finish("w2");
-    assert_ne!(fleet.job(&id)["attempts"], 1);
-    fleet.expect_branch("a", &id, &["maths"]);
+    worker.env("FORGE_TRIAL_RETRIES", "0").run().exits(0).says("could not be measured");
+    fleet.expect(&id, "done", 2);
+
+    fleet.around.edit("worker.toml", "2s", "30s");
+    let id = fleet.add("a --iterations 0");
+    let (worker, _held) = fleet.run_to("w1", "trial *");
+    fleet.database.execute("ALTER TABLE job_files RENAME TO away");
+    fleet.let_go();
+    let worker = worker.until_it_says("waits for the database");
+    fleet.database.execute("ALTER TABLE away RENAME TO job_files");
+    worker.until_it_says("done: ");
+    assert_eq!(fleet.job(&id)["attempts"], 1);
 }
 
 #[test]
-fn commits_that_somebody_put_on_a_jobs_branch_stay() {
+fn commits_that_somebody_put_on_a_jobs_branch_stay_and_the_job_can_be_retried() {
     let fleet = Fleet::new("1m");
     let id = fleet.add("a --iterations 1");
     fleet.around.write("agent/theirs", "");
@@ -105,5 +111,13 @@ fn commits_that_somebody_put_on_a_jobs_branch_stay() {
     fleet.expect_failure(&id, 1, "has commits that the job did not make");
     let tip = |repo, name: &str| fleet.git(&format!("-C {repo} rev-parse {name}"));
     assert_eq!(tip("a.git", &branch(&id)), tip("agent", "main"));
-    assert!(fleet.git(&format!("-C w1/0/a/clone show {}:AGENT.md", branch(&id))).contains("maths"));
+
+    // Once they are out of the way, another machine pushes what was paid for.
+    let trials = fleet.steps("trial");
+    fleet.git(&format!("-C a.git update-ref -d refs/heads/{}", branch(&id)));
+    fleet.cli("jobs retry").arg(&id).run().exits(0);
+    fleet.finish("w2");
+    assert!(fleet.git(&format!("-C a.git show {}:AGENT.md", branch(&id))).contains("maths"));
+    assert_eq!(fleet.steps("trial"), trials);
+    fleet.cli("jobs retry").arg(&id).run().exits(2).says("is done");
 }
