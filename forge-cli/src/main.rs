@@ -3,6 +3,8 @@
 mod commands;
 mod exit;
 mod output;
+#[cfg(feature = "team")]
+mod stop;
 
 use std::process::ExitCode;
 

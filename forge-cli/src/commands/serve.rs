@@ -60,7 +60,7 @@ async fn serve(args: Args) -> Result<()> {
     let is_repo = repo.git_folder.is_some()
         || ["Cargo.toml", ".forge"].iter().any(|name| repo.root.join(name).exists());
     let repo = is_repo.then_some(repo);
-    let stop = stop_signal()?;
+    let stop = crate::stop::signal()?;
     exit::print(|out| {
         writeln!(out, "listening on http://{}", server.address())?;
         writeln!(out, "history:     {}", inert::line(&store.database().to_string()))?;
@@ -76,23 +76,4 @@ async fn serve(args: Args) -> Result<()> {
     server.run(store.clone(), repo, stop).await?;
     let _ = tokio::time::timeout(CLOSING, store.close()).await;
     Ok(())
-}
-
-/// Resolves at Ctrl-C or SIGTERM. Both are caught from the moment that this returns.
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -5,8 +5,9 @@ use forge_harness_cli::{
     fleet::{self, Config, Name, Until, Worker},
     store::{DatabaseArgs, Repo},
 };
+use tokio::sync::watch;
 
-use crate::exit::Exit;
+use crate::{exit::Exit, stop};
 
 /// Take queued jobs, run their improve loops, and push their branches
 #[derive(clap::Args)]
@@ -53,8 +54,23 @@ pub fn run(args: Args) -> Result<Exit> {
         None => forge_harness_verifier::cache_dir()?.join("workers"),
     };
     let until = if args.until_idle { Until::Idle } else { Until::Stopped };
-    runtime.block_on(Worker::run(name, config, &database, &home, until))?;
+    runtime
+        .block_on(async { Worker::run(name, config, &database, &home, until, stopped()?).await })?;
     Ok(Exit::Done)
+}
+
+/// Is set at the first signal. A second one does not wait for the database.
+fn stopped() -> Result<watch::Receiver<bool>> {
+    let (first, (sender, receiver)) = (stop::signal()?, watch::channel(false));
+    tokio::spawn(async move {
+        first.await;
+        sender.send_replace(true);
+        if let Ok(second) = stop::signal() {
+            second.await;
+            std::process::exit(2);
+        }
+    });
+    Ok(receiver)
 }
 
 fn machine() -> Option<Name> {

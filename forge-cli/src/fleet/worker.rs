@@ -38,7 +38,7 @@ const TELLING_BYTES: usize = 12;
 /// When a worker ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Until {
-    /// At SIGTERM or Ctrl-C.
+    /// When it is told to.
     Stopped,
     /// Also once no job of its repos is queued or running.
     Idle,
@@ -61,15 +61,16 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Works in the first numbered folder under `home` that no other worker has.
+    /// Works in the first numbered folder under `home` that no other worker has. Once `stop` is
+    /// set, it hands back its job and returns.
     pub async fn run(
         name: Name,
         config: Config,
         database: &Database,
         home: &Path,
         until: Until,
+        stop: watch::Receiver<bool>,
     ) -> Result<()> {
-        let stop = signalled()?;
         for tool in ["git".into(), env::var_os("CARGO").unwrap_or("cargo".into())] {
             output(Command::new(tool).arg("--version")).context("a worker needs git and cargo")?;
         }
@@ -190,26 +191,4 @@ fn claim(home: &Path) -> Result<(PathBuf, File)> {
             Err(error) => return Err(error.into()),
         }
     }
-}
-
-fn signalled() -> Result<watch::Receiver<bool>> {
-    #[cfg(unix)]
-    let signals = {
-        use tokio::signal::unix::{SignalKind, signal};
-        [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]
-    };
-    #[cfg(windows)]
-    let signals = [tokio::signal::windows::ctrl_c()?];
-    let (sender, receiver) = watch::channel(false);
-    for mut signal in signals {
-        let sender = sender.clone();
-        tokio::spawn(async move {
-            signal.recv().await;
-            sender.send_replace(true);
-            // A second one does not wait for the database.
-            signal.recv().await;
-            std::process::exit(2);
-        });
-    }
-    Ok(receiver)
 }

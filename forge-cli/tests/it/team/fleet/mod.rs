@@ -1,5 +1,6 @@
 //! `forge-harness worker` and `jobs`, with real git, cargo and signals, and local bare remotes.
 
+mod compose;
 mod crashes;
 mod guards;
 mod queueing;
@@ -141,7 +142,7 @@ impl Fleet {
     }
 
     fn worker(&self, name: &str) -> Command {
-        share_builds(&self.around.path(name));
+        share_builds(&self.around.path(name).join("0"));
         self.cli(&format!("worker --name {name} --folder {name}")).env("WORKER", name)
     }
 
@@ -254,9 +255,9 @@ fn signal(running: &Running, signal: Signal) {
     kill_process(pid(running), signal).unwrap();
 }
 
-/// Has the first worker in `folder` build into the folder that holds the harness already.
+/// Has the worker that takes `folder` build into the folder that holds the harness already.
 fn share_builds(folder: &Path) {
-    for repo in ["a", "b"].map(|repo| folder.join("0").join(repo)) {
+    for repo in ["a", "b"].map(|repo| folder.join(repo)) {
         if !repo.exists() {
             fs::create_dir_all(&repo).unwrap();
             symlink(scratch().ancestors().nth(2).unwrap(), repo.join("target")).unwrap();

@@ -17,7 +17,7 @@ fn a_worker_leaves_alone_the_jobs_of_a_repo_that_it_does_not_list() {
     let listed = fleet.cli("jobs list --repo a").run();
     listed.says(&format!("{own}  done       a, suite improved, on w1")).omits(other);
     listed.says("visible 60.0% to 80.0%").says(&format!("branch: {}", branch(&own)));
-    fleet.cli("history loops --repo a").run().exits(0).says(&branch(&own));
+    fleet.cli("history --loops").env("FORGE_REPO", "a").run().exits(0).says(&branch(&own));
 
     fleet.list("b", "");
     fleet.finish("w2");
