@@ -1,5 +1,7 @@
 //! One worker's turn at one job.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
@@ -9,17 +11,18 @@ use super::{
     checkpoint::Checkpoint,
     child::{Child, Reached},
     lease::{Lease, Lost},
+    log::{explain, log},
     queues::Taken,
     storage::ATTEMPTS,
-    worker::{Worker, log},
+    worker::Worker,
 };
 use crate::{
     improve::{Assignment, History, Lasting},
     store::{self, Folder},
 };
 
-/// How often a checkpoint is tried, a heartbeat apart, while the database fails.
-const SAVES: usize = 12;
+/// How often a database that answers may refuse a checkpoint.
+const REFUSALS: usize = 12;
 
 /// How an attempt ended.
 pub enum Ending {
@@ -65,7 +68,7 @@ pub async fn attempt(worker: &Worker, taken: &Taken) -> Ending {
             left.report().await
         };
         if let Err(error) = kept.await {
-            log(format_args!("{} can't save its last trials: {error:#}", lease.job));
+            log(format_args!("{} can't save its last trials: {}", lease.job, explain(&error)));
         }
     }
     ending
@@ -97,18 +100,7 @@ async fn run(worker: &Worker, taken: &Taken, current: &mut Option<Loop>) -> Resu
             return Ok(why);
         }
         current.is_resumed = true;
-        for tries in 1.. {
-            match current.publish().await {
-                Err(error) if error.is::<sqlx::Error>() && tries < SAVES => {
-                    log(format_args!("{job} waits for the database: {error:#}"));
-                    sleep(worker.config.beat()).await;
-                }
-                published => {
-                    published?;
-                    break;
-                }
-            }
-        }
+        current.publish_patiently(worker.config.beat()).await?;
     }
 }
 
@@ -133,6 +125,22 @@ impl Loop {
         let mut repo = store::Repo::at(&checkout.root)?;
         repo.name = store::Repo::name_of(checkout.remote.expose());
         Ok(Self { lease, checkout, checkpoint, repo, bundled, pushed, is_resumed: false })
+    }
+
+    /// A loop that waits costs nothing, so it waits out any outage of the database.
+    async fn publish_patiently(&mut self, beat: Duration) -> Result<()> {
+        let mut refusals = 0;
+        loop {
+            match self.publish().await {
+                Err(error) if error.is::<sqlx::Error>() && refusals < REFUSALS => {
+                    let (job, error) = (self.lease.job, explain(&error));
+                    log(format_args!("{job} waits for the database: {error}"));
+                    refusals += usize::from(self.lease.store.ping().await.is_ok());
+                    sleep(beat).await;
+                }
+                published => return published,
+            }
+        }
     }
 
     /// The database comes first: a commit that only the remote had would be made a second time.

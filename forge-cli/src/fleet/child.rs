@@ -21,7 +21,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{JobId, worker::log};
+use super::{JobId, log::log};
 use crate::improve::{Assignment, Lasting};
 
 #[derive(Serialize, Deserialize)]

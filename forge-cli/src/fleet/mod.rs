@@ -13,6 +13,7 @@ mod config;
 mod dialect;
 mod jobs;
 mod lease;
+mod log;
 mod queues;
 mod remote;
 mod request;

@@ -25,8 +25,8 @@ use ulid::Ulid;
 use super::{
     JobId, Name, Until, Worker,
     lease::Lease,
+    log::{explain, log},
     storage::{ATTEMPTS, Member},
-    worker::log,
 };
 
 /// The longest that a worker leaves a repo alone, in leases.
@@ -123,7 +123,7 @@ impl Standing {
     /// It is unknown what the database did before it failed. Under a new id, any job that the old
     /// one holds is left to its lease.
     fn start_over(&mut self, error: &anyhow::Error) {
-        log(format_args!("the queue failed, and will be tried again: {error:#}"));
+        log(format_args!("the queue failed, and will be tried again: {}", explain(error)));
         *self = Self::default();
     }
 }
@@ -141,7 +141,7 @@ impl Persistence for Shared {
     async fn heartbeat(&mut self, _: &WorkerContext) -> Result<(), Infallible> {
         for queue in &self.state.lock().await.queues {
             if let Err(error) = self.worker.storage.keep_alive(&queue.member).await {
-                log(format_args!("a heartbeat failed: {error:#}"));
+                log(format_args!("a heartbeat failed: {}", explain(&error)));
                 break;
             }
         }

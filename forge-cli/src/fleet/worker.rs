@@ -3,25 +3,22 @@
 use std::{
     env,
     ffi::OsString,
-    fmt,
     fs::{self, File},
-    io::{self, Write},
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
-    time::SystemTime,
 };
 
 use anyhow::{Context, Result, ensure};
 use apalis::prelude::{AbortError, BoxDynError, DeferredError, WorkerBuilder, WorkerBuilderExt};
-use forge_harness::{agent::redact, report::inert};
+use forge_harness::report::inert;
 use tokio::sync::watch;
 
 use super::{
     Config, Name, Storage,
     attempt::{Ending, attempt},
+    log::{explain, log},
     queues::{Queues, Taken},
-    remote::without_credentials,
     storage::ATTEMPTS,
 };
 use crate::{
@@ -137,7 +134,7 @@ async fn handle(worker: Arc<Worker>, taken: Taken) -> Result<String, BoxDynError
             Err(DeferredError::new("its worker lost it").into())
         }
         Ending::Failed(error) => {
-            let reason = hidden(&format!("{error:#}"));
+            let reason = explain(&error);
             let reason = store::text(&inert::clip(&reason, REASON_CHARACTERS));
             if error.is::<Lasting>() || number >= ATTEMPTS {
                 log(format_args!("{job} failed: {reason}"));
@@ -147,17 +144,6 @@ async fn handle(worker: Arc<Worker>, taken: Taken) -> Result<String, BoxDynError
             Err(reason.into())
         }
     }
-}
-
-/// Nobody reading is no reason to stop.
-pub fn log(line: fmt::Arguments<'_>) {
-    let now = humantime::format_rfc3339_seconds(SystemTime::now());
-    let line = format!("{now} {}\n", inert::line(&hidden(&line.to_string())));
-    let _ = io::stderr().write_all(line.as_bytes());
-}
-
-fn hidden(text: &str) -> String {
-    without_credentials(&redact(text))
 }
 
 /// The variables that hold the database's URL or password or the server's token, under any name.
