@@ -1,6 +1,9 @@
 //! Errors as JSON, those of reading a request included.
 
-use std::io::{self, Write};
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+};
 
 use axum::{
     Json,
@@ -53,6 +56,18 @@ impl IntoResponse for Problem {
 /// Tells whoever runs the server.
 pub fn log(error: &str) {
     let _ = writeln!(io::stderr(), "error: {}", inert::line(&redact(error)));
+}
+
+/// The errors that were logged last, so that one which lasts is logged once.
+#[derive(Default)]
+pub struct Said(HashSet<String>);
+
+impl Said {
+    pub fn only(&mut self, errors: impl IntoIterator<Item = String>) {
+        let errors: HashSet<_> = errors.into_iter().collect();
+        errors.difference(&self.0).for_each(|error| log(error));
+        self.0 = errors;
+    }
 }
 
 /// A JSON body.

@@ -3,7 +3,7 @@
 //! Each event is a whole state and not a step, so a client that was away needs no replay. The
 //! database is polled, which sees every writer on either backend.
 
-use std::{collections::HashSet, convert::Infallible, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
 use anyhow::Result;
 use axum::{
@@ -22,8 +22,10 @@ use tokio::{
 };
 
 use super::{
-    App, error,
+    App,
+    error::Said,
     progress::{Journals, Progress},
+    recall::Recall,
     review,
 };
 use crate::store::{Folder, Repo, Store};
@@ -38,11 +40,13 @@ const FIRST_INDEX: Duration = Duration::from_secs(3);
 struct Revisions {
     history: i64,
     reviews: i64,
+    memory: usize,
 }
 
 /// The latest of all that is watched.
 #[derive(Clone)]
 pub struct Live {
+    pub recall: Recall,
     revisions: watch::Receiver<Revisions>,
     progress: watch::Receiver<Vec<Progress>>,
     /// Closes when the server stops.
@@ -65,11 +69,13 @@ impl Live {
             tasks.spawn(index(store.clone(), repo, indexed));
             let _ = time::timeout(FIRST_INDEX, is_indexed).await;
         }
-        let first = Revisions::read(store).await.unwrap_or_default();
+        let recall = Recall::new(store.clone());
+        tasks.spawn(recall.clone().keep_up());
+        let first = Revisions::read(store, &recall).await.unwrap_or_default();
         let (tell_revisions, revisions) = watch::channel(first);
-        tasks.spawn(follow_database(store.clone(), tell_revisions));
+        tasks.spawn(follow_database(store.clone(), recall.clone(), tell_revisions));
         let (_running, running) = watch::channel(());
-        (Self { revisions, progress, running }, Watchers { tasks, _running })
+        (Self { recall, revisions, progress, running }, Watchers { tasks, _running })
     }
 
     /// Resolves when the server stops.
@@ -109,16 +115,20 @@ fn states<T: Serialize>(
 }
 
 impl Revisions {
-    async fn read(store: &Store) -> Result<Self> {
-        Ok(Self { history: store.revision().await?, reviews: review::count(store).await? })
+    async fn read(store: &Store, recall: &Recall) -> Result<Self> {
+        Ok(Self {
+            history: store.revision().await?,
+            reviews: review::count(store).await?,
+            memory: recall.done(),
+        })
     }
 }
 
-async fn follow_database(store: Store, tell: watch::Sender<Revisions>) {
+async fn follow_database(store: Store, recall: Recall, tell: watch::Sender<Revisions>) {
     let mut said = Said::default();
     loop {
         time::sleep(PAUSE).await;
-        match Revisions::read(&store).await {
+        match Revisions::read(&store, &recall).await {
             Ok(revisions) => tell_if_new(&tell, revisions),
             Err(error) => said.only([format!("can't read the history: {error}")]),
         }
@@ -165,17 +175,5 @@ async fn rest(start: Instant) {
 fn tell_if_new<T: PartialEq>(tell: &watch::Sender<T>, state: T) {
     if *tell.borrow() != state {
         tell.send_replace(state);
-    }
-}
-
-/// The errors that were logged last, so that one which lasts is logged once.
-#[derive(Default)]
-struct Said(HashSet<String>);
-
-impl Said {
-    fn only(&mut self, errors: impl IntoIterator<Item = String>) {
-        let errors: HashSet<_> = errors.into_iter().collect();
-        errors.difference(&self.0).for_each(|error| error::log(error));
-        self.0 = errors;
     }
 }

@@ -9,6 +9,7 @@ mod error;
 mod live;
 mod page;
 mod progress;
+mod recall;
 mod review;
 mod token;
 
@@ -64,6 +65,7 @@ pub struct MadeToken {
 struct App {
     store: Store,
     live: Live,
+    repo: Option<Repo>,
 }
 
 impl Server {
@@ -104,14 +106,14 @@ impl Server {
         repo: Option<Repo>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
-        let (live, watchers) = Live::start(&store, repo).await;
+        let (live, watchers) = Live::start(&store, repo.clone()).await;
         let access = Arc::new(self.access);
         let router = Router::new()
             .route("/", routing::get(page::dashboard))
             .route(access::SIGN_IN, routing::post(access::sign_in).with_state(access.clone()));
         let router = api::add_to(router)
             .layer(middleware::from_fn_with_state(access, access::guard))
-            .with_state(App { store, live: live.clone() });
+            .with_state(App { store, live: live.clone(), repo });
         // An event is a small write, which would otherwise wait for the last to be acknowledged.
         let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serving = axum::serve(listener, router).with_graceful_shutdown(live.ended());

@@ -2,6 +2,7 @@
 
 mod jobs;
 mod loops;
+mod memory;
 mod paging;
 mod reviews;
 mod runs;
@@ -54,6 +55,7 @@ pub fn add_to(router: Router<App>) -> Router<App> {
         .route("/loops/{key}/iterations/{number}/review", get(reviews::one).post(reviews::decide))
         .route("/queue", get(reviews::queue))
         .route("/reviews", get(reviews::list))
+        .route("/memory", get(memory::search))
         .route("/jobs", get(jobs::list))
         .route("/workers", get(jobs::workers));
     router

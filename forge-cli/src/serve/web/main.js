@@ -12,6 +12,7 @@ const ROUTES = [
   [/^loops\/(\d+)\/iterations\/(\d+)$/, iterationPage],
   [/^reviews$/, queuePage],
   [/^reviews\/decided$/, decidedPage],
+  [/^memory$/, memoryPage],
   [/^jobs$/, jobsPage],
   [/^sign-in$/, () => signInPage()],
 ];
@@ -20,6 +21,7 @@ const SECTIONS = [
   ["runs", "Runs"],
   ["loops", "Loops"],
   ["reviews", "Reviews"],
+  ["memory", "Memory"],
   ["jobs", "Jobs"],
 ];
 

@@ -86,7 +86,7 @@ function fixView(fix) {
   return [
     h(
       "p.row.fix",
-      badge("good", "fixed"),
+      passed ? badge("good", "fixed") : badge("plain", "aimed at, but no run has confirmed it"),
       iteration && link(edit, `by iteration ${iteration.number}`),
       passed && [
         link(to(`runs/${passed.run}`), moment(passed.started)),

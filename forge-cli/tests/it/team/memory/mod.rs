@@ -3,7 +3,7 @@
 mod entries;
 mod fixes;
 mod lacks;
-mod parcels;
+pub mod parcels;
 mod quality;
 
 use std::env;

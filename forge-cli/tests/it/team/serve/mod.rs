@@ -4,6 +4,7 @@ mod access;
 mod api;
 pub mod client;
 mod live;
+mod memory;
 mod page;
 mod reviews;
 

@@ -7,7 +7,7 @@ use forge_harness_cli::store::RunParcel;
 use serde_json::json;
 
 use super::{Served, TOKEN, open, sample};
-use crate::browser::Browser;
+use crate::{browser::Browser, team::serve::memory::remembering};
 
 const CASES: &str = "refunds::late refunds::damaged refunds::gift orders::track orders::cancel \
     orders::address billing::invoice billing::vat git::force_push git::rebase sql::locked sql::pool";
@@ -123,4 +123,20 @@ fn every_page_says_what_it_has_and_fits_its_window() {
     served.beside(&format!("jobs cancel {job}"));
     page.comes_to_show("tbody", "cancelled");
     page.go(&url("runs/999")).comes_to_show("[role=alert]", "There is no run 999");
+}
+
+#[test]
+#[ignore = "needs chromium, and the model of .ci/browser"]
+fn the_memory_is_searched_by_meaning() {
+    let served = remembering();
+    let mut page = open(&served, "");
+    page.look_at("empty-memory", &served.url("/#/memory"), "Have we seen this before?");
+    page.types("SQLite is busy").press("Enter");
+    // They come as they are embedded.
+    page.until("all four", |page| page.texts(".hit").len() == 4 && page.texts(".fix").len() == 1);
+    page.shows(".hit:first-of-type", "Why is my database locked?");
+    page.shows(".hit .assistant", "<b>Add --force.</b>").comes_to_show(".fix", "b71e0a4");
+    let url = page.eval("location.href");
+    page.look_at("memory", url.as_str().unwrap(), "Nothing has fixed it yet");
+    page.click(".fix a").comes_to_show("h1", "Iteration 1");
 }
