@@ -81,6 +81,31 @@ fn a_job_that_is_killed_on_either_side_of_its_push_pays_for_nothing_again() {
     assert_eq!(fleet.steps("trial") + fleet.steps("propose"), paid);
 }
 
+#[test]
+fn a_branch_that_was_pushed_midway_is_built_on_and_gets_no_commit_that_was_reverted() {
+    let fleet = Fleet::new(SHORT);
+    fleet.list("b", "limits.iterations = 11");
+    // The first proposal helps, and the next nine repeat it. The tenth iteration ends in a push.
+    let propose = r#"#!/bin/sh
+echo >>"$AROUND/asked"
+printf 'know %s\n' art law maths
+test $(wc -l <"$AROUND/asked") -lt 11 || cat "$AROUND/last""#;
+    fleet.script("propose", propose);
+    for (last, commits) in [("know music", 2), ("know music\nforget law", 1)] {
+        fleet.around.write("asked", "").write("last", last);
+        let id = fleet.add("b");
+        fleet.kill_at("w1", "trial */11/gate/*");
+        let pushed = fleet.job(&id)["commit"].clone();
+        fleet.finish("w2");
+        let job = fleet.expect(&id, "done", 2);
+        let listed = fleet.git(&format!("-C b.git rev-list --reverse main..{}", branch(&id)));
+        let listed: Vec<_> = listed.lines().collect();
+        assert!(pushed == listed[0] && listed.len() == commits, "{listed:?} {job:#}");
+        assert_eq!(job["loop"]["reverted"], 2 - commits);
+        assert_eq!(fleet.around.read("asked").len(), 11);
+    }
+}
+
 /// Stops a worker, and none of its children.
 fn freeze(fleet: &Fleet, worker: &Running) {
     sqlx::any::install_default_drivers();
