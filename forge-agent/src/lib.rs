@@ -46,6 +46,8 @@ mod tls;
 mod tool;
 mod transcript;
 mod turn;
+#[doc(hidden)]
+pub mod version;
 #[cfg(feature = "http")]
 pub mod wire;
 

@@ -46,10 +46,10 @@ mod session;
 pub mod snapshot;
 mod suite;
 mod trial;
-mod version;
 
 pub use digest::Digest;
 pub use forge_harness_agent as agent;
+use forge_harness_agent::version;
 #[cfg(feature = "onnx")]
 pub use forge_harness_verifier as verifier;
 pub use macros::{baseline, candidate, setup, task, variant};

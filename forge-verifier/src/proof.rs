@@ -1,16 +1,13 @@
 //! What earns a verifier the right to enforce.
 
-use std::{collections::BTreeMap, fmt, fs, path::Path};
+use std::{collections::BTreeMap, fmt, fs, io, path::Path};
 
-use forge_harness_agent::bound;
 use forge_harness_agent::rules::{Action, Mode, Thresholds};
+use forge_harness_agent::{bound, version};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Error, OnnxVerifier, Result, Serializer, VerifierInput,
-    files::{in_package, read_json},
-};
+use crate::{Error, OnnxVerifier, Result, Serializer, VerifierInput, files::in_package};
 
 const FORMAT: u32 = 1;
 
@@ -93,17 +90,12 @@ impl Proof {
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        match read_json(path)? {
-            Version { format: FORMAT } => read_json(path),
-            Version { format } => Err(Error::file(
-                path,
-                format!("it has format {format}, and this version reads {FORMAT}; upgrade"),
-            )),
-        }
+        let read = || {
+            let json = fs::read_to_string(path)?;
+            version::check(&json, FORMAT)?;
+            io::Result::Ok(serde_json::from_str(&json)?)
+        };
+        read().map_err(|error| Error::file(path, error))
     }
 
     /// Whether it lets this model enforce under these thresholds.

@@ -6,8 +6,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use forge_harness::agent::calls::Spend;
+use forge_harness::agent::version;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
@@ -222,7 +223,7 @@ impl History {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Versioned<T> {
     format: u32,
     #[serde(flatten)]
@@ -241,13 +242,12 @@ pub(super) fn save(path: &Path, content: &impl Serialize) -> Result<()> {
 
 pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let read = || {
-        let json = match fs::read(path) {
+        let json = match fs::read_to_string(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read?,
         };
-        let Versioned { format, content: () } = serde_json::from_slice(&json)?;
-        ensure!(format <= FORMAT, "its format {format} needs a newer forge-harness");
-        Ok(Some(serde_json::from_slice(&json)?))
+        version::check(&json, FORMAT)?;
+        anyhow::Ok(Some(serde_json::from_str(&json)?))
     };
     read().with_context(|| format!("can't read {}", path.display()))
 }

@@ -68,12 +68,7 @@ impl TryFrom<Stored> for Calibration {
     type Error = String;
 
     fn try_from(it: Stored) -> Result<Self, String> {
-        if it.format != FORMAT {
-            let format = it.format;
-            return Err(format!(
-                "this calibration has format {format}; this version reads {FORMAT}"
-            ));
-        }
+        crate::version::admit(it.format, FORMAT).map_err(|error| error.to_string())?;
         // Counts are read as `u32`, so that no sum of them overflows.
         let widen = |counts| converted(counts, u64::from);
         Ok(Self {

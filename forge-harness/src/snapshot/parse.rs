@@ -7,6 +7,7 @@ use crate::{
     Digest,
     gate::{StoredCheck, Tally, Verdict},
     score::CheckId,
+    version,
 };
 
 /// What is wrong with a snapshot.
@@ -89,10 +90,8 @@ impl<'a> Words<'a> {
     }
 
     fn format(&mut self) -> Parsed<()> {
-        match self.word("a format number", |word| word.parse().ok())? {
-            1..=FORMAT => Ok(()),
-            format => Err(self.error(format!("its format {format} needs a newer forge-harness"))),
-        }
+        let format = self.word("a format number", |word| word.parse().ok())?;
+        version::admit(format, FORMAT).map_err(|error| self.error(error.to_string()))
     }
 
     fn verdict(&mut self) -> Parsed<Verdict> {
