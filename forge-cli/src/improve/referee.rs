@@ -164,7 +164,8 @@ impl Referee {
             ..case.clone()
         });
         let stored = Some(Snapshot { steady: snapshot.steady, ..Snapshot::default() });
-        let policy = Policy { error_rate: self.policy.error_rate, ..Policy::default() };
+        let policy =
+            Policy { error_rate: self.policy.error_rate, name_fixes: false, ..Policy::default() };
         let mut gate =
             Gate::new(cases.collect(), Baselines { live: None, snapshot: stored }, policy);
         drive(&mut gate, &self.all(), bench, Step::Record)?;
@@ -249,7 +250,7 @@ impl Referee {
         current: &Recording,
         share: f64,
     ) -> Result<Result<Decision, Loss>> {
-        let policy = Policy { share, ..self.policy.clone() };
+        let policy = Policy { share, name_fixes: false, ..self.policy.clone() };
         let mut baselines = current.baselines();
         // A recording has no latency or cost.
         baselines.live = self.trades().then(|| "the spec to beat".into());

@@ -66,6 +66,13 @@ pub struct StoredCheck {
     pub tally: Tally,
 }
 
+impl StoredCheck {
+    /// The one with this id, among checks that are sorted by it.
+    pub(super) fn find<'a>(sorted: &'a [Self], id: &CheckId) -> Option<&'a Self> {
+        sorted.get(sorted.binary_search_by(|check| check.id.cmp(id)).ok()?)
+    }
+}
+
 /// Some scores in brief. Rounding these to 4 decimals never looks like a change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tally {

@@ -1,8 +1,8 @@
 //! Cases that rose in screening, and when proving them is enough to promote.
 
 use super::{
-    Against, Gate, Purpose, Sharding, Side, TOLERANCE, evidence::Proof, inquiry::Direction,
-    look::Prices,
+    Against, Gate, Purpose, Sharding, Side, TOLERANCE, contrast::Moments, evidence::Proof,
+    inquiry::Direction, look::Prices, record::STEADY_TRIALS,
 };
 
 /// The most rises that one fix's proof has to answer for. With more, more of them need proof.
@@ -50,13 +50,41 @@ impl Gate {
             // A shard can't count the others' rises. Its error rate is already split over them all.
             sharding => FIX_SPLIT.div_ceil(sharding.count().into()),
         };
-        let proof = self.change(case, against, Direction::Up, split).proof;
+        let mut proof = self.change(case, against, Direction::Up, split).proof;
+        // Such a case takes the longest to prove, and where that decides nothing it is just flaky.
+        let only_names = self.policy.sharding == Sharding::Off && !self.clean;
+        if only_names && proof.wanted() > 0 && self.still_mostly_fails(case) {
+            proof = Proof::Cleared;
+        }
         self.fixes.insert(case, proof);
         self.top_up(case, [proof.wanted(); 2], Purpose::Confirm);
     }
 
-    /// Whether proven fixes alone show the suite's score to be higher.
-    pub(super) fn fixes_promote(&self) -> bool {
+    fn still_mostly_fails(&self, case: usize) -> bool {
+        let trials = self.ledger.scored(case, Side::Candidate);
+        let failed = trials.iter().filter(|trial| !trial.passed).count();
+        failed >= 3 && failed * 2 > trials.len()
+    }
+
+    /// Whether fixes may promote without the suite's test. One clean round can miss cases that
+    /// now flake, and together those may outweigh a fix.
+    pub(super) fn no_loss_could_hide(&self) -> bool {
+        let same_answers = || !self.measured().any(|(case, _)| self.varied(case, Side::Candidate));
+        !self.is_noisy() && (self.rounds >= STEADY_TRIALS || self.is_last_round() || same_answers())
+    }
+
+    /// Whether any case's score has differed between the trials of one agent.
+    fn is_noisy(&self) -> bool {
+        self.measured().any(|(index, case)| {
+            let scores = |side| self.ledger.scored(index, side).iter().map(|trial| trial.score);
+            let live = Side::BOTH.into_iter().filter_map(|side| Moments::of(scores(side)));
+            let stored = case.stored.iter().map(|stored| stored.total.moments());
+            live.chain(stored).any(|scores| scores.max - scores.min > TOLERANCE)
+        })
+    }
+
+    /// Whether fixes are proven and nothing speaks against them.
+    pub(super) fn fixes_suggest_gain(&self) -> bool {
         let proven = self.fixes.values().filter(|&&proof| proof == Proof::Proven).count();
         // Against a snapshot, each proof already answers for every case.
         let enough = self.baselines.live.is_none() || proven * FIX_SPLIT >= self.fixes.len();

@@ -1,7 +1,7 @@
 //! What one case's trials prove: turns scores into the observations that the tests take.
 
 use super::{
-    Against, Gate, Side, TOLERANCE, Tally,
+    Against, Gate, Side, StoredCheck, TOLERANCE, Tally,
     evidence::{self, AgainstStored, EValue, Proof},
     ledger::{CheckKey, Entry, Ledger},
 };
@@ -46,8 +46,8 @@ pub(super) struct Suspects {
     pub must_pass: usize,
 }
 
-/// A check, or the case's total.
-type Measure = Option<CheckKey>;
+/// A check and its position in the screening trial, or the case's total.
+type Measure = Option<(CheckKey, usize)>;
 
 impl Direction {
     /// Turns a score so that the suspected change always lowers it.
@@ -100,7 +100,7 @@ impl Gate {
     fn score(&self, entry: &Entry, measure: Measure) -> Option<f64> {
         match measure {
             None => Some(entry.score),
-            Some(check) => self.ledger.mark(entry, check).map(|mark| mark.score.into()),
+            Some((check, at)) => self.ledger.mark(entry, check, at).map(|mark| mark.score.into()),
         }
     }
 
@@ -120,18 +120,19 @@ impl Gate {
         // A fix is a higher total, but any one check can regress.
         let marks = if direction == Direction::Down { self.ledger.marks(after) } else { &[] };
         // Graded scores count as high or low by the midpoint of the two that raised the suspicion.
-        let midpoints: Vec<(Measure, f64)> = (marks.iter().map(|mark| Some(mark.check)))
-            .chain([None])
-            .filter_map(|measure| {
-                let (before, after) = pair(0, measure)?;
-                (before - after > TOLERANCE).then_some((measure, (before + after) / 2.0))
-            })
-            .collect();
+        let midpoints: Vec<(Measure, f64)> =
+            (marks.iter().zip(0..).map(|(mark, at)| Some((mark.check, at))))
+                .chain([None])
+                .filter_map(|measure| {
+                    let (before, after) = pair(0, measure)?;
+                    (before - after > TOLERANCE).then_some((measure, (before + after) / 2.0))
+                })
+                .collect();
         if midpoints.is_empty() {
             return Change::default();
         }
         if !self.policy.reruns {
-            let checks = midpoints.iter().filter_map(|(measure, _)| *measure).collect();
+            let checks = midpoints.iter().filter_map(|&(measure, _)| Some(measure?.0)).collect();
             return Change { proof: Proof::Proven, checks };
         }
         let mut values = vec![EValue::START; midpoints.len()];
@@ -148,7 +149,7 @@ impl Gate {
         });
         let checks = (midpoints.iter().zip(&values))
             .filter(|(_, value)| value.value() >= threshold)
-            .filter_map(|((measure, _), _)| *measure);
+            .filter_map(|(&(measure, _), _)| Some(measure?.0));
         Change { proof, checks: checks.collect() }
     }
 
@@ -164,10 +165,9 @@ impl Gate {
         // Halved because graded scores, having no ties, use up all that Fisher's test is given.
         let level = self.bounds.cases / (2 * self.pool(case).stored * tests) as f64;
         let steady = self.baselines.snapshot.is_some_and(|snapshot| snapshot.steady);
-        let marks = self.ledger.marks(screening);
-        let checks = checks.iter().filter_map(|stored| {
-            let mark = marks.iter().find(|mark| *self.ledger.id(mark.check) == stored.id)?;
-            Some((Some(mark.check), mark.score.into(), &stored.tally))
+        let checks = self.ledger.marks(screening).iter().zip(0..).filter_map(|(mark, at)| {
+            let stored = StoredCheck::find(checks, self.ledger.id(mark.check))?;
+            Some((Some((mark.check, at)), mark.score.into(), &stored.tally))
         });
         for (measure, first, tally) in checks.chain([(None, screening.score, &stored.total)]) {
             let Some((cut, unchanged)) = split(tally, first, direction) else { continue };
@@ -181,7 +181,9 @@ impl Gate {
                 Proof::Proven
             };
             change.proof = change.proof.max(proof);
-            change.checks.extend(measure.filter(|_| proof == Proof::Proven));
+            change
+                .checks
+                .extend(measure.filter(|_| proof == Proof::Proven).map(|(check, _)| check));
         }
         change
     }

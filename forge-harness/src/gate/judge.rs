@@ -2,7 +2,7 @@
 
 use super::{
     Accept, Against, CaseResult, Counts, CriticalFailure, Ending, Finding, Gate, Regression, Side,
-    TOLERANCE,
+    StoredCheck, TOLERANCE,
     evidence::Proof,
     inquiry::{Inquiry, Suspects},
     ledger::{CheckKey, Entry, State},
@@ -234,10 +234,12 @@ impl Gate {
         // Every check that lost anything, since noise decides which of them a run proves.
         let marks = trials.iter().flat_map(|trial| self.ledger.marks(trial));
         let before = self.stored_checks(self.ledger.scored(case, Side::Baseline));
-        let before = || before.iter().chain(self.cases[case].stored.iter().flat_map(|s| &s.checks));
+        let stored = self.cases[case].stored.as_ref().map_or(&[][..], |stored| &stored.checks);
         let lower = marks.filter(|mark| {
             let id = self.ledger.id(mark.check);
-            before().any(|c| c.id == *id && c.tally.max - f64::from(mark.score) > TOLERANCE)
+            let mut found =
+                [&before, stored].into_iter().flat_map(|all| StoredCheck::find(all, id));
+            found.any(|check| check.tally.max - f64::from(mark.score) > TOLERANCE)
         });
         entry.checks = self.names(lower.map(|mark| mark.check));
         entry

@@ -1,13 +1,13 @@
 //! Every trial's scores, packed small. All that the gate concludes is derived from these, by trial
 //! number, which is why the order of their arrival can't matter.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Case, Ending, Measurement, Scores, Side, TrialId, trial::GradeSum};
 use crate::{Digest, score::CheckId};
 
 /// Stands for a [`CheckId`]. Keys are handed out in order of arrival, so never sort by them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct CheckKey(u32);
 
 /// One check in one trial.
@@ -161,14 +161,16 @@ impl Ledger {
 
     /// Gives each trial that was cut short a failed mark for every known check that it missed.
     fn fail_missed_checks(&mut self, index: usize, case: &Case) {
-        let mut known = self.checks(index);
+        let entries = self.sheets[index].sides.iter().flatten();
+        let marks = entries.flat_map(|entry| self.marks(entry));
+        let mut known: Vec<_> = marks.filter(|mark| mark.ran).copied().collect();
         for stored in case.stored.iter().flat_map(|stored| &stored.checks) {
             let (check, critical) = (self.intern(&stored.id), stored.critical);
-            if known.iter().all(|mark| mark.check != check) {
-                let weight = stored.weight as f32;
-                known.push(Mark { check, weight, score: 0.0, passed: false, critical, ran: false });
-            }
+            let weight = stored.weight as f32;
+            known.push(Mark { check, weight, score: 0.0, passed: false, critical, ran: false });
         }
+        let mut seen = HashSet::new();
+        known.retain(|mark| seen.insert(mark.check));
         for side in Side::BOTH {
             for number in 0..self.all(index, side).len() {
                 let entry = &self.all(index, side)[number];
@@ -183,8 +185,9 @@ impl Ledger {
                     sum.add(mark.weight.into(), mark.score.into(), mark.passed, mark.critical);
                 }
                 let mut missed = 0.0;
+                let ran: HashSet<_> = marks.iter().map(|mark| mark.check).collect();
                 for known in &known {
-                    if marks.iter().all(|mark| mark.check != known.check) {
+                    if !ran.contains(&known.check) {
                         missed += f64::from(known.weight);
                         marks.push(Mark { score: 0.0, passed: false, ran: false, ..*known });
                     }
@@ -200,17 +203,6 @@ impl Ledger {
                 entry.score = sum.grade(ending, missed, case.pass_mark).score;
             }
         }
-    }
-
-    /// One mark for each check that ran in any trial of a case.
-    fn checks(&self, case: usize) -> Vec<Mark> {
-        let mut checks: Vec<Mark> = Vec::new();
-        for mark in self.sheets[case].sides.iter().flatten().flat_map(|entry| self.marks(entry)) {
-            if mark.ran && checks.iter().all(|known| known.check != mark.check) {
-                checks.push(*mark);
-            }
-        }
-        checks
     }
 
     /// A side's trials by number, pending ones and errors included.
@@ -245,8 +237,11 @@ impl Ledger {
         &self.marks[entry.marks.0 as usize..entry.marks.1 as usize]
     }
 
-    pub fn mark(&self, entry: &Entry, check: CheckKey) -> Option<&Mark> {
-        self.marks(entry).iter().find(|mark| mark.check == check)
+    /// A trial's mark for a check, which is likely to be where another trial had it.
+    pub fn mark(&self, entry: &Entry, check: CheckKey, likely: usize) -> Option<&Mark> {
+        let (before, after) =
+            self.marks(entry).split_at_checked(likely).unwrap_or((self.marks(entry), &[]));
+        after.iter().chain(before).find(|mark| mark.check == check)
     }
 
     /// Whether two trials are known, without looking further, to have the same marks.

@@ -2,7 +2,7 @@
 
 use super::{
     Against, Gate, Limit, Side,
-    bounds::MAX_ROUNDS,
+    bounds::{Bounds, MAX_ROUNDS},
     contrast::{Contrast, Moments},
     evidence::Proof,
     ledger::Entry,
@@ -85,9 +85,14 @@ impl Gate {
             look.in_doubt |= in_doubt;
             if self.baselines.primary() == Some(against) {
                 let by_suite = !trend.stale && trend.all.z() >= self.bounds.higher;
-                let by_cases = !self.policy.reruns || self.fixes_promote();
-                look.higher = by_suite || (by_cases && trend.all.difference() > 0.0);
-                let doubt = self.bounds.doubt_higher(against, self.rounds).min(self.bounds.higher);
+                let rose = trend.all.difference() > 0.0;
+                let fixed = rose && self.fixes_suggest_gain();
+                look.higher = by_suite
+                    || (rose && !self.policy.reruns)
+                    || (fixed && self.no_loss_could_hide());
+                // A proven fix is a reason to look as closely as for a drop.
+                let doubt = if fixed { Bounds::doubt_lower } else { Bounds::doubt_higher };
+                let doubt = doubt(&self.bounds, against, self.rounds).min(self.bounds.higher);
                 may_rise = !look.higher && trend.all.rough_z() > doubt;
             }
         }

@@ -56,6 +56,9 @@ pub struct Policy {
     /// The share of `error_rate` that this gate may spend, where it is one of several. Default 1.
     #[serde(skip)]
     pub share: f64,
+    /// Whether rises are confirmed even where that changes no verdict, to name them. Default true.
+    #[serde(skip)]
+    pub name_fixes: bool,
     /// This gate's part in a sharded run.
     #[serde(skip)]
     pub sharding: Sharding,
@@ -82,6 +85,7 @@ impl Default for Policy {
             accepts: Vec::new(),
             partial: false,
             share: 1.0,
+            name_fixes: true,
             sharding: Sharding::Off,
         }
     }

@@ -7,7 +7,7 @@ use super::{
 };
 
 /// How many identical trials of every case mark an agent as steady.
-const STEADY_TRIALS: u32 = 3;
+pub(super) const STEADY_TRIALS: u32 = 3;
 
 /// How much a recording may cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

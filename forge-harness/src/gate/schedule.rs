@@ -77,6 +77,9 @@ impl Gate {
         let mut accepts = BTreeMap::new();
         for (index, case) in cases.iter_mut().enumerate() {
             case.stored.take_if(|stored| baselines.snapshot.is_none() || stored.total.trials == 0);
+            if let Some(stored) = &mut case.stored {
+                stored.checks.sort_by(|a, b| a.id.cmp(&b.id));
+            }
             if let Some(positions) = named.get(&*case.id) {
                 accepts.insert(index, positions.clone());
             }
@@ -137,6 +140,12 @@ impl Gate {
             None => drop(self.early.entry(id).or_insert(measurement)),
         }
         self.advance();
+    }
+
+    /// How many trials have been planned so far.
+    pub(crate) fn trials(&self) -> usize {
+        let of_case = |case| Side::BOTH.map(|side| self.ledger.all(case, side).len());
+        (0..self.cases.len()).flat_map(of_case).sum()
     }
 
     /// Whether nothing is planned or in flight.
@@ -246,7 +255,8 @@ impl Gate {
         let proven = self.inquiries.values().any(|i| i.proofs().contains(&Proof::Proven));
         // No shard knows whether the suite found anything.
         let found = (self.look.higher || proven) && self.policy.sharding == Sharding::Off;
-        if self.fixes.is_empty() && found && !fell && self.is_measurable() {
+        let unnamed = self.policy.name_fixes && self.fixes.is_empty();
+        if unnamed && found && !fell && self.is_measurable() {
             self.confirm_fixes(|_| true);
         }
         Stage::Naming

@@ -19,6 +19,49 @@ fn one_fixed_case_in_four_promotes() {
 }
 
 #[test]
+fn a_flaky_fix_does_not_promote_over_losses_that_screening_missed() {
+    let agent = |loses: bool| {
+        move |id: TrialId| match (id.case, is_candidate(id)) {
+            (0, candidate) => passes(candidate && id.number != 2),
+            (1..4, true) if loses => passes(id.number.is_multiple_of(2)),
+            _ => passes(true),
+        }
+    };
+    let decision = against_live(20, agent(true));
+    assert_eq!((decision.verdict, &decision.cases[0].finding), (Verdict::Hold, &Finding::Fixed));
+    let two_fixes = |id: TrialId| agent(false)(TrialId { case: id.case / 2, ..id });
+    assert_eq!(against_live(20, two_fixes).verdict, Verdict::Promote);
+}
+
+#[test]
+fn a_fix_by_an_agent_whose_words_vary_needs_three_clean_rounds() {
+    let decide = |lost_in: u32| {
+        let decision = against_live(20, |id| {
+            let lost = is_candidate(id) && id.number == lost_in && (1..4).contains(&id.case);
+            let scores = Scores::pass_or_fail("equals", (id.case > 0 || is_candidate(id)) && !lost);
+            Scores { answers: Digest::of(id.number.to_le_bytes()), ..scores }.into()
+        });
+        (decision.verdict, decision.rounds)
+    };
+    assert_eq!(decide(2), (Verdict::Hold, 3));
+    assert_eq!(decide(3), (Verdict::Promote, 3));
+}
+
+#[test]
+fn a_rise_that_decides_nothing_is_given_up_while_it_mostly_fails() {
+    let decision = against_live(30, |id| match (id.case, is_candidate(id)) {
+        (0, candidate) => passes(candidate && id.number.is_multiple_of(3)),
+        (1, candidate) => passes(!candidate || id.number > 0),
+        (_, candidate) => passes(candidate),
+    });
+    assert_eq!((decision.verdict, &decision.cases[2].finding), (Verdict::Promote, &Finding::Fixed));
+    assert_eq!(
+        (&decision.cases[0].finding, decision.cases[0].candidate.trials),
+        (&Finding::Flaky, 5)
+    );
+}
+
+#[test]
 fn one_case_in_ten_thousand_falling_a_tenth_rejects() {
     let decision = against_live(10_000, |id| {
         graded(if id.case == 77 && is_candidate(id) { 0.9 } else { 1.0 })
