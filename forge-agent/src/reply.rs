@@ -63,7 +63,7 @@ impl Reply {
         arguments: Value,
         output: impl Into<String>,
     ) -> Self {
-        let id = format!("call_{}", self.transcript.tool_calls().count() + 1);
+        let id = format!("call_{}", self.transcript.messages.len() / 2 + 1);
         let call =
             ToolCall { id: id.clone(), name: name.into(), arguments: Arguments::Json(arguments) };
         self.transcript.messages.extend([

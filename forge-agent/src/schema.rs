@@ -1,5 +1,12 @@
 //! JSON Schemas, in the forms that models take.
 
+#[cfg(feature = "tools")]
+use std::{
+    any::TypeId,
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
 use serde_json::{Map, Value};
 
 /// Calls `visit` on the schema and on each schema inside it, but not on data such as a `default`.
@@ -62,19 +69,27 @@ pub(crate) fn simplify(schema: &mut Map<String, Value>) {
     }
 }
 
+/// The schema of a tool's arguments of type `T`, made once.
+#[cfg(feature = "tools")]
+pub(crate) fn of_arguments<T: schemars::JsonSchema + 'static>() -> Arc<Value> {
+    static MADE: Made = Made::new();
+    MADE.once::<T>(|mut schema| {
+        schema.remove("title");
+        // Providers want `properties` even where there are none.
+        schema.ensure_object().entry("properties").or_insert(Map::new().into());
+        let mut schema = schema.to_value();
+        each(&mut schema, &mut simplify);
+        schema
+    })
+}
+
 /// The schema of an answer of type `T`, made once. Every field is required and no other allowed,
 /// which lets providers enforce it; an `Option` may still be null.
 #[cfg(all(feature = "tools", feature = "http"))]
-pub(crate) fn of_output<T: schemars::JsonSchema + 'static>() -> std::sync::Arc<Value> {
-    use std::{
-        any::TypeId,
-        collections::BTreeMap,
-        sync::{Arc, Mutex},
-    };
-
-    static MADE: Mutex<BTreeMap<TypeId, Arc<Value>>> = Mutex::new(BTreeMap::new());
-    let make = || {
-        let mut schema = generator().into_root_schema_for::<T>().to_value();
+pub(crate) fn of_output<T: schemars::JsonSchema + 'static>() -> Arc<Value> {
+    static MADE: Made = Made::new();
+    MADE.once::<T>(|schema| {
+        let mut schema = schema.to_value();
         each(&mut schema, &mut |schema| {
             simplify(schema);
             schema.remove("default");
@@ -89,7 +104,25 @@ pub(crate) fn of_output<T: schemars::JsonSchema + 'static>() -> std::sync::Arc<V
             schema.insert("required".into(), all.into());
             schema.entry("additionalProperties").or_insert(false.into());
         });
-        Arc::new(schema)
-    };
-    crate::calls::lock(&MADE).entry(TypeId::of::<T>()).or_insert_with(make).clone()
+        schema
+    })
+}
+
+/// Schemas by type, since every trial builds its agent and tools anew.
+#[cfg(feature = "tools")]
+struct Made(Mutex<BTreeMap<TypeId, Arc<Value>>>);
+
+#[cfg(feature = "tools")]
+impl Made {
+    const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    fn once<T: schemars::JsonSchema + 'static>(
+        &self,
+        finish: fn(schemars::Schema) -> Value,
+    ) -> Arc<Value> {
+        let make = || Arc::new(finish(generator().into_root_schema_for::<T>()));
+        crate::calls::lock(&self.0).entry(TypeId::of::<T>()).or_insert_with(make).clone()
+    }
 }

@@ -59,17 +59,11 @@ impl<T> State<T> {
     ) -> Tool
     where
         T: Send + 'static,
-        A: DeserializeOwned + JsonSchema,
+        A: DeserializeOwned + JsonSchema + 'static,
         O: Serialize + Send + 'static,
     {
-        let mut parameters = schema::generator().into_root_schema_for::<A>();
-        parameters.remove("title");
-        // Providers want `properties` even where there are none.
-        parameters.ensure_object().entry("properties").or_insert(serde_json::json!({}));
-        let mut parameters = parameters.to_value();
-        schema::each(&mut parameters, &mut schema::simplify);
         let state = self.clone();
-        Tool::new(name, description, parameters, move |arguments| {
+        Tool::new(name, description, schema::of_arguments::<A>(), move |arguments| {
             future::ready(state.with(|value| run(value, arguments)))
         })
     }

@@ -186,10 +186,18 @@ async fn live(request: wire::Request, scope: Scope) -> Result<Response<Body>, Re
     };
     let rest = stream::unfold(Some((pieces, sending)), |state| async {
         let (mut pieces, sending) = state?;
-        Some(match pieces.recv().await? {
-            Piece::Event(text) | Piece::Json(text) => (text, Some((pieces, sending))),
-            Piece::Failed(error) => (Refusal::from(error).event().to_string(), None),
-        })
+        // Events that have arrived together leave together.
+        let (mut text, mut next) = (String::new(), Some(pieces.recv().await?));
+        while let Some(piece) = next {
+            match piece {
+                Piece::Event(more) | Piece::Json(more) => text += &more,
+                Piece::Failed(error) => {
+                    return Some((text + &Refusal::from(error).event().to_string(), None));
+                }
+            }
+            next = pieces.try_recv().ok();
+        }
+        Some((text, Some((pieces, sending))))
     });
     Ok(respond::streamed(EVENTS, stream::iter([first]).chain(rest)))
 }

@@ -34,11 +34,8 @@ pub fn run(args: Args) -> Result<Exit> {
         format!("{} has no journal.jsonl, which holds the transcripts", run.folder.display())
     })?;
     let mut found = Vec::new();
-    for entry in &mut journal {
-        let (offset, trial) = entry?;
-        if trial.case.contains(&args.case) {
-            found.push((trial.case, (trial.variant, trial.side as u8, trial.number), offset));
-        }
+    while let Some((offset, trial)) = journal.next_of(|case| case.contains(&args.case))? {
+        found.push((trial.case, (trial.variant, trial.side as u8, trial.number), offset));
     }
     let id = choose(&args.case, found.iter().map(|(id, ..)| &**id).collect())?.to_owned();
     found.retain(|(case, ..)| **case == id);

@@ -73,8 +73,7 @@ impl Report {
         let lower = self.cases.iter_mut().filter(|case| case.is_worrying()).take(EVIDENCE);
         let mut wanted: HashMap<_, _> =
             lower.map(|case| (case.result.id.clone(), (case, Exhibits::default()))).collect();
-        for entry in &mut *journal {
-            let (offset, mut trial) = entry?;
+        while let Some((offset, mut trial)) = journal.next_of(|case| wanted.contains_key(case))? {
             if let Some((_, exhibits)) = wanted.get_mut(&trial.case)
                 && (trial.side, &trial.variant) == (Side::Candidate, &None)
             {

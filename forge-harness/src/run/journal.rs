@@ -98,32 +98,64 @@ impl Journal {
     pub fn trial(&mut self, offset: Offset) -> io::Result<TrialRecord> {
         self.lines.at(offset)
     }
+
+    /// The next trial of a case whose id is `wanted`. Other lines are read no further than their id.
+    pub fn next_of(
+        &mut self,
+        wanted: impl Fn(&str) -> bool,
+    ) -> io::Result<Option<(Offset, TrialRecord)>> {
+        // A line without an id is read in full, for the sake of the error.
+        let wanted = |line: &[u8]| Self::case_of(line).map_or(true, |id| wanted(&id));
+        self.lines.read(wanted)
+    }
+
+    /// The id of the case in a trial's line.
+    pub(crate) fn case_of(line: &[u8]) -> serde_json::Result<String> {
+        #[derive(Deserialize)]
+        struct Trial {
+            case: String,
+        }
+        if let Some(rest) = line.strip_prefix(br#"{"case":"#) {
+            return String::deserialize(&mut serde_json::Deserializer::from_slice(rest));
+        }
+        Ok(serde_json::from_slice::<Trial>(line)?.case)
+    }
 }
 
 impl Iterator for Journal {
     type Item = io::Result<(Offset, TrialRecord)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let offset = Offset(self.lines.next);
-        Some(self.lines.read().transpose()?.map(|trial| (offset, trial)))
+        self.lines.read(|_| true).transpose()
     }
 }
 
 impl Lines {
     fn at<T: DeserializeOwned>(&mut self, Offset(offset): Offset) -> io::Result<T> {
         self.next = self.file.seek(SeekFrom::Start(offset))?;
-        self.read()?.ok_or_else(|| self.damaged("it ends early"))
+        Ok(self.read(|_| true)?.ok_or_else(|| self.damaged("it ends early"))?.1)
     }
 
-    fn read<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        let (start, mut line) = (self.next, Vec::new());
-        self.next += self.file.read_until(b'\n', &mut line)? as u64;
-        if !line.ends_with(b"\n") {
-            self.next = self.file.seek(SeekFrom::Start(start))?;
-            return Ok(None);
+    fn read<T: DeserializeOwned>(
+        &mut self,
+        wanted: impl Fn(&[u8]) -> bool,
+    ) -> io::Result<Option<(Offset, T)>> {
+        let mut line = Vec::new();
+        loop {
+            let start = self.next;
+            self.next += self.file.read_until(b'\n', &mut line)? as u64;
+            if !line.ends_with(b"\n") {
+                self.next = self.file.seek(SeekFrom::Start(start))?;
+                return Ok(None);
+            }
+            if wanted(&line) {
+                let read = serde_json::from_slice(&line).map(|entry| Some((Offset(start), entry)));
+                return read.map_err(|error| {
+                    self.damaged(format_args!("the line at byte {start}: {error}"))
+                });
+            }
+            line.clear();
         }
-        serde_json::from_slice(&line)
-            .map_err(|error| self.damaged(format_args!("the line at byte {start}: {error}")))
     }
 
     fn damaged(&self, why: impl std::fmt::Display) -> io::Error {

@@ -30,6 +30,7 @@ pub use shard::{SHARD_NOTE, Slice};
 use start::Origin;
 
 use crate::{
+    Digest,
     gate::{self, Baselines, Gate, Measurement, Planned, Policy, Sharding, TrialId},
     report::{Pairwise, PendingCheckout, Report, VariantReport},
     run::{Halt, Offset, RunFolder, Runner, TrialRecord},
@@ -78,7 +79,11 @@ pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<R
     let checkout = PendingCheckout::start(&package.root, Mode::from_env().ci);
     let agents = Agents::find()?;
     let base = base::snapshot(package, settings)?;
-    let accepted = base::reviewed(SnapshotFile::of(package).read()?, base.as_ref(), &request.cases);
+    let committed = SnapshotFile::of(package).read()?;
+    // As the file has it: what the base branch adds to `accepted` differs from slice to slice.
+    let snapshots = committed.iter().chain(&base).filter(|_| request.slice.is_some());
+    let snapshots = snapshots.map(ToString::to_string).fold(Digest::default(), Digest::and);
+    let accepted = base::reviewed(committed, base.as_ref(), &request.cases);
     let spec = start::read_spec(package, settings)?;
     let only_judges = request.slice.is_some() || settings.base.is_some();
     let mode = if only_judges { Mode::from_env().only_judging() } else { Mode::from_env() };
@@ -102,7 +107,7 @@ pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<R
         variants: Vec::new(),
         pairwise: None,
     };
-    session.identity = session.identify(spec.as_ref())?;
+    session.identity = session.identify(spec.as_ref(), snapshots)?;
     let (mut runner, rescoring) = session.start(spec).map_err(|error| {
         let verb = if let Origin::Resumed = session.origin { "resume" } else { "start" };
         Invalid(format!("can't {verb} the run {}: {error}", session.folder.id))

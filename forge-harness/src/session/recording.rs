@@ -20,17 +20,15 @@ impl Session<'_> {
         let Some(mut update) = self.update_due(&decision) else {
             return Ok(Recorded { decision, snapshot: None });
         };
-        update.plan(&mut self.gate);
-        self.drive(runner)?;
+        let mut ran_more = self.run_for(&update, runner)?;
         // The few trials that speak for a steady agent could prove nothing about another.
         let was_steady = self.accepted.as_ref().is_some_and(|old| old.steady);
         if was_steady && !self.gate.is_steady() && !matches!(update, Update::Whole(_)) {
             update = Update::Whole(Depth::Full);
-            update.plan(&mut self.gate);
-            self.drive(runner)?;
+            ran_more |= self.run_for(&update, runner)?;
         }
-        let decision = self.gate.decision();
         // More trials may have met a critical failure, or shown an edit to be a branch of the task.
+        let decision = if ran_more { self.gate.decision() } else { decision };
         let snapshot = self.update_due(&decision).and_then(|_| {
             let verdict =
                 if decision.verdict == Verdict::Promote { Verdict::Promote } else { Verdict::Hold };
@@ -39,6 +37,14 @@ impl Session<'_> {
         });
         let snapshot = snapshot.filter(|new| self.accepted.as_ref() != Some(new));
         Ok(Recorded { decision, snapshot })
+    }
+
+    /// Runs the trials that an update needs, and says whether there were any.
+    fn run_for(&mut self, update: &Update, runner: &mut Runner) -> Result<bool, Halt> {
+        let before = self.gate.trials();
+        update.plan(&mut self.gate);
+        self.drive(runner)?;
+        Ok(self.gate.trials() > before)
     }
 
     fn update_due(&self, decision: &Decision) -> Option<Update> {

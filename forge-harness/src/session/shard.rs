@@ -10,7 +10,6 @@ use crate::{
     Digest,
     gate::{Shard, ShardError, Terms},
     report::Report,
-    snapshot::SnapshotFile,
     suite::{Case, Invalid},
     version,
 };
@@ -117,7 +116,11 @@ impl Note {
 impl Session<'_> {
     /// Refuses a shard that no merge could use. Otherwise gives its identity, which is taken before
     /// an agent can touch a file.
-    pub(super) fn identify(&self, spec: Option<&Spec>) -> Result<Option<Identity>, Invalid> {
+    pub(super) fn identify(
+        &self,
+        spec: Option<&Spec>,
+        snapshots: Digest,
+    ) -> Result<Option<Identity>, Invalid> {
         let Some(slice) = &self.request.slice else { return Ok(None) };
         if self.settings.run.rescore.is_some() {
             return Err(Invalid("set `rescore` or FORGE_SHARD, not both".into()));
@@ -129,9 +132,6 @@ impl Session<'_> {
             )));
         }
         let (candidate, gate) = (self.agents.candidate, &self.settings.gate);
-        // As the file has it: what the base branch adds to `accepted` differs from slice to slice.
-        let committed = SnapshotFile::of(self.package).read()?;
-        let snapshots = committed.iter().chain(&self.base);
         let settings = (gate, &gate.accepts, self.settings.run.timeout);
         let settings = serde_json::to_vec(&settings).map_err(|error| Invalid(error.to_string()))?;
         Ok(Some(Identity {
@@ -143,7 +143,7 @@ impl Session<'_> {
             agents: Digest::of(self.agents.baseline_identity().unwrap_or_default())
                 .and(candidate.name)
                 .and(candidate.definition),
-            snapshot: snapshots.map(ToString::to_string).fold(Digest::default(), Digest::and),
+            snapshot: snapshots,
             settings: Digest::of(settings),
             sources: tracked(&self.package.root),
         }))

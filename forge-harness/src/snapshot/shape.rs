@@ -11,6 +11,7 @@ pub struct Shape {
     /// How many trials ran to their end.
     finished: u32,
     asked: Seen,
+    /// Sorted by name and ordinal.
     checks: Vec<SeenCheck>,
 }
 
@@ -21,12 +22,6 @@ struct SeenCheck {
     arguments: Seen,
     /// In how many of the finished trials.
     finished: u32,
-}
-
-impl SeenCheck {
-    fn is(&self, name: &str, ordinal: u32) -> bool {
-        self.ordinal == ordinal && *self.name == *name
-    }
 }
 
 /// The digests that trials gave for one thing.
@@ -83,11 +78,10 @@ impl Shape {
             self.checks.reserve_exact(trial.checks.len());
         }
         for &(ordinal, ref check) in &trial.checks {
-            let known = self.checks.iter().position(|seen| seen.is(&check.name, ordinal));
-            let known = known.unwrap_or_else(|| {
-                let name = check.name.clone();
-                self.checks.push(SeenCheck { name, ordinal, arguments: Seen::Never, finished: 0 });
-                self.checks.len() - 1
+            let known = self.position(&check.name, ordinal).unwrap_or_else(|place| {
+                let (name, arguments) = (check.name.clone(), Seen::Never);
+                self.checks.insert(place, SeenCheck { name, ordinal, arguments, finished: 0 });
+                place
             });
             let seen = &mut self.checks[known];
             seen.arguments.add(check.digest);
@@ -100,7 +94,8 @@ impl Shape {
     }
 
     pub fn describe(&self, stored: StoredCheck) -> LineCheck {
-        let seen = self.check(&stored.id);
+        let seen =
+            self.position(&stored.id.name, stored.id.ordinal).ok().map(|at| &self.checks[at]);
         let arguments = seen.and_then(|seen| seen.arguments.fingerprint());
         let optional = !seen.is_some_and(|seen| self.always_runs(seen));
         LineCheck { stored, arguments: arguments.unwrap_or(Fingerprint::Varies), optional }
@@ -111,29 +106,29 @@ impl Shape {
         if line.asked.is_some_and(|asked| self.asked.contradicts(asked)) {
             return Some("its question or attachments changed".into());
         }
+        let mut stored = vec![false; self.checks.len()];
         for check in &line.checks {
             let id = &check.stored.id;
-            match self.check(id) {
-                Some(seen) if seen.arguments.contradicts(check.arguments) => {
+            match self.position(&id.name, id.ordinal) {
+                Ok(at) if self.checks[at].arguments.contradicts(check.arguments) => {
                     return Some(format!("its check `{id}` changed"));
                 }
-                None if !check.optional && self.finished > 0 => {
+                Ok(at) => stored[at] = true,
+                Err(_) if !check.optional && self.finished > 0 => {
                     return Some(format!("its check `{id}` is gone"));
                 }
-                _ => {}
+                Err(_) => {}
             }
         }
-        let is_new = |seen: &&SeenCheck| {
-            let mut stored = line.checks.iter().map(|check| &check.stored.id);
-            !stored.any(|id| seen.is(&id.name, id.ordinal))
-        };
-        let added = self.checks.iter().filter(is_new).find(|seen| self.always_runs(seen))?;
+        let mut checks = self.checks.iter().zip(stored);
+        let (added, _) = checks.find(|(seen, stored)| !stored && self.always_runs(seen))?;
         let id = CheckId { name: added.name.clone(), ordinal: added.ordinal };
         line.asked.map(|_| format!("its check `{id}` is new"))
     }
 
-    fn check(&self, id: &CheckId) -> Option<&SeenCheck> {
-        self.checks.iter().find(|seen| seen.is(&id.name, id.ordinal))
+    /// Where a check is, or else where it belongs.
+    fn position(&self, name: &str, ordinal: u32) -> Result<usize, usize> {
+        self.checks.binary_search_by(|seen| (*seen.name).cmp(name).then(seen.ordinal.cmp(&ordinal)))
     }
 
     fn always_runs(&self, check: &SeenCheck) -> bool {

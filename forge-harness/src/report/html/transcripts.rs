@@ -11,7 +11,6 @@ use std::{
     path::Path,
 };
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
@@ -122,7 +121,7 @@ impl<'a> Index<'a> {
         let mut start = file.skip_until(b'\n')? as u64;
         let (mut lines, mut line) = (vec![Vec::new(); cases], Vec::new());
         while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            let id = case_of(&line).map_err(|error| damaged(path, start, error))?;
+            let id = Journal::case_of(&line).map_err(|error| damaged(path, start, error))?;
             if let Some(&rank) = ranks.get(&*id) {
                 lines[rank].push((start, line.len()));
             }
@@ -154,17 +153,6 @@ impl<'a> Index<'a> {
         }
         Ok(Some(format!("{trial}\n")))
     }
-}
-
-fn case_of(line: &[u8]) -> serde_json::Result<String> {
-    #[derive(Deserialize)]
-    struct Trial {
-        case: String,
-    }
-    if let Some(rest) = line.strip_prefix(br#"{"case":"#) {
-        return String::deserialize(&mut serde_json::Deserializer::from_slice(rest));
-    }
-    Ok(serde_json::from_slice::<Trial>(line)?.case)
 }
 
 /// Clips each long text, and says whether there was one.

@@ -1,5 +1,7 @@
 //! Scorers of a list of calls.
 
+use std::collections::HashMap;
+
 use super::{
     ExpectedCall,
     diff::{self, ExtraCalls},
@@ -7,7 +9,7 @@ use super::{
 };
 use crate::{
     Digest,
-    agent::Reply,
+    agent::{Arguments, Reply, ToolCall},
     score::{Score, ScoreError, Scorer, Scoring, Signature, signature::clipped},
 };
 
@@ -72,7 +74,12 @@ impl Calls {
         let fits = |call: usize, step: usize| expected[call].fits(made[step]);
         let pairs = match self.order {
             Order::Kept => matching::ordered(expected.len(), made.len(), fits),
-            Order::Any => matching::unordered(expected.len(), made.len(), fits),
+            Order::Any => {
+                let steps = twins_first(expected, &made);
+                let fits = |call, at: usize| fits(call, steps[at]);
+                let pairs = matching::unordered(expected.len(), made.len(), fits);
+                pairs.into_iter().map(|at| Some(steps[at?])).collect()
+            }
         };
         let matched = pairs.iter().flatten().count();
         if matched == out_of {
@@ -86,6 +93,23 @@ impl Calls {
         let failure = diff::failure(diff::lines(&missing, &spare, *extra));
         Ok(Score { value: matched as f64 / out_of as f64, ..failure })
     }
+}
+
+/// All steps, with those that are spelt just like an expected call first and in its order. Matching
+/// finds as many pairs in any order, but in this one it need not search for them.
+fn twins_first(expected: &[ExpectedCall], made: &[&ToolCall]) -> Vec<usize> {
+    let mut places: HashMap<Digest, Vec<usize>> = HashMap::new();
+    for (place, call) in expected.iter().enumerate().rev() {
+        places.entry(call.digest()).or_default().push(place);
+    }
+    let mut place = |made: &ToolCall| {
+        let Arguments::Json(arguments) = &made.arguments else { return None };
+        let mut take = |json: &str| places.get_mut(&Digest::of(&made.name).and(json))?.pop();
+        take(&arguments.to_string()).or_else(|| take(""))
+    };
+    let mut steps: Vec<_> = (0..made.len()).collect();
+    steps.sort_by_cached_key(|&step| place(made[step]).unwrap_or(usize::MAX));
+    steps
 }
 
 impl Scorer for Calls {
