@@ -90,6 +90,10 @@ fn models(c: &mut Criterion) {
     time(c, "grounded_in/unsupported", Loads::No, |context| {
         checks(grounded_in(context).model(deberta.clone()), &Reply::new("Kittens sleep all day."))
     });
+    time(c, "grounded_in_tools", Loads::No, |output| {
+        let reply = Reply::new("Kittens sleep all day.").with_tool_call("find", json!({}), output);
+        checks(grounded_in_tools().model(deberta.clone()), &reply)
+    });
 
     // The stand-in is tiny, so this times what surrounds a verifier's model. Its copy reads
     // as many tokens as the published one.

@@ -64,6 +64,7 @@ fn text(c: &mut Criterion) {
         time(c, id("not"), reply, || not(contains("--force")));
         time(c, id("any_of"), reply, || any_of((contains("WAL"), number(5000))));
         time(c, id("all_of"), reply, || all_of((contains("busy_timeout"), number(5000))));
+        time(c, id("modified"), reply, || contains("WAL").weight(2.0).critical().named("advice"));
         time(c, id("custom"), reply, || custom("brief", |reply| reply.text.len() < 500));
     }
 }

@@ -57,6 +57,24 @@ fn sequences(c: &mut Criterion) {
     }
 }
 
+fn single_calls(c: &mut Criterion) {
+    for size in SIZES {
+        let reply = &reply(0..size);
+        let last = || call(tool(size - 1)).with(arguments(size - 1));
+        let loose = json!({"id": one_of([0, 1]), "city": anything(), "note": optional("none")});
+        time(c, format!("called/{size}"), reply, true, || called(last()));
+        time(c, format!("called_loosely/{size}"), reply, true, || {
+            called(call(tool(0)).with(including(loose.clone())))
+        });
+        time(c, format!("never_called/{size}"), reply, true, || never_called("delete"));
+        time(c, format!("in_order/{size}"), reply, true, || {
+            calls_in_order([call(tool(0)), last()])
+        });
+        time(c, format!("no_calls/{size}"), reply, false, no_calls);
+        time(c, format!("max_steps/{size}"), reply, true, || max_steps(size));
+    }
+}
+
 fn rules(c: &mut Criterion) {
     let schema = json!({"type": "object", "required": ["id"], "properties": {
         "id": {"type": "integer", "minimum": 0},
@@ -92,6 +110,6 @@ criterion_group! {
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_millis(800))
         .sample_size(20);
-    targets = sequences, rules, logs
+    targets = sequences, single_calls, rules, logs
 }
 criterion_main!(benches);

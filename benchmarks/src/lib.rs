@@ -3,5 +3,7 @@
 pub mod gate;
 #[cfg(feature = "improve")]
 pub mod improve;
+#[cfg(all(unix, feature = "interfaces"))]
+pub mod interfaces;
 #[cfg(unix)]
 pub mod usage;

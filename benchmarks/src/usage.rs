@@ -1,9 +1,9 @@
 //! What a child process cost: CPU time, wall time and peak memory.
 
 use std::{
-    fs, io,
+    io,
     mem::MaybeUninit,
-    os::unix::process::ExitStatusExt,
+    os::unix::process::{CommandExt, ExitStatusExt},
     process::{Child, Command, ExitStatus},
     time::{Duration, Instant},
 };
@@ -44,9 +44,12 @@ pub struct Running {
 
 impl Running {
     /// Starts a command.
+    #[expect(unsafe_code, reason = "std forks only for a command that has a hook")]
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        // Linux would charge the child with this process's peak, and this resets that.
-        let _ = fs::write("/proc/self/clear_refs", "5");
+        // A child that shares our memory until it starts is charged with our peak, and a forked
+        // one only with the data that we hold now.
+        // SAFETY: the hook does nothing.
+        unsafe { command.pre_exec(|| Ok(())) };
         let started = Instant::now();
         Ok(Self { child: command.spawn()?, started })
     }

@@ -1,14 +1,10 @@
 //! Simulates the gate, prints a table, and fails if a target is missed.
 
-use std::{error::Error, fs, path::PathBuf, process::ExitCode};
+use std::{error::Error, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use forge_harness::Digest;
-use forge_harness_benchmarks::gate::{Outcomes, rows, typical_rates};
-
-/// The standard errors by which a quick run may miss a target. With about 140 targets, most of
-/// them met with room to spare, a sound gate then hardly ever fails by chance.
-const QUICK_SLACK: f64 = 3.0;
+use forge_harness_benchmarks::gate::{Outcomes, QUICK_SLACK, reference_rates, rows};
 
 /// Simulates the gate's error rates, detection rates and calls a case.
 #[derive(Parser)]
@@ -38,15 +34,12 @@ fn main() -> ExitCode {
 }
 
 fn simulate(options: &Options) -> Result<ExitCode, Box<dyn Error>> {
-    let reference = match &options.rates {
-        Some(path) => read_rates(path).map_err(|error| format!("{}: {error}", path.display()))?,
-        None => typical_rates(200),
-    };
+    let reference = reference_rates(options.rates.as_deref())?;
     let (runs, slack) = if options.quick { (1000, QUICK_SLACK) } else { (20_000, 0.0) };
     let runs = options.runs.unwrap_or(runs) as usize;
     let (mut simulated, mut missed) = (0, 0);
-    println!("| scenario | rejected | promoted | calls a case | said to catch | targets |");
-    println!("|---|---|---|---|---|---|");
+    println!("| scenario | rejected | promoted | calls a case | fixed | said to catch | targets |");
+    println!("|---|---|---|---|---|---|---|");
     for row in rows(&reference) {
         let name = format!("{:?}: {}", row.scenario.baseline, row.name);
         if !name.contains(&options.only) {
@@ -61,11 +54,11 @@ fn simulate(options: &Options) -> Result<ExitCode, Box<dyn Error>> {
             missed += usize::from(!met);
             targets.push(format!("{}{target}", if met { "" } else { "MISSED " }));
         }
-        let Outcomes { rejected, promoted, calls, detectable_drop, .. } = outcomes;
+        let Outcomes { rejected, promoted, calls, fixed, detectable_drop, .. } = outcomes;
         let [rejected, promoted, drop] = [rejected, promoted, detectable_drop].map(|x| x * 100.0);
         let targets = targets.join(", ");
         println!(
-            "| {name} | {rejected:.2}% | {promoted:.2}% | {calls:.2} | {drop:.1} | {targets} |"
+            "| {name} | {rejected:.2}% | {promoted:.2}% | {calls:.2} | {fixed:.2} | {drop:.1} | {targets} |"
         );
         simulated += 1;
     }
@@ -74,12 +67,4 @@ fn simulate(options: &Options) -> Result<ExitCode, Box<dyn Error>> {
     }
     println!("\n{simulated} rows of {runs} runs, {missed} targets missed");
     Ok(if missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn read_rates(path: &PathBuf) -> Result<Vec<f64>, Box<dyn Error>> {
-    let rates: Vec<f64> = serde_json::from_slice(&fs::read(path)?)?;
-    if rates.is_empty() || rates.iter().any(|rate| !(0.0..=1.0).contains(rate)) {
-        return Err("expected at least one pass rate, each from 0 to 1".into());
-    }
-    Ok(rates)
 }

@@ -1,11 +1,11 @@
 //! Simulates the improve loop, prints a table, and fails if a target is missed.
 
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Parser;
 use forge_harness_benchmarks::{
-    gate::typical_rates,
+    gate::reference_rates,
     improve::{Gain, Method, Scenario},
 };
 
@@ -25,14 +25,7 @@ struct Options {
 
 fn main() -> Result<ExitCode> {
     let Options { loops, rates, seed } = Options::parse();
-    let pool = match rates {
-        Some(path) => {
-            serde_json::from_slice(&fs::read(&path).with_context(|| path.display().to_string())?)?
-        }
-        None => typical_rates(200),
-    };
-    let sound = !pool.is_empty() && pool.iter().all(|rate| (0.0..=1.0).contains(rate));
-    ensure!(sound, "expected at least one pass rate, each from 0 to 1");
+    let pool = reference_rates(rates.as_deref())?;
 
     let mut missed = 0;
     println!("| held out | figure | measured | target |\n|---|---|--:|---|");

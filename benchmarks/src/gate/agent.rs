@@ -1,5 +1,7 @@
 //! Simulated agents.
 
+use std::{fs, io, path::Path};
+
 use fastrand::Rng;
 use forge_harness::{
     Digest,
@@ -32,11 +34,26 @@ pub fn typical_rates(cases: usize) -> Vec<f64> {
     (0..cases).map(|case| rate_at((case as f64 + 0.5) / cases as f64)).collect()
 }
 
+/// The pass rates in a file that holds a JSON array, or without one those of 200 typical cases.
+pub fn reference_rates(file: Option<&Path>) -> io::Result<Vec<f64>> {
+    let Some(file) = file else { return Ok(typical_rates(200)) };
+    let read = || {
+        let rates: Vec<f64> = serde_json::from_slice(&fs::read(file)?)?;
+        if rates.len() < 2 || rates.iter().any(|rate| !(0.0..=1.0).contains(rate)) {
+            return Err(io::Error::other("expected two pass rates or more, each from 0 to 1"));
+        }
+        Ok(rates)
+    };
+    read().map_err(|error| io::Error::other(format!("{}: {error}", file.display())))
+}
+
 /// How a case's pass rate turns into scores.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scoring {
     /// One check that scores 1 or 0.
     PassOrFail,
+    /// The same, for answers whose words differ every time.
+    Reworded,
     /// One check that scores from 0.7 to 1 when it passes, and up to 0.6 when it fails.
     Graded,
     /// Three independent checks, which all pass at the case's rate.
@@ -75,7 +92,9 @@ impl Agent {
             };
             CheckScore { id: id.clone(), weight: 1.0, critical: false, score, passed }
         });
-        Scores { checks: checks.collect(), answers: Digest::of([answer]), ..Scores::default() }
+        let checks = checks.collect();
+        let words = if self.scoring == Scoring::Reworded { rng.u64(..) } else { answer.into() };
+        Scores { checks, answers: Digest::of(words.to_le_bytes()), ..Scores::default() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use fastrand::Rng;
 use forge_harness::gate::{
-    Baselines, Case, Depth, Gate, Policy, Scores, Shard, Sharding, Side, Snapshot, Verdict,
+    Baselines, Case, Depth, Finding, Gate, Policy, Scores, Shard, Sharding, Side, Snapshot, Verdict,
 };
 
 use super::agent::{Agent, Agents, Scoring};
@@ -27,7 +27,7 @@ pub enum Baseline {
 }
 
 /// How the candidate differs from the baseline.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// Not at all.
     None,
@@ -42,6 +42,8 @@ pub enum Change {
     Shifts(f64),
     /// The worst case is fixed, and the others shift this much.
     FixesOneAndShifts(f64),
+    /// It has these pass rates.
+    Becomes(Vec<f64>),
 }
 
 /// A suite, a baseline and a change.
@@ -74,6 +76,8 @@ pub struct Outcomes {
     pub calls: f64,
     /// The standard error of `calls`.
     pub calls_error: f64,
+    /// The mean number of cases that were named as fixed.
+    pub fixed: f64,
     /// The mean of the drop that the runs said they would probably catch.
     pub detectable_drop: f64,
 }
@@ -115,6 +119,8 @@ impl Scenario {
             sum.rejected += f64::from(decision.verdict == Verdict::Reject);
             sum.promoted += f64::from(decision.verdict == Verdict::Promote);
             sum.detectable_drop += decision.difference.map_or(0.0, |d| d.detectable_drop);
+            let fixed = decision.cases.iter().filter(|case| case.finding == Finding::Fixed);
+            sum.fixed += fixed.count() as f64;
             sum.calls += calls;
             squared_calls += calls * calls;
         }
@@ -125,6 +131,7 @@ impl Scenario {
             promoted: sum.promoted / runs,
             calls,
             calls_error: ((squared_calls / runs - calls * calls).max(0.0) / runs).sqrt(),
+            fixed: sum.fixed / runs,
             detectable_drop: sum.detectable_drop / runs,
         }
     }
@@ -191,10 +198,11 @@ impl Scenario {
         (cases, baselines)
     }
 
-    fn changed_rates(&self, rng: &mut Rng) -> Vec<f64> {
+    pub(super) fn changed_rates(&self, rng: &mut Rng) -> Vec<f64> {
         let mut rates = self.rates.clone();
         match self.change {
             Change::None => {}
+            Change::Becomes(ref others) => rates.clone_from(others),
             Change::Falls { from, to } => {
                 let solid: Vec<_> = (0..rates.len()).filter(|&case| rates[case] >= from).collect();
                 if let Some(case) = rng.choice(solid) {

@@ -9,6 +9,10 @@ use super::{
     Change, Outcomes, Scenario, Scoring, typical_rates,
 };
 
+/// The standard errors by which a quick run may miss a target. With about 140 targets, most of
+/// them met with room to spare, a sound gate then hardly ever fails by chance.
+pub const QUICK_SLACK: f64 = 3.0;
+
 /// A figure of [`Outcomes`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Figure {
@@ -125,12 +129,16 @@ fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
     cheap.targets.push(Target::AtMost(Figure::Calls, pick(3.8, 1.6)));
     let breaks = Change::Falls { from: 0.95, to: 0.0 };
     let halves = Change::Falls { from: 1.0, to: 0.5 };
+    // So few cases ever pass that screening often sees none of them drop.
+    let few = |first: f64, next: f64| [&[first][..], &[next; 6], &[0.0; 19]].concat();
+    let (weak, weaker) = (few(0.1, 0.23), few(0.7, 0.0));
+    let (solid, masks) = ([&[0.0][..], &[1.0; 25]].concat(), Change::FixesOneAndShifts(-0.0685));
     let changes = [
-        ("a solid case falls to 0", reference, breaks, rejected(0.99)),
+        ("a solid case falls to 0", reference, breaks.clone(), rejected(0.99)),
         (
             "a case falls from 1 to 0.5",
             reference,
-            halves,
+            halves.clone(),
             rejected(0.4).filter(|_| baseline == Live),
         ),
         ("5 points lower", reference, Change::Shifts(-0.05), rejected(pick(0.8, 0.9))),
@@ -150,13 +158,24 @@ fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
         ("a solid case falls to 0, 26 cases", &small, breaks, None),
         ("a case falls from 1 to 0.5, 26 cases", &small, halves, None),
         ("10 points lower, 26 cases", &small, Change::Shifts(-0.1), None),
+        ("one flaky fix, but 3 points lower, 26 cases", &weak, Change::Becomes(weaker), None),
+        ("one solid fix, but 3 points lower, 26 cases", &solid, masks.clone(), None),
     ];
     let changed = changes.map(|(name, rates, change, target)| Row {
         name: name.to_owned(),
         scenario: Scenario { change, ..Scenario::new(rates, baseline) },
         targets: target.into_iter().collect(),
     });
-    [cheap].into_iter().chain(changed).collect()
+    let reworded = Row {
+        name: "one solid fix in varying words, but 3 points lower, 26 cases".into(),
+        scenario: Scenario {
+            scoring: Scoring::Reworded,
+            change: masks,
+            ..Scenario::new(&solid, baseline)
+        },
+        targets: vec![Target::AtMost(Figure::Promoted, 0.01)],
+    };
+    [cheap].into_iter().chain(changed).chain([reworded]).collect()
 }
 
 fn unchanged_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
