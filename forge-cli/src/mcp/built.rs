@@ -73,7 +73,7 @@ impl Built {
         let variables = printed(ask).await?.ok_or_else(unloadable)?;
         let binary =
             Binary::of(&messages, &variables, &suite.workspace).map_err(|_| unloadable())?;
-        printed(following(&suite, &binary, Work::Describe, &scratch)?).await?;
+        finish(following(&suite, &binary, Work::Describe, &scratch)?).await?;
         let description = Description::read(scratch.path()).map_err(|_| unloadable())?;
         Ok(Self { visible: Visible::of(&description), suite, description, binary })
     }
@@ -105,7 +105,7 @@ impl Built {
             return Err(Trouble::NoBaseline);
         }
         let scratch = scratch()?;
-        printed(following(&self.suite, &self.binary, Work::Ask { input, side }, &scratch)?).await?;
+        finish(following(&self.suite, &self.binary, Work::Ask { input, side }, &scratch)?).await?;
         let mut trials = Journal::open(&scratch.path().join(plan::JOURNAL)).into_iter().flatten();
         let (_, trial) = trials.find_map(|entry| entry.ok()).ok_or_else(|| self.stopped())?;
         Ok(Answered {
@@ -148,13 +148,15 @@ fn spawn(command: Command, stdout: Stdio) -> Result<(Group, tokio::process::Chil
     Group::spawn(&mut command).map_err(Trouble::io("start cargo or the suite"))
 }
 
-/// What a command prints, if it succeeds.
+/// Runs the suite's binary. What it leaves in the plan's folder tells how that went.
+async fn finish(command: Command) -> Result<()> {
+    let (_group, mut child) = spawn(command, Stdio::null())?;
+    child.wait().await.map(drop).map_err(Trouble::io("wait for the suite"))
+}
+
+/// What cargo prints, if it succeeds.
 async fn printed(command: Command) -> Result<Option<String>> {
-    // A pipe would stay open for as long as anything that an agent left running.
-    let wait = Trouble::io("wait for cargo or the suite");
-    let output = tempfile::NamedTempFile::new().map_err(&wait)?;
-    let (_group, mut child) = spawn(command, output.reopen().map_err(&wait)?.into())?;
-    let status = child.wait().await.map_err(&wait)?;
-    let bytes = std::fs::read(output.path()).map_err(&wait)?;
-    Ok(status.success().then(|| String::from_utf8_lossy(&bytes).into_owned()))
+    let (_group, child) = spawn(command, Stdio::piped())?;
+    let output = child.wait_with_output().await.map_err(Trouble::io("wait for cargo"))?;
+    Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
 }

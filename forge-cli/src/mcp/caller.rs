@@ -20,6 +20,7 @@ pub enum Stage {
     Building,
     Asking,
     Trials(usize),
+    Loading,
     Remembering,
 }
 
@@ -74,6 +75,7 @@ impl fmt::Display for Stage {
             Self::Building => f.write_str("building the suite"),
             Self::Asking => f.write_str("asking the agent"),
             Self::Trials(done) => write!(f, "trials done: {done}"),
+            Self::Loading => f.write_str("loading the embedding model"),
             Self::Remembering => f.write_str("embedding what is new in the history"),
         }
     }

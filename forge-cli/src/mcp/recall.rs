@@ -50,8 +50,9 @@ impl Recaller {
         mut query: Query,
         caller: &Caller,
     ) -> Result<Recalled> {
-        caller.enter(Stage::Remembering);
+        caller.enter(Stage::Loading);
         let (repo, store, memory) = self.ready(&built.suite.root).await?;
+        caller.enter(Stage::Remembering);
         store.index(repo).await.map_err(trouble)?;
         memory.update(|_| {}).await.map_err(trouble)?;
         query.repo = Some(repo.name.clone());

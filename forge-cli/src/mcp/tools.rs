@@ -65,7 +65,7 @@ impl Server {
     #[tool(annotations(title = "Health", read_only_hint = true, open_world_hint = true))]
     async fn health(&self, context: Context) -> Result<Json<Health>> {
         let caller = Caller::new(context);
-        caller.enter(Stage::Remembering);
+        caller.enter(Stage::Loading);
         let health = async {
             let suites = suites(&self.folder).await.map(|suites| suites.len());
             let memory = self.recaller.ready(&self.folder).await;
