@@ -114,7 +114,7 @@ fn multiply(database: &TestDatabase, real: &[Embedding]) {
             "INSERT INTO memories SELECT {key}, suite, kind, 'copy ' || ({key}) FROM memories WHERE key <= {REAL}; \
              INSERT INTO sightings SELECT memory + {0}, source, number, seen FROM sightings WHERE memory <= {REAL}; \
              INSERT INTO wordings (memory, digest, sealed, content) SELECT memory + {0}, 'copy ' || (memory + {0}), 0, content \
-             FROM wordings WHERE memory <= {REAL} AND sealed = 0; \
+             FROM wordings WHERE memory <= {REAL} AND key IN (SELECT MIN(key) FROM wordings GROUP BY memory); \
              INSERT INTO vectors VALUES {1};",
             copy * REAL,
             vectors.collect::<Vec<_>>().join(", ")

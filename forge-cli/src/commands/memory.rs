@@ -203,5 +203,6 @@ fn write_diff(out: &mut dyn Write, diff: Option<&str>) -> io::Result<()> {
 }
 
 fn row(out: &mut dyn Write, label: &str, text: &str) -> io::Result<()> {
-    writeln!(out, "      {:7} {}", format!("{label}:"), cells::text(text, LINE_CHARACTERS))
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    writeln!(out, "      {:7} {}", format!("{label}:"), cells::text(&text, LINE_CHARACTERS))
 }

@@ -123,7 +123,7 @@ pub struct Recalled {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Recollection {
-    /// The cosine with the query. Under about 0.3 it is seldom related.
+    /// The cosine with the query. It is 1 for the same meaning.
     pub similarity: f64,
     /// In how many runs or iterations it was seen.
     pub count: i64,
@@ -142,8 +142,6 @@ pub enum Remembered {
         /// What fixed it, if anything has.
         fix: Option<Fixed>,
     },
-    /// One that passed.
-    Conversation { case: CaseId, conversation: Vec<Said> },
     /// An edit of the spec by an improve loop.
     Proposal {
         /// The cases that it aimed at.

@@ -21,9 +21,6 @@ pub struct RunAgent {
     pub suite: Option<String>,
     /// What to say to the agent. Write a typed input as JSON.
     pub input: String,
-    /// Asks the suite's baseline in place of its candidate.
-    #[serde(default)]
-    pub baseline: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,9 +51,26 @@ pub struct SearchMemory {
     /// A problem, a question or an edit, in your own words.
     pub query: String,
     /// Finds only this kind.
-    pub kind: Option<Kind>,
+    pub kind: Option<Sought>,
     /// How many to find. By default 5, and at most 100.
     pub limit: Option<std::num::NonZeroUsize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub enum Sought {
+    Failure,
+    Proposal,
+}
+
+impl From<Sought> for Kind {
+    fn from(sought: Sought) -> Self {
+        match sought {
+            Sought::Failure => Self::Failure,
+            Sought::Proposal => Self::Proposal,
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -9,7 +9,6 @@ use std::{
 
 use forge_harness::{
     agent::Group,
-    gate::Side,
     plan::{self, Description, Plan, Work},
     report::Report,
     run::Journal,
@@ -100,12 +99,9 @@ impl Built {
         report.and_then(|report| report.run).ok_or_else(|| self.stopped())
     }
 
-    pub async fn ask(&self, input: String, side: Side) -> Result<Answered> {
-        if side == Side::Baseline && !self.description.has_baseline {
-            return Err(Trouble::NoBaseline);
-        }
+    pub async fn ask(&self, input: String) -> Result<Answered> {
         let scratch = scratch()?;
-        finish(following(&self.suite, &self.binary, Work::Ask { input, side }, &scratch)?).await?;
+        finish(following(&self.suite, &self.binary, Work::Ask { input }, &scratch)?).await?;
         let mut trials = Journal::open(&scratch.path().join(plan::JOURNAL)).into_iter().flatten();
         let (_, trial) = trials.find_map(|entry| entry.ok()).ok_or_else(|| self.stopped())?;
         Ok(Answered {

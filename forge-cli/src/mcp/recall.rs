@@ -83,10 +83,7 @@ fn shown(content: &Content, visible: &Visible) -> Option<Remembered> {
             let case = visible.case_of(case, &failure.conversation)?;
             Remembered::Failure { case, failure: failure.clone(), fix: None }
         }
-        Content::Conversation { case, conversation } => {
-            let case = visible.case_of(case, conversation)?;
-            Remembered::Conversation { case, conversation: conversation.clone() }
-        }
+        Content::Conversation { .. } => return None,
         Content::Proposal { iteration } => Remembered::Proposal {
             aims: visible.all_of(&iteration.aims)?,
             committed: iteration

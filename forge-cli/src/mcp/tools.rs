@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use forge_harness::gate::Side;
 use rmcp::{
     Json, RoleServer, ServerHandler, handler::server::wrapper::Parameters, service::RequestContext,
     tool, tool_handler, tool_router,
@@ -119,7 +118,7 @@ impl Server {
         caller.attend(run).await
     }
 
-    /// Asks a suite's agent one question of your own, with the spec as it is now. Nothing is scored.
+    /// Asks a suite's candidate one question of your own, with the spec as it is now. Nothing is scored.
     /// The agent calls its model and its own tools for real.
     #[tool(annotations(
         title = "Run an agent",
@@ -130,7 +129,7 @@ impl Server {
     ))]
     async fn run_agent(
         &self,
-        Parameters(RunAgent { suite, input, baseline }): Parameters<RunAgent>,
+        Parameters(RunAgent { suite, input }): Parameters<RunAgent>,
         context: Context,
     ) -> Result<Json<Answered>> {
         if !(1..=MOST_INPUT_CHARACTERS).contains(&input.chars().count()) {
@@ -140,10 +139,7 @@ impl Server {
         let ask = async {
             let built = self.build(suite).await?;
             caller.enter(Stage::Asking);
-            built
-                .ask(input, if baseline { Side::Baseline } else { Side::Candidate })
-                .await
-                .map(Json)
+            built.ask(input).await.map(Json)
         };
         caller.attend(ask).await
     }
@@ -174,8 +170,8 @@ impl Server {
         self.with_suite(suite, context, read).await
     }
 
-    /// Searches a suite's past failures, passing conversations and proposed edits by meaning: has this
-    /// been seen before, and what fixed it?
+    /// Searches a suite's past failures and proposed edits by meaning: has this been seen before, and
+    /// what fixed it?
     #[tool(annotations(title = "Search memory", read_only_hint = true, open_world_hint = true))]
     async fn search_memory(
         &self,
@@ -183,7 +179,11 @@ impl Server {
         context: Context,
     ) -> Result<Json<Recalled>> {
         let usual = Query::new(query);
-        let query = Query { kind, limit: limit.map_or(usual.limit, Into::into), ..usual };
+        let query = Query {
+            kind: kind.map(Into::into),
+            limit: limit.map_or(usual.limit, Into::into),
+            ..usual
+        };
         query.check().map_err(|_| Trouble::Length("query", MOST_QUERY_CHARACTERS))?;
         let caller = Caller::new(context);
         let search =

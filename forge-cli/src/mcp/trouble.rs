@@ -34,8 +34,6 @@ pub enum Trouble {
          refused or the budget is spent. {WITHHELD} `{0}`"
     )]
     Stopped(String),
-    #[error("the suite has no #[baseline]; ask the candidate")]
-    NoBaseline,
     #[error("no visible case's id contains that; leave out `filter` to run them all")]
     NoMatch,
     #[error("the suite has no such finished run here; `run_suite` makes one, and gives its id")]

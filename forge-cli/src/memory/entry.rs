@@ -55,7 +55,8 @@ impl Entry {
             Outcome::Error => return None,
             Outcome::Pass => (
                 identity,
-                vec![Wording::new(spoken, false)],
+                // An answer that passed is as good as the expected one.
+                vec![Wording::new(spoken, true)],
                 Content::Conversation { case, conversation: failure.conversation },
             ),
             Outcome::Fail => {

@@ -8,11 +8,8 @@ use crate::{
 };
 
 /// A kind of memory.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
-#[schemars(inline)]
 pub enum Kind {
     /// One way in which a case has failed
     Failure,

@@ -72,12 +72,10 @@ pub enum Work {
         /// Takes the place of `budget.dollars`.
         dollars: Option<f64>,
     },
-    /// Ask an agent one question, live. No dataset is loaded, and no task runs.
+    /// Ask the candidate one question, live. No dataset is loaded, and no task runs.
     Ask {
         /// The question.
         input: String,
-        /// The agent.
-        side: Side,
     },
     /// Judge some cases in a partial run, as a filter would.
     Judge {
@@ -99,8 +97,6 @@ pub struct Description {
     pub spec: PathBuf,
     /// Where its accepted snapshot is, or would be.
     pub snapshot: PathBuf,
-    /// Whether it has a `#[baseline]`.
-    pub has_baseline: bool,
     /// The cases that run by default.
     pub cases: Vec<gate::Case>,
     /// Each case's row, expected values included, or null.
@@ -160,7 +156,7 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     let settings = Settings::load(&package.root)?;
     let cases = match &plan.work {
         Work::Variables => Vec::new(),
-        Work::Ask { input, .. } => vec![question::case(input.clone())?],
+        Work::Ask { input } => vec![question::case(input.clone())?],
         _ => Suite::load(&package.root, false)?.cases,
     };
     let agents = Agents::find()?;
@@ -173,7 +169,6 @@ fn carry_out(package: &Package, path: &Path) -> Done {
                 format: FORMAT,
                 spec: own_spec,
                 snapshot: package.snapshot(),
-                has_baseline: agents.baseline.is_some(),
                 cases: cases.iter().map(|case| case.for_gate()).collect(),
                 rows: cases.iter().map(row).collect::<Result<_, _>>()?,
             };
@@ -193,10 +188,9 @@ fn carry_out(package: &Package, path: &Path) -> Done {
             limits.budget.dollars = dollars.or(limits.budget.dollars);
             batch.run(trials, Some(Spec::read(spec)?.replacing(own_spec)), limits, spent)
         }
-        Work::Ask { side, .. } => {
-            let id = TrialId { case: 0, side, number: 0 };
-            // The cache serves a baseline's screening.
-            let trials = vec![Planned { id, purpose: Purpose::Confirm }];
+        Work::Ask { .. } => {
+            let id = TrialId { case: 0, side: Side::Candidate, number: 0 };
+            let trials = vec![Planned { id, purpose: Purpose::Screen }];
             let spec = super::start::read_spec(package, &settings)?;
             batch.run(trials, spec, settings.run.calls(&package.root), Spend::default())
         }

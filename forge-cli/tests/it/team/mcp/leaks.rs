@@ -157,9 +157,9 @@ async fn memory_finds_only_what_a_proposer_may_see_and_by_nothing_else() {
         let mut found = client.call("search_memory", json!({"query": query, "limit": limit}));
         serde_json::from_value::<Vec<Value>>(found["hits"].take()).unwrap()
     };
-    // Two failures, a conversation and two proposals.
+    // Two failures and two proposals. A conversation that passed holds a right answer.
     let all = search("the database is busy", 100);
-    assert_eq!(all.len(), 5, "{all:?}");
+    assert_eq!(all.len(), 4, "{all:?}");
     let fix = |case: &str| &all.iter().find(|hit| hit["case"] == case).unwrap()["fix"];
     assert_eq!(fix("asks::sql")["diff"], "@@ -1 +1 @@\n+Explain database locks.\n");
     assert_eq!(
@@ -167,7 +167,7 @@ async fn memory_finds_only_what_a_proposer_may_see_and_by_nothing_else() {
         (&json!("commit-2"), &json!(null))
     );
     // Hidden memories are nearest to these, and take no visible one's place.
-    for query in ["canary food", "Say CANARYsql.", "CANARYsql in an assertion"] {
+    for query in ["canary food", "Say CANARYsql.", "CANARYsql in an assertion", "painting"] {
         let hits = search(query, 2);
         assert!(hits.len() == 2 && hits[0]["similarity"].as_f64() < Some(0.45), "{hits:?}");
     }

@@ -70,7 +70,6 @@ fn arguments_stay_text_and_errors_say_what_to_do() {
     assert!(!project.repo.has("made"));
     let outage = client.call("run_agent", json!({"input": "outage"}));
     assert_eq!((&outage["answer"], &outage["error"]), (&json!(null), &json!("the model is down")));
-    client.refuses("run_agent", json!({"input": "hi", "baseline": true}), "no #[baseline]");
     client.refuses("run_agent", json!({"input": ""}), "1 to");
     client.refuses("run_suite", json!({"filtre": "sql"}), "filtre");
     client.refuses("search_memory", json!({"query": " "}), "1 to 4000");
