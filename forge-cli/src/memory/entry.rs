@@ -72,6 +72,8 @@ impl Entry {
                     why => format!("{}: {why}", check.label),
                 });
                 let stopped = trial.stop.iter().map(|stop| stop.why().to_owned());
+                // A failed assertion is a check too.
+                let stopped = stopped.filter(|why| failed().all(|(_, check)| check.why != **why));
                 let reasons: Vec<_> =
                     stopped.chain(found).take(REASONS).map(|it| cut(&it)).collect();
                 let wordings = vec![
