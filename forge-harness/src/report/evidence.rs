@@ -2,6 +2,7 @@
 
 use std::{io, path::PathBuf};
 
+use forge_harness_agent::Message;
 use serde::{Deserialize, Serialize};
 
 use super::{CaseReport, inert::clip};
@@ -15,6 +16,8 @@ use crate::{
 pub(crate) const EVIDENCE: usize = 200;
 /// The journal has the rest of an answer.
 const ANSWER_CHARS: usize = 600;
+/// Enough to tell which case it is.
+const QUESTION_CHARS: usize = 200;
 
 /// The candidate's worst trial of a case, and the baseline's best.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +28,13 @@ pub struct Evidence {
     pub candidate: Option<Exhibit>,
 }
 
+impl Evidence {
+    /// What the candidate was asked. An id that was made from a row's content does not tell.
+    pub(super) fn question(&self) -> Option<&str> {
+        self.candidate.as_ref()?.question.as_deref().filter(|text| !text.trim().is_empty())
+    }
+}
+
 /// One trial in brief.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exhibit {
@@ -32,6 +42,8 @@ pub struct Exhibit {
     pub outcome: Outcome,
     /// Each check that fell short and why, then what stopped the trial.
     pub problems: Vec<String>,
+    /// The start of the last question.
+    pub question: Option<String>,
     /// The start of the agent's last answer.
     pub answer: Option<String>,
     /// Its folder, if that was kept, from the run's.
@@ -48,9 +60,11 @@ impl From<TrialRecord> for Exhibit {
             Stop::Failed { why, .. } => Some(why.clone()),
             Stop::Error { why, .. } => Some(format!("error: {why}")),
         });
+        let asked = trial.transcript.messages.iter().rfind(|it| matches!(it, Message::User { .. }));
         Self {
             outcome: trial.outcome,
             problems: short.chain(stop).map(|text| clip(&text, 2 * ANSWER_CHARS).into()).collect(),
+            question: asked.map(|asked| clip(asked.text(), QUESTION_CHARS).into()),
             answer: trial.answer().map(|answer| clip(answer, ANSWER_CHARS).into()),
             folder: trial.folder,
         }

@@ -107,6 +107,9 @@ fn write_case(out: &mut String, case: &CaseReport) -> fmt::Result {
     let (id, finding) = (code(&case.result.id), prose(&case.result.to_string()));
     writeln!(out, "### {id}\n\n{finding}, at {}\n", code(&case.place))?;
     let Some(evidence) = &case.evidence else { return Ok(()) };
+    if let Some(question) = evidence.question() {
+        writeln!(out, "**Asked:** {}\n", code(question))?;
+    }
     let problems = evidence.candidate.as_ref().map_or(&[][..], |trial| &trial.problems);
     problems.iter().take(5).try_for_each(|problem| writeln!(out, "- {}", code(problem)))?;
     out.push_str(if problems.is_empty() { "" } else { "\n" });

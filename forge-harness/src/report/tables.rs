@@ -52,7 +52,8 @@ pub(super) fn agents(report: &Report) -> Table {
 
 /// `12 model calls, 3 from the cache, 4100 tokens, $0.0123`.
 pub(super) fn spend(spend: &Spend) -> String {
-    let mut parts = vec![format!("{} model calls", spend.calls)];
+    let plural = if spend.calls == 1 { "" } else { "s" };
+    let mut parts = vec![format!("{} model call{plural}", spend.calls)];
     parts.extend(
         (spend.cached_calls > 0).then(|| format!("{} more from the cache", spend.cached_calls)),
     );

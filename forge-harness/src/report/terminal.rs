@@ -35,6 +35,9 @@ fn write_evidence(out: &mut String, evidence: &Evidence, place: &str) -> fmt::Re
         let problem = trial.problems.last().map_or("", String::as_str);
         write!(out, "\n  - baseline {}", inert::block(problem, 4))?;
     }
+    if let Some(question) = evidence.question() {
+        write!(out, "\n  asked:     {}", inert::block(question, 11))?;
+    }
     for (side, trial) in [("baseline:", baseline), ("candidate:", candidate)] {
         if let Some(Exhibit { answer: Some(answer), .. }) = trial {
             let answer = if answer.trim().is_empty() { "(empty)" } else { answer };

@@ -150,8 +150,10 @@ function trialFacts({ number, outcome, purpose, score, cached, retries, folder, 
 /** What the report itself keeps of a trial, in a trial's shape. */
 function fromEvidence(evidence) {
   return SIDES.filter((side) => evidence?.[side]).map((side) => {
-    const messages =
-      evidence[side].answer == null ? [] : [{ role: "assistant", text: evidence[side].answer }];
+    const messages = [
+      { role: "user", text: evidence[side].question },
+      { role: "assistant", text: evidence[side].answer },
+    ].filter(({ text }) => text != null);
     return { ...evidence[side], side, checks: [], transcript: { messages } };
   });
 }
