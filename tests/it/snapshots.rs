@@ -213,3 +213,23 @@ fn no_flag_lets_a_removed_or_a_failing_new_case_through_in_ci() {
         repo.cases("a b c new").test("").env("CI", "true").env("INSTA_UPDATE", "always");
     recording.candidate("new=wrong").run().rejects();
 }
+
+#[test]
+fn a_recording_that_records_nothing_says_why() {
+    let repo = recorded("a b");
+    let record = |filter| repo.test(filter).env("INSTA_UPDATE", "always");
+    let partial = record("asks::a").run();
+    partial.holds().says("nothing is recorded unless the whole suite runs").says("about 2 trials");
+    record("").candidate("a=wrong").run().rejects().says("unless the run passes");
+    let tolerant = record("").env("FORGE_ALLOW_UNMEASURED", "1").env("FORGE_TRIAL_RETRIES", "0");
+    tolerant.candidate("a=error").run().holds().says("unless every case is measured");
+    record("").run().holds().omits("nothing is recorded");
+}
+
+#[test]
+fn a_pending_snapshot_is_accepted_by_renaming_it() {
+    let repo = Repo::new(STORED);
+    repo.cases("a b").test("").run().is_invalid().says("drop .new from its name");
+    std::fs::rename(repo.path(&repo.pending()), repo.path(&repo.snapshot())).unwrap();
+    repo.test("").run().holds();
+}

@@ -35,6 +35,26 @@ fn a_run_with_nothing_to_compare_with_is_invalid_and_says_what_to_do() {
 }
 
 #[test]
+fn a_failure_shows_the_question_where_the_id_does_not_tell() {
+    let repo = Repo::new(LIVE);
+    repo.rows([serde_json::json!({"input": "lima", "expected": "right"})]);
+    let run = repo.test("").candidate("lima=wrong").run();
+    run.rejects().says("asked: lima").reports("/cases/0/evidence/candidate/question", "lima");
+    assert!(repo.read(&format!("{}/report.md", run.folder())).contains("**Asked:** `lima`"));
+}
+
+#[test]
+fn a_first_run_that_fails_for_another_reason_is_not_told_to_record() {
+    let repo = Repo::new(STORED);
+    repo.cases("a:critical b");
+    let run = repo.test("").candidate("a=wrong").run();
+    run.rejects().omits("no baseline").omits("record:");
+    let run = repo.test("").candidate("b=error").env("FORGE_TRIAL_RETRIES", "0").run();
+    run.is_invalid().omits("no baseline").omits("record:");
+    repo.test("asks::b").run().is_invalid().says("record: INSTA_UPDATE=always cargo test");
+}
+
+#[test]
 fn the_snapshot_stands_in_for_a_baseline() {
     let repo = Repo::new(STORED);
     repo.cases("a b c d").record("d=wrong");

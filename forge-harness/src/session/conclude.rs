@@ -26,6 +26,11 @@ impl Session<'_> {
         }
         let set_up = !matches!(halt, Some(Halt::Setup(..)));
         let halt = halt.map(|halt| redact(&halt.to_string()).into_owned());
+        // While something else fails the run, recording would fail too, and is no remedy.
+        let fails = |it: &Reason| *it != Reason::NoBaseline && it.verdict().exit_code() != 0;
+        if halt.is_some() || decision.reasons.iter().any(fails) {
+            decision.reasons.retain(|reason| *reason != Reason::NoBaseline);
+        }
         let lacks_baseline = decision.reasons.contains(&Reason::NoBaseline);
         let (changes, finished) = (self.changes(), self.gate.is_finished());
         let departures = self.departures();
@@ -135,24 +140,40 @@ impl Session<'_> {
         if report.changes.is_out_of_date() && (!recorded || self.mode.ci) && !self.is_rescoring() {
             report.invalidate(out_of_date(&report.changes));
         }
-        let record = || self.package.command("cargo insta test --review");
+        if self.mode.afresh && written.is_none() {
+            report.notes.extend(self.why_unrecorded(report).map(String::from));
+        }
         match written {
             Some(Written::Accepted(path)) => report.suggest("written", self.package.show(&path)),
             Some(Written::Pending(path)) => {
                 report.suggest("pending", self.package.show(&path));
-                report.suggest("accept", "cargo insta review".into());
+                report
+                    .suggest("accept", "cargo insta review   # or drop .new from its name".into());
             }
             Some(Written::WithRun(path)) => {
                 report.suggest("pending", self.package.show(&path));
                 report.suggest("accept", "forge-harness accept <that file's folder>".into());
             }
             None if self.wants_recording(report, lacks_baseline) => {
-                report.suggest("record", record())
+                suggest_recording(report, &self.package.command("cargo test"))
             }
             None => {}
         }
-        if self.mode.afresh && !self.settings.gate.reruns {
-            report.notes.push("nothing is recorded while reruns are off".into());
+    }
+
+    /// `None` where a recording only came out the same as the snapshot.
+    fn why_unrecorded(&self, report: &Report) -> Option<&'static str> {
+        let unmeasured = |case: &CaseReport| case.result.finding == Finding::Unmeasured;
+        if !self.settings.gate.reruns {
+            Some("nothing is recorded while reruns are off")
+        } else if report.partial {
+            Some("nothing is recorded unless the whole suite runs")
+        } else if report.verdict.exit_code() != 0 {
+            Some("nothing is recorded unless the run passes")
+        } else if report.cases.iter().any(unmeasured) {
+            Some("nothing is recorded unless every case is measured")
+        } else {
+            None
         }
     }
 
@@ -170,6 +191,11 @@ impl Session<'_> {
 pub(super) fn out_of_date(changes: &Changes) -> String {
     let (removed, edited) = (changes.removed.len(), changes.edited.len());
     format!("the snapshot is out of date until it is reviewed: {removed} removed, {edited} edited")
+}
+
+/// `command` runs the whole suite. This way of recording needs nothing installed.
+pub(super) fn suggest_recording(report: &mut Report, command: &str) {
+    report.suggest("record", format!("INSTA_UPDATE=always {command}"));
 }
 
 /// `command` runs the whole suite.

@@ -9,7 +9,7 @@ use std::{
 use forge_harness_agent::calls::Spend;
 
 use super::{
-    conclude::{out_of_date, suggest_rerun},
+    conclude::{out_of_date, suggest_recording, suggest_rerun},
     notes::Notes,
     shard::Note,
 };
@@ -182,7 +182,7 @@ fn add_up(parts: &[Part], report: &mut Report) {
     }
     let changes = &report.changes;
     if changes.is_out_of_date() || !changes.added.is_empty() || report.verdict == Verdict::Promote {
-        report.suggest("record", format!("cargo insta test --review {target}"));
+        suggest_recording(report, &format!("cargo test {target}"));
     }
     if report.changes.is_out_of_date() {
         report.invalidate(out_of_date(&report.changes));

@@ -126,7 +126,7 @@ impl Session<'_> {
             return Err(Invalid("set `rescore` or FORGE_SHARD, not both".into()));
         }
         if self.agents.baseline.is_none() && self.accepted.is_none() {
-            let record = self.package.command("cargo insta test --review");
+            let record = self.package.command("INSTA_UPDATE=always cargo test");
             return Err(Invalid(format!(
                 "there is no baseline agent and no snapshot, and a shard records none; run `{record}`"
             )));

@@ -124,7 +124,8 @@ impl Session<'_> {
             None => usual,
         };
         let records = self.mode.afresh || (!live && self.accepted.is_none());
-        let recording = if records && gate.reruns { gate.record_trials } else { 0 };
+        let records = records && gate.reruns && !self.request.partial;
+        let recording = if records { gate.record_trials } else { 0 };
         let variants = Agents::variants().filter(|_| self.request.slice.is_none()).count() as f64
             * f64::from(gate.rounds.unwrap_or(1));
         ((judging + f64::from(recording) + variants) * self.request.cases.len() as f64).ceil()
