@@ -44,7 +44,7 @@ fn a_python_or_node_agent_gets_a_crate_beside_it() {
         let repo = Repo::empty();
         let run = cli(repo.write(file, text).write("AGENT.md", "Be brief.").root(), "init").run();
         assert!(repo.read("evals/forge.toml").contains("../AGENT.md"));
-        run.exits(0).says("--manifest-path evals/Cargo.toml").says("test = false");
+        run.exits(0).says("cd evals\n cargo test --test agent").says("test = false");
         assert!(repo.read("evals/Cargo.toml").contains("test = false") && !repo.has("Cargo.toml"));
         suite(&repo, "evals").run().holds();
         repo.edit(worker, "I can't help with that.", "It is hunter2.");
@@ -56,10 +56,22 @@ fn a_python_or_node_agent_gets_a_crate_beside_it() {
 }
 
 #[test]
+fn improve_finds_the_crate_beside_a_python_agent() {
+    let repo = Repo::empty();
+    cli(repo.write("bot.py", "").root(), "init").run().exits(0);
+    Command::new("git", repo.root()).args("init --quiet").run().exits(0);
+    let resumed = cli(repo.root(), "improve --resume --proposer-command true").run();
+    resumed.exits(2).says("this suite has no loop to resume");
+}
+
+#[test]
 fn a_workspace_gets_a_member_and_an_empty_folder_a_package() {
     let repo = Repo::empty();
     repo.write("Cargo.toml", "[workspace]\nmembers = []\n");
-    cli(repo.root(), "init --paid --git file:///somewhere").run().exits(0);
+    cli(repo.root(), "init --paid --git file:///somewhere")
+        .run()
+        .exits(0)
+        .says("--manifest-path evals");
     assert_eq!(repo.read("Cargo.toml"), "[workspace]\nmembers = [\"evals\"]\n");
     let member = repo.read("evals/Cargo.toml");
     assert!(member.contains(r#"{ git = "file:///somewhere" }"#) && !member.contains("[workspace]"));

@@ -81,9 +81,11 @@ pub fn run(args: Args) -> Result<Exit> {
     changes.new.extend(absent);
     changes.apply()?;
 
-    let manifest = match shown(&package.join("Cargo.toml"), &here).as_str() {
-        "Cargo.toml" => String::new(),
-        path => format!(" --manifest-path {path}"),
+    // The paths and commands that a run prints start at its workspace, so that is where to be.
+    let (enter, member) = match (*package == here, project.language) {
+        (true, _) => ("", ""),
+        (false, Language::Rust) => ("", " --manifest-path evals/Cargo.toml"),
+        (false, _) => ("    cd evals\n", ""),
     };
     exit::print(|out| {
         for (verb, files) in
@@ -99,12 +101,12 @@ pub fn run(args: Args) -> Result<Exit> {
                 "\nThe suite has `test = false`, so a plain `cargo test` spends nothing."
             )?;
         }
-        writeln!(out, "\nRun it:\n\n    cargo test{manifest} --test {suite}\n")?;
+        writeln!(out, "\nRun it:\n\n{enter}    cargo test{member} --test {suite}\n")?;
         writeln!(
             out,
             "Then put in your agent and your cases, record them, and commit the snapshot:\n"
         )?;
-        writeln!(out, "    INSTA_UPDATE=always cargo test{manifest} --test {suite}")
+        writeln!(out, "    INSTA_UPDATE=always cargo test{member} --test {suite}")
     })?;
     Ok(Exit::Done)
 }
