@@ -40,7 +40,11 @@ pub fn run(args: Args) -> Result<Exit> {
     let upstream = match args.upstream {
         None => Upstream::default(),
         Some(url) if url.contains("://") => url.into(),
-        Some(name) => name.parse::<Provider>().map_err(|error| anyhow!("{error}"))?.into(),
+        Some(name) => {
+            let neither =
+                "--upstream is no URL that starts with http:// or https://, nor a provider";
+            name.parse::<Provider>().map_err(|error| anyhow!("{neither}: {error}"))?.into()
+        }
     };
     let guard = Guard::new(rules.transpose()?.unwrap_or_else(Rules::new)).retries(args.retries);
     let proxy = Standalone::new(upstream).listen(args.listen).guard(guard);

@@ -49,3 +49,9 @@ fn bad_rules_are_refused_with_their_place() {
     let run = cli(repo.root(), "proxy --rules rules.toml --upstream http://127.0.0.1:9/v1").run();
     run.exits(2).says("rules.toml").says("line 2").says("unknown field `requires`");
 }
+
+#[test]
+fn an_upstream_without_its_scheme_is_told_so() {
+    let run = cli(Repo::empty().root(), "proxy --upstream 127.0.0.1:9/v1").run();
+    run.exits(2).says("starts with http://").says("`ollama`");
+}
