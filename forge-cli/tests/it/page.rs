@@ -98,9 +98,12 @@ fn ten_thousand_cases_are_all_in_reach_and_few_are_drawn() {
     let run = repo.test("").candidate("q777*=wrong").env("FORGE_RERUNS", "off").run();
     visit_run(&repo, run.rejects(), |page| {
         page.shows("#count", "10,000 of 10,000").shows("#kind-regressed", "11").screenshot("large");
-        page.click("#case-0").press("End").shows("#detail h2", "::9999").shows(".user", "q9999x");
+        page.click("#case-0").press("End").shows("#detail h2", "::9999");
+        // Only the first 1,000 passes have their transcripts in the page.
+        page.shows("#omission", "forge-harness show");
         assert!(page.shows("[aria-selected=true]", "9999").texts(".case").len() < 50);
-        page.press("/").types("q5432x").shows("#count", "1 of").shows("#detail h2", "::5432");
+        page.press("/").types("q543x").shows("#count", "1 of").shows("#detail h2", "::543");
+        page.shows(".user", "q543x");
     });
 }
 
