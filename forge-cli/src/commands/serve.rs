@@ -1,6 +1,7 @@
 use std::{
     env,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    io::{self, IsTerminal},
+    net::{AddrParseError, IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
 };
 
@@ -19,14 +20,14 @@ const CLOSING: Duration = Duration::from_secs(2);
 /// Serve the dashboard, the review queue and the JSON API
 ///
 /// Every write needs FORGE_TOKEN, and off loopback so does every request. On loopback without that
-/// variable, a token is made and printed with a link that signs in.
+/// variable, it makes a token and prints a link that signs in.
 #[derive(clap::Args)]
 pub struct Args {
     /// The port; 0 takes a free one
     #[arg(long, default_value_t = 8080)]
     port: u16,
     /// The IP address to listen on, such as 0.0.0.0 for all
-    #[arg(long, default_value_t = Ipv4Addr::LOCALHOST.into(), value_name = "ADDRESS")]
+    #[arg(long, default_value = "localhost", value_name = "ADDRESS", value_parser = ip_address)]
     host: IpAddr,
     /// Want the token for every request on loopback too: behind a proxy, or on a shared machine
     #[arg(long)]
@@ -36,6 +37,10 @@ pub struct Args {
     check: bool,
     #[command(flatten)]
     database: DatabaseArgs,
+}
+
+fn ip_address(text: &str) -> Result<IpAddr, AddrParseError> {
+    if text == "localhost" { Ok(Ipv4Addr::LOCALHOST.into()) } else { text.parse() }
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -69,7 +74,10 @@ async fn serve(args: Args) -> Result<()> {
         }
         if let Some(MadeToken { token, link }) = server.made_token() {
             writeln!(out, "sign in:     {link}")?;
-            writeln!(out, "until it stops, FORGE_TOKEN={}", token.expose())?;
+            // Anything else may be a log.
+            if io::stdout().is_terminal() {
+                writeln!(out, "token:       {}", token.expose())?;
+            }
         }
         Ok(())
     })?;

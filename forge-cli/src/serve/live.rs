@@ -129,7 +129,10 @@ async fn follow_database(store: Store, recall: Recall, tell: watch::Sender<Revis
     loop {
         time::sleep(PAUSE).await;
         match Revisions::read(&store, &recall).await {
-            Ok(revisions) => tell_if_new(&tell, revisions),
+            Ok(revisions) => {
+                said.only([]);
+                tell_if_new(&tell, revisions);
+            }
             Err(error) => said.only([format!("can't read the history: {error}")]),
         }
     }

@@ -15,7 +15,7 @@ function jobsPage(parameters) {
   const draw = ([{ items, next }, { items: workers }]) => [
     workers.length && workersCard(workers),
     items.length
-      ? [panel(null, jobTable(items, workers), pager("jobs", parameters, next))]
+      ? panel(null, jobTable(items, workers), pager("jobs", parameters, next))
       : empty(
           "No jobs yet",
           "A job is an improve loop that one of the team's workers takes.",
@@ -48,10 +48,10 @@ function jobTable(jobs, workers) {
     loop && link(to(`loops/${loop.key}`), `${loop.commits} of ${loop.iterations}`);
   return grid(
     [
-      ["Added", (job) => h("span", { title: job.id }, moment(job.added))],
+      ["Added", (job) => moment(job.added)],
       ["Repo", (job) => dotted(job.repo, job.loop?.suite.name ?? job.suite), "name"],
       ["State", (job) => badge(JOB_TONES[job.state], job.state)],
-      ["", (job) => h("span", { title: news(job) }, news(job)), "wide", "minor", "muted"],
+      ["Job", (job) => [h("code", job.id), h("p.news", news(job))], "wide", "minor", "muted"],
       ["Worker", (job) => job.worker, "name", "minor"],
       ["Branch", (job) => job.branch && h("code", job.branch), "minor"],
       ["Committed", progress, "figure"],

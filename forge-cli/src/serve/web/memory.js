@@ -19,6 +19,7 @@ function memoryPage(parameters) {
     event.preventDefault();
     location.hash = addressOf(kind);
   };
+  field.selectionStart = q.length;
   queueMicrotask(() => field.focus());
   const advice =
     "Describe a failure in your own words. The memory finds what is nearest in meaning, and what fixed it. The first search loads the embedding model, and downloads it if need be.";

@@ -68,15 +68,15 @@ fn it_does_not_start_in_others_reach_without_a_strong_token() {
 #[test]
 fn the_printed_link_holds_a_code_that_buys_the_token_once() {
     let served = Served::with(|command| command.env("FORGE_TOKEN", ""));
-    let after = |start: &str| served.output.split(start).nth(1).unwrap().lines().next().unwrap();
-    let (code, token) = (after(&served.url("/#code=")), after("FORGE_TOKEN="));
-    assert!(token.len() >= 32 && code != token);
+    let code = served.link().split_once("#code=").unwrap().1;
     let sign_in = |code: &str| served.client.post("/api/sign-in").json(&json!({"code": code}));
 
     served.client.post("/api/runs").token(code).send().is(401);
     sign_in("guess").send().is(401);
     sign_in(code).header("sec-fetch-site", "same-site").send().is(403);
-    assert_eq!(sign_in(code).send().is(200).json()["token"], token);
+    let signed_in = sign_in(code).send().is(200).json();
+    let token = signed_in["token"].as_str().unwrap();
+    assert!(token.len() >= 32 && !served.output.contains(token), "{}", served.output);
     sign_in(code).send().fails(401, "has been used");
     served.client.post("/api/sign-in").json(&json!({})).send().is(401);
     served.client.post("/api/runs").token(token).send().fails(400, "gzip");

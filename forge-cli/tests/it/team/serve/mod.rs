@@ -61,6 +61,11 @@ impl Served {
         format!("http://127.0.0.1:{}{path}", self.port)
     }
 
+    /// The link that signs in, which it prints if it has no token.
+    fn link(&self) -> &str {
+        self.output.split_whitespace().find(|word| word.contains("#code=")).unwrap()
+    }
+
     /// The JSON of a read that succeeds.
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {

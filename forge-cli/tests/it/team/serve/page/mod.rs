@@ -121,14 +121,13 @@ fn a_review_is_made_by_keyboard_and_the_second_reviewer_is_told() {
 #[ignore = "needs chromium"]
 fn the_printed_link_signs_in_and_leaves_no_token_in_any_address() {
     let served = Served::with(|command| command.env("FORGE_TOKEN", ""));
-    let word = |start| served.output.split_whitespace().find(|it| it.contains(start)).unwrap();
-    let (link, token) = (word("#code="), word("FORGE_TOKEN=").split_once('=').unwrap().1);
-    let mut page = Browser::open(link);
-    page.comes_to_show("#session", "Sign out");
-    assert_eq!(page.eval("localStorage.token"), token);
+    let mut page = Browser::open(served.link());
+    let token = page.comes_to_show("#session", "Sign out").eval("localStorage.token");
+    let token = token.as_str().unwrap();
+    served.client.post("/api/sign-in").token(token).json(&json!({})).send().is(200);
     assert_eq!(page.eval("location.hash + document.cookie"), "#/");
     assert!(page.requests().iter().all(|url| !url.contains(token)));
-    Browser::open(link).comes_to_show("#sign-in-problem", "has been used");
+    Browser::open(served.link()).comes_to_show("#sign-in-problem", "has been used");
 }
 
 #[test]
