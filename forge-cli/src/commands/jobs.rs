@@ -7,16 +7,13 @@ use std::{
 use anyhow::Result;
 use forge_harness::report::{inert, tables};
 use forge_harness_cli::{
-    fleet::{Branch, Job, JobFilter, JobId, JobState, Name, Request, Storage},
+    fleet::{Branch, Job, JobFilter, JobId, JobState, Name, Request, SILENCE, Storage},
     improve::{Limits, dollars},
     store::{Database, DatabaseArgs, Repo, Store},
 };
 use serde::Serialize;
 
 use crate::exit::{self, Exit};
-
-/// A worker that was silent for longer is not counted on.
-const SILENCE: Duration = Duration::from_secs(60);
 
 /// Queue improve loops for the workers, and list, cancel and retry them
 #[derive(clap::Args)]

@@ -16,6 +16,9 @@ use crate::store::{LoopRow, Store};
 /// How long a job that failed or was cancelled can be resumed.
 const KEPT_DAYS: u32 = 7;
 
+/// A worker that was silent for longer is not counted on.
+pub const SILENCE: Duration = Duration::from_secs(60);
+
 /// A job, as it stands. Times are milliseconds since 1970.
 #[derive(Clone, Debug, Serialize)]
 pub struct Job {

@@ -22,7 +22,7 @@ mod worker;
 
 pub use child::obey;
 pub use config::Config;
-pub use jobs::{Job, JobFilter, JobState};
+pub use jobs::{Job, JobFilter, JobState, SILENCE};
 pub use request::{Branch, JobId, Name, Request};
 pub use storage::Storage;
 pub use worker::{Until, Worker};

@@ -1,18 +1,15 @@
 //! The fleet's jobs and workers.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use axum::{Json, extract::State};
 use serde::Serialize;
 
 use super::paging::{self, List, Paging};
 use crate::{
-    fleet::{Job, JobFilter},
+    fleet::{Job, JobFilter, SILENCE},
     serve::{App, error::Answer},
 };
-
-/// A worker that was silent for longer is not listed.
-const SILENCE: Duration = Duration::from_secs(60);
 
 #[derive(Serialize)]
 pub struct Worker {
