@@ -32,8 +32,8 @@ impl Remedy {
                 vec![word(id).map(|id| format!("forge-harness accept {id}"))],
             ),
             (Subject::Run { .. }, Decision::Approve) => (
-                "The run left no pending snapshot. On the code that it tested, this records one \
-                 as the baseline, which calls the agent again.",
+                "The run left no pending snapshot. Unless the accepted one has these scores \
+                 already, run this on the code that it tested. It calls the agent again.",
                 vec![word(&suite.package).zip(word(&suite.name)).map(|(package, suite)| {
                     format!("INSTA_UPDATE=always cargo test -p {package} --test {suite}")
                 })],

@@ -57,7 +57,7 @@ function runTable(runs, withSuite = true) {
       ["Why", (run) => h("span", { title: run.reason }, run.reason), "wide", "minor", "muted"],
       ["Commit", revision, "minor", "name"],
       ["Score", (run) => percent(run.score), "figure"],
-      ["Change", (run) => change(run.baseline_score, run.score), "figure", "minor"],
+      ["vs baseline", (run) => change(run.baseline_score, run.score), "figure", "minor"],
       ["p95", (run) => seconds(run.p95_latency), "figure", "minor"],
       ["Spent", (run) => money(run.spent.dollars), "figure", "minor"],
     ],
