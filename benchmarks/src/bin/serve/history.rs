@@ -78,7 +78,8 @@ pub fn run(suite: &str, number: u32, cases: u32) -> Result<Parcel> {
         }))?);
     }
     let code = Digest::of(number.to_string());
-    let branch = if number % 3 == 0 { format!("change-{}", number / 12) } else { "main".into() };
+    let branch =
+        if number.is_multiple_of(3) { format!("change-{}", number / 12) } else { "main".into() };
     report.checkout =
         Some(Checkout { commit: code.to_string(), branch: Some(branch), ..Checkout::default() });
     (report.package, report.run) = ("bot".into(), Some(format!("run-{number}")));
