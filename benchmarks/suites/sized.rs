@@ -5,7 +5,7 @@ use std::{env, sync::LazyLock};
 
 use forge_harness::prelude::*;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 static AGENT: LazyLock<String> = LazyLock::new(|| env::var("AGENT").unwrap_or_default());
 
@@ -30,6 +30,7 @@ async fn old(turn: &Turn) -> Result<Reply> {
 async fn new(turn: &Turn) -> Result<Reply> {
     match AGENT.as_str() {
         "worse" if turn.text().len().is_multiple_of(5) => Ok(Reply::new("?")),
+        "broken" => Ok(Reply::new("?")),
         _ => old(turn).await,
     }
 }
@@ -52,6 +53,7 @@ enum EachWord {
     Check,
     Ask,
     Call,
+    Field,
 }
 
 #[task(cases = "cases/*")]
@@ -70,6 +72,11 @@ async fn asks(t: Trial, row: Row) -> Result<()> {
             for word in words {
                 t.ask(word).await?;
             }
+        }
+        Some(EachWord::Field) => {
+            let fields: Value = words.zip(0..).map(|(word, at)| (format!("f{at}"), word)).collect();
+            let answer = if reply.text == row.input { fields.to_string() } else { "{}".into() };
+            t.check(&Reply::new(answer), json_fields(&fields));
         }
         Some(EachWord::Call) => {
             let expect = |(at, word)| call(tool(at)).with(json!({"at": at, "word": word}));

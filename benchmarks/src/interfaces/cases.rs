@@ -31,6 +31,7 @@ pub(super) enum EachWord {
     Check,
     Ask,
     Call,
+    Field,
 }
 
 impl Row {

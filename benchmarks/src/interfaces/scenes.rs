@@ -29,6 +29,7 @@ pub const SCENES: &[Scene] = &[
     Scene { name: "snapshots", size: 200, unit: "cases", play: snapshots },
     Scene { name: "regressions", size: 100, unit: "cases", play: regressions },
     Scene { name: "checks", size: 30, unit: "checks a case", play: checks },
+    Scene { name: "fields", size: 30, unit: "fields", play: fields },
     Scene { name: "turns", size: 10, unit: "turns a case", play: turns },
     Scene { name: "tools", size: 30, unit: "calls a case", play: tools },
     Scene { name: "cache", size: 30, unit: "cases", play: cache },
@@ -129,6 +130,14 @@ fn heavy(repo: &mut Repo, name: &str, words: usize, each: EachWord, agent: &str)
 
 fn checks(repo: &mut Repo, size: usize) -> Result<()> {
     heavy(repo, "many checks", size, EachWord::Check, "echo")
+}
+
+fn fields(repo: &mut Repo, size: usize) -> Result<()> {
+    repo.cases("rows.jsonl", iter::once(Row::new(0, size, Some(EachWord::Field))))?;
+    let mut suite = repo.suite();
+    repo.run(suite.env_remove("FORGE_RERUNS").env("INSTA_UPDATE", "always"))?;
+    suite.env_remove("INSTA_UPDATE").env("AGENT", "broken");
+    repo.rejected().time("`json_fields`, all regress", &mut suite)
 }
 
 fn turns(repo: &mut Repo, size: usize) -> Result<()> {
