@@ -94,7 +94,7 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
         let mut log = trial.log();
         log.stop.clone().map_or(Ok(()), Err)?;
         log.phase = Phase::Building;
-        turn.history = so_far(trial, &log);
+        turn.history = [&trial.0.history.borrow()[..], &log.transcript.messages].concat();
         note_question(&mut log, setting, &turn);
     }
     turn.tools = trial.0.tools.borrow().clone();
@@ -118,7 +118,9 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
             }
             reply.fill_in(seen);
             log.witness.complete(&mut reply.transcript.messages);
-            reply.conversation = so_far(trial, log);
+            reply.conversation = turn.history;
+            let (text, attachments) = (turn.input.into_text(), turn.attachments);
+            reply.conversation.push(Message::User { text, attachments });
             reply.transcript.latency = reply.transcript.latency.max(latency);
             log.transcript.append(reply.transcript.clone());
             log.transcript.messages.push(Message::assistant(&reply.text));
@@ -132,10 +134,6 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
             Err(stop)
         }
     }
-}
-
-fn so_far(trial: &Trial, log: &Log) -> Vec<Message> {
-    [&trial.0.history.borrow()[..], &log.transcript.messages].concat()
 }
 
 /// The first question stands in for the row of a task that has none. Later ones may depend on the

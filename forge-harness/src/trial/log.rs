@@ -2,6 +2,7 @@
 //! ended from outside.
 
 use std::{
+    collections::BTreeMap,
     mem,
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
@@ -17,7 +18,7 @@ use super::TurnEnd;
 use crate::{
     Digest,
     conversation::{End, Witness},
-    score::{Category, Check, CheckId},
+    score::{Category, Check},
 };
 
 /// Why a trial did not run to its end.
@@ -98,7 +99,7 @@ pub struct Log {
     pub conversations: Vec<End>,
     pub stop: Option<Stop>,
     /// The checks in the order that they were asked for; `None` while a scorer is at work.
-    checks: Vec<(CheckId, Option<Check>)>,
+    checks: Vec<(Arc<str>, Option<Check>)>,
 }
 
 impl Log {
@@ -114,11 +115,9 @@ impl Log {
         }
     }
 
-    /// Gives the next check of this name its identity, and returns its slot.
+    /// Gives the next check of this name its slot, which decides its ordinal.
     pub fn open_check(&mut self, name: Arc<str>) -> usize {
-        let last = self.checks.iter().rev().find(|(id, _)| id.name == name);
-        let ordinal = last.map_or(1, |(id, _)| id.ordinal + 1);
-        self.checks.push((CheckId { name, ordinal }, None));
+        self.checks.push((name, None));
         self.checks.len() - 1
     }
 
@@ -144,8 +143,15 @@ impl Log {
 
     /// The checks that ran, each with its ordinal.
     pub fn take_checks(&mut self) -> Vec<(u32, Check)> {
-        let checks = mem::take(&mut self.checks).into_iter();
-        checks.filter_map(|(id, check)| Some((id.ordinal, check?))).collect()
+        let (mut counts, mut checks) = (BTreeMap::new(), Vec::with_capacity(self.checks.len()));
+        for (name, check) in mem::take(&mut self.checks) {
+            let ordinal = counts.entry(name).or_insert(0);
+            *ordinal += 1;
+            if let Some(check) = check {
+                checks.push((*ordinal, check));
+            }
+        }
+        checks
     }
 }
 
