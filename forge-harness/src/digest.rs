@@ -1,4 +1,4 @@
-use std::{fmt, num::ParseIntError, str::FromStr};
+use std::{fmt, fs::Metadata, num::ParseIntError, str::FromStr, time::SystemTime};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -16,6 +16,14 @@ impl Digest {
     /// The digest of a text, the same whatever line ends git gave it.
     pub(crate) fn of_lines(text: &str) -> Self {
         text.lines().fold(Self::default(), Self::and)
+    }
+
+    /// The digest of a file's size and time, which tells an edit without reading it.
+    #[doc(hidden)]
+    pub fn of_stamp(file: &Metadata) -> Self {
+        let changed =
+            file.modified().ok().and_then(|it| it.duration_since(SystemTime::UNIX_EPOCH).ok());
+        Self::of(file.len().to_le_bytes()).and(changed.unwrap_or_default().as_nanos().to_le_bytes())
     }
 
     /// The digest of what this one covers, followed by `bytes`.

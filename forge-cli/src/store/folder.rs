@@ -43,8 +43,7 @@ impl Folder {
     pub fn stamp(&self) -> Option<Digest> {
         let of = |name| {
             let file = fs::metadata(self.path().join(name)).ok().filter(|file| file.len() > 0)?;
-            let changed = file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-            Some(Digest::of(file.len().to_le_bytes()).and(changed.as_nanos().to_le_bytes()))
+            Some(Digest::of_stamp(&file))
         };
         match self {
             Self::Run(_) => of(REPORT).or_else(|| of(JOURNAL)),
@@ -122,15 +121,12 @@ fn kind(report: &Report, header: Option<&Header>) -> RunKind {
     }
 }
 
-/// What a run tested, if that can be told. When in doubt two runs differ, so that an edit between
-/// them never passes for flakiness.
+/// What a run tested, if that can be told.
 fn code(report: &Report, header: Option<&Header>) -> Option<Digest> {
-    let (checkout, inputs) = (report.checkout.as_ref().filter(|it| !it.dirty)?, header?.inputs);
+    let checkout = report.checkout.as_ref().filter(|it| !it.dirty)?;
     let commit = Digest::of(checkout.merge.as_ref().unwrap_or(&checkout.commit));
-    // At a desk, a source file that git does not track yet may have changed.
-    let desk = checkout.variables.map(|variables| variables.join(inputs.binary));
-    let agent = commit.and(report.candidate.name.as_deref()?).join(inputs.spec.unwrap_or_default());
-    Some(agent.join(desk.unwrap_or_default()))
+    let agent = commit.and(report.candidate.name.as_deref()?).join(checkout.surroundings);
+    Some(agent.join(header?.inputs.spec.unwrap_or_default()))
 }
 
 /// A run that was killed has no report, but it did spend.

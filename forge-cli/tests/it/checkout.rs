@@ -8,7 +8,11 @@ use crate::{commit, git};
 #[test]
 fn a_run_records_its_commit_its_branch_and_uncommitted_changes() {
     let repo = Repo::new(LIVE);
-    let checkout = || repo.test("").env("CI", "true").run().holds().report()["checkout"].clone();
+    let checkout = || {
+        let mut checkout = repo.test("").run().holds().report()["checkout"].clone();
+        checkout.as_object_mut().map(|fields| fields.remove("surroundings"));
+        checkout
+    };
     repo.cases("a");
     assert_eq!(checkout(), Value::Null);
     git(&repo, "init --quiet --initial-branch main");

@@ -11,6 +11,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use super::surroundings::surroundings;
 use crate::Digest;
 
 /// How long a finished run waits for git.
@@ -25,10 +26,9 @@ pub struct Checkout {
     pub branch: Option<String>,
     /// Whether files that git tracks had uncommitted changes.
     pub dirty: bool,
-    /// Covers the environment's variables, which may choose the agent. A run in CI has none, as some
-    /// differ in every job.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub variables: Option<Digest>,
+    /// Covers what else may choose the agent: the build, variables, and files that git does not track.
+    #[serde(default)]
+    pub surroundings: Digest,
     /// The pull request's number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<u32>,
@@ -45,7 +45,8 @@ impl PendingCheckout {
     pub fn start(folder: &Path, ci: bool) -> Self {
         let ((sender, receiver), folder) = (mpsc::channel(), folder.to_owned());
         let ask = move || {
-            let complete = |checkout| Checkout { variables: (!ci).then(variables), ..checkout };
+            let complete =
+                |checkout| Checkout { surroundings: surroundings(&folder, ci), ..checkout };
             sender.send(Checkout::of(&folder).map(complete))
         };
         // Without a thread the run has no commit, as it has none without git.
@@ -56,19 +57,6 @@ impl PendingCheckout {
     pub fn wait(&self) -> Option<Checkout> {
         self.0.recv_timeout(PATIENCE).ok()?
     }
-}
-
-/// Less our own, and those that a shell changes by itself.
-fn variables() -> Digest {
-    let mut all: Vec<_> = env::vars_os().collect();
-    all.retain(|(name, _)| {
-        let name = name.to_string_lossy();
-        let is_ours = name.starts_with("FORGE_") || name.starts_with("INSTA_");
-        !is_ours && !["_", "PWD", "OLDPWD", "SHLVL"].contains(&&*name)
-    });
-    all.sort();
-    let words = all.iter().flat_map(|(name, value)| [name, value]);
-    words.fold(Digest::default(), |digest, word| digest.and(word.as_encoded_bytes()))
 }
 
 #[derive(Deserialize)]
@@ -129,17 +117,8 @@ impl Checkout {
 
     fn ask_git(folder: &Path) -> Option<Self> {
         folder.ancestors().find(|folder| folder.join(".git").exists())?;
-        let mut git = Command::new("git");
-        git.args(
-            "status --porcelain=v2 --branch --no-ahead-behind --untracked-files=no".split(' '),
-        );
-        // A hook sets these, for another folder than ours.
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-            git.env_remove(name);
-        }
-        git.env("GIT_OPTIONAL_LOCKS", "0").current_dir(folder).stderr(Stdio::null());
-        let output = git.output().ok().filter(|output| output.status.success())?;
-        let status = String::from_utf8_lossy(&output.stdout);
+        let status =
+            git(folder, "status --porcelain=v2 --branch --no-ahead-behind --untracked-files=no")?;
         let header = |name, absent| {
             let value = status.lines().find_map(|line| line.strip_prefix(name));
             value.filter(|value| *value != absent).map(String::from)
@@ -151,4 +130,16 @@ impl Checkout {
             ..Self::default()
         })
     }
+}
+
+/// What git prints for these words.
+pub(super) fn git(folder: &Path, words: &str) -> Option<String> {
+    let mut git = Command::new("git");
+    // A hook sets these, for another folder than ours.
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        git.env_remove(name);
+    }
+    git.args(words.split(' ')).env("GIT_OPTIONAL_LOCKS", "0").current_dir(folder);
+    let output = git.stderr(Stdio::null()).output().ok().filter(|it| it.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into())
 }

@@ -15,6 +15,7 @@ pub mod junit;
 pub mod markdown;
 mod pairwise;
 mod place;
+mod surroundings;
 pub mod tables;
 pub mod terminal;
 mod variant;

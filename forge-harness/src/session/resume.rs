@@ -30,9 +30,8 @@ pub fn inputs(
     let Policy { rounds, reruns, record_trials, error_rate, .. } = *gate;
     // cargo goes by these too, and reading all of a debug binary would slow every start.
     let binary = fs::metadata(env::current_exe()?)?;
-    let built = binary.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     Ok(Inputs {
-        binary: Digest::of(binary.len().to_le_bytes()).and(built.as_nanos().to_le_bytes()),
+        binary: Digest::of_stamp(&binary),
         plan: Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {afresh}")),
         spec: spec.map(|spec| Digest::of(spec.text())),
         cases: cases

@@ -32,6 +32,7 @@ pub async fn answer(side: &str, prompt: &str) -> Result<String> {
     let (verb, argument) = act.split_once(':').unwrap_or((act, ""));
     match verb {
         "echo" => return Ok(prompt.into()),
+        "read" => return Ok(fs::read_to_string(argument)?),
         "error" => return Err("the service is down".into()),
         "failure" => return Err(Failure::new("out of turns").into()),
         "panic" => panic!("the agent broke"),
