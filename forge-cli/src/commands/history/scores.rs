@@ -105,11 +105,12 @@ impl Trend {
     }
 }
 
-/// In points, since the commit before it on its branch or else on any.
+/// In points, since the commit before it on its branch, or else on the trunk or on any.
 fn change(earlier: &[Point], point: &Point) -> String {
     let commits = || earlier.iter().filter(|it| !it.last.revision.dirty);
     let on_branch = commits().rfind(|it| it.last.revision.branch == point.last.revision.branch);
-    let before = on_branch.or_else(|| commits().next_back()).or(earlier.last());
+    let on_trunk = commits().rfind(|it| it.last.revision.is_on_trunk());
+    let before = on_branch.or(on_trunk).or(commits().next_back()).or(earlier.last());
     let change = before.map(|before| (point.score - before.score) * 100.0);
     change.filter(|change| change.abs() >= 0.05).map(|it| format!("{it:+.1}")).unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use forge_harness::{
     Digest,
-    gate::CaseResult,
+    gate::{CaseResult, Verdict},
     report::{Mark, Report},
 };
 use sqlx::AnyConnection;
@@ -39,16 +39,19 @@ impl Store {
 
         let earlier = find(connection, suite, &id).await?;
         if let Some((key, known, kind, calls)) = &earlier {
-            // Pruning may have cut the journal, which is all that tells what a killed run spent.
-            let has_grown = *calls < Spent::from(report.spend.unwrap_or_default()).calls;
-            let is_stale =
-                run.kind == RunKind::Unfinished && !(has_grown && *kind == word(run.kind));
+            let spent = Spent::from(report.spend.unwrap_or_default()).calls;
+            let is_stale = match run.kind {
+                // Pruning may have cut the journal, which is all that tells what a killed run spent.
+                RunKind::Unfinished => spent <= *calls || *kind != word(run.kind),
+                // A copy from before it was resumed.
+                _ => spent < *calls && report.verdict == Verdict::Invalid,
+            };
             if *known == digest || is_stale {
                 transaction.rollback().await?;
                 return Ok(Added::Known(*key));
             }
         }
-        if is_merged_already(connection, suite, report).await? {
+        if !counts_for_its_shards(connection, suite, report).await? {
             run.kind = RunKind::Replayed;
         }
         let columns = format!("{COLUMNS}, {}", Spent::COLUMNS);
@@ -90,15 +93,26 @@ fn shards(report: &Report) -> Option<String> {
     (!report.merged.is_empty()).then(|| all.to_string())
 }
 
-async fn is_merged_already(
+/// Of the merges of the same shards only the first counts, until a valid one takes the place of one
+/// that was invalid: a shard that is resumed keeps its id.
+async fn counts_for_its_shards(
     connection: &mut AnyConnection,
     suite: i64,
     report: &Report,
 ) -> Result<bool> {
-    let Some(shards) = shards(report) else { return Ok(false) };
-    let sql = "SELECT 1 FROM runs WHERE suite = $1 AND shards = $2 AND id <> $3";
-    let others = sqlx::query(sql).bind(suite).bind(shards).bind(report.run.as_deref().map(text));
-    Ok(others.fetch_optional(connection).await?.is_some())
+    let Some(shards) = shards(report) else { return Ok(true) };
+    let sql = "SELECT key, verdict FROM runs \
+               WHERE suite = $1 AND shards = $2 AND id <> $3 AND kind <> 'replayed'";
+    let other = sqlx::query_as(sql).bind(suite).bind(shards).bind(report.run.as_deref().map(text));
+    let other: Option<(i64, String)> = other.fetch_optional(&mut *connection).await?;
+    let Some((other, verdict)) = other else { return Ok(true) };
+    let replaces = verdict == word(Verdict::Invalid) && report.verdict != Verdict::Invalid;
+    if replaces {
+        let sql = "UPDATE runs SET kind = 'replayed' WHERE key = $1";
+        sqlx::query(sql).bind(other).execute(&mut *connection).await?;
+        remove_results(connection, suite, other).await?;
+    }
+    Ok(replaces)
 }
 
 /// Binds [`COLUMNS`] from `started` on, and what was spent.

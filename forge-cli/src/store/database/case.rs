@@ -12,6 +12,11 @@ use super::{
     text,
 };
 
+/// The branches that each commit has run on.
+type Seen = HashSet<Place>;
+/// A commit, whether it had changes on top, and a branch.
+type Place = (Option<String>, bool, Option<String>);
+
 impl Store {
     /// The ids of the cases that a suite has ever had and that hold `part`, sorted.
     pub async fn case_ids(&self, suite: i64, part: &str) -> Result<Vec<String>> {
@@ -67,13 +72,15 @@ impl Store {
         }
         let mut flakiness = Flakiness::default();
         codes.into_values().for_each(|(passed, trials)| flakiness.add(passed, trials));
+        let seen: Seen = runs.iter().map(|(_, run)| run.revision.place()).collect();
         let commits = by_commit(runs, |run| (&run.revision, run.started));
         let points: Vec<_> = commits
             .into_iter()
             .filter_map(|runs| runs.into_iter().reduce(CasePoint::and))
             .collect();
         let (id, held_out) = (id.into(), held_out != 0);
-        Ok(Some(CaseHistory { id, held_out, broke: last_break(&points), points, flakiness }))
+        let broke = last_break(&line(&points, &seen));
+        Ok(Some(CaseHistory { id, held_out, broke, points, flakiness }))
     }
 }
 
@@ -96,22 +103,47 @@ impl CasePoint {
     }
 }
 
-/// The last fall from good to bad on the way to the newest point.
-fn last_break(points: &[CasePoint]) -> Option<Break> {
-    let newest = points.last()?;
-    // What another branch did meanwhile is not this one's doing. Before its first point, though,
-    // the others are all there is of where it came from.
-    let on_branch = |point: &CasePoint| point.revision.branch == newest.revision.branch;
-    let (before, since) = points.split_at(points.iter().position(on_branch)?);
-    let origin = before.iter().rfind(|point| !point.revision.dirty);
-    let own = since.iter().filter(|point| on_branch(point));
-    let mut line: Vec<_> = origin.into_iter().chain(own).collect();
-    // Nor is an edit that was never committed as it stood.
+impl Revision {
+    fn place(&self) -> Place {
+        (self.commit.clone(), self.dirty, self.branch.clone())
+    }
+
+    /// Whether its branch is the one that others usually start from.
+    pub fn is_on_trunk(&self) -> bool {
+        matches!(self.branch.as_deref(), Some("main" | "master"))
+    }
+}
+
+/// The points on the way to the newest: those of its branch, after those of the branch that it most
+/// likely started from. What other branches did meanwhile is not this one's doing.
+fn line<'a>(points: &'a [CasePoint], seen: &Seen) -> Vec<&'a CasePoint> {
+    let is_on = |point: &CasePoint, other: &CasePoint| {
+        let (commit, dirty, _) = point.revision.place();
+        seen.contains(&(commit, dirty, other.revision.branch.clone()))
+    };
+    let Some(newest) = points.last() else { return Vec::new() };
+    let (before, since) =
+        points.split_at(points.iter().take_while(|it| !is_on(it, newest)).count());
+    let mut before: Vec<_> = before.iter().filter(|point| !point.revision.dirty).collect();
+    let mut commits = HashMap::<_, usize>::new();
+    before.iter().for_each(|point| *commits.entry(&point.revision.branch).or_default() += 1);
+    let rank = |it: &&CasePoint| (it.revision.is_on_trunk(), commits[&it.revision.branch]);
+    if let Some(origin) = before.iter().copied().max_by_key(rank) {
+        before.retain(|point| is_on(point, origin));
+    }
+    let mut line = before;
+    line.extend(since.iter().filter(|point| is_on(point, newest)));
+    // An edit that was never committed as it stood led to nothing.
     if let Some(last_clean) = line.iter().rposition(|point| !point.revision.dirty) {
         let recent = line.split_off(last_clean);
         line.retain(|point| !point.revision.dirty);
         line.extend(recent);
     }
+    line
+}
+
+/// The last fall from good to bad.
+fn last_break(line: &[&CasePoint]) -> Option<Break> {
     let fall = line.windows(2).rposition(|pair| pair[0].is_good() && !pair[1].is_good())?;
     Some(Break {
         last_good: line[fall].clone(),

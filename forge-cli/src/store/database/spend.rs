@@ -24,9 +24,17 @@ pub struct Payment<'a> {
     pub spend: Spend,
 }
 
+/// What a payer has spent never goes down, though a merge may tell of a shard before it was resumed.
 pub async fn record(connection: &mut AnyConnection, suite: i64, all: &[Payment<'_>]) -> Result<()> {
+    let mut news = Vec::new();
+    for payment in all {
+        let sql = "SELECT 1 FROM payments WHERE suite = $1 AND payer = $2 AND calls > $3";
+        let later = sqlx::query(sql).bind(suite).bind(text(payment.payer));
+        let later = later.bind(Spent::from(payment.spend).calls).fetch_optional(&mut *connection);
+        news.extend(later.await?.is_none().then_some(payment));
+    }
     let columns = format!("is_loop, started, branch, {}", Spent::COLUMNS);
-    upsert(connection, "payments", ["suite, payer", &columns], all, |statement, payment| {
+    upsert(connection, "payments", ["suite, payer", &columns], &news, |statement, payment| {
         let statement = (statement.bind(suite).bind(text(payment.payer)))
             .bind(i64::from(payment.is_loop))
             // A shard may have run on another day than its merge.

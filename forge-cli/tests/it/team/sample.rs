@@ -49,6 +49,12 @@ pub fn run(minute: i64, commit: &str, cases: &str) -> RunParcel {
     }
 }
 
+/// The same run on another branch.
+pub fn on(branch: &str, mut run: RunParcel) -> RunParcel {
+    run.page.report.checkout.as_mut().unwrap().branch = Some(branch.into());
+    run
+}
+
 /// These calls, at a hundred tokens and a cent each.
 pub fn spend(calls: u64) -> Spend {
     let mut spend = Spend::default();

@@ -139,3 +139,12 @@ fn a_database_that_does_not_open_is_named_without_its_password() {
         open(url.as_str()).exits(2).says("\"nobody\"").omits("canary");
     }
 }
+
+#[tokio::test]
+async fn a_new_branchs_change_is_against_main_and_not_against_another_branch() {
+    let runs = [(1, "main", "a=2/4"), (2, "theirs", "a=4/4"), (3, "ours", "a=3/4")];
+    let runs = runs.map(|(minute, branch, cases)| {
+        sample::of_run(sample::on(branch, sample::run(minute, branch, cases)))
+    });
+    filled(runs.into()).await("").says("+25.0").omits("-25.0");
+}

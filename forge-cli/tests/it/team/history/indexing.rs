@@ -101,19 +101,19 @@ fn a_run_waits_while_it_goes_on_and_is_replaced_when_it_is_resumed() {
 #[test]
 fn runs_of_one_commit_show_flakiness_and_an_edit_or_another_agent_does_not() {
     let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
-    let once = |script| repo.test("").env("FORGE_RERUNS", "off").candidate(script);
+    let once = || repo.test("").env("FORGE_RERUNS", "off");
+    // A file that git ignores stands in for a model's moods.
+    let in_mood = |mood| {
+        repo.write(".forge/mood", mood);
+        once().candidate("a=read:.forge/mood").run();
+    };
     commit(repo.cases("a b c"), "First");
-    // In CI the script's variable stands in for a model's moods.
-    for script in ["", "a=wrong", ""] {
-        once(script).env("CI", "true").run();
-    }
+    ["right", "wrong", "right"].into_iter().for_each(in_mood);
     for script in ["c=wrong", "", "c=wrong"] {
-        once(script).run();
+        once().candidate(script).run();
     }
     repo.cases("a b");
-    for script in ["", "b=wrong", ""] {
-        once(script).env("CI", "true").run();
-    }
+    ["right", "wrong"].into_iter().for_each(in_mood);
     let suite = json(history(&repo, &database, ""))["suites"][0].take();
     assert_eq!(suite["flakiest"], json!([{"id": "quiz::asks::a", "odd": 1, "trials": 5}]));
     assert_eq!(each(&suite["points"], "/runs"), json!([2, 1]));
@@ -152,4 +152,55 @@ fn a_history_from_before_git_init_goes_on() {
     commit(&repo, "First");
     cli(repo.root(), "history").run().exits(0).says("100.0%");
     assert!(!git(&repo, "ls-files").contains(".forge"));
+}
+
+#[test]
+fn a_merge_after_a_shard_was_resumed_gives_its_commit_a_score() {
+    let mock = Mock::with(|_: &Received| Answer::text("right").usage(10, 1));
+    let (repo, database) = (Repo::new(PAID), TestDatabase::new());
+    commit(repo.cases("a b c d e f"), "First");
+    let shard = |shard| {
+        let test = repo.test("").env("OPENAI_BASE_URL", mock.url()).env("FORGE_CACHE", "off");
+        test.env("FORGE_SHARD", shard)
+    };
+    let whole = shard("1/2").run().folder();
+    let stopped = shard("2/2").env("FORGE_BUDGET_CALLS", "1").run().folder();
+    let merge = || cli(repo.root(), "merge").arg(&whole).arg(&stopped).run();
+    merge().is_invalid();
+    runs(&repo, &database);
+    shard("2/2").env("FORGE_RESUME", stopped.rsplit('/').next().unwrap()).run().exits(0);
+    let merged = merge();
+    merged.holds();
+
+    let points = json(history(&repo, &database, ""))["suites"][0]["points"].take();
+    assert_eq!(each(&points, "/score"), json!([1.0]));
+    let spend = json(history(&repo, &database, "--spend"));
+    assert_eq!(spend["total"]["runs"]["calls"], mock.requests().len());
+    for case in merged.report()["cases"].as_array().unwrap() {
+        let found = json(history(&repo, &database, case["id"].as_str().unwrap()));
+        assert_eq!(found["suites"][0]["case"]["points"][0]["trials"], case["candidate"]["trials"]);
+    }
+}
+
+#[test]
+fn a_matrix_or_an_untracked_file_makes_other_code_and_a_jobs_own_variables_do_not() {
+    let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
+    commit(repo.cases("a"), "First");
+    repo.write(".git/info/exclude", ".env");
+    let job = |variables: &[(&str, &str)]| {
+        let test = repo.test("").env("CI", "true");
+        variables.iter().fold(test, |test, (name, value)| test.env(name, value)).run().holds();
+        json(history(&repo, &database, ""))["suites"][0]["points"][0]["runs"].clone()
+    };
+    let of_job =
+        |it| [("GITHUB_RUN_ID", it), ("CI_JOB_ID", it), ("PGPASSWORD", it), ("MODEL_API_KEY", it)];
+    assert_eq!([job(&of_job("1")), job(&of_job("2"))], [1, 2]);
+    // What a published digest covers could be guessed from it.
+    let urls = ["db://me:one@host", "db://me:two@host"].map(|url| job(&[("DATA", url)]));
+    let others = [("AGENT", "a"), ("AGENT", "b"), ("FORGE_TIMEOUT", "9m")].map(|it| job(&[it]));
+    let edits = [("agent.py", "1"), ("agent.py", "22"), (".env", "1")].map(|(file, text)| {
+        repo.write(file, text);
+        job(&[])
+    });
+    assert_eq!(json!([urls, others, edits]), json!([[1, 2], [1, 1, 1], [1, 1, 1]]));
 }

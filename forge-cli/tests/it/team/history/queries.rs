@@ -6,7 +6,7 @@ use forge_harness_cli::{
 
 use crate::team::{
     TestDatabase,
-    sample::{self, improve_loop, of_loop, of_run, run},
+    sample::{self, improve_loop, of_loop, of_run, on, run},
 };
 
 /// A history of these runs, and the key of their suite.
@@ -17,11 +17,6 @@ async fn history(database: &TestDatabase, runs: Vec<RunParcel>) -> (Store, i64) 
     }
     let suite = store.suites(&Filter::default()).await.unwrap()[0].key;
     (store, suite)
-}
-
-fn on(branch: &str, mut run: RunParcel) -> RunParcel {
-    run.page.report.checkout.as_mut().unwrap().branch = Some(branch.into());
-    run
 }
 
 fn dirty(mut run: RunParcel) -> RunParcel {
@@ -168,6 +163,12 @@ async fn shards_and_their_merges_count_once() {
     assert_eq!(calls(&store).await, 8);
     assert_eq!(store.flakiest(suite, None, 9).await.unwrap()[0].flakiness.trials, 2);
     assert_eq!(store.trend(suite, None, 9).await.unwrap()[0].runs, 1);
+
+    // One is resumed, and then a merge arrives from before that.
+    for run in [spending(6, shard(2)), merged(5)] {
+        store.add(of_run(run)).await.unwrap();
+    }
+    assert_eq!(calls(&store).await, 10);
 }
 
 #[tokio::test]
@@ -223,4 +224,37 @@ async fn a_loop_grows_is_reverted_and_never_goes_back() {
     let last = store.iterations(key).await.unwrap().pop().unwrap();
     assert!(matches!(last.iteration.fate, Fate::Reverted { .. }));
     assert_eq!((last.number, last.spent.calls, calls(&store).await), (3, 10, 40));
+}
+
+/// The last good and the first bad commit of the case `a`.
+async fn blamed(runs: Vec<RunParcel>) -> Option<[String; 2]> {
+    let database = TestDatabase::new();
+    let (store, suite) = history(&database, runs).await;
+    let broke = store.case_history(suite, "a", None).await.unwrap().unwrap().broke?;
+    Some([broke.last_good, broke.first_bad].map(|point| commit(&point).into()))
+}
+
+#[tokio::test]
+async fn a_break_on_main_stays_mains_whatever_branches_come_after_it() {
+    let broken = || vec![run(1, "c1", "a=1/1"), run(2, "c2", "a=0/6")];
+    let inherited = vec![on("new", run(3, "y1", "a=0/1"))];
+    let mended_elsewhere =
+        vec![on("mend", run(3, "x1", "a=6/6")), on("new", run(4, "y1", "a=0/1"))];
+    let run_again = vec![on("new", run(3, "c2", "a=0/1")), run(4, "c3", "a=0/1")];
+    let mut found = Vec::new();
+    for later in [inherited, mended_elsewhere, run_again] {
+        found.push(blamed([broken(), later].concat()).await);
+    }
+    assert_eq!(found, [(); 3].map(|()| Some(["c1", "c2"].map(String::from))));
+}
+
+#[tokio::test]
+async fn an_earlier_state_of_a_resumed_run_does_not_take_its_place() {
+    let mut interrupted = spending(2, run(1, "c1", "a=1/1"));
+    interrupted.page.report.verdict = Verdict::Invalid;
+    let resumed = spending(5, run(1, "c1", "a=1/1 b=0/1"));
+    let database = TestDatabase::new();
+    let (store, suite) = history(&database, vec![resumed, interrupted]).await;
+    assert_eq!(scores(&store, suite, None).await, [("c1".into(), 0.5)]);
+    assert_eq!(calls(&store).await, 5);
 }
