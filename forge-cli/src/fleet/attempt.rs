@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use tokio::time::sleep;
+use anyhow::{Context, Result, anyhow, ensure};
+use tokio::time::{sleep, timeout};
 
 use super::{
     Request,
@@ -95,8 +95,12 @@ async fn run(worker: &Worker, taken: &Taken, current: &mut Option<Loop>) -> Resu
     let assignment =
         Assignment { id, branch, options, allowed: repo.limits, asked: request.limits };
     let mut child = Child::spawn(&worker.program, &folder, &worker.withheld, job, &assignment)?;
+    // The heartbeats go on while a build or a set-up hangs, so no lease would end it.
+    let most = humantime::format_duration(repo.step_time());
+    let stalled = |_| anyhow!("the build or a batch of trials took over the `step_time` of {most}");
     loop {
-        if let Reached::End(why) = child.advance().await? {
+        let reached = timeout(repo.step_time(), child.advance()).await.map_err(stalled)?;
+        if let Reached::End(why) = reached? {
             return Ok(why);
         }
         current.is_resumed = true;

@@ -21,6 +21,7 @@ const LEASE: Duration = Duration::from_secs(60);
 const SHORTEST_LEASE: Duration = Duration::from_secs(2);
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_BEAT: Duration = Duration::from_secs(5);
+const STEP_TIME: Duration = Duration::from_secs(2 * 3600);
 
 /// What a worker's TOML file says.
 #[derive(Deserialize)]
@@ -48,6 +49,8 @@ pub struct Repo {
     proposer_command: Option<String>,
     #[serde(default)]
     pub limits: Limits,
+    #[serde(default, with = "spoken")]
+    step_time: Option<Duration>,
 }
 
 impl Config {
@@ -105,6 +108,11 @@ impl Repo {
         );
         Assignment::check_proposer(&self.options(&Request::default()))
             .map_err(|error| anyhow!(error.to_string().replace("--proposer-", "proposer_")))
+    }
+
+    /// The longest that its build, a batch of trials or a proposal may take.
+    pub fn step_time(&self) -> Duration {
+        self.step_time.unwrap_or(STEP_TIME)
     }
 
     pub fn allows(&self, base: &str) -> bool {

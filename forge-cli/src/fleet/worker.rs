@@ -77,7 +77,7 @@ impl Worker {
         let (repos, shown) = (repos.join(", "), folder.display());
         let storage = Storage::open(database).await?;
         log(format_args!("{name} takes the jobs of {repos} from {database}, and works in {shown}"));
-        let (program, withheld) = (env::current_exe()?, withheld(database.url()));
+        let (program, withheld) = (env::current_exe()?, withheld(database));
         let worker =
             Self { name, config, storage, until, folder, program, withheld, stop, _folder_lock };
         let worker = Arc::new(worker);
@@ -147,9 +147,9 @@ async fn handle(worker: Arc<Worker>, taken: Taken) -> Result<String, BoxDynError
 }
 
 /// The variables that hold the database's URL or password or the server's token, under any name.
-fn withheld(url: &str) -> Vec<OsString> {
-    let password = reqwest::Url::parse(url).ok().and_then(|url| url.password().map(Into::into));
-    let secrets = SECRETS.map(env::var).into_iter().flatten().chain(password).chain([url.into()]);
+fn withheld(database: &Database) -> Vec<OsString> {
+    let secrets = SECRETS.map(env::var).into_iter().flatten().chain(database.passwords());
+    let secrets = secrets.chain([database.url().into()]);
     let secrets: Vec<_> = secrets.filter(|secret| secret.len() >= TELLING_BYTES).collect();
     let mut names = Vec::from(SECRETS.map(OsString::from));
     for (name, value) in env::vars_os() {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::Url;
 
 use super::Store;
@@ -122,12 +123,19 @@ impl Database {
         self.url.as_str()
     }
 
+    /// Its passwords, wherever in the URL they stand.
+    pub fn passwords(&self) -> impl Iterator<Item = String> {
+        let in_query = self.url.query_pairs().filter(|(name, _)| name.contains("password"));
+        let written = self.url.password().unwrap_or_default();
+        let meant = percent_decode_str(written).decode_utf8_lossy();
+        let passwords = in_query.map(|(_, value)| value).chain([written.into(), meant]);
+        passwords.filter(|it| !it.is_empty()).map(Into::into)
+    }
+
     /// `message` without the password, for an error that another library made.
     pub fn hide(&self, message: &str) -> String {
-        let in_query = self.url.query_pairs().filter(|(name, _)| name.contains("password"));
-        let passwords = in_query.map(|(_, value)| value).chain(self.url.password().map(Into::into));
         let message = message.replace(self.url(), &self.to_string());
-        passwords.filter(|it| !it.is_empty()).fold(message, |text, it| text.replace(&*it, "***"))
+        self.passwords().fold(message, |text, it| text.replace(&it, "***"))
     }
 
     /// Whether it is the file that a repository has unless it is given another.
@@ -154,7 +162,7 @@ fn is_login(text: &str) -> bool {
 
 fn file_url(file: &Path) -> Result<Url> {
     let path = file.to_str().with_context(|| format!("{} is not Unicode", file.display()))?;
-    let encoded: String = path.bytes().map(|byte| format!("%{byte:02X}")).collect();
+    let encoded = utf8_percent_encode(path, NON_ALPHANUMERIC);
     Ok(Url::parse(&format!("sqlite:{encoded}?mode=rwc"))?)
 }
 
@@ -180,6 +188,12 @@ impl fmt::Debug for Database {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_password_is_known_as_it_is_written_and_as_it_is_meant() {
+        let database = Database::parse("postgres://me:a%2Fb@127.0.0.1/db?password=c%20d").unwrap();
+        assert_eq!(Vec::from_iter(database.passwords()), ["c d", "a%2Fb", "a/b"]);
+    }
 
     #[test]
     fn no_spelling_of_a_url_shows_its_password() {

@@ -188,3 +188,15 @@ fn a_wrong_configuration_is_refused_with_its_place_and_without_its_password() {
         worker().exits(2).says(message).omits("canary");
     }
 }
+
+#[test]
+fn a_password_is_withheld_however_the_databases_url_spells_it() {
+    // A worker on SQLite has none, and the test's server takes its own alone.
+    let fleet = Fleet::new("1m");
+    let Ok(mut url) = reqwest::Url::parse(fleet.database.url()) else { return };
+    let password = url.password().unwrap().to_owned();
+    url.set_password(None).unwrap();
+    url.query_pairs_mut().append_pair("password", &password);
+    let worker = fleet.worker("w1").arg("--until-idle").env("FORGE_DATABASE_URL", url.as_str());
+    worker.env("COPY", &password).run().exits(0).says("won't get COPY").omits(&password);
+}

@@ -121,3 +121,14 @@ fn commits_that_somebody_put_on_a_jobs_branch_stay_and_the_job_can_be_retried() 
     assert_eq!(fleet.steps("trial"), trials);
     fleet.cli("jobs retry").arg(&id).run().exits(2).says("is done");
 }
+
+#[test]
+fn a_build_that_hangs_is_ended_and_its_job_is_tried_again() {
+    let fleet = Fleet::new("2s");
+    fleet.list("b", "step_time = '1s'");
+    // It stands in for a build script that never ends, and needs nothing compiled.
+    fleet.script("cargo", "#!/bin/sh\ntest $1 = --version || sleep 900");
+    let id = fleet.add("b");
+    let worker = fleet.worker("w1").env("CARGO", fleet.around.path("cargo")).spawn();
+    worker.until_it_says(&format!("{id} will be tried again: the build or a batch of trials took"));
+}
