@@ -13,6 +13,7 @@ use forge_harness_cli::{
 };
 use serde::Serialize;
 
+use super::history::versioned;
 use crate::exit::{self, Exit};
 
 /// Queue improve loops for the workers, and list, cancel and retry them
@@ -125,19 +126,12 @@ struct Listed<'a> {
     jobs: &'a [Job],
 }
 
-#[derive(Serialize)]
-struct Versioned<T> {
-    format: u32,
-    #[serde(flatten)]
-    value: T,
-}
-
 fn print(
     as_json: bool,
     value: &impl Serialize,
     as_text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let json = inert::json(&serde_json::to_string(&Versioned { format: 1, value })?);
+    let json = versioned(value)?;
     Ok(exit::print(|out| if as_json { writeln!(out, "{json}") } else { as_text(out) })?)
 }
 

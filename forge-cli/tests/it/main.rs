@@ -2,6 +2,7 @@
 
 mod action;
 mod annotations;
+#[cfg_attr(not(feature = "team"), expect(dead_code, reason = "some of it is for the dashboard"))]
 mod browser;
 mod checkout;
 mod compare;

@@ -136,19 +136,21 @@ pub(super) async fn chosen(store: &Store, filter: &Filter) -> Result<Vec<Suite>>
     Ok(chosen)
 }
 
-pub(super) fn print<V: View>(view: &V, json: bool) -> Result<()> {
+/// What `--json` prints.
+pub(super) fn versioned(value: &impl Serialize) -> Result<String> {
     #[derive(Serialize)]
-    struct Versioned<'a, V> {
+    struct Versioned<T> {
         format: u32,
         #[serde(flatten)]
-        view: &'a V,
+        value: T,
     }
+    Ok(inert::json(&serde_json::to_string(&Versioned { format: FORMAT, value })?))
+}
+
+pub(super) fn print(view: &impl View, json: bool) -> Result<()> {
     let mut text = Vec::new();
     match json {
-        true => {
-            let json = serde_json::to_string(&Versioned { format: FORMAT, view })?;
-            text.extend(inert::json(&json).bytes());
-        }
+        true => text.extend(versioned(view)?.bytes()),
         false => view.write(&mut text)?,
     }
     let text = String::from_utf8_lossy(&text);

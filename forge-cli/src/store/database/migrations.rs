@@ -14,14 +14,10 @@ use super::Backend;
 /// The job queue keeps its own migrations in sqlx's usual table.
 const TABLE: &str = "forge_migrations";
 
-#[rustfmt::skip]
 const STEPS: &[(i64, &str, &str)] = &[
     (1, "history", include_str!("migrations/1_history.sql")),
-
     (2, "reviews", include_str!("migrations/2_reviews.sql")),
-
     (3, "memory", include_str!("migrations/3_memory.sql")),
-
     (4, "fleet", include_str!("migrations/4_fleet.sql")),
 ];
 
