@@ -1,9 +1,16 @@
 use forge_harness_cli::{
+    fleet::{JobFilter, Storage},
     improve::Fate,
     store::{Added, Database, Filter, Store},
 };
+use sqlx::{AnyConnection, Connection};
 
-use crate::team::{TestDatabase, database::execute, sample};
+use crate::team::{
+    TestDatabase,
+    database::execute,
+    sample,
+    serve::{TOKEN, client::Client},
+};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn many_open_a_new_database_at_once_and_a_run_is_added_once() {
@@ -37,14 +44,14 @@ async fn a_database_of_a_newer_release_is_refused() {
     assert!(error.contains(database.url().rsplit('/').next().unwrap()), "{error}");
 }
 
-/// `schema-1.sql` is a dump of a file that the first schema made. Never make it again: every later
-/// release has to open it.
+/// `schema-4.sql` is a dump of a file with runs, a loop, a review, memories and a job. Never make it
+/// again: every later release has to open it.
 #[tokio::test]
-async fn a_file_of_the_first_schema_opens_with_all_that_it_held() {
+async fn a_file_of_the_first_release_opens_with_all_that_it_held() {
     let folder = tempfile::tempdir().unwrap();
     let database = Database::parse(folder.path().join("old.db").to_str().unwrap()).unwrap();
-    execute(database.url(), include_str!("schema-1.sql")).unwrap();
-    let store = Store::open(&database).await.unwrap();
+    execute(database.url(), include_str!("schema-4.sql")).unwrap();
+    let store = Storage::open(&database).await.unwrap().store;
 
     let suite = store.suites(&Filter::default()).await.unwrap()[0].key;
     let trend = store.trend(suite, None, 9).await.unwrap();
@@ -59,4 +66,20 @@ async fn a_file_of_the_first_schema_opens_with_all_that_it_held() {
     assert!(matches!(iterations[1].iteration.fate, Fate::Reverted { .. }));
     let added = store.add(sample::of_run(sample::run(1, "c1", "a=1/2"))).await.unwrap();
     assert!(matches!(added, Added::New(_)));
+
+    let job = store.jobs(&JobFilter::default(), 9).await.unwrap().remove(0);
+    assert_eq!((job.request.limits.dollars, job.improve_loop), (Some(2.0), Some(improve)));
+    // Searching them would need the model.
+    let embedded = "SELECT COUNT(DISTINCT w.memory) FROM wordings w \
+                    JOIN vectors v ON v.digest = w.digest JOIN sightings s ON s.memory = w.memory";
+    let mut connection = AnyConnection::connect(database.url()).await.unwrap();
+    let memories: i64 = sqlx::query_scalar(embedded).fetch_one(&mut connection).await.unwrap();
+    assert_eq!(memories, 5);
+    let serve = crate::cli(folder.path(), "serve --port 0 --database old.db");
+    let mut server = serve.env("FORGE_TOKEN", TOKEN).spawn();
+    let printed = server.first_output();
+    let port = printed.lines().next().unwrap().rsplit(':').next().unwrap().parse().unwrap();
+    let ask = move || Client::new(port).get("/api/reviews").token(TOKEN).send().is(200).json();
+    let reviews = tokio::task::spawn_blocking(ask).await.unwrap();
+    assert_eq!(reviews["items"][0]["reason"], "It reads well.");
 }
