@@ -2,7 +2,8 @@
 
 use std::{fmt, str::FromStr, time::SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use forge_harness::agent::version;
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
@@ -39,8 +40,8 @@ impl Request {
     pub(super) fn decode(payload: &[u8]) -> Result<Self> {
         let read = || {
             let Payload::<serde_json::Value> { format, request } = serde_json::from_slice(payload)?;
-            ensure!(format <= FORMAT, "its format {format} needs a newer forge-harness");
-            Ok(serde_json::from_value(request)?)
+            version::admit(format, FORMAT)?;
+            anyhow::Ok(serde_json::from_value(request)?)
         };
         read().context("can't read the job")
     }
