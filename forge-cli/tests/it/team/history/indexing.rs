@@ -161,7 +161,8 @@ fn a_merge_after_a_shard_was_resumed_gives_its_commit_a_score() {
     commit(repo.cases("a b c d e f"), "First");
     let shard = |shard| {
         let test = repo.test("").env("OPENAI_BASE_URL", mock.url()).env("FORGE_CACHE", "off");
-        test.env("FORGE_SHARD", shard)
+        // One at a time, so that the budget cuts off no call on its way to the mock.
+        test.env("FORGE_SHARD", shard).env("FORGE_CONCURRENCY", "1")
     };
     let whole = shard("1/2").run().folder();
     let stopped = shard("2/2").env("FORGE_BUDGET_CALLS", "1").run().folder();
