@@ -52,8 +52,6 @@ pub fn reference_rates(file: Option<&Path>) -> io::Result<Vec<f64>> {
 pub enum Scoring {
     /// One check that scores 1 or 0.
     PassOrFail,
-    /// The same, for answers whose words differ every time.
-    Reworded,
     /// One check that scores from 0.7 to 1 when it passes, and up to 0.6 when it fails.
     Graded,
     /// Three independent checks, which all pass at the case's rate.
@@ -93,8 +91,7 @@ impl Agent {
             CheckScore { id: id.clone(), weight: 1.0, critical: false, score, passed }
         });
         let checks = checks.collect();
-        let words = if self.scoring == Scoring::Reworded { rng.u64(..) } else { answer.into() };
-        Scores { checks, answers: Digest::of(words.to_le_bytes()), ..Scores::default() }
+        Scores { checks, answers: Digest::of(answer.to_le_bytes()), ..Scores::default() }
     }
 }
 

@@ -159,23 +159,19 @@ fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
         ("a case falls from 1 to 0.5, 26 cases", &small, halves, None),
         ("10 points lower, 26 cases", &small, Change::Shifts(-0.1), None),
         ("one flaky fix, but 3 points lower, 26 cases", &weak, Change::Becomes(weaker), None),
-        ("one solid fix, but 3 points lower, 26 cases", &solid, masks.clone(), None),
+        (
+            "one solid fix, but 3 points lower, 26 cases",
+            &solid,
+            masks,
+            Some(Target::AtMost(Figure::Promoted, 0.01)),
+        ),
     ];
     let changed = changes.map(|(name, rates, change, target)| Row {
         name: name.to_owned(),
         scenario: Scenario { change, ..Scenario::new(rates, baseline) },
         targets: target.into_iter().collect(),
     });
-    let reworded = Row {
-        name: "one solid fix in varying words, but 3 points lower, 26 cases".into(),
-        scenario: Scenario {
-            scoring: Scoring::Reworded,
-            change: masks,
-            ..Scenario::new(&solid, baseline)
-        },
-        targets: vec![Target::AtMost(Figure::Promoted, 0.01)],
-    };
-    [cheap].into_iter().chain(changed).chain([reworded]).collect()
+    [cheap].into_iter().chain(changed).collect()
 }
 
 fn unchanged_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {

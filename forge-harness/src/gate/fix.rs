@@ -66,15 +66,14 @@ impl Gate {
         failed >= 3 && failed * 2 > trials.len()
     }
 
-    /// Whether fixes may promote without the suite's test. One clean round can miss cases that
-    /// now flake, and together those may outweigh a fix.
+    /// Whether enough rounds are in for fixes to promote without the suite's test. One clean round
+    /// can miss cases that now flake, and together those may outweigh a fix.
     pub(super) fn no_loss_could_hide(&self) -> bool {
-        let same_answers = || !self.measured().any(|(case, _)| self.varied(case, Side::Candidate));
-        !self.is_noisy() && (self.rounds >= STEADY_TRIALS || self.is_last_round() || same_answers())
+        self.rounds >= STEADY_TRIALS || self.is_last_round()
     }
 
     /// Whether any case's score has differed between the trials of one agent.
-    fn is_noisy(&self) -> bool {
+    pub(super) fn is_noisy(&self) -> bool {
         self.measured().any(|(index, case)| {
             let scores = |side| self.ledger.scored(index, side).iter().map(|trial| trial.score);
             let live = Side::BOTH.into_iter().filter_map(|side| Moments::of(scores(side)));

@@ -87,13 +87,14 @@ impl Gate {
                 let by_suite = !trend.stale && trend.all.z() >= self.bounds.higher;
                 let rose = trend.all.difference() > 0.0;
                 let fixed = rose && self.fixes_suggest_gain();
+                let by_fixes = fixed && !self.is_noisy();
                 look.higher = by_suite
                     || (rose && !self.policy.reruns)
-                    || (fixed && self.no_loss_could_hide());
+                    || (by_fixes && self.no_loss_could_hide());
                 // A proven fix is a reason to look as closely as for a drop.
                 let doubt = if fixed { Bounds::doubt_lower } else { Bounds::doubt_higher };
                 let doubt = doubt(&self.bounds, against, self.rounds).min(self.bounds.higher);
-                may_rise = !look.higher && trend.all.rough_z() > doubt;
+                may_rise = !look.higher && (by_fixes || trend.all.rough_z() > doubt);
             }
         }
         if !self.policy.partial {

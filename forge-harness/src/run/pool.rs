@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// How often deadlines are looked at.
-const TICK: Duration = Duration::from_millis(20);
+pub const TICK: Duration = Duration::from_millis(20);
 /// How long cancelled trials get to drop what they hold, child processes for one.
 const GRACE: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -87,9 +87,9 @@ impl Pool {
         Ok(())
     }
 
-    /// Waits up to a tick for trials to finish. They are in the journal when it returns.
-    pub fn gather(&mut self) -> io::Result<()> {
-        self.shared.finished.take(&mut self.batch, TICK);
+    /// Waits a while for trials to finish. They are in the journal when it returns.
+    pub fn gather(&mut self, patience: Duration) -> io::Result<()> {
+        self.shared.finished.take(&mut self.batch, patience);
         if self.watched.elapsed() >= TICK {
             self.end_late_trials()?;
             self.watched = Instant::now();

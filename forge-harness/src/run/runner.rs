@@ -1,13 +1,18 @@
 //! Feeds the gate's plans to the pool and the results back, until the gate is finished or the run
 //! has to stop.
 
-use std::io;
+use std::{io, time::Duration};
 
 use console::Term;
 use forge_harness_agent::{ProviderError, calls::Run};
 use tokio::{runtime::Runtime, sync::watch};
 
-use super::{Finished, Outcome, Stage, estimate::Estimate, pool::Pool, progress::Progress};
+use super::{
+    Finished, Outcome, Stage,
+    estimate::Estimate,
+    pool::{Pool, TICK},
+    progress::Progress,
+};
 use crate::{
     gate::{Gate, Planned, Purpose, Side},
     suite::registry::{self, SetupFn},
@@ -169,17 +174,22 @@ impl Runner {
         if *self.interrupted.borrow() { Err(Halt::Interrupted) } else { Ok(()) }
     }
 
-    /// Hands over the trials that finish soon, if any do.
-    fn collect(&mut self, mut take: impl FnMut(Finished)) -> Result<(), Halt> {
+    /// Fails if the run has to stop.
+    fn may_go_on(&self) -> Result<(), Halt> {
         self.check_interrupted()?;
         if let Some(cause) = self.calls().fatal() {
             return Err(cause.clone().into());
         }
         let worn_out = |side: &Side| self.errors_running[*side as usize] >= self.most_errors;
-        if let Some(side) = [Side::Baseline, Side::Candidate].into_iter().find(worn_out) {
-            return Err(Halt::Errors(side));
-        }
-        self.pool.gather()?;
+        let side = [Side::Baseline, Side::Candidate].into_iter().find(worn_out);
+        side.map_or(Ok(()), |side| Err(Halt::Errors(side)))
+    }
+
+    /// Hands over the trials that finish soon, if any do.
+    fn collect(&mut self, mut take: impl FnMut(Finished)) -> Result<(), Halt> {
+        // A run that stops still reports the trials that had finished by then.
+        let going_on = self.may_go_on();
+        self.pool.gather(if going_on.is_ok() { TICK } else { Duration::ZERO })?;
         while let Some(trial) = self.pool.next()? {
             (self.done, self.doing) = (self.done + 1, trial.planned.purpose);
             let errors = &mut self.errors_running[trial.planned.id.side as usize];
@@ -190,6 +200,7 @@ impl Runner {
             take(trial);
         }
         self.progress.show(activity(self.doing), self.done, self.planned);
+        going_on?;
         Ok(self.refine_estimate()?)
     }
 

@@ -34,12 +34,11 @@ fn a_flaky_fix_does_not_promote_over_losses_that_screening_missed() {
 }
 
 #[test]
-fn a_fix_by_an_agent_whose_words_vary_needs_three_clean_rounds() {
+fn a_fix_needs_three_clean_rounds() {
     let decide = |lost_in: u32| {
         let decision = against_live(20, |id| {
             let lost = is_candidate(id) && id.number == lost_in && (1..4).contains(&id.case);
-            let scores = Scores::pass_or_fail("equals", (id.case > 0 || is_candidate(id)) && !lost);
-            Scores { answers: Digest::of(id.number.to_le_bytes()), ..scores }.into()
+            passes((id.case > 0 || is_candidate(id)) && !lost)
         });
         (decision.verdict, decision.rounds)
     };
