@@ -1,9 +1,9 @@
 use anyhow::Result;
-use forge_harness_verifier::{Family, Precision, pull};
+use forge_harness_verifier::{Family, Precision, Source, pull, pull_model};
 
 use crate::exit::{self, Exit};
 
-/// Manage local verifier models
+/// Manage local models
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -12,34 +12,40 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Download the pinned verifiers and ONNX Runtime, and print each verifier's folder
+    /// Download the pinned models and ONNX Runtime, and print each model's folder
     Pull {
-        /// Which verifiers
-        #[arg(value_enum, default_value_t = Families::Both)]
-        family: Families,
-        /// Take the int8 file in place of the full one
+        /// A verifier, the embedder that memory needs, or all three
+        #[arg(value_enum, default_value_t = Models::All)]
+        models: Models,
+        /// Take a verifier's int8 file in place of the full one
         #[arg(long)]
         quantized: bool,
     },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Families {
+enum Models {
     ToolCall,
     FinalResponse,
-    Both,
+    Embedder,
+    All,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let Action::Pull { family, quantized } = args.action;
-    let families: &[Family] = match family {
-        Families::ToolCall => &[Family::ToolCall],
-        Families::FinalResponse => &[Family::FinalResponse],
-        Families::Both => &Family::ALL,
+    let Action::Pull { models, quantized } = args.action;
+    let families: &[Family] = match models {
+        Models::ToolCall => &[Family::ToolCall],
+        Models::FinalResponse => &[Family::FinalResponse],
+        Models::Embedder => &[],
+        Models::All => &Family::ALL,
     };
     let precision = if quantized { Precision::Quantized } else { Precision::Full };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let folders = runtime.block_on(pull(families, precision))?;
+    let mut folders = Vec::new();
+    if matches!(models, Models::Embedder | Models::All) {
+        folders.push(runtime.block_on(pull_model(&Source::minilm()))?);
+    }
+    folders.extend(runtime.block_on(pull(families, precision))?);
     exit::print(|out| folders.iter().try_for_each(|folder| writeln!(out, "{}", folder.display())))?;
     Ok(Exit::Done)
 }

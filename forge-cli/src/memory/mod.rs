@@ -41,8 +41,8 @@ struct Model {
 pub enum Lack {
     /// The embedding model or its runtime.
     #[error(
-        "the embedding model is not at hand; run `forge-harness memory --update` once while online, \
-         with pip installed, to download it ({0})"
+        "the embedding model is not at hand; run `forge-harness models pull embedder` once while \
+         online, with pip installed, to download it ({0})"
     )]
     Model(forge_harness_verifier::Error),
     /// The extension's files, on the database's server.

@@ -73,9 +73,13 @@ fn arguments_stay_text_and_errors_say_what_to_do() {
     client.refuses("run_agent", json!({"input": ""}), "1 to");
     client.refuses("run_suite", json!({"filtre": "sql"}), "filtre");
     client.refuses("search_memory", json!({"query": " "}), "1 to 4000");
-    client.refuses("search_memory", json!({"query": "locks"}), "forge-harness memory --update");
+    client.refuses(
+        "search_memory",
+        json!({"query": "locks"}),
+        "forge-harness models pull embedder",
+    );
     let health = client.call("health", json!({}));
-    assert!(health["problems"][0].as_str().unwrap().contains("memory --update"), "{health}");
+    assert!(health["problems"][0].as_str().unwrap().contains("models pull embedder"), "{health}");
 
     std::fs::remove_file(project.repo.path(&project.repo.snapshot())).unwrap();
     let run = client.call("run_suite", json!({}));

@@ -12,7 +12,7 @@ async fn without_the_model_history_works_and_memory_says_what_to_run() {
     let run = |words| offline(past.cli(words), &past.repo).run();
     run("history").exits(0).says("abc123");
     assert!(!past.repo.has("no-models"));
-    run("memory locks").exits(2).says("run `forge-harness memory --update` once while online");
+    run("memory locks").exits(2).says("run `forge-harness models pull embedder` once while online");
     run("memory locks --limit 101").exits(2).says("at most 100");
     offline(past.cli("memory"), &past.repo).arg(" ").run().exits(2).says("1 to 4000 characters");
 }

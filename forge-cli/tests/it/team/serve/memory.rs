@@ -37,7 +37,7 @@ fn a_search_without_the_model_says_how_to_get_it() {
     let models = Repo::empty();
     let served = Served::with(|command| offline(command, &models));
     let get = |query: &str| served.client.get(&format!("/api/memory{query}")).send();
-    get("?q=locked").fails(503, "forge-harness memory --update");
+    get("?q=locked").fails(503, "forge-harness models pull embedder");
     get("?q=+").fails(400, "1 to 4000 characters");
     get("?q=locked&limit=101").fails(400, "from 1 to 100");
     get("?q=locked&kind=dream").fails(400, "`failure`");
