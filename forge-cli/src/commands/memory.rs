@@ -170,9 +170,10 @@ fn write_hit(out: &mut dyn Write, hit: &Hit) -> io::Result<()> {
     writeln!(out)
 }
 
-fn write_fix(out: &mut dyn Write, Fix { passed, iteration, came_back }: &Fix) -> io::Result<()> {
+fn write_fix(out: &mut dyn Write, fix: &Fix) -> io::Result<()> {
+    let Fix { passed, iteration, came_back } = fix;
     if let Some(it) = iteration {
-        let label = if passed.is_some() { "fixed" } else { "aimed" };
+        let label = if it.confirmed { "fixed" } else { "aimed" };
         let commit = cells::commit(&it.commit);
         row(
             out,
@@ -181,14 +182,14 @@ fn write_fix(out: &mut dyn Write, Fix { passed, iteration, came_back }: &Fix) ->
         )?;
     }
     if let Some(run) = passed {
-        let label = if iteration.is_some() { "passed" } else { "fixed" };
+        let label = if fix.edit().is_some() { "passed" } else { "fixed" };
         let (code, subject) = (cells::revision(&run.revision), cells::subject(&run.revision));
         let (when, trials) = (cells::minute(run.started), format!("{}/{}", run.passed, run.trials));
         let back = if *came_back { ", but it came back" } else { "" };
         row(out, label, &format!("at {code} {subject} ({trials} passed, {when}){back}"))?;
     }
     let of_commit = passed.as_ref().and_then(|run| run.diff.as_deref());
-    write_diff(out, iteration.as_ref().and_then(|it| it.diff.as_deref()).or(of_commit))
+    write_diff(out, fix.edit().and_then(|it| it.diff.as_deref()).or(of_commit))
 }
 
 fn write_diff(out: &mut dyn Write, diff: Option<&str>) -> io::Result<()> {

@@ -60,9 +60,10 @@ impl Recaller {
         query.suite = Some(built.runs().suite);
         let visible = &built.visible;
         let hits = memory.search_among(&query, |content| shown(content, visible)).await;
-        let hits = hits.map_err(trouble)?.into_iter().map(|(hit, mut what)| {
+        let hits = hits.map_err(trouble)?.into_iter().map(|(mut hit, mut what)| {
+            hit.read_diff(repo);
             if let Remembered::Failure { fix, .. } = &mut what {
-                *fix = hit.fix.map(|fix| fixed(fix, visible));
+                *fix = hit.fix.map(|fix| fixed(&fix, visible));
             }
             let [first_seen, last_seen] = [hit.first_seen, hit.last_seen].map(date);
             Recollection {
@@ -96,12 +97,12 @@ fn shown(content: &Content, visible: &Visible) -> Option<Remembered> {
 }
 
 /// A commit's own diff and subject are left out: it may have edited a dataset.
-fn fixed(Fix { passed, iteration, came_back }: Fix, visible: &Visible) -> Fixed {
-    let confirmed = passed.is_some();
-    let tested = passed.filter(|run| !run.revision.dirty).and_then(|run| run.revision.commit);
-    let commit = iteration.as_ref().map(|it| it.commit.clone()).or(tested);
-    let diff = iteration.filter(|it| visible.all_of(&it.aims).is_some()).and_then(|it| it.diff);
-    Fixed { commit, confirmed, came_back, diff }
+fn fixed(fix: &Fix, visible: &Visible) -> Fixed {
+    let tested = fix.passed.as_ref().map(|run| &run.revision).filter(|it| !it.dirty);
+    let commit = fix.edit().map(|it| it.commit.clone()).or(tested.and_then(|it| it.commit.clone()));
+    let open = fix.edit().filter(|it| visible.all_of(&it.aims).is_some());
+    let diff = open.and_then(|it| it.diff.clone());
+    Fixed { commit, confirmed: fix.passed.is_some(), came_back: fix.came_back, diff }
 }
 
 fn date(millis: i64) -> String {

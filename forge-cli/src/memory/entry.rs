@@ -89,11 +89,7 @@ impl Entry {
     /// A proposal is found by the lines that it changes.
     pub fn of_iteration(number: i64, iteration: Iteration) -> Option<Self> {
         let diff = iteration.diff.as_deref()?;
-        let changed = |sign| {
-            let lines = diff.lines().filter_map(|line| line.strip_prefix(sign));
-            cut(&lines.collect::<Vec<_>>().join("\n"))
-        };
-        let text = Some(changed('+')).filter(|it| !it.trim().is_empty()).unwrap_or(changed('-'));
+        let text = cut(&changed(diff).iter().map(|line| &line[1..]).collect::<Vec<_>>().join("\n"));
         let sealed = matches!(iteration.fate, Fate::Refused { .. });
         let identity = Digest::of(diff).and([u8::from(sealed)]);
         Some(Self {
@@ -109,6 +105,14 @@ impl Wording {
     fn new(text: String, sealed: bool) -> Self {
         Self { digest: format!("{}-{}", Digest::of(&text), text.len()), text, sealed }
     }
+}
+
+/// The lines that a diff adds, or else those that it removes, with their signs.
+pub fn changed(diff: &str) -> Vec<&str> {
+    let marked = |sign| -> Vec<_> {
+        diff.lines().filter(|line| line.starts_with(sign) && line.trim_end().len() > 1).collect()
+    };
+    Some(marked('+')).filter(|added| !added.is_empty()).unwrap_or_else(|| marked('-'))
 }
 
 /// The agent's side gets as much room as what it was asked, however long that is.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use forge_harness::{agent::redact, report::inert};
 use sqlx::{Row, any::AnyRow};
 
-use super::{Fix, FixingIteration, Hit, Memory, Passed};
+use super::{Fix, FixingIteration, Hit, Memory, Passed, entry::changed};
 use crate::{
     improve::{Iteration, git::Git},
     store::{Repo, Revision, sql::statement, text},
@@ -27,6 +27,8 @@ struct Tried {
 struct Spell {
     start: i64,
     end: Passed,
+    /// Whether the failure was seen there again.
+    came_back: bool,
 }
 
 impl Memory {
@@ -34,18 +36,22 @@ impl Memory {
         let spell = last_spell(&self.runs_of(memory, hit.suite.key, case).await?);
         let since = spell.as_ref().map_or(hit.first_seen, |spell| spell.start);
         let mut iterations = self.committed_for(case, hit.suite.key, since).await?;
+        let came_back = spell.as_ref().is_some_and(|spell| spell.came_back);
         let mut passed = spell.map(|spell| spell.end);
         if let Some(end) = passed.as_ref().map(|run| run.started) {
             // A loop that took the failure up after it came back is the later word.
-            if hit.last_seen > end && iterations.last().is_some_and(|it| it.started > end) {
+            if came_back && iterations.last().is_some_and(|it| it.started > end) {
                 passed = None;
             } else {
                 iterations.retain(|it| it.started <= end);
             }
         }
-        let iteration = iterations.pop();
+        let mut iteration = iterations.pop();
+        if let (Some(it), Some(Passed { revision, .. })) = (&mut iteration, &passed) {
+            it.confirmed = !revision.dirty && revision.commit.as_ref() == Some(&it.commit);
+        }
         // A loop's branch may wait to be merged, so a failure after it has not come back.
-        let came_back = passed.as_ref().is_some_and(|run| hit.last_seen > run.started);
+        let came_back = came_back && passed.is_some();
         Ok((passed.is_some() || iteration.is_some()).then_some(Fix {
             passed,
             iteration,
@@ -103,6 +109,7 @@ impl Memory {
                     commit,
                     aims,
                     diff,
+                    confirmed: false,
                 });
             }
         }
@@ -119,9 +126,16 @@ fn last_spell(runs: &[Tried]) -> Option<Spell> {
     }
     let is_good = |run: &Tried| tallies[&*run.code] > 0;
     let sighted: HashSet<_> = runs.iter().filter(|run| run.sighted).map(|run| &run.code).collect();
-    let (mut failing, mut last) = (HashMap::<_, (i64, &Revision)>::new(), None);
+    let (mut failing, mut last) = (HashMap::<_, (i64, &Revision)>::new(), None::<Spell>);
+    let follows = |new: &Revision, old: &Revision| {
+        new.branch == old.branch
+            && new.committed.zip(old.committed).is_none_or(|(new, old)| new >= old)
+    };
     for run in runs {
         let Passed { started, revision, .. } = &run.result;
+        if let Some(spell) = &mut last {
+            spell.came_back |= run.sighted && follows(revision, &spell.end.revision);
+        }
         if !is_good(run) {
             let start = failing.get(&revision.branch).map(|spell| spell.0);
             if let Some(start) = start.or(run.sighted.then_some(*started)) {
@@ -129,10 +143,10 @@ fn last_spell(runs: &[Tried]) -> Option<Spell> {
             }
         } else if let Some(&(start, failed)) = failing.get(&revision.branch)
             && !sighted.contains(&run.code)
-            && revision.committed.zip(failed.committed).is_none_or(|(new, old)| new >= old)
+            && follows(revision, failed)
         {
             let end = Passed { failed_at: failed.commit.clone(), ..run.result.clone() };
-            last = Some(Spell { start, end });
+            last = Some(Spell { start, end, came_back: false });
             // Uncommitted changes stand only until the commit that holds them passes.
             if !revision.dirty {
                 failing.remove(&revision.branch);
@@ -144,9 +158,10 @@ fn last_spell(runs: &[Tried]) -> Option<Spell> {
 
 impl Hit {
     /// Asks git what changed between the commit that failed and the one that passed, snapshots aside.
-    /// It does nothing where `repo` lacks them.
+    /// That also tells whether an iteration's edit was merged, squashed or not. It does nothing where
+    /// `repo` lacks the commits.
     pub fn read_diff(&mut self, repo: &Repo) {
-        let Some(passed) = self.fix.as_mut().and_then(|fix| fix.passed.as_mut()) else { return };
+        let Some(Fix { passed: Some(passed), iteration, .. }) = &mut self.fix else { return };
         let (Some(old), Some(new)) = (&passed.failed_at, &passed.revision.commit) else { return };
         let git = Git::at(&repo.root);
         let (false, Ok(old), Ok(new)) = (passed.revision.dirty, git.resolve(old), git.resolve(new))
@@ -155,6 +170,12 @@ impl Hit {
         };
         let words = "--no-literal-pathspecs diff --no-color --no-ext-diff --no-textconv";
         let diff = git.run(words, &[&old, &new, &"--", &":!*.snap"]).ok();
+        if let (Some(it), Some(whole)) = (iteration, &diff) {
+            let whole: HashSet<_> = whole.lines().map(str::trim_end).collect();
+            let edit = changed(it.diff.as_deref().unwrap_or_default());
+            it.confirmed |=
+                !edit.is_empty() && edit.iter().all(|line| whole.contains(line.trim_end()));
+        }
         passed.diff = diff
             .filter(|diff| !diff.is_empty())
             .map(|diff| inert::clip(&redact(&diff), DIFF_CHARACTERS).into());

@@ -77,7 +77,7 @@ pub struct Fix {
     pub passed: Option<Passed>,
     /// The last iteration that aimed at the case meanwhile, and was committed.
     pub iteration: Option<FixingIteration>,
-    /// Whether the failure was seen again afterwards.
+    /// Whether the failure was seen again on that branch.
     pub came_back: bool,
 }
 
@@ -118,6 +118,15 @@ pub struct FixingIteration {
     pub aims: Vec<String>,
     /// Its edit of the spec.
     pub diff: Option<String>,
+    /// Whether the code that passed is known to have that edit. A loop's branch may never be merged.
+    pub confirmed: bool,
+}
+
+impl Fix {
+    /// The iteration, unless the case passed on code that may lack its edit.
+    pub fn edit(&self) -> Option<&FixingIteration> {
+        self.iteration.as_ref().filter(|it| it.confirmed || self.passed.is_none())
+    }
 }
 
 impl Content {

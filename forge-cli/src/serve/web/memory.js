@@ -82,18 +82,20 @@ function hitCard(hit) {
 function fixView(fix) {
   if (!fix) return h("p.muted", "Nothing has fixed it yet.");
   const { passed, iteration, came_back } = fix;
-  const diff = iteration?.diff ?? passed?.diff;
+  const isBeside = passed && iteration && !iteration.confirmed;
+  const diff = isBeside ? passed.diff : (iteration?.diff ?? passed?.diff);
   const edit = iteration && to(`loops/${iteration.loop_key}/iterations/${iteration.number}`);
   return [
     h(
       "p.row.fix",
       passed ? badge("good", "fixed") : badge("plain", "aimed at, but no run has confirmed it"),
-      iteration && link(edit, `by iteration ${iteration.number}`),
+      iteration && !isBeside && link(edit, `by iteration ${iteration.number}`),
       passed && [
         link(to(`runs/${passed.run}`), moment(passed.started)),
         h("span", revision(passed)),
       ],
       passed?.subject && h("span", passed.subject),
+      isBeside && link(edit, `iteration ${iteration.number} aimed at it`),
       came_back && badge("warn", "came back"),
     ),
     diff && diffView(diff),

@@ -12,6 +12,12 @@ fn run(minute: i64, commit: &str, passed: bool) -> RunParcel {
     parcels::run(minute, commit, &[("a", "Why is the database locked?", "No idea.", passed)])
 }
 
+fn git(repo: &Repo, words: &str) -> String {
+    let git = Command::new("git", repo.root()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let git = git.args("-c user.name=test -c user.email=test@localhost").args(words);
+    git.run().exits(0).stdout.trim().into()
+}
+
 async fn fix_after(past: &Past, parcel: Parcel) -> Value {
     past.add([parcel]).await;
     past.search("locks", "--kind failure")[0]["fix"].take()
@@ -32,6 +38,9 @@ async fn only_newer_code_on_the_same_branch_is_a_fix_and_it_outlives_a_relapse()
     let fix = fix_after(&past, of_run(run(5, "good", true))).await;
     assert_eq!([&fix["passed"]["failed_at"], &fix["passed"]["commit"]], ["bad", "good"]);
     assert_eq!(fix["came_back"], false);
+    let mut behind = run(8, "behind", false);
+    behind.page.report.checkout.as_mut().unwrap().branch = Some("topic".into());
+    assert_eq!(fix_after(&past, of_run(behind)).await["came_back"], false);
     let fix = fix_after(&past, of_run(run(7, "relapse", false))).await;
     assert_eq!((&fix["passed"]["commit"], &fix["came_back"]), (&json!("good"), &json!(true)));
 }
@@ -46,13 +55,33 @@ async fn an_iteration_is_a_fix_once_a_run_confirms_it_and_none_once_it_is_revert
     assert_eq!((&fix["iteration"]["number"], &fix["passed"]), (&json!(3), &json!(null)));
     past.memory("locks --kind failure").run().says("aimed:").omits("fixed:");
 
-    past.add([improve("discarded committed reverted refused"), of_run(run(800, "merge", true))])
+    past.add([improve("discarded committed reverted refused"), of_run(run(800, "commit-2", true))])
         .await;
     let shown = past.memory("locks --kind failure").run();
-    shown.says("fixed:  by iteration 2").says("passed: at merge").says("+Rule 2.");
+    shown.says("fixed:  by iteration 2").says("passed: at").says("+Rule 2.");
     let proposals = past.search("Rule 3.", "--kind proposal");
     assert_eq!((proposals.len(), &proposals[0]["count"]), (4, &json!(1)));
     assert_eq!(proposals[0]["iteration"]["fate"]["kind"], "reverted");
+}
+
+#[tokio::test]
+#[ignore = "needs the model of .ci/mcp"]
+async fn an_iteration_is_the_fix_only_if_the_code_that_passed_has_its_edit() {
+    for (spec, says, omits) in
+        [("Rule 1.", "fixed:  by iteration 1", "aimed:"), ("By hand.", "fixed:  at", "+Rule 1.")]
+    {
+        let past = Past::new();
+        git(&past.repo, "init --quiet");
+        let [bad, good] = ["Old.", spec].map(|text| {
+            past.repo.write("AGENT.md", format!("{text}\n"));
+            git(&past.repo, "add AGENT.md");
+            git(&past.repo, "commit --quiet -m Edit");
+            git(&past.repo, "rev-parse HEAD")
+        });
+        let improve = of_loop(sample::improve_loop("committed"));
+        past.add([of_run(run(0, &bad, false)), improve, of_run(run(800, &good, true))]).await;
+        past.memory("locks --kind failure").run().says(says).says(&format!("+{spec}")).omits(omits);
+    }
 }
 
 #[test]
@@ -60,10 +89,7 @@ async fn an_iteration_is_a_fix_once_a_run_confirms_it_and_none_once_it_is_revert
 fn a_real_failure_is_found_with_the_commit_that_fixed_it_and_its_diff() {
     let past = Past { repo: Repo::new(SECRETIVE), database: TestDatabase::new() };
     let repo = &past.repo;
-    let git = |words: &str| {
-        let git = Command::new("git", repo.root()).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        git.args("-c user.name=test -c user.email=test@localhost").args(words).run().exits(0);
-    };
+    let git = |words: &str| git(repo, words);
     let record = || _ = repo.test("").env("INSTA_UPDATE", "always").run().exits(0);
     let commit = |subject: &str| {
         git("add --all");
