@@ -7,7 +7,7 @@ use std::fmt;
 
 use anyhow::{Context, Result};
 pub use queue::{Promotion, Subject, promotion, waiting};
-use remedy::Remedy;
+use remedy::{Earlier, Remedy};
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
@@ -86,8 +86,8 @@ pub async fn decide(store: &Store, promotion: &Promotion, ballot: Ballot) -> Res
     if ballot.version.is_some_and(|seen| seen != promotion.version) {
         return Ok(Decided::Changed);
     }
-    let refused = refused_before(store, promotion.subject).await?;
-    let Remedy { command, note } = Remedy::of(promotion, ballot.decision, &refused);
+    let earlier = earlier(store, promotion.subject).await?;
+    let Remedy { command, note } = Remedy::of(promotion, ballot.decision, &earlier);
     let sql = "INSERT INTO reviews (target, number, version, suite, id, decision, reviewer, reason, \
                decided, command, note) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) \
                ON CONFLICT (target, number, version) DO NOTHING";
@@ -120,14 +120,23 @@ pub async fn count(store: &Store) -> Result<i64> {
     Ok(sqlx::query_scalar("SELECT COUNT(*) FROM reviews").fetch_one(store.pool()).await?)
 }
 
-/// The refused commits that an iteration's is built on, the latest first.
-async fn refused_before(store: &Store, subject: Subject) -> Result<Vec<String>> {
-    let sql = "SELECT i.commit_id FROM iterations i JOIN reviews v \
+/// What the decisions on the other commits of its loop mean for `subject`.
+async fn earlier(store: &Store, subject: Subject) -> Result<Earlier> {
+    let Subject::Iteration { key, number } = subject else { return Ok(Earlier::default()) };
+    let sql = "SELECT i.number, i.commit_id, v.decision FROM iterations i JOIN reviews v \
                ON v.target = i.loop_key AND v.number = i.number AND v.version = i.commit_id \
-               WHERE i.loop_key = $1 AND i.number < $2 AND v.decision = 'refuse' \
-               ORDER BY i.number DESC";
-    let (target, number) = subject.columns();
-    Ok(sqlx::query_scalar(sql).bind(target).bind(number).fetch_all(store.pool()).await?)
+               WHERE i.loop_key = $1 ORDER BY i.number DESC";
+    let mut earlier = Earlier::default();
+    for row in sqlx::query(sql).bind(key).fetch_all(store.pool()).await? {
+        let is_below = row.try_get::<i64, _>("number")? < number;
+        match variant(&row, "decision")? {
+            Decision::Refuse if is_below => earlier.refused.push(row.try_get("commit_id")?),
+            Decision::Refuse => {}
+            // Those below it have been merged or taken back already.
+            Decision::Approve => return Ok(Earlier { is_merged: !is_below, ..earlier }),
+        }
+    }
+    Ok(earlier)
 }
 
 fn select(condition: &str) -> sql::Statement {

@@ -17,9 +17,18 @@ pub struct Remedy {
     pub note: String,
 }
 
+/// What was decided before on a loop's branch.
+#[derive(Default)]
+pub struct Earlier {
+    /// Whether a later commit was approved, whose merge brings this one along.
+    pub is_merged: bool,
+    /// The refused commits that a merge of this one would bring along, the latest first.
+    pub refused: Vec<String>,
+}
+
 impl Remedy {
-    /// `refused` has the commits that were refused earlier on the same branch, the latest first.
-    pub fn of(promotion: &Promotion, decision: Decision, refused: &[String]) -> Self {
+    pub fn of(promotion: &Promotion, decision: Decision, earlier: &Earlier) -> Self {
+        let Earlier { is_merged, refused } = earlier;
         let Promotion { suite, id, revision, pending_snapshot, .. } = promotion;
         let Revision { commit, branch, dirty, .. } = revision;
         let (commit, branch) = (commit.as_deref(), branch.as_deref());
@@ -60,6 +69,11 @@ impl Remedy {
                     .into_iter()
                     .chain(refused.iter().map(|commit| revert(Some(commit))))
                     .collect(),
+            ),
+            (Subject::Iteration { .. }, Decision::Refuse) if *is_merged => (
+                "A later commit was approved, and its merge brings this one along. Run this on the \
+                 branch that it was merged into, and record the snapshot again afterwards.",
+                vec![revert(commit)],
             ),
             (Subject::Iteration { .. }, Decision::Refuse) => (
                 "This takes the commit back on the loop's branch. Fetch first if the loop ran \

@@ -152,6 +152,22 @@ fn the_commands_of_a_loop_work_in_a_shell_whatever_its_branch_is_called() {
 }
 
 #[test]
+fn a_refused_commit_is_taken_back_once_and_where_it_is() {
+    let served = Served::new();
+    let key = served.push_loop(sample::improve_loop("committed committed committed committed"));
+    let shown =
+        |number, decision| command(&served, &format!("loops/{key}/iterations/{number}"), decision);
+    shown(1, "refuse");
+    assert_eq!(
+        shown(3, "approve"),
+        "git merge --no-edit commit-3 && git revert --no-edit commit-1"
+    );
+    // It came along with the third, so taking it back on the loop's branch would leave it in.
+    assert_eq!(shown(2, "refuse"), "git revert --no-edit commit-2");
+    assert_eq!(shown(4, "approve"), "git merge --no-edit commit-4");
+}
+
+#[test]
 fn a_name_that_quotes_cannot_tame_gets_no_command() {
     let served = Served::new();
     for (minute, commit) in (1..).zip(["--output=x", "a\x1b[201~\nb", "a\u{202e}b"]) {
