@@ -56,17 +56,24 @@ impl Ledger {
             if !folder.exists() {
                 self.presume(batch.trials);
             }
-            let mut unseen = 0;
-            for trial in lab::read(&folder.join(plan::JOURNAL))? {
-                let trial = trial?;
-                let later = trial.spend.filter(|later| later.calls >= self.spend.calls);
-                self.spend = later.unwrap_or(self.spend);
-                self.trials += 1;
-                unseen += u64::from(trial.transcript.calls.is_empty());
-            }
-            self.spend.calls += unseen;
+            self.add(&folder.join(plan::JOURNAL))?;
         }
         Ok(())
+    }
+
+    /// Counts the trials of a journal that went on from this ledger. Gives how many of them made no
+    /// call that the harness saw.
+    pub fn add(&mut self, journal: &Path) -> Result<u64> {
+        let mut unseen = 0;
+        for trial in lab::read(journal)? {
+            let trial = trial?;
+            let later = trial.spend.filter(|later| later.calls >= self.spend.calls);
+            self.spend = later.unwrap_or(self.spend);
+            self.trials += 1;
+            unseen += u64::from(trial.transcript.calls.is_empty());
+        }
+        self.spend.calls += unseen;
+        Ok(unseen)
     }
 
     /// Counts trials whose journal was lost with its machine, at what a trial has cost so far.

@@ -17,6 +17,7 @@ use tempfile::TempDir;
 
 use super::{
     answers::Answered,
+    budget::Account,
     caller::{Caller, Stage},
     runs::Runs,
     trouble::{Result, Trouble},
@@ -86,11 +87,19 @@ impl Built {
     }
 
     /// Makes a run of these cases, and gives its id.
-    pub async fn judge(&self, cases: HashSet<Arc<str>>, caller: &Caller) -> Result<String> {
+    pub async fn judge(
+        &self,
+        cases: HashSet<Arc<str>>,
+        account: &Account,
+        caller: &Caller,
+    ) -> Result<String> {
+        caller.enter(Stage::Waiting);
+        let mut bill = account.admit(&self.suite.root).await?;
         let scratch = scratch()?;
         let command = following(&self.suite, &self.binary, Work::Judge { cases }, &scratch)?;
         let (_group, mut child) = spawn(command, Stdio::null())?;
         let (runs, process) = (self.runs(), child.id().unwrap_or_default());
+        bill.covers(move || self.runs().journal_of(process));
         tokio::select! {
             ended = child.wait() => drop(ended.map_err(Trouble::io("wait for the suite"))?),
             () = runs.follow(process, |done| caller.enter(Stage::Trials(done))) => {}
@@ -99,10 +108,15 @@ impl Built {
         report.and_then(|report| report.run).ok_or_else(|| self.stopped())
     }
 
-    pub async fn ask(&self, input: String) -> Result<Answered> {
+    pub async fn ask(&self, input: String, account: &Account, caller: &Caller) -> Result<Answered> {
         let scratch = scratch()?;
+        let journal = scratch.path().join(plan::JOURNAL);
+        caller.enter(Stage::Waiting);
+        let mut bill = account.admit(&self.suite.root).await?;
+        bill.covers(|| Some(journal.clone()));
+        caller.enter(Stage::Asking);
         finish(following(&self.suite, &self.binary, Work::Ask { input }, &scratch)?).await?;
-        let mut trials = Journal::open(&scratch.path().join(plan::JOURNAL)).into_iter().flatten();
+        let mut trials = Journal::open(&journal).into_iter().flatten();
         let (_, trial) = trials.find_map(|entry| entry.ok()).ok_or_else(|| self.stopped())?;
         Ok(Answered {
             answer: trial.answer().filter(|_| trial.stop.is_none()).map(Into::into),

@@ -18,6 +18,7 @@ const BEAT: Duration = Duration::from_secs(1);
 pub enum Stage {
     #[default]
     Building,
+    Waiting,
     Asking,
     Trials(usize),
     Loading,
@@ -73,6 +74,7 @@ impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Building => f.write_str("building the suite"),
+            Self::Waiting => f.write_str("waiting for an earlier run"),
             Self::Asking => f.write_str("asking the agent"),
             Self::Trials(done) => write!(f, "trials done: {done}"),
             Self::Loading => f.write_str("loading the embedding model"),

@@ -7,6 +7,7 @@
 
 mod answers;
 mod arguments;
+mod budget;
 mod built;
 mod caller;
 mod recall;
@@ -35,6 +36,12 @@ pub struct Options {
     /// How many characters a spec may grow by [default: half of it, and at least 1000]
     #[arg(long, value_name = "CHARACTERS")]
     pub max_growth: Option<usize>,
+    /// Start no run once the session has made this many model calls [default: the suite's budget]
+    #[arg(long, value_name = "N")]
+    pub max_calls: Option<u64>,
+    /// Start no run once it has spent this many dollars [default: the suite's budget]
+    #[arg(long, value_name = "AMOUNT", value_parser = crate::improve::dollars)]
+    pub max_dollars: Option<f64>,
     /// The history that memory searches.
     #[command(flatten)]
     pub database: DatabaseArgs,

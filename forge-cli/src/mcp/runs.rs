@@ -130,15 +130,19 @@ impl Runs {
         Journal::open(&self.folder.join(run).join(JOURNAL)).map_err(|_| Trouble::Unreadable)
     }
 
+    /// The journal of the run that this process made.
+    pub fn journal_of(&self, process: u32) -> Option<PathBuf> {
+        let process = process.to_string();
+        let id = self.ids().into_iter().find(|id| id.split('-').nth(1) == Some(&process))?;
+        Some(self.folder.join(id).join(JOURNAL))
+    }
+
     /// Keeps telling how many trials the run of this process has finished. It never ends.
     pub async fn follow(&self, process: u32, tell: impl Fn(usize)) {
-        let (process, mut journal, mut lines) = (process.to_string(), None, 0_usize);
+        let (mut journal, mut lines) = (None, 0_usize);
         loop {
-            journal = journal.or_else(|| {
-                let id =
-                    self.ids().into_iter().find(|id| id.split('-').nth(1) == Some(&process))?;
-                File::open(self.folder.join(id).join(JOURNAL)).ok().map(BufReader::new)
-            });
+            journal =
+                journal.or_else(|| File::open(self.journal_of(process)?).ok().map(BufReader::new));
             // A trial is one write, so only whole lines are met.
             while journal.as_mut().is_some_and(|it| it.skip_until(b'\n').is_ok_and(|read| read > 0))
             {

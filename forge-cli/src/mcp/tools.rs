@@ -11,6 +11,7 @@ use super::{
     Options,
     answers::{Answered, Diagnosed, Edited, Health, Judged, Listed, Recalled, Suites},
     arguments::{EditSpec, ReadDiagnosis, ReadSpec, ReadVerdict, RunAgent, RunSuite, SearchMemory},
+    budget::Account,
     built::{Built, suites},
     caller::{Caller, Stage},
     recall::Recaller,
@@ -31,14 +32,16 @@ type Context = RequestContext<RoleServer>;
 pub struct Server {
     folder: PathBuf,
     features: String,
+    account: Account,
     editor: Editor,
     recaller: Recaller,
 }
 
 impl Server {
     pub fn new(folder: PathBuf, options: Options) -> Self {
+        let account = Account::new(&options);
         let (editor, recaller) = (Editor::new(options.max_growth), Recaller::new(options.database));
-        Self { folder, features: options.features, editor, recaller }
+        Self { folder, features: options.features, account, editor, recaller }
     }
 
     async fn build(&self, suite: Option<String>) -> Result<Built> {
@@ -92,7 +95,7 @@ impl Server {
 
     /// Runs a suite's visible cases with the spec as it is now, and holds the agent against its
     /// baseline. It calls the agent's model for every case, which can take minutes and cost money:
-    /// try an edit with a filter first.
+    /// try an edit with a filter first, as the session's budget is limited.
     #[tool(annotations(
         title = "Run a suite",
         read_only_hint = false,
@@ -112,7 +115,7 @@ impl Server {
             if cases.is_empty() {
                 return Err(Trouble::NoMatch);
             }
-            let run = built.judge(cases, &caller).await?;
+            let run = built.judge(cases, &self.account, &caller).await?;
             tokio::task::block_in_place(|| verdict::read(&built, Some(&run))).map(Json)
         };
         caller.attend(run).await
@@ -138,8 +141,7 @@ impl Server {
         let caller = Caller::new(context);
         let ask = async {
             let built = self.build(suite).await?;
-            caller.enter(Stage::Asking);
-            built.ask(input).await.map(Json)
+            built.ask(input, &self.account, &caller).await.map(Json)
         };
         caller.attend(ask).await
     }

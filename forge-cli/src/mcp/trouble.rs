@@ -34,6 +34,11 @@ pub enum Trouble {
          refused or the budget is spent. {WITHHELD} `{0}`"
     )]
     Stopped(String),
+    #[error(
+        "this session has spent its budget, in {0} calls. Ask the user to restart the server, with \
+         `--max-calls` or `--max-dollars` for a larger one"
+    )]
+    Spent(u64),
     #[error("no visible case's id contains that; leave out `filter` to run them all")]
     NoMatch,
     #[error("the suite has no such finished run here; `run_suite` makes one, and gives its id")]

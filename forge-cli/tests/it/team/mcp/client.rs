@@ -22,11 +22,16 @@ pub struct Client {
 impl Client {
     /// Starts the server in `folder`, with the variables that `env` prints.
     pub fn start(folder: &Path, env: Command) -> Self {
+        Self::with_options(folder, env, &[])
+    }
+
+    pub fn with_options(folder: &Path, env: Command, options: &[&str]) -> Self {
         let (listed, stderr) = (env.arg("-0").run().stdout, folder.join("server.log"));
         let variables = listed.split('\0').filter_map(|variable| variable.split_once('='));
         let mut server = process::Command::new(env!("CARGO_BIN_EXE_forge-harness"))
             .arg("mcp")
             .arg(folder)
+            .args(options)
             .env_clear()
             .envs(variables.filter(|(name, _)| *name != "FORGE_REPORT"))
             .stdin(Stdio::piped())

@@ -20,7 +20,7 @@ fn eventually(holds: impl Fn() -> bool) {
 }
 
 /// Starts a run in which one trial stalls, does `stop` to it, and sees its processes end.
-fn stopping(stop: impl FnOnce(&mut Client, u64)) -> Client {
+fn stopping(stop: impl FnOnce(&Project, &mut Client, u64)) -> Client {
     let project = Project::new();
     project.repo.rows(rows().into_iter().chain([row("stall", "stall now", false)]));
     let mut client = project.client();
@@ -39,26 +39,29 @@ fn stopping(stop: impl FnOnce(&mut Client, u64)) -> Client {
         states.stdout.lines().filter(|state| !state.trim().starts_with('Z')).count()
     };
     assert_eq!(alive(), 2);
-    stop(&mut client, id);
+    stop(&project, &mut client, id);
     eventually(|| alive() == 0);
     client
 }
 
 #[test]
 fn a_run_tells_its_progress_and_cancelling_ends_it_and_not_the_server() {
-    stopping(|client, id| {
+    stopping(|project, client, id| {
         client.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
         assert_eq!(client.call("run_suite", json!({"filter": "art"}))["score"], 1.0);
+        // The three trials that were cancelled count too.
+        project.repo.write("forge.toml", "[budget]\ncalls = 4\n");
+        client.refuses("run_agent", json!({"input": "hello"}), "--max-calls");
     });
 }
 
 #[test]
 fn a_run_ends_when_the_client_leaves() {
-    let mut client = stopping(|client, _| drop(client.server.stdin.take()));
+    let mut client = stopping(|_, client, _| drop(client.server.stdin.take()));
     assert!(client.server.wait().unwrap().success());
 }
 
 #[test]
 fn a_run_ends_when_the_server_is_killed() {
-    stopping(|client, _| client.server.kill().unwrap());
+    stopping(|_, client, _| client.server.kill().unwrap());
 }

@@ -88,6 +88,28 @@ fn arguments_stay_text_and_errors_say_what_to_do() {
 }
 
 #[test]
+fn a_session_has_one_budget_for_all_its_runs_and_questions() {
+    let project = Project::new();
+    project.repo.write("forge.toml", "[budget]\ncalls = 2\n");
+    let mut client = project.client();
+    let question = json!({"input": "hello"});
+    let call = json!({"name": "run_agent", "arguments": question});
+    for _ in 0..3 {
+        client.begin("tools/call", call.clone());
+    }
+    let answers = [(); 3].map(|()| client.until(|message| message["result"].is_object()));
+    assert_eq!(answers.iter().filter(|it| it["result"]["isError"] == true).count(), 1);
+    client.refuses("run_suite", json!({}), "--max-calls");
+    client.call("read_spec", json!({}));
+
+    project.repo.write("forge.toml", "");
+    let options = ["--max-calls", "3"];
+    let mut client = Client::with_options(project.repo.root(), project.command("env"), &options);
+    client.call("run_suite", json!({}));
+    client.refuses("run_agent", question, "--max-calls");
+}
+
+#[test]
 #[ignore = "needs the model and the Python of .ci/mcp"]
 fn the_python_sdk_lists_and_calls_every_tool() {
     let python = env::var("FORGE_TEST_MCP_PYTHON").expect("run this through .ci/mcp");
