@@ -95,6 +95,13 @@ fn an_outage_of_a_model_costs_an_attempt_and_one_of_the_database_does_not() {
     fleet.database.execute("ALTER TABLE job_files RENAME TO away");
     fleet.let_go();
     let worker = worker.until_it_says("waits for the database");
+    if fleet.database.is_postgres() {
+        // As a restart of the server does.
+        fleet.database.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
+             WHERE datname = current_database() AND pid <> pg_backend_pid()",
+        );
+    }
     fleet.database.execute("ALTER TABLE away RENAME TO job_files");
     worker.until_it_says("done: ");
     assert_eq!(fleet.job(&id)["attempts"], 1);
