@@ -138,5 +138,7 @@ fn the_memory_is_searched_by_meaning() {
     page.shows(".hit .assistant", "<b>Add --force.</b>").comes_to_show(".fix", "b71e0a4");
     let url = page.eval("location.href");
     page.look_at("memory", url.as_str().unwrap(), "Nothing has fixed it yet");
-    page.click(".fix a").comes_to_show("h1", "Iteration 1");
+    // The server has no clone to tell that the commit holds the iteration's edit.
+    page.shows(".fix", "iteration 1 aimed at it");
+    page.click(".fix > a:last-child").comes_to_show("h1", "Iteration 1");
 }
