@@ -133,7 +133,7 @@ fn a_plain_run_leaves_one_pending_where_there_is_none_and_on_a_free_promotion() 
 
     let repo = Repo::new(STORED);
     repo.cases("a b c d").record("d=wrong").test("").run().promotes().says("cargo insta review");
-    assert_eq!(repo.take_calls().len(), 3 + 6, "the trials that confirm the fix also record it");
+    assert_eq!(repo.take_calls().len(), 3 * 3 + 6, "the trials that prove the fix also record it");
     repo.write(&repo.snapshot(), repo.read(&repo.pending()));
     repo.test("").run().holds();
     repo.test("").candidate("d=wrong").run().rejects();
