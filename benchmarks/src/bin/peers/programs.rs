@@ -67,6 +67,7 @@ fn cargo(command: &str, target: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(command.split(' ')).arg("--quiet").stderr(Stdio::inherit());
     cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/peers"));
-    cargo.env("CARGO_TARGET_DIR", target).env_remove("CARGO_INCREMENTAL");
+    // Here the harness is a path dependency. From git or a registry it is never built incrementally.
+    cargo.env("CARGO_TARGET_DIR", target).env("CARGO_INCREMENTAL", "0");
     cargo
 }
