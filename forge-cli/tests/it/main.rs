@@ -7,6 +7,7 @@ mod browser;
 mod checkout;
 mod compare;
 mod formats;
+mod frozen;
 #[cfg(unix)]
 mod improve;
 mod init;

@@ -3,6 +3,7 @@
 mod artifact;
 mod child;
 mod download;
+mod frozen;
 mod guard;
 mod hub;
 mod invalid_run;

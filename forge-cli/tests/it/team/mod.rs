@@ -13,6 +13,6 @@ mod memory;
 
 pub mod sample;
 
-mod serve;
+pub mod serve;
 
 pub use database::TestDatabase;
