@@ -48,6 +48,8 @@ mod transcript;
 mod turn;
 #[doc(hidden)]
 pub mod version;
+#[doc(hidden)]
+pub mod whole_file;
 #[cfg(feature = "http")]
 pub mod wire;
 
