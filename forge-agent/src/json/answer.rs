@@ -1,50 +1,41 @@
-//! Finds the JSON in a reply.
-//!
-//! A reply that is JSON is taken as it is. In any other, reasoning (`<think>…</think>`, or all
-//! that comes before a lone `</think>`) is passed over, and the answer is the last fenced value,
-//! else the last one with an object in it, else the last list. Nothing is repaired: if that value
-//! is cut or malformed, neither an earlier one nor a piece of it stands in.
-//!
-//! ```
-//! let reply = "<think>maybe {\"n\": 1}</think> Here it is: {\"n\": 2}";
-//! assert_eq!(forge_harness_agent::json::find(reply)?.get(), "{\"n\": 2}");
-//! # Ok::<(), serde_json::Error>(())
-//! ```
+//! Tells the JSON that is meant as the answer from the reasoning and prose around it.
 
-use serde::Deserialize;
-use serde_json::{Result, value::RawValue};
+use super::is_json;
 
 const FENCE: &str = "```";
 const THINK: &str = "<think>";
 const END_THINK: &str = "</think>";
 
-/// The JSON in `text`, as it was written.
-pub fn find(text: &str) -> Result<&RawValue> {
-    parse(text)
-}
-
-/// The JSON in `text`, as a `T`.
-pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
-    serde_json::from_str(text).or_else(|error| match is_json(text) {
-        true => Err(error),
-        false => serde_json::from_str(answer(text)),
-    })
-}
-
-fn is_json(text: &str) -> bool {
-    serde_json::from_str::<&RawValue>(text).is_ok()
-}
+/// Words after which a number in brackets is a citation.
+const CITING: [&str; 14] = [
+    "see",
+    "cf",
+    "per",
+    "source",
+    "sources",
+    "ref",
+    "refs",
+    "reference",
+    "references",
+    "citation",
+    "citations",
+    "document",
+    "documents",
+    "footnote",
+];
 
 /// How surely a value is meant as the answer, and is not something like a `[1]` in a sentence.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
+    /// Could be a citation or an index, so it is the answer only if nothing else is.
+    Doubtful,
     Plain,
     HasObject,
     Fenced,
 }
 
 /// The part of `text` that is meant as its JSON, well-formed or not.
-fn answer(text: &str) -> &str {
+pub fn in_text(text: &str) -> &str {
     let mut best: Option<(Rank, &str)> = None;
     let mut after_reasoning = text;
     // While in a fence, the length of the text from its body on.
@@ -67,28 +58,49 @@ fn answer(text: &str) -> &str {
                     true => (Rank::Fenced, body),
                     false => (Rank::Plain, body),
                 });
+                rest = &rest[body.map_or(0, str::len)..];
             }
         } else if opens_value(rest) {
             let value = &rest[..value_len(rest)];
-            found = Some(match value.contains('{') {
-                _ if fence == Some(rest.len()) => (Rank::Fenced, value),
-                true => (Rank::HasObject, value),
-                false => (Rank::Plain, value),
-            });
+            let (before, after) = (&text[..text.len() - rest.len()], &rest[value.len()..]);
+            let rank = match value.contains('{') {
+                _ if fence == Some(rest.len()) => Some(Rank::Fenced),
+                true => Some(Rank::HasObject),
+                false => rank_of_list(before, value, after),
+            };
+            (found, rest) = (rank.map(|rank| (rank, value)), after);
         } else {
             rest = &rest[1..];
         }
-        if let Some((rank, value)) = found {
-            rest = &rest[value.len()..];
-            if best.is_none_or(|(best, _)| rank >= best) {
-                best = found;
-            }
+        if found.is_some_and(|(rank, _)| best.is_none_or(|(best, _)| rank >= best)) {
+            best = found;
         }
     }
     match best {
         Some((_, value)) if !is_json(after_reasoning) => value,
         _ => after_reasoning,
     }
+}
+
+/// How surely a list in a sentence is the answer. `None` for a citation.
+fn rank_of_list(before: &str, list: &str, after: &str) -> Option<Rank> {
+    let is_attached = before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ']' || c == '.');
+    let inside = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or_default();
+    if !inside.starts_with(|c| matches!(c, '1'..='9')) || inside.contains(['"', '[']) {
+        return Some(if is_attached { Rank::Doubtful } else { Rank::Plain });
+    }
+    let lead = before.trim_end_matches([' ', '*', '`']);
+    let words = lead.trim_end_matches([':', '.']);
+    let word = words.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    let is_cited = CITING.iter().any(|citing| word.eq_ignore_ascii_case(citing));
+    if is_attached || is_cited || after.starts_with('(') {
+        return None;
+    }
+    let ends_line = after.trim_start_matches([' ', '*', '`', '.', '\r']).chars().next();
+    let is_alone = (lead.is_empty() || lead.ends_with('\n')) && ends_line.is_none_or(|c| c == '\n');
+    let is_announced = is_alone || lead.ends_with([':', '=']) || ["is", "are"].contains(&word);
+    let is_several = inside.contains(',') && is_json(list);
+    Some(if is_announced || is_several { Rank::Plain } else { Rank::Doubtful })
 }
 
 /// Whether an attempt at an object or a list starts here, unlike in `{name}` or `[see below]`.
@@ -130,8 +142,9 @@ fn value_len(text: &str) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::Reply;
+    use serde_json::value::RawValue;
+
+    use crate::{Reply, json::find};
 
     fn found(text: &str) -> Option<&str> {
         find(text).ok().map(RawValue::get)
