@@ -39,6 +39,7 @@ mod digest;
 pub mod gate;
 mod libtest;
 mod macros;
+mod near_miss;
 pub mod report;
 pub mod run;
 pub mod score;

@@ -7,6 +7,7 @@ use super::{
     fields::Fields,
     limits, marks,
     mismatch::Mismatch,
+    misspelt,
     name::{Name, Role},
     row_type::RowType,
     table::{Entry, Field, Span, Table},
@@ -27,13 +28,24 @@ pub(super) struct Builder {
     /// For each name, one more than the last row that had it.
     last_row: Vec<usize>,
     digests: Vec<Digest>,
+    repeats: Repeats,
+    /// How many of the table's names are known not to be misspelt.
+    names_checked: usize,
 }
+
+/// How many rows without an id have had each content, in all the files of a dataset.
+pub(super) type Repeats = HashMap<Digest, u32>;
 
 /// The name of a value that is a whole row. Every table has it first.
 const WHOLE: u32 = 0;
 
 impl Builder {
-    pub fn new(file: Option<String>, row_type: RowType, rows_in_earlier_files: usize) -> Self {
+    pub fn new(
+        file: Option<String>,
+        row_type: RowType,
+        rows_in_earlier_files: usize,
+        repeats: Repeats,
+    ) -> Self {
         let table = Table {
             file,
             type_fields: row_type.fields,
@@ -53,6 +65,8 @@ impl Builder {
             first_byte: 0,
             last_row: vec![0],
             digests: Vec::new(),
+            repeats,
+            names_checked: 0,
         }
     }
 
@@ -120,7 +134,7 @@ impl Builder {
         let (id, marks) = self.read_fields()?;
         let mut digest = content::of_fields(&mut self.digests);
         // The marks come after the id is made: a row that becomes critical is still the same case.
-        let id = id.unwrap_or_else(|| self.table.store(&digest.to_string()));
+        let id = id.unwrap_or_else(|| self.supply_id(digest));
         if marks.critical {
             digest = digest.and("critical");
         }
@@ -131,12 +145,26 @@ impl Builder {
         let marks = self.share(marks);
         let entry = Entry { id, fields, digest, position: position as u32, marks };
         (self.row_type.check)(Fields::new(&self.table, &entry))?;
+        if self.names_checked < self.table.names.len() {
+            misspelt::check(&self.table, &entry, self.row_type)?;
+            self.names_checked = self.table.names.len();
+        }
         self.table.entries.push(entry);
         (self.first_field, self.first_byte) = (self.table.fields.len(), self.table.text.len());
         Ok(())
     }
 
-    pub fn finish(self, rows: &mut Vec<Row>) -> Result<(), DatasetError> {
+    /// The first row with some content is named by its digest, and the next ones are numbered.
+    fn supply_id(&mut self, content: Digest) -> Span {
+        let count = self.repeats.entry(content).or_default();
+        *count += 1;
+        match *count {
+            1 => self.table.store(&content.to_string()),
+            count => self.table.store(&format!("{content}-{count}")),
+        }
+    }
+
+    pub fn finish(self, rows: &mut Vec<Row>) -> Result<Repeats, DatasetError> {
         let mut table = self.table;
         if table.entries.is_empty() {
             return Err(DatasetError::new("the dataset has no rows"));
@@ -146,7 +174,7 @@ impl Builder {
         table.entries.shrink_to_fit();
         let table = Arc::new(table);
         rows.extend((0..table.entries.len()).map(|index| Row::new(Arc::clone(&table), index)));
-        Ok(())
+        Ok(self.repeats)
     }
 
     /// Finds the open row's id and marks, and leaves the digests of the rest in `self.digests`.

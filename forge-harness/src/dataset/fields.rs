@@ -1,8 +1,10 @@
 //! Hands the fields of a row to the task's type.
 
+use std::iter;
+
 use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, Visitor,
-    value::MapAccessDeserializer,
+    value::{MapAccessDeserializer, MapDeserializer},
 };
 
 use super::{
@@ -12,6 +14,7 @@ use super::{
     table::{Entry, Field, Table},
     value::{Kind, Value},
 };
+use crate::agent::json::Verbatim;
 
 /// A row on its way into a type.
 ///
@@ -29,11 +32,18 @@ pub(super) struct Fields<'a> {
 enum Change {
     LeaveOut,
     OfferAs(&'static str),
+    /// Offers an empty map in its place, which only a type that does not read it will take.
+    Spoil,
 }
 
 impl<'a> Fields<'a> {
     pub fn new(table: &'a Table, entry: &'a Entry) -> Self {
         Self { table, entry, fields: table.fields(entry), changes: Vec::new() }
+    }
+
+    pub fn spoiling(mut self, index: usize) -> Self {
+        self.changes.push((index, Change::Spoil));
+        self
     }
 
     pub fn parse<T: DeserializeOwned>(mut self) -> Result<T, DatasetError> {
@@ -93,6 +103,14 @@ impl<'a> Fields<'a> {
         mismatch.into()
     }
 
+    fn to_json(&self) -> String {
+        let entry = |field| {
+            let key = Value::new(Kind::Text, &self.table.name(field).key);
+            format!("{}:{}", key.to_json(), self.table.value(field).to_json())
+        };
+        format!("{{{}}}", self.fields.iter().map(entry).collect::<Vec<_>>().join(","))
+    }
+
     fn find(&self, is_it: impl Fn(&Name) -> bool) -> Option<usize> {
         self.fields.iter().position(|field| is_it(self.table.name(field)))
     }
@@ -116,7 +134,7 @@ impl<'a> Fields<'a> {
         match self.change(index) {
             Some(Change::LeaveOut) => return None,
             Some(Change::OfferAs(key)) => return Some(key),
-            None => {}
+            Some(Change::Spoil) | None => {}
         }
         let Some(field) = self.fields.get(index) else {
             return (wanted?.contains(&"id") && !self.table.has_written_id(self.entry))
@@ -160,6 +178,9 @@ impl<'de> MapAccess<'de> for Offer<'_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Mismatch> {
         let index = self.next.saturating_sub(1);
+        if let Some(Change::Spoil) = self.row.change(index) {
+            return seed.deserialize(MapDeserializer::new(iter::empty::<((), ())>()));
+        }
         seed.deserialize(self.row.value(index)).map_err(|mismatch| {
             let field = self.row.fields.get(index);
             let name = field.map_or("id", |field| &self.row.table.name(field).written);
@@ -186,9 +207,13 @@ impl<'de> Deserializer<'de> for Offer<'_> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Mismatch> {
+        if name == Verbatim::REQUEST {
+            return Value::new(Kind::Json, &self.row.to_json())
+                .deserialize_newtype_struct(name, visitor);
+        }
         visitor.visit_newtype_struct(self)
     }
 

@@ -9,6 +9,7 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::value::Kind;
+use crate::agent::json::from_str;
 
 pub(super) type Entry<'a> = (Cow<'a, str>, &'a RawValue);
 
@@ -64,7 +65,7 @@ impl<'de> Visitor<'de> for CollectionVisitor {
 pub(super) fn unquote(json: &str) -> serde_json::Result<(Kind, Cow<'_, str>)> {
     Ok(match json.as_bytes() {
         [b'"', inner @ .., b'"'] if inner.contains(&b'\\') => {
-            (Kind::Text, Cow::Owned(serde_json::from_str(json)?))
+            (Kind::Text, Cow::Owned(from_str(json)?))
         }
         [b'"', .., b'"'] => (Kind::Text, Cow::Borrowed(&json[1..json.len() - 1])),
         _ => (Kind::Json, Cow::Borrowed(json)),

@@ -5,6 +5,7 @@
 //! rules are the same in every format.
 
 mod builder;
+mod case;
 mod content;
 mod error;
 mod fields;
@@ -15,6 +16,7 @@ mod limits;
 mod lines;
 mod marks;
 mod mismatch;
+mod misspelt;
 mod name;
 mod nested;
 mod row;
@@ -26,25 +28,14 @@ mod value;
 
 use std::{collections::HashMap, path::Path};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 
-use builder::Builder;
+use builder::{Builder, Repeats};
+pub use case::Case;
 pub use error::DatasetError;
 pub use marks::Marks;
 pub use row::{Place, Row};
 use row_type::RowType;
-
-/// The usual row: something to ask, and what the answer should be.
-///
-/// A number, bool, list or object in either field arrives as its JSON text.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Case {
-    /// What to ask the agent.
-    pub input: String,
-    /// What to check the reply against. Empty where the row has none.
-    #[serde(default)]
-    pub expected: String,
-}
 
 /// Reads the rows of a file, or of every file that a glob matches, in the order of their paths.
 ///
@@ -90,11 +81,11 @@ fn load_as(
     pattern: &str,
     encoding: Option<&str>,
 ) -> Result<Vec<Row>, DatasetError> {
-    let mut rows = Vec::new();
+    let (mut rows, mut repeats) = (Vec::new(), Repeats::default());
     for path in file::matching(root, pattern)? {
         let shown = file::shown(root, &path);
-        let mut builder = Builder::new(Some(shown.clone()), row_type, rows.len());
-        file::read(&path, encoding, &mut builder)
+        let mut builder = Builder::new(Some(shown.clone()), row_type, rows.len(), repeats);
+        repeats = file::read(&path, encoding, &mut builder)
             .and_then(|()| builder.finish(&mut rows))
             .map_err(|error| error.in_file(&shown))?;
     }
@@ -105,7 +96,7 @@ fn from_json_as(
     row_type: RowType,
     items: &mut dyn Iterator<Item = serde_json::Result<String>>,
 ) -> Result<Vec<Row>, DatasetError> {
-    let mut builder = Builder::new(None, row_type, 0);
+    let mut builder = Builder::new(None, row_type, 0, Repeats::default());
     // Collected first, so that an endless iterator meets the limit before any row is checked.
     let items: Vec<_> = items.take(limits::ROWS + 1).collect();
     builder.expect_rows(items.len())?;
@@ -119,15 +110,14 @@ fn from_json_as(
 }
 
 fn with_unique_ids(rows: Vec<Row>) -> Result<Vec<Row>, DatasetError> {
+    if !rows.iter().any(Row::has_written_id) {
+        return Ok(rows);
+    }
     let mut seen = HashMap::with_capacity(rows.len());
     for row in &rows {
         if let Some(first) = seen.insert(row.id(), row) {
-            let place = first.place();
-            return Err(row.locate(DatasetError::new(if row.has_written_id() {
-                format!("the id {:?} is already used at {place}", row.id())
-            } else {
-                format!("this row repeats the one at {place}; remove one, or give each an `id`")
-            })));
+            let cause = format!("the id {:?} is already used at {}", row.id(), first.place());
+            return Err(row.locate(DatasetError::new(cause)));
         }
     }
     Ok(rows)

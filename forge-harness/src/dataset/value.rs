@@ -1,6 +1,6 @@
 //! One value of a row. It stays the text that was written until a type asks for something else.
 
-use std::str::FromStr;
+use std::{borrow::Cow, str::FromStr};
 
 use serde::de::{
     self, Deserializer, IntoDeserializer, Unexpected, Visitor,
@@ -13,6 +13,7 @@ use super::{
     name::Role,
     nested::{self, Entries},
 };
+use crate::agent::json::{Verbatim, long_integers};
 
 /// How a value was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,24 @@ impl<'a> Value<'a> {
             Kind::Json => self.text == "null",
             Kind::Text | Kind::Cell => self.text.trim_start().is_empty(),
         }
+    }
+
+    pub fn to_json(self) -> Cow<'a, str> {
+        match self.kind {
+            Kind::Json => self.text.into(),
+            Kind::Text | Kind::Cell => serde_json::Value::from(self.text).to_string().into(),
+        }
+    }
+
+    /// Whether this is an integer that a `serde_json::Value` would not print as the same one.
+    fn would_be_rounded(self) -> bool {
+        let is_kept = |number: serde_json::Number| {
+            let digits = number.as_f64().map(|float| float.to_string());
+            number.to_string() == self.text || digits.is_some_and(|digits| digits == self.text)
+        };
+        self.text.len() > 19
+            && long_integers(self.text).next().is_some()
+            && !self.text.parse().is_ok_and(is_kept)
     }
 
     fn is_none(self) -> bool {
@@ -101,6 +120,11 @@ impl<'de> Deserializer<'de> for Value<'_> {
             (Kind::Text | Kind::Cell, _) => visitor.visit_str(self.text),
             (Kind::Json, [b'[', ..]) => self.deserialize_seq(visitor),
             (Kind::Json, [b'{', ..]) => self.deserialize_map(visitor),
+            (Kind::Json, _) if self.would_be_rounded() => Err(Mismatch::new(format!(
+                "{} would be rounded in a `serde_json::Value` or under `flatten`; read it into a \
+                 `String`, a `u128` or a `Box<RawValue>`",
+                self.text
+            ))),
             (Kind::Json, _) => Ok(self.as_json().deserialize_any(visitor)?),
         }
     }
@@ -138,9 +162,15 @@ impl<'de> Deserializer<'de> for Value<'_> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Mismatch> {
+        if name == Verbatim::REQUEST {
+            let json = self.to_json();
+            return Ok(Value::new(Kind::Json, &json)
+                .as_json()
+                .deserialize_newtype_struct(name, visitor)?);
+        }
         visitor.visit_newtype_struct(self)
     }
 

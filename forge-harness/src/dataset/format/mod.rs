@@ -14,6 +14,7 @@ use std::path::Path;
 pub(super) use json::read_row;
 
 use super::{DatasetError, builder::Builder, limits};
+use crate::agent::json::mended;
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -63,8 +64,8 @@ impl Format {
             return Err(DatasetError::new(cause).at(1));
         }
         match self {
-            Self::Jsonl => json::read_lines(text, builder),
-            Self::Json => json::read_documents(text, builder),
+            Self::Jsonl => json::read_lines(&mended(text), builder),
+            Self::Json => json::read_documents(&mended(text), builder),
             Self::Csv => sheet::read(text, b',', builder),
             Self::Tsv => sheet::read(text, b'\t', builder),
             #[cfg(feature = "yaml")]

@@ -34,8 +34,8 @@ fn a_bad_field_is_named_with_its_own_line() {
     refused::<Case>("a.json", json, "a.json:4: field `critical`: \"maybe\" is neither");
     let toml = "[[cases]]\ninput='''\na\n'''\n[[cases]]\ninput='b'\ncritical=2";
     refused::<Case>("a.toml", toml, "a.toml:7: field `critical`");
-    let toml = "[[cases]]\ninput='a'\n\n[[cases]]\nquestion='b'";
-    refused::<Case>("a.toml", toml, "a.toml:4: missing field `input`; the row has `question`");
+    let toml = "[[cases]]\ninput='a'\n\n[[cases]]\nask='b'";
+    refused::<Case>("a.toml", toml, "a.toml:4: missing field `input`; the row has `ask`");
 }
 
 #[test]

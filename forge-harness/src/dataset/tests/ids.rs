@@ -9,8 +9,47 @@ fn duplicate_and_empty_ids_are_refused() {
     refused::<Case>("a.jsonl", text, "a.jsonl:2: the id \"7\" is already used at a.jsonl:1");
     refused::<Case>("a.csv", "id,input\n ,a", "a.csv:2: field `id`: the id is empty");
     refused::<Case>("a.json", r#"{"id":null,"input":1}"#, "a.json:1: field `id`: the id is empty");
-    let message = from_values::<Case>(["a", "b", "a"]).unwrap_err().to_string();
-    assert!(message.starts_with("cases[2]: this row repeats the one at cases[0]"), "{message}");
+}
+
+#[test]
+fn identical_rows_without_ids_each_become_a_case() {
+    let ids = |rows: Vec<Row>| rows.iter().map(|row| row.id().to_owned()).collect::<Vec<_>>();
+    let [a, b] = ids(from_values::<Case>(["a", "b"]).unwrap()).try_into().unwrap();
+    let repeated = ids(from_values::<Case>(["a", "b", "a", "a"]).unwrap());
+    assert_eq!(repeated, [a.clone(), b, format!("{a}-2"), format!("{a}-3")]);
+
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["1.jsonl", "2.jsonl"] {
+        fs::write(folder.path().join(name), "\"a\"").unwrap();
+    }
+    let across_files = ids(load::<Case>(folder.path(), "*.jsonl", None).unwrap());
+    assert_eq!(across_files, [a.clone(), format!("{a}-2")]);
+}
+
+#[test]
+fn a_near_miss_of_a_mark_is_refused_unless_the_type_reads_it() {
+    #[derive(Debug, serde::Deserialize)]
+    struct Flattened {
+        #[serde(flatten)]
+        _case: Case,
+        holdout: Option<bool>,
+    }
+    for (column, mark) in [
+        ("is_critical", "critical"),
+        ("Critcal", "critical"),
+        ("critical?", "critical"),
+        ("isMustPass", "must_pass"),
+        ("holdout", "held_out"),
+        ("tag", "tags"),
+    ] {
+        let message = format!("a.csv:2: field `{column}`: this looks like `{mark}`");
+        refused::<Case>("a.csv", format!("input,{column}\na,x"), &message);
+    }
+    let (row, message) = (r#"{"input":"a","is_critical":true}"#, "a.jsonl:1: field `is_critical`");
+    refused::<Flattened>("a.jsonl", row, message);
+    refused::<serde_json::Value>("a.jsonl", row, message);
+    assert_eq!(parsed::<Flattened>("a.csv", "input,holdout\na,x")[0].holdout, Some(true));
+    assert_eq!(parsed::<Case>("a.csv", "input,criteria,task\na,b,c"), [case("a", "")]);
 }
 
 /// Snapshots hold these. If this fails, every user's cases would look edited.

@@ -109,3 +109,44 @@ fn items_may_be_strings_tuples_or_structs() {
     let named: Named = row.parse().unwrap();
     assert_eq!([row.id(), &named.id, &named.input], ["k1", "k1", "a"]);
 }
+
+#[test]
+fn the_usual_names_fill_a_case() {
+    for row in [
+        r#"{"input":"2+2?","ideal":"4"}"#,
+        r#"{"input":"2+2?","target":4}"#,
+        r#"{"Question":"2+2?","Answer":"4"}"#,
+        r#"{"prompt":"2+2?","expectedOutput":"4","answer":"4"}"#,
+        r#"{"question":"a","answer":"5","target":"6","input":"2+2?","expected":"4"}"#,
+    ] {
+        assert_eq!(parsed::<Case>("a.jsonl", row), [case("2+2?", "4")], "{row}");
+    }
+    assert_eq!(parsed::<Case>("a.csv", "Quiz\n\nQuestion;Answer\n2+2?;4"), [case("2+2?", "4")]);
+    let two = r#"{"input":"2+2?","target":"B","answer":"4"}"#;
+    refused::<Case>("a.jsonl", two, "a.jsonl:1: `target` and `answer` differ");
+    let misspelt = "a.csv:2: field `expectd`: this looks like `expected`";
+    refused::<Case>("a.csv", "input,expectd\n2+2?,4", misspelt);
+}
+
+#[test]
+fn an_integer_in_a_row_is_never_rounded() {
+    #[derive(Deserialize)]
+    struct Exact {
+        number: u128,
+        json: Box<serde_json::value::RawValue>,
+    }
+    let row = r#"{"number":89441100682562700541,"json":{"n":[89441100682562700541]}}"#;
+    refused::<Value>("a.jsonl", row, "a.jsonl:1: field `number`: 89441100682562700541 would be");
+    let exact = parsed::<Exact>("a.jsonl", row).remove(0);
+    assert_eq!(exact.number, 89441100682562700541);
+    assert_eq!(exact.json.get(), r#"{"n":[89441100682562700541]}"#);
+    assert_eq!(parsed::<Value>("a.jsonl", "[100000000000000000000]"), [json!([1e20])]);
+}
+
+#[test]
+fn half_an_emoji_does_not_spoil_a_row() {
+    let row = r#"{"input":"Done \ud83c","expected":"a","log":{"\ud83c":["\udf89"]}}"#;
+    assert_eq!(parsed::<Case>("a.jsonl", row), [case("Done \u{fffd}", "a")]);
+    let cell = parsed::<BTreeMap<String, Vec<String>>>("a.tsv", "log\n[\"\\ud83c\"]");
+    assert_eq!(cell[0]["log"], ["\u{fffd}"]);
+}

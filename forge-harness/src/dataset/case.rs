@@ -1,0 +1,97 @@
+//! The usual row, under the names that public datasets give its two fields.
+
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
+};
+
+/// The usual row: something to ask, and what the answer should be.
+///
+/// A number, bool, list or object in either field arrives as its JSON text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Case {
+    /// What to ask the agent. A row without `input` may call it `question`, `prompt`, `query`,
+    /// `problem`, `user_input` or `messages`.
+    pub input: String,
+    /// What to check the reply against. A row without `expected` may call it `ideal`, `target`,
+    /// `answer`, `reference`, `ground_truth`, `expected_output`, `expected_answer` or
+    /// `correct_answer`. Empty where the row has none.
+    pub expected: String,
+}
+
+/// The names of `input`, and then those of `expected`. A field's own name leads its list.
+static NAMES: [&str; 16] = [
+    "input",
+    "question",
+    "prompt",
+    "query",
+    "problem",
+    "user_input",
+    "messages",
+    "expected",
+    "ideal",
+    "target",
+    "answer",
+    "reference",
+    "ground_truth",
+    "expected_output",
+    "expected_answer",
+    "correct_answer",
+];
+const EXPECTED: usize = 7;
+
+impl<'de> Deserialize<'de> for Case {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_struct("Case", &NAMES, CaseVisitor)
+    }
+}
+
+struct CaseVisitor;
+
+impl<'de> Visitor<'de> for CaseVisitor {
+    type Value = Case;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a case with `input` and `expected`")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Case, A::Error> {
+        let input = items.next_element()?.ok_or_else(|| Error::invalid_length(0, &self))?;
+        Ok(Case { input, expected: items.next_element()?.unwrap_or_default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Case, A::Error> {
+        let mut values = [const { None }; NAMES.len()];
+        while let Some(key) = map.next_key::<String>()? {
+            match NAMES.iter().position(|name| *name == key) {
+                Some(at) if values[at].is_some() => return Err(Error::duplicate_field(NAMES[at])),
+                Some(at @ (0 | EXPECTED)) => values[at] = Some(map.next_value()?),
+                Some(at) => values[at] = map.next_value()?,
+                None => map.next_value::<IgnoredAny>().map(drop)?,
+            }
+        }
+        let (inputs, answers) = values.split_at_mut(EXPECTED);
+        Ok(Case {
+            input: choose(&NAMES, inputs)?.ok_or_else(|| Error::missing_field("input"))?,
+            expected: choose(&NAMES[EXPECTED..], answers)?.unwrap_or_default(),
+        })
+    }
+}
+
+/// The value under a field's own name, or else the one on which its other names agree.
+fn choose<E: Error>(names: &[&str], values: &mut [Option<String>]) -> Result<Option<String>, E> {
+    if values[0].is_some() {
+        return Ok(values[0].take());
+    }
+    let mut given = names.iter().zip(values).filter_map(|(name, it)| Some((name, it.take()?)));
+    let Some((name, value)) = given.next() else { return Ok(None) };
+    match given.find(|(_, other)| *other != value) {
+        None => Ok(Some(value)),
+        Some((other, _)) => Err(E::custom(format!(
+            "`{name}` and `{other}` differ, and either could be meant; name one of them `{}`",
+            names[0]
+        ))),
+    }
+}
