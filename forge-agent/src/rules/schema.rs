@@ -16,13 +16,26 @@ impl Schema {
     ///
     /// When the schema is not valid, refers to another document, or the `json-schema` feature is off.
     pub fn compile(schema: &Value) -> Result<Self, SchemaError> {
-        engine::compile(schema).map(Self)
+        engine::compile(schema, UnknownFormats::Ignored).map(Self)
+    }
+
+    /// Like [`compile`](Self::compile), but refuses a `format` that nothing checks. In a tool's
+    /// schema such a format is advice to the model; in a check it would pass any text.
+    #[doc(hidden)]
+    pub fn compile_for_check(schema: &Value) -> Result<Self, SchemaError> {
+        engine::compile(schema, UnknownFormats::Refused).map(Self)
     }
 
     /// The first `limit` ways in which `value` breaks the schema.
     pub fn violations(&self, value: &Value, limit: usize) -> Vec<Violation> {
         engine::violations(&self.0, value, limit)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum UnknownFormats {
+    Ignored,
+    Refused,
 }
 
 /// One way in which a value breaks a schema.
@@ -59,27 +72,50 @@ pub enum SchemaError {
 
 #[cfg(feature = "json-schema")]
 mod engine {
-    use std::sync::Arc;
+    use std::sync::{Arc, OnceLock};
 
     use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
-    use serde_json::Value;
+    use serde_json::{Value, json};
 
-    use super::{SchemaError, Violation};
+    use super::{SchemaError, UnknownFormats, Violation};
     use crate::compiled::Cache;
 
     /// A longer value is named by its path alone, which keeps nudges short.
     const QUOTED: usize = 80;
 
+    /// Formats that came after draft 7, which zod and others write with them all the same.
+    const LATER_FORMATS: [&str; 2] = ["uuid", "duration"];
+
     pub type Compiled = Arc<Validator>;
 
-    pub fn compile(schema: &Value) -> Result<Compiled, SchemaError> {
+    pub fn compile(schema: &Value, unknown: UnknownFormats) -> Result<Compiled, SchemaError> {
         static COMPILED: Cache<Result<Compiled, SchemaError>> = Cache::new();
-        COMPILED.get(&schema.to_string(), || {
+        COMPILED.get(&format!("{unknown:?}{schema}"), || {
             // `offline` holds even where another crate turns on jsonschema's resolvers.
-            let options = jsonschema::options().offline().should_validate_formats(true);
-            let invalid = |error| SchemaError::Invalid(violation(schema, &error).to_string());
+            let mut options = jsonschema::options()
+                .offline()
+                .should_validate_formats(true)
+                .should_ignore_unknown_formats(unknown == UnknownFormats::Ignored);
+            for format in LATER_FORMATS {
+                options = options.with_format(format, as_in_latest_draft(format));
+            }
+            let invalid = |error| {
+                // The library's advice is about its own options, which a user can't reach.
+                let why = violation(schema, &error).to_string();
+                let advice = "Adjust configuration to ignore unrecognized formats";
+                SchemaError::Invalid(why.replace(advice, "Nothing would check it; use `pattern`"))
+            };
             options.build(schema).map(Arc::new).map_err(invalid)
         })
+    }
+
+    fn as_in_latest_draft(format: &'static str) -> impl Fn(&str) -> bool {
+        let validator = OnceLock::new();
+        move |text| {
+            let options = || jsonschema::options().should_validate_formats(true);
+            let validator = validator.get_or_init(|| options().build(&json!({"format": format})));
+            validator.as_ref().is_ok_and(|validator| validator.is_valid(&text.into()))
+        }
     }
 
     pub fn violations(schema: &Compiled, value: &Value, limit: usize) -> Vec<Violation> {
@@ -125,12 +161,12 @@ mod engine {
 mod engine {
     use serde_json::Value;
 
-    use super::{SchemaError, Violation};
+    use super::{SchemaError, UnknownFormats, Violation};
 
     /// No schema can be made, so none can pass a value unchecked.
     pub type Compiled = std::convert::Infallible;
 
-    pub fn compile(_: &Value) -> Result<Compiled, SchemaError> {
+    pub fn compile(_: &Value, _: UnknownFormats) -> Result<Compiled, SchemaError> {
         Err(SchemaError::FeatureOff)
     }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    normal::{Casing, not_empty},
+    normal::{Casing, Spelling, Typography, not_empty},
 };
 use crate::agent::Reply;
 
@@ -10,7 +10,7 @@ use crate::agent::Reply;
 ///
 /// The score is 1 minus the edits over the longer length, and passes from 0.8 up.
 pub fn edit_distance<T: AsRef<str>>(expected: T) -> EditDistance<T> {
-    EditDistance { expected, at_most: None, casing: Casing::Exact }
+    EditDistance { expected, at_most: None, spelling: Spelling::default() }
 }
 
 /// The scorer of [`edit_distance`].
@@ -19,7 +19,7 @@ pub fn edit_distance<T: AsRef<str>>(expected: T) -> EditDistance<T> {
 pub struct EditDistance<T> {
     expected: T,
     at_most: Option<usize>,
-    casing: Casing,
+    spelling: Spelling,
 }
 
 impl<T: AsRef<str>> EditDistance<T> {
@@ -29,13 +29,21 @@ impl<T: AsRef<str>> EditDistance<T> {
     }
 
     /// Takes upper and lower case for the same.
-    pub fn ignore_case(self) -> Self {
-        Self { casing: Casing::Ignored, ..self }
+    pub fn ignore_case(mut self) -> Self {
+        self.spelling.casing = Casing::Ignored;
+        self
+    }
+
+    /// Tells typographic quotes, spaces and hyphens from plain ones.
+    pub fn exact_typography(mut self) -> Self {
+        self.spelling.typography = Typography::Exact;
+        self
     }
 
     fn compare(&self, text: &str) -> Result<Score, ScoreError> {
-        let expected = self.casing.normal(not_empty(self.expected.as_ref().trim())?);
-        let text = self.casing.normal(text.trim());
+        let expected = not_empty(self.expected.as_ref().trim())?;
+        let spelling = self.spelling.when_expecting(expected);
+        let (text, expected) = (spelling.normal(text.trim()), spelling.normal(expected));
         let edits = levenshtein(&text, &expected);
         let longer = text.chars().count().max(expected.chars().count());
         let similarity = 1.0 - edits as f64 / longer as f64;
@@ -50,10 +58,8 @@ impl<T: AsRef<str>> EditDistance<T> {
 
 impl<T: AsRef<str>> Scorer for EditDistance<T> {
     fn signature(&self) -> Signature {
-        Signature::new("edit_distance")
-            .text(self.expected.as_ref())
-            .amount("at_most", self.at_most.map(|edits| edits as f64))
-            .flag("ignore_case", self.casing == Casing::Ignored)
+        let signature = Signature::new("edit_distance").text(self.expected.as_ref());
+        self.spelling.sign(signature.amount("at_most", self.at_most.map(|edits| edits as f64)))
     }
 
     fn score(&self, reply: &Reply) -> Scoring {

@@ -127,7 +127,8 @@ impl JsonMatch {
 
     /// The expected value alone decides which fields there are.
     fn fields<'a>(&self, expected: &'a Tree, reply: &Reply) -> Vec<Field<'a>> {
-        let found = json::parse::<Fields>(&reply.text);
+        let text = json::mended(&reply.text);
+        let found = json::parse::<Fields>(&text);
         let mut fields = Vec::new();
         self.walk(&[], expected, found.as_ref().ok(), &mut fields);
         let unusable = match found {
@@ -188,7 +189,7 @@ impl Scorer for JsonMatch {
         match &self.expected {
             Err(error) => error.clone().into(),
             Ok(expected) if self.by_field() => share(&self.fields(expected, reply)).into(),
-            Ok(expected) => match json::find(&reply.text) {
+            Ok(expected) => match json::find(&json::mended(&reply.text)) {
                 Ok(found) => self.compare(&[], expected, Some(found)).into(),
                 Err(error) => not_json(&error).into(),
             },

@@ -16,7 +16,8 @@ static SIGNED: Cache<Result<Arc<Compiled>, ScoreError>> = Cache::new();
 
 /// The JSON in the reply fits this schema: JSON text, or anything else that is `Serialize`.
 ///
-/// `format` is checked. A `$ref` to a file or a URL is an error: nothing is fetched.
+/// `format` is checked, and an unknown one is an error. A `$ref` to a file or a URL is an error too:
+/// nothing is fetched.
 pub fn json_schema(schema: impl Serialize) -> JsonSchema {
     JsonSchema(json_text(&schema).and_then(|text| SIGNED.get(&text, || compile(&text))))
 }
@@ -30,17 +31,83 @@ pub struct JsonSchema(Result<Arc<Compiled>, ScoreError>);
 struct Compiled {
     signature: Signature,
     schema: Schema,
+    /// The schema's own integers of over 64 bits.
+    long_integers: Vec<String>,
+    has_multiple_of: bool,
 }
 
 fn compile(text: &str) -> Result<Arc<Compiled>, ScoreError> {
     let sorted = Tree::parse(text)?.to_string();
-    let schema = serde_json::from_str(&sorted).map_err(ScoreError::bad_argument)?;
-    let schema = Schema::compile(&schema).map_err(ScoreError::bad_argument)?;
+    let mut schema = serde_json::from_str(&sorted).map_err(ScoreError::bad_argument)?;
+    widths_as_bounds(&mut schema);
+    let schema = Schema::compile_for_check(&schema).map_err(ScoreError::bad_argument)?;
     let signature = Signature::new("json_schema").shown(&clipped(&sorted)).hidden(&sorted);
-    Ok(Arc::new(Compiled { signature, schema }))
+    let long_integers = json::long_integers(text).map(String::from).collect();
+    let has_multiple_of = sorted.contains("\"multipleOf\":");
+    Ok(Arc::new(Compiled { signature, schema, long_integers, has_multiple_of }))
+}
+
+/// Replaces the formats that schemars and OpenAPI give numbers, such as `uint8`, with their bounds.
+fn widths_as_bounds(schema: &mut Value) {
+    let keywords = match schema {
+        Value::Object(keywords) => keywords,
+        Value::Array(schemas) => return schemas.iter_mut().for_each(widths_as_bounds),
+        _ => return,
+    };
+    for (keyword, value) in keywords.iter_mut() {
+        match (keyword.as_str(), value) {
+            ("const" | "enum" | "default" | "examples", _) => {}
+            (
+                "properties" | "patternProperties" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => {
+                named.values_mut().for_each(widths_as_bounds);
+            }
+            (_, value) => widths_as_bounds(value),
+        }
+    }
+    let bounds: [Value; 2] = match keywords.get("format").and_then(Value::as_str) {
+        Some("int8") => [i8::MIN, i8::MAX].map(Value::from),
+        Some("int16") => [i16::MIN, i16::MAX].map(Value::from),
+        Some("int32") => [i32::MIN, i32::MAX].map(Value::from),
+        Some("int64" | "int") => [i64::MIN, i64::MAX].map(Value::from),
+        Some("int128") => [i128::MIN as f64, i128::MAX as f64].map(Value::from),
+        Some("uint8") => [0, u8::MAX].map(Value::from),
+        Some("uint16") => [0, u16::MAX].map(Value::from),
+        Some("uint32") => [0, u32::MAX].map(Value::from),
+        Some("uint64" | "uint") => [0, u64::MAX].map(Value::from),
+        Some("uint128") => [0.0, u128::MAX as f64].map(Value::from),
+        Some("float") => [f32::MIN, f32::MAX].map(Value::from),
+        Some("double") => [f64::MIN, f64::MAX].map(Value::from),
+        _ => return,
+    };
+    keywords.remove("format");
+    for (keyword, bound) in ["minimum", "maximum"].into_iter().zip(bounds) {
+        keywords.entry(keyword).or_insert(bound);
+    }
 }
 
 impl Compiled {
+    /// The validator rounds integers of over 64 bits. That is refused where it could decide.
+    fn check_precision(&self, text: &str) -> Result<(), ScoreError> {
+        let rounded = |integer: &str| serde_json::from_str::<f64>(integer).unwrap_or(f64::INFINITY);
+        let are_confused =
+            |a: &str, b: &str| a != b && (rounded(a) / rounded(b) - 1.0).abs() < 1e-15;
+        if self.long_integers.is_empty() && !self.has_multiple_of {
+            return Ok(());
+        }
+        let mut found = json::find(text).into_iter().flat_map(|it| json::long_integers(it.get()));
+        let doubtful = found.find(|found| {
+            self.has_multiple_of || self.long_integers.iter().any(|own| are_confused(own, found))
+        });
+        doubtful.map_or(Ok(()), |integer| {
+            Err(ScoreError::bad_argument(format!(
+                "a schema can't judge {} exactly, as it has over 64 bits; `json_fields` can",
+                clipped(integer)
+            )))
+        })
+    }
+
     fn score(&self, text: &str) -> Score {
         let found: Value = match json::parse(text) {
             Ok(found) => found,
@@ -65,7 +132,9 @@ impl Scorer for JsonSchema {
 
     fn score(&self, reply: &Reply) -> Scoring {
         match &self.0 {
-            Ok(compiled) => compiled.score(&reply.text).into(),
+            Ok(compiled) => {
+                compiled.check_precision(&reply.text).map(|()| compiled.score(&reply.text)).into()
+            }
             Err(error) => error.clone().into(),
         }
     }

@@ -6,9 +6,10 @@
 use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{Category, Score, ScoreError, decimal::Decimal, normal::Casing, signature::clipped};
+use crate::agent::json;
 
 const MAX_DEPTH: usize = 128;
 
@@ -32,9 +33,9 @@ pub(super) enum Tree {
 
 impl Tree {
     pub fn parse(json: &str) -> Result<Self, ScoreError> {
-        serde_json::from_str(json).and_then(|raw| Self::read(raw, 0)).map_err(|error| {
-            ScoreError::bad_argument(format!("{:?} is not JSON: {error}", clipped(json)))
-        })
+        serde_json::from_str(&json::mended(json)).and_then(|raw| Self::read(raw, 0)).map_err(
+            |error| ScoreError::bad_argument(format!("{:?} is not JSON: {error}", clipped(json))),
+        )
     }
 
     fn read(raw: &RawValue, depth: usize) -> serde_json::Result<Self> {
@@ -55,8 +56,25 @@ impl Tree {
                     fields.into_iter().map(|(key, value)| Ok((key, Self::read(value, depth + 1)?)));
                 Self::Object(fields.collect::<serde_json::Result<_>>()?)
             }
-            _ => Decimal::parse(json).map_or_else(|| Self::Word(json.into()), Self::Number),
+            _ => Self::literal(json),
         })
+    }
+
+    fn literal(json: &str) -> Self {
+        Decimal::parse(json).map_or_else(|| Self::Word(json.into()), Self::Number)
+    }
+}
+
+impl From<&Value> for Tree {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::String(text) => Self::Text(text.clone()),
+            Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
+            Value::Object(fields) => {
+                Self::Object(fields.iter().map(|(key, it)| (key.clone(), it.into())).collect())
+            }
+            literal => Self::literal(&literal.to_string()),
+        }
     }
 }
 

@@ -6,14 +6,14 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    normal::{Casing, not_empty},
+    normal::{Casing, Spelling, Typography, not_empty},
     signature::{listed, quoted},
 };
-use crate::agent::Reply;
+use crate::agent::{Reply, json};
 
 /// The reply has every one of these texts. The score is the share that it has.
 pub fn contains_all<T: Texts>(expected: T) -> ListMatch<T> {
-    ListMatch { expected, need: Need::All, casing: Casing::Exact }
+    ListMatch { expected, need: Need::All, spelling: Spelling::default() }
 }
 
 /// The reply has at least one of these texts.
@@ -27,7 +27,7 @@ pub fn contains_any<T: Texts>(expected: T) -> ListMatch<T> {
 pub struct ListMatch<T> {
     expected: T,
     need: Need,
-    casing: Casing,
+    spelling: Spelling,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,8 +38,15 @@ enum Need {
 
 impl<T: Texts> ListMatch<T> {
     /// Takes upper and lower case for the same.
-    pub fn ignore_case(self) -> Self {
-        Self { casing: Casing::Ignored, ..self }
+    pub fn ignore_case(mut self) -> Self {
+        self.spelling.casing = Casing::Ignored;
+        self
+    }
+
+    /// Tells typographic quotes, spaces and hyphens from plain ones.
+    pub fn exact_typography(mut self) -> Self {
+        self.spelling.typography = Typography::Exact;
+        self
     }
 
     fn search(&self, text: &str) -> Result<Score, ScoreError> {
@@ -48,8 +55,11 @@ impl<T: Texts> ListMatch<T> {
             return Err(ScoreError::bad_argument("the list of expected texts is empty"));
         }
         expected.iter().try_for_each(|item| not_empty(item).map(drop))?;
-        let text = self.casing.normal(text);
-        let has = |item: &&Cow<str>| text.contains(&*self.casing.normal(item));
+        let normal = self.spelling.normal(text);
+        let has = |item: &&Cow<str>| match self.spelling.when_expecting(item) {
+            usual if usual == self.spelling => normal.contains(&*usual.normal(item)),
+            exact => exact.normal(text).contains(&*exact.normal(item)),
+        };
         let score = match self.need {
             Need::Any => match expected.iter().find(has) {
                 Some(item) => Score::pass(format!("found {}", quoted(item))),
@@ -76,10 +86,8 @@ impl<T: Texts> Scorer for ListMatch<T> {
         let signature = Signature::new(name)
             .shown(&listed(items.iter().map(|item| quoted(item))))
             .hidden((items.len() as u64).to_le_bytes());
-        items
-            .iter()
-            .fold(signature, |signature, item| signature.hidden(item.as_bytes()))
-            .flag("ignore_case", self.casing == Casing::Ignored)
+        self.spelling
+            .sign(items.iter().map(|item| item.as_bytes()).fold(signature, Signature::hidden))
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
@@ -113,7 +121,7 @@ impl Texts for str {
         items
             .into_iter()
             .map(|item| match item.get().bytes().next() {
-                Some(b'"') => serde_json::from_str(item.get()).map(Cow::Owned).map_err(|_| bad()),
+                Some(b'"') => json::from_str(item.get()).map(Cow::Owned).map_err(|_| bad()),
                 Some(b'[' | b'{' | b'n') => Err(bad()),
                 _ => Ok(item.get().into()),
             })

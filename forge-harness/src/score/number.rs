@@ -12,7 +12,7 @@ const NO_NUMBER: Diagnosis = Diagnosis::new(Category::BadFormat, "end with one n
 
 /// The last number in the reply is this one: a number of any type, or a text with one number in it.
 ///
-/// `$4,200`, `4200.00`, `4.2e3` and `4.2 thousand` are all 4200. Digits are compared exactly.
+/// `$4,200`, `4200.00`, `4.2e3` and `4.2k` are all 4200. Digits are compared exactly.
 pub fn number(expected: impl Display) -> Number {
     let expected = expected.to_string();
     Number { expected, tolerance: None, relative_tolerance: None, percent: Percent::AsWritten }
@@ -44,22 +44,24 @@ impl Number {
         Self { percent: Percent::AsFraction, ..self }
     }
 
-    fn expected(&self) -> Result<Decimal, ScoreError> {
-        Numeral::last(&self.expected)
-            .filter(|numeral| Numeral::last(numeral.before).is_none())
-            .and_then(|numeral| numeral.value(self.percent))
-            .ok_or_else(|| {
-                let expected = quoted(&self.expected);
-                ScoreError::bad_argument(format!("the expected {expected} is not one number"))
-            })
+    fn expected(&self) -> Option<Numeral<'_>> {
+        Numeral::last(&self.expected).filter(|numeral| Numeral::last(numeral.before).is_none())
+    }
+
+    fn value(&self, numeral: Numeral<'_>) -> Option<Decimal> {
+        numeral.read(self.percent).map(|reading| reading.value)
     }
 
     fn compare(&self, text: &str) -> Result<Score, ScoreError> {
-        let expected = self.expected()?;
+        let expected =
+            self.expected().and_then(|numeral| self.value(numeral)).ok_or_else(|| {
+                let expected = quoted(&self.expected);
+                ScoreError::bad_argument(format!("the expected {expected} is not one number"))
+            })?;
         let Some(numeral) = Numeral::last(text) else {
             return Ok(Score::fail("found no number").diagnosed(NO_NUMBER));
         };
-        let Some(found) = numeral.value(self.percent) else {
+        let Some(found) = self.value(numeral) else {
             let why = format!("found {}, which is not one number", quoted(numeral.written));
             return Ok(Score::fail(why).diagnosed(NO_NUMBER));
         };
@@ -72,10 +74,12 @@ impl Number {
 
 impl Scorer for Number {
     fn signature(&self) -> Signature {
-        let expected = self.expected().map(|number| number.to_string()).unwrap_or_default();
+        let numeral = self.expected();
+        let text = |numeral: Option<Numeral<'_>>| Some(self.value(numeral?)?.to_string());
+        let expected = text(numeral).unwrap_or_default();
         Signature::new("number")
             .shown(&clipped(&expected))
-            .hidden(&expected)
+            .hidden(text(numeral.map(Numeral::digested)).as_ref().unwrap_or(&expected))
             .amount("tolerance", self.tolerance)
             .amount("relative_tolerance", self.relative_tolerance)
             .flag("percent_as_fraction", self.percent == Percent::AsFraction)

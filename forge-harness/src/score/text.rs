@@ -2,14 +2,14 @@
 
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    normal::{Casing, not_empty},
+    normal::{Casing, Spelling, Typography, not_empty},
     signature::quoted,
 };
 use crate::agent::Reply;
 
 /// The reply is this text, apart from white space around either.
 pub fn equals<T: AsRef<str>>(expected: T) -> TextMatch<T> {
-    TextMatch { expected, place: Place::Whole, casing: Casing::Exact }
+    TextMatch { expected, place: Place::Whole, spelling: Spelling::default() }
 }
 
 /// The reply has this text somewhere. For numbers use `number`: `47` contains `7`.
@@ -33,13 +33,20 @@ pub fn ends_with<T: AsRef<str>>(expected: T) -> TextMatch<T> {
 pub struct TextMatch<T> {
     expected: T,
     place: Place,
-    casing: Casing,
+    spelling: Spelling,
 }
 
 impl<T> TextMatch<T> {
     /// Takes upper and lower case for the same.
-    pub fn ignore_case(self) -> Self {
-        Self { casing: Casing::Ignored, ..self }
+    pub fn ignore_case(mut self) -> Self {
+        self.spelling.casing = Casing::Ignored;
+        self
+    }
+
+    /// Tells typographic quotes, spaces and hyphens from plain ones.
+    pub fn exact_typography(mut self) -> Self {
+        self.spelling.typography = Typography::Exact;
+        self
     }
 }
 
@@ -51,13 +58,11 @@ impl<T: AsRef<str>> Scorer for TextMatch<T> {
             Place::Start => "starts_with",
             Place::End => "ends_with",
         };
-        Signature::new(name)
-            .text(self.expected.as_ref())
-            .flag("ignore_case", self.casing == Casing::Ignored)
+        self.spelling.sign(Signature::new(name).text(self.expected.as_ref()))
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
-        self.place.score(&reply.text, self.expected.as_ref(), self.casing).into()
+        self.place.score(&reply.text, self.expected.as_ref(), self.spelling).into()
     }
 }
 
@@ -79,23 +84,26 @@ impl Place {
         }
     }
 
-    fn score(self, text: &str, expected: &str, casing: Casing) -> Result<Score, ScoreError> {
+    fn score(self, text: &str, expected: &str, spelling: Spelling) -> Result<Score, ScoreError> {
         let (text, expected) = (self.trim(text), not_empty(self.trim(expected))?);
-        let (normal, expected) = (casing.normal(text), casing.normal(expected));
+        let spelling = spelling.when_expecting(expected);
+        let (normal, expected) = (spelling.normal(text), spelling.normal(expected));
+        // Dropping an invisible character can leave white space at an end.
+        let (normal, expected) = (self.trim(&normal), self.trim(&expected));
         Ok(match self {
             Self::Whole if normal == expected => Score::pass("equal"),
             Self::Whole => {
                 Score::fail(format!("got {}", quoted(text))).diagnosed(Category::WrongAnswer)
             }
-            Self::Anywhere if normal.contains(&*expected) => Score::pass("found"),
+            Self::Anywhere if normal.contains(expected) => Score::pass("found"),
             Self::Anywhere => Score::fail("not found").diagnosed(Category::MissingFact),
             Self::Start => {
-                Score::new(normal.starts_with(&*expected), format!("starts {}", quoted(text)))
+                Score::new(normal.starts_with(expected), format!("starts {}", quoted(text)))
                     .diagnosed(Category::BadFormat)
             }
             Self::End => {
                 let tail = text.char_indices().nth_back(40).map_or(text, |(at, _)| &text[at..]);
-                Score::new(normal.ends_with(&*expected), format!("ends {}", quoted(tail)))
+                Score::new(normal.ends_with(expected), format!("ends {}", quoted(tail)))
                     .diagnosed(Category::BadFormat)
             }
         })

@@ -1,12 +1,16 @@
 use std::collections::HashMap;
 
-use super::{Category, Score, ScoreError, Scorer, Scoring, Signature, normal::Casing};
+use super::{
+    Category, Score, ScoreError, Scorer, Scoring, Signature,
+    normal::{Casing, nfc, plain},
+    numeral::{Numeral, Percent, Reading, first_word, last_word},
+};
 use crate::agent::Reply;
 
 /// The reply has the words of this text and few others, in any order and case.
 ///
 /// The score is the F1 of the two bags of words, and passes from 0.8 up. Punctuation is dropped,
-/// and in scripts without spaces each character is a word.
+/// a number is one word however it is written, and in scripts without spaces each character is one.
 pub fn token_f1<T: AsRef<str>>(expected: T) -> TokenF1<T> {
     TokenF1(expected)
 }
@@ -27,8 +31,8 @@ impl<T: AsRef<str>> Scorer for TokenF1<T> {
 }
 
 fn score(text: &str, expected: &str) -> Result<Score, ScoreError> {
-    let (text, expected) = (Casing::Ignored.normal(text), Casing::Ignored.normal(expected));
-    let (given, wanted) = (words(&text), words(&expected));
+    let (text, expected) = (Split::of(text), Split::of(expected));
+    let (given, wanted) = (text.words(), expected.words());
     if wanted.is_empty() {
         return Err(ScoreError::bad_argument("the expected text has no words"));
     }
@@ -48,6 +52,41 @@ fn score(text: &str, expected: &str) -> Result<Score, ScoreError> {
     let why = format!("F1 {f1:.3}: {shared} of {wanted} expected words, among {given}");
     let category = if shared < wanted { Category::MissingFact } else { Category::WrongLength };
     Ok(Score::graded(f1, why).pass_mark(0.8).diagnosed(category))
+}
+
+/// A text in one case, with its numbers taken out.
+struct Split {
+    /// Each with the letters that touch it, as in `10KG`.
+    numbers: Vec<String>,
+    prose: String,
+}
+
+impl Split {
+    fn of(text: &str) -> Self {
+        let text = plain(text);
+        let text = nfc(&text);
+        let (mut rest, mut numbers, mut prose) = (&*text, Vec::new(), Vec::new());
+        while let Some(numeral) = Numeral::last_anywhere(rest) {
+            // Leading zeros mark a code, such as `007`.
+            let is_code = matches!(numeral.written.as_bytes(), [b'0', b'0'..=b'9', ..]);
+            let (before, number, after) = match numeral.read(Percent::AsWritten) {
+                Some(Reading { before, value, after }) if !is_code => {
+                    (before, value.to_string(), after)
+                }
+                _ => (numeral.before, numeral.written.to_owned(), numeral.after),
+            };
+            let ((before, prefix), (suffix, after)) = (last_word(before), first_word(after));
+            numbers.push([prefix, &number, suffix].concat().to_ascii_uppercase());
+            prose.push(after);
+            rest = before;
+        }
+        prose.push(rest);
+        Self { numbers, prose: Casing::Ignored.normal(&prose.join(" ")).into_owned() }
+    }
+
+    fn words(&self) -> Vec<&str> {
+        self.numbers.iter().map(String::as_str).chain(words(&self.prose)).collect()
+    }
 }
 
 fn words(text: &str) -> Vec<&str> {

@@ -3,17 +3,21 @@
 //! A server that enforces the schema gives bare JSON. Any other may put prose first, in which the
 //! graded text can be quoted, so only the end of the reply counts.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
-use crate::agent::json;
+use crate::{agent::json, score::decimal::Decimal};
 
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)\bverdict[*_]*\s*:[\s*_"']*([a-z]+)[*_"']*\s*(?:[.,;!]|$)"#)
         .expect("the pattern is valid")
 });
+
+static ESCAPE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\\(?:[nrt]|u([0-9a-fA-F]{4}))").expect("the pattern is valid"));
 
 /// How a model's reply ends.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +35,9 @@ impl<'a> Closing<'a> {
             Some(json) => (Self::Json(json), json),
             None => final_word(reply)?,
         };
-        if letters(material).contains(&letters(source)) {
+        let material = letters(material);
+        let is_quoted = |text: &str| material.contains(&letters(text));
+        if is_quoted(source) || fields(source).is_some_and(|it| it.iter().all(|it| is_quoted(it))) {
             return Err("its conclusion is a quotation from the material".into());
         }
         Ok(closing)
@@ -39,7 +45,7 @@ impl<'a> Closing<'a> {
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T, String> {
         match self {
-            Self::Json(json) => serde_json::from_str(json).map_err(|error| error.to_string()),
+            Self::Json(text) => json::from_str(text).map_err(|error| error.to_string()),
             Self::Word { .. } => Err(NO_JSON.into()),
         }
     }
@@ -70,9 +76,24 @@ fn final_word(reply: &str) -> Result<(Closing<'_>, &str), String> {
     Ok((Closing::Word { word, reply }, source))
 }
 
-/// What is left of a text when a quotation changes its spacing, punctuation or case.
+/// Each key with its value. A quotation may put them in another order, or leave some out.
+fn fields(object: &str) -> Option<Vec<String>> {
+    let object = json::mended(object);
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&object).ok()?;
+    let field = |(key, value): (String, &RawValue)| match Decimal::parse(value.get()) {
+        Some(number) => format!("{key} {number}"),
+        None => format!("{key} {value}"),
+    };
+    Some(fields.into_iter().map(field).collect())
+}
+
+/// What is left of a text when a quotation changes its spacing, punctuation, case or escapes.
 fn letters(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    let unescaped = ESCAPE.replace_all(text, |escape: &Captures<'_>| {
+        let code = escape.get(1).and_then(|hex| u32::from_str_radix(hex.as_str(), 16).ok());
+        String::from_iter(code.and_then(char::from_u32))
+    });
+    unescaped.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// Drops the characters that take no room, which would hide a word.

@@ -95,3 +95,62 @@ fn a_schema_fetches_no_reference() {
     assert_eq!(error(json_schema(schema)).kind(), ScoreErrorKind::BadArgument);
     assert!(server.accept().is_err());
 }
+
+#[test]
+fn a_citation_is_not_the_answer() {
+    for text in [
+        r#"["red","blue"], see source [2]."#,
+        r#"["red","blue"] [1][2]"#,
+        r#"["red","blue"], as the survey shows [2]."#,
+        r#"["red","blue"] (see [1, 2])"#,
+        r#"["red","blue"] [1-3] [2, p. 4] [5](https://example.com)"#,
+        "[\"red\",\"blue\"]\n\nSources: [1], [2]\n[1] The survey",
+        r#"["red","blue"] is in data["colours"]."#,
+    ] {
+        assert!(passes(json_equals(["red", "blue"]), text), "{text}");
+    }
+    for text in ["I can't say, see [2].", "Nobody knows.[2]", "The ids are [4], as shown [2]."] {
+        assert!(!passes(json_equals([2]), text), "{text}");
+    }
+    for text in [r#"Of ["a","b"] the index is [2]."#, "[1, 2] leaves:\n[2]", "It returns [2]."] {
+        assert!(passes(json_equals([2]), text), "{text}");
+    }
+}
+
+#[test]
+fn half_an_emoji_does_not_spoil_the_json() {
+    let text = r#"Here: {"note": "Done \ud83c", "\udf89": "\\ud83c \ud83c\udf89", "n": 1}"#;
+    let expected = json!({"note": "Done \u{fffd}", "\u{fffd}": "\\ud83c 🎉", "n": 1});
+    assert!(passes(json_equals(&expected), text) && passes(json_fields(r#"{"n":1}"#), text));
+    assert_eq!(Reply::new(text).json::<serde_json::Value>().unwrap(), expected);
+}
+
+#[cfg(feature = "json-schema")]
+#[test]
+fn a_format_is_checked_or_the_schema_is_refused() {
+    let fits = |schema: &serde_json::Value, value: serde_json::Value| {
+        passes(json_schema(schema), &value.to_string())
+    };
+    let draft_7 = "http://json-schema.org/draft-07/schema#";
+    for (schema, good, bad) in [
+        (json!({"format": "idn-email"}), json!("zoë@example.com"), json!("2962")),
+        (json!({"format": "idn-hostname"}), json!("bücher.example"), json!("a b")),
+        (json!({"$schema": draft_7, "format": "duration"}), json!("P1D"), json!("a day")),
+        (json!({"items": {"format": "int32"}}), json!([-7]), json!([1_u64 << 31])),
+    ] {
+        assert!(fits(&schema, good) && !fits(&schema, bad), "{schema}");
+    }
+    let unknown = error(json_schema(json!({"properties": {"on": {"format": "datetime"}}})));
+    assert!(unknown.to_string().contains("datetime"), "{unknown}");
+    assert!(fits(&json!({"const": {"format": "int8"}}), json!({"format": "int8"})));
+}
+
+#[cfg(feature = "json-schema")]
+#[test]
+fn a_schema_never_decides_on_a_rounded_integer() {
+    let (ours, theirs) = ("89441100682562700541", "89441100682562700999");
+    let schema = || json_schema(format!(r#"{{"const": {ours}}}"#));
+    assert!(passes(schema(), ours) && !passes(schema(), "7"));
+    assert!(only(schema(), &Reply::new(theirs)).is_err());
+    assert!(passes(json_schema(r#"{"type": "integer", "minimum": 0}"#), theirs));
+}

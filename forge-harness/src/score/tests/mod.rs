@@ -1,5 +1,6 @@
 mod combine;
 mod contract;
+mod digests;
 mod json;
 mod number;
 mod properties;

@@ -59,3 +59,96 @@ fn a_tolerance_includes_its_edge() {
     assert!(!passes(number(-200).relative_tolerance(0.01), "-197.9"));
     assert!(!passes(number(1).tolerance(1.0), "1e999999999"));
 }
+
+#[test]
+fn a_piece_of_a_number_is_never_the_number() {
+    let read_wrongly: Vec<_> = [
+        (45.0, "The salary is $45k."),
+        (1.2, "1.2M users"),
+        (3.0, "€3 bn"),
+        (5.0, "It costs $5m."),
+        (5.0, "5 lakh"),
+        (5.0, r"$5 \text{ million}$"),
+        (5.0, "**5** million"),
+        (2.0, "2 hundred thousand"),
+        (3.0, "3万"),
+        (5000.0, "3万5000"),
+        (500.0, "2 thousand 500"),
+        (2.0, "2½ hours"),
+        (2.0, "2 and a half hours"),
+        (2.0, "2 thirds"),
+        (0.5, r"2\frac{1}{2}"),
+        (6.0, "Of the 6 cups, use ¾."),
+        (6.0, "Of the 6 cups, use ٣."),
+        (6.0, "The 6 cost USD42."),
+        (400.0, "12 400 euros"),
+        (250.0, "CHF 1'250"),
+        (10.0, "1.5 × 10³"),
+        (10.0, "2^{10}"),
+        (2.0, r"\sqrt{2}"),
+        (2.0, "√2"),
+        (2.0, "2π"),
+        (2.0, r"\frac{x}{2}"),
+        (1.0, r"\frac{1}{x}"),
+        (2.0, "1 / 2"),
+        (2.0, "10 ± 2"),
+        (7.0, "5—7"),
+        (1920.0, "1920x1080"),
+        (5.0, "5h30"),
+        (5.0, "negative 5"),
+        (5.0, "\u{2011}5"),
+    ]
+    .into_iter()
+    .filter(|(piece, text)| passes(number(piece), text))
+    .collect();
+    assert_eq!(read_wrongly, []);
+}
+
+#[test]
+fn fractions_scales_groups_and_other_digits_are_read_whole() {
+    for (text, value) in [
+        ("use ¾.", "0.75"),
+        ("2½ hours", "2.5"),
+        ("-2 ½", "-2.5"),
+        ("1 1/2 cups", "1.5"),
+        (r"2\dfrac{1}{2}", "2.5"),
+        ("2 and a half million", "2500000"),
+        ("₹1,25,000", "125000"),
+        ("₹1.25 crore", "12500000"),
+        ("12 400 euros", "12400"),
+        ("CHF 1’250.50", "1250.5"),
+        ("$45k", "45000"),
+        ("£3.2bn", "3200000000"),
+        ("$5 m", "5000000"),
+        ("3.5万元", "35000"),
+        ("４，２００", "4200"),
+        ("٣٫٥", "3.5"),
+        ("USD42", "42"),
+        ("It is minus 5.", "-5"),
+    ] {
+        assert_eq!(check(number(0), text).why, format!("found {value}"), "{text}");
+    }
+}
+
+#[test]
+fn units_and_neighbours_are_no_part_of_a_number() {
+    for text in [
+        "300m",
+        "300 K",
+        "300km",
+        "300MB",
+        "300 m²",
+        "300m2",
+        "300 s^{-1}",
+        "300千克",
+        "300 millionaires",
+        "the 300th",
+        "In 2019 300 came",
+        "Room B2 300",
+        "1, 2, 300",
+        "400 minus 300",
+        "$300/hour",
+    ] {
+        assert_eq!(check(number(0), text).why, "found 300", "{text}");
+    }
+}

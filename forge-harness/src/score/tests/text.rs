@@ -97,3 +97,67 @@ fn long_texts_get_their_exact_distance() {
     let edited = format!("A{}!", text.replacen("fox", "box", 20));
     assert!(check(edit_distance(text.trim()), &edited).why.starts_with("distance 23,"));
 }
+
+#[test]
+fn word_overlap_takes_a_number_for_one_word() {
+    let f1 = |expected, text| check(token_f1(expected), text).score;
+    for (expected, text) in [
+        ("2.75", "75.2"),
+        ("-5", "5"),
+        ("10:30", "30:10"),
+        ("1/2", "2/1"),
+        ("v2.75", "v75.2"),
+        ("007", "7"),
+        ("21st", "31st"),
+        ("5", "5 million"),
+    ] {
+        assert_eq!(f1(expected, text), 0.0, "{expected} and {text}");
+    }
+    for (expected, text) in [
+        ("7000", "7,000"),
+        ("about 2.5 cups", "About 2½ cups."),
+        ("45,000 a year", "$45k a year"),
+        ("-5 outside", "outside: −5"),
+        ("10kg of H2O", "h2o, 10KG of"),
+    ] {
+        assert_eq!(f1(expected, text), 1.0, "{expected} and {text}");
+    }
+}
+
+#[test]
+fn typographic_quotes_and_spaces_match_plain_ones() {
+    let plain = "I've refunded \"order 7\" by e-mail";
+    let typeset = "I’ve re\u{ad}funded\u{a0}“order\u{202f}7” by e\u{2011}mail";
+    for (expected, text) in [(plain, typeset), (typeset, plain)] {
+        assert!(!passes(not(contains(expected)), text));
+        assert!(passes(equals(expected), text) && passes(contains_any([expected]), text));
+        assert!(passes(starts_with(expected).ignore_case(), text));
+        assert_eq!(check(edit_distance(expected), text).score, 1.0);
+        assert_eq!(check(token_f1(expected), text).score, 1.0);
+    }
+    assert!(!passes(not(matches("(?i)i've (refunded|paid)")), "I’ve\u{a0}refunded it."));
+    assert!(passes(matches("I’ve"), "I've"));
+}
+
+#[test]
+fn a_check_about_the_marks_themselves_tells_them_apart() {
+    assert!(passes(not(contains("’")), "I've") && !passes(not(contains("’")), "I’ve"));
+    assert!(passes(not(contains_any(["“", "\u{200b}"])), "\"a\""));
+    assert!(!passes(matches("^[ -~]*$"), "I’ve") && !passes(matches(r"I\x27ve"), "I’ve"));
+    assert!(!passes(json_equals(r#"["O'Neil"]"#), r#"["O’Neil"]"#));
+}
+
+#[test]
+fn exact_typography_is_an_option_that_a_snapshot_sees() {
+    let (plain, typeset) = ("I've paid", "I’ve paid");
+    let pairs: [(&dyn Scorer, &dyn Scorer); 4] = [
+        (&contains(plain), &contains(plain).exact_typography()),
+        (&contains_all([plain]), &contains_all([plain]).exact_typography()),
+        (&matches(plain), &matches(plain).exact_typography()),
+        (&edit_distance(plain).at_most(0), &edit_distance(plain).at_most(0).exact_typography()),
+    ];
+    for (usual, exact) in pairs {
+        assert!(passes(usual, typeset) && !passes(exact, typeset) && passes(exact, plain));
+        assert_ne!(check(usual, "").digest, check(exact, "").digest);
+    }
+}

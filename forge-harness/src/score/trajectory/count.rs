@@ -3,6 +3,7 @@
 use super::{
     ExpectedCall,
     diff::{self, ExtraCalls, Line},
+    made::Made,
 };
 use crate::{
     agent::Reply,
@@ -37,11 +38,12 @@ impl Called {
         let Self { expected, times } = self;
         expected.usable()?;
         let fits = if *times == Some(0) { ExpectedCall::may_fit } else { ExpectedCall::fits };
-        let steps = reply.transcript.tool_calls().enumerate();
-        let (found, others): (Vec<_>, _) = steps.partition(|(_, made)| fits(expected, made));
+        let made = Made::all(reply);
+        let (found, others): (Vec<_>, _) = made.iter().partition(|made| fits(expected, made));
         let (count, wanted) = (found.len(), times.unwrap_or(1));
         let lines = if count < wanted {
-            diff::lines(&[expected], &others, ExtraCalls::Ignored)
+            let missing = diff::Missing { call: expected, steps: 0..usize::MAX };
+            diff::lines(&[missing], &others, ExtraCalls::Ignored, |_| None)
         } else if count > wanted && times.is_some() {
             found[wanted..].iter().copied().map(Line::unexpected).collect()
         } else {

@@ -7,10 +7,13 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::pattern::Pattern;
+use super::{made::Made, pattern::Pattern};
 use crate::{
     Digest,
-    agent::{Arguments, ToolCall},
+    agent::{
+        Arguments, ToolCall,
+        json::{self, Verbatim},
+    },
     score::{
         ScoreError, Signature,
         json_tree::{Tree, json_text},
@@ -20,7 +23,8 @@ use crate::{
 
 /// A call of this tool, with any arguments until [`with`](ExpectedCall::with) says which.
 pub fn call(tool: impl Into<String>) -> ExpectedCall {
-    ExpectedCall { name: tool.into(), arguments: Ok(None) }
+    let name = tool.into();
+    ExpectedCall { digest: Digest::of(&name).and(""), name, arguments: Ok(None) }
 }
 
 /// A call that a trajectory scorer looks for. A tool's bare name converts to one.
@@ -31,11 +35,12 @@ pub fn call(tool: impl Into<String>) -> ExpectedCall {
 pub struct ExpectedCall {
     pub(super) name: String,
     arguments: Result<Option<Arc<Expected>>, ScoreError>,
+    digest: Digest,
 }
 
 #[derive(Debug)]
 struct Expected {
-    /// The one spelling of the pattern, on which the digest rests.
+    /// The one spelling of the pattern.
     json: String,
     pattern: Pattern,
 }
@@ -51,7 +56,7 @@ impl ExpectedCall {
 
     /// Like [`with`](Self::with), but other arguments are ignored.
     pub fn including(self, arguments: impl Serialize) -> Self {
-        self.expecting(&arguments, |tree| Tree::Object([("$including".into(), tree)].into()))
+        self.expecting(&arguments, including)
     }
 
     fn expecting(self, arguments: &impl Serialize, wrap: fn(Tree) -> Tree) -> Self {
@@ -70,7 +75,22 @@ impl ExpectedCall {
                 _ => Err(bad("they are not an object")),
             }
         };
-        Self { arguments: expected(), ..self }
+        let mut call = Self { arguments: expected(), ..self };
+        call.digest = Digest::of(&call.name).and(call.expected().map_or("", |it| &it.json));
+        call
+    }
+
+    /// Expects the arguments in a row or a log. Their digest is that of the JSON as a `Value`,
+    /// which snapshots hold; the row's own digest covers every digit.
+    fn expecting_written(self, written: &str, wrap: fn(Tree) -> Tree) -> Self {
+        let rounded = match json::from_str::<Value>(written) {
+            Ok(value) => self.clone().expecting(&value, wrap),
+            Err(error) => return Self { arguments: Err(ScoreError::bad_argument(error)), ..self },
+        };
+        match json::long_integers(written).next() {
+            Some(_) => Self { digest: rounded.digest, ..self.expecting(&written, wrap) },
+            None => rounded,
+        }
     }
 
     pub(super) fn usable(&self) -> Result<(), ScoreError> {
@@ -85,36 +105,40 @@ impl ExpectedCall {
     }
 
     /// Whether this is the call. One with malformed arguments is not.
-    pub(super) fn fits(&self, made: &ToolCall) -> bool {
-        let Arguments::Json(arguments @ Value::Object(_)) = &made.arguments else { return false };
-        self.name == made.name && self.expected().is_none_or(|it| it.pattern.fits(Some(arguments)))
+    pub(super) fn fits(&self, made: &Made<'_>) -> bool {
+        self.name == made.call.name
+            && !made.is_malformed()
+            && self.expected().is_none_or(|it| it.pattern.fits(made.arguments()))
     }
 
     /// Whether this may be the call: with malformed arguments, there is no telling that it is not.
-    pub(super) fn may_fit(&self, made: &ToolCall) -> bool {
-        let malformed = !matches!(made.arguments, Arguments::Json(Value::Object(_)));
-        self.fits(made) || (malformed && self.name == made.name)
+    pub(super) fn may_fit(&self, made: &Made<'_>) -> bool {
+        self.fits(made) || (made.is_malformed() && self.name == made.call.name)
     }
 
     /// How the arguments of a call of the same tool differ, by JSON path.
-    pub(super) fn differences(&self, made: &ToolCall) -> Vec<String> {
-        let Arguments::Json(arguments @ Value::Object(_)) = &made.arguments else {
+    pub(super) fn differences(&self, made: &Made<'_>) -> Vec<String> {
+        if made.is_malformed() {
             return vec!["the arguments are not a JSON object".into()];
-        };
+        }
         let mut lines = Vec::new();
         if let Some(expected) = self.expected() {
-            expected.pattern.explain(Some(arguments), "$", &mut lines);
+            expected.pattern.explain(made.arguments(), "$", &mut lines);
         }
         lines
     }
 
     pub(super) fn digest(&self) -> Digest {
-        Digest::of(&self.name).and(self.expected().map_or("", |expected| &expected.json))
+        self.digest
     }
 
     pub(super) fn sign(&self, signature: Signature) -> Signature {
         signature.shown(&self.to_string()).hidden(self.digest().to_string())
     }
+}
+
+fn including(fields: Tree) -> Tree {
+    Tree::Object([("$including".into(), fields)].into())
 }
 
 impl fmt::Display for ExpectedCall {
@@ -158,16 +182,15 @@ impl From<&ToolCall> for ExpectedCall {
 struct Written {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    arguments: Option<Value>,
+    arguments: Option<Verbatim>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    including: Option<Value>,
+    including: Option<Verbatim>,
 }
 
 impl Serialize for ExpectedCall {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.usable().map_err(ser::Error::custom)?;
-        let arguments = self.expected().map(|expected| expected.json.parse()).transpose();
-        let arguments = arguments.map_err(ser::Error::custom)?;
+        let arguments = self.expected().map(|expected| Verbatim(expected.json.clone()));
         Written { name: self.name.clone(), arguments, including: None }.serialize(serializer)
     }
 }
@@ -191,14 +214,20 @@ impl<'de> Visitor<'de> for NameOrObject {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<ExpectedCall, E> {
         // A CSV cell holds an object as text.
         if text.trim_start().starts_with('{') {
-            return serde_json::from_str(text).map_err(E::custom);
+            return json::from_str(text).map_err(E::custom);
         }
         Ok(call(text.trim()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ExpectedCall, A::Error> {
         let written = Written::deserialize(MapAccessDeserializer::new(map))?;
-        let call = written.arguments.into_iter().fold(call(written.name), ExpectedCall::with);
-        Ok(written.including.into_iter().fold(call, ExpectedCall::including))
+        let mut call = call(written.name);
+        if let Some(Verbatim(arguments)) = written.arguments {
+            call = call.expecting_written(&arguments, |tree| tree);
+        }
+        if let Some(Verbatim(arguments)) = written.including {
+            call = call.expecting_written(&arguments, including);
+        }
+        Ok(call)
     }
 }

@@ -3,6 +3,7 @@
 mod count;
 mod diff;
 mod expected;
+mod made;
 mod matching;
 mod pattern;
 mod rules;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::score::{
     decimal::Decimal,
@@ -34,8 +34,8 @@ pub fn including(fields: impl Into<Value>) -> Value {
 #[derive(Clone, Debug)]
 pub(super) enum Pattern {
     Any,
-    /// `null`, `true`, `false` or a small integer, which compare fastest as they are.
-    Plain(Value),
+    /// `null`, `true` or `false`.
+    Word(String),
     Number(Decimal),
     Text(String),
     List(Vec<Self>),
@@ -52,11 +52,11 @@ impl Pattern {
             fields.collect::<Result<_, _>>().map(|fields| Self::Object(fields, extra))
         };
         Ok(match tree {
-            Tree::Word(word) => Self::Plain(word.parse().map_err(|_| "a number is out of range")?),
-            Tree::Number(number) => match number.to_string().parse::<i64>() {
-                Ok(integer) => Self::Plain(integer.into()),
-                Err(_) => Self::Number(number),
-            },
+            Tree::Word(word) if word.ends_with(|c: char| c.is_ascii_digit()) => {
+                return Err("a number is out of range");
+            }
+            Tree::Word(word) => Self::Word(word),
+            Tree::Number(number) => Self::Number(number),
             Tree::Text(text) => Self::Text(nfc(&text).into_owned()),
             Tree::List(items) => Self::List(all(items)?),
             Tree::Object(mut fields) => {
@@ -91,23 +91,20 @@ impl Pattern {
     }
 
     /// Whether a value, or the lack of one, fits. Matching asks this of many pairs.
-    pub fn fits(&self, found: Option<&Value>) -> bool {
-        let decimal = |value: &Value| Decimal::parse(&value.to_string());
+    pub fn fits(&self, found: Option<&Tree>) -> bool {
         match (self, found) {
-            (Self::Optional(_), None | Some(Value::Null)) | (Self::Any, Some(_)) => true,
+            (Self::Optional(_), None) | (Self::Any, Some(_)) => true,
+            (Self::Optional(_), Some(Tree::Word(word))) if word == "null" => true,
             (Self::Optional(inner), _) => inner.fits(found),
             (Self::OneOf(choices), _) => choices.iter().any(|choice| choice.fits(found)),
-            (Self::Plain(plain), Some(value)) if value.is_f64() => decimal(plain) == decimal(value),
-            (Self::Plain(plain), Some(value)) => plain == value,
-            (Self::Number(number), Some(value @ Value::Number(_))) => {
-                decimal(value).as_ref() == Some(number)
-            }
-            (Self::Text(text), Some(Value::String(found))) => text == found || *text == nfc(found),
-            (Self::List(items), Some(Value::Array(found))) => {
+            (Self::Word(word), Some(Tree::Word(found))) => word == found,
+            (Self::Number(number), Some(Tree::Number(found))) => number == found,
+            (Self::Text(text), Some(Tree::Text(found))) => text == found || *text == nfc(found),
+            (Self::List(items), Some(Tree::List(found))) => {
                 items.len() == found.len()
                     && items.iter().zip(found).all(|(item, found)| item.fits(Some(found)))
             }
-            (Self::Object(fields, extra), Some(Value::Object(found))) => {
+            (Self::Object(fields, extra), Some(Tree::Object(found))) => {
                 fields.iter().all(|(key, field)| field.fits(found.get(key)))
                     && unexpected(fields, *extra, found).next().is_none()
             }
@@ -116,7 +113,7 @@ impl Pattern {
     }
 
     /// Adds a line for each place under `path` that does not fit.
-    pub fn explain(&self, found: Option<&Value>, path: &str, lines: &mut Vec<String>) {
+    pub fn explain(&self, found: Option<&Tree>, path: &str, lines: &mut Vec<String>) {
         let field_path = |key: &str| format!("{path}.{}", clipped(key).escape_debug());
         match (self, found) {
             _ if self.fits(found) => {}
@@ -124,16 +121,16 @@ impl Pattern {
             (Self::OneOf(choices), _) if choices.len() == 1 => {
                 choices[0].explain(found, path, lines)
             }
-            (Self::List(items), Some(Value::Array(found))) if items.len() == found.len() => {
+            (Self::List(items), Some(Tree::List(found))) if items.len() == found.len() => {
                 for (index, (item, found)) in items.iter().zip(found).enumerate() {
                     item.explain(Some(found), &format!("{path}[{index}]"), lines);
                 }
             }
-            (Self::List(items), Some(Value::Array(found))) => {
+            (Self::List(items), Some(Tree::List(found))) => {
                 let (items, found) = (items.len(), found.len());
                 lines.push(format!("{path}: expected a list of {items}, got one of {found}"));
             }
-            (Self::Object(fields, extra), Some(Value::Object(found))) => {
+            (Self::Object(fields, extra), Some(Tree::Object(found))) => {
                 for (key, field) in fields {
                     field.explain(found.get(key), &field_path(key), lines);
                 }
@@ -141,7 +138,7 @@ impl Pattern {
                 lines.extend(extra.map(|key| format!("{}: not expected", field_path(key))));
             }
             _ => {
-                let (expected, found) = (self.to_string(), found.map(Value::to_string));
+                let (expected, found) = (self.to_string(), found.map(Tree::to_string));
                 let found = clipped(found.as_deref().unwrap_or("nothing"));
                 lines.push(format!("{path}: expected {}, got {found}", clipped(&expected)));
             }
@@ -152,7 +149,7 @@ impl Pattern {
 fn unexpected<'a>(
     fields: &BTreeMap<String, Pattern>,
     extra: ExtraFields,
-    found: &'a Map<String, Value>,
+    found: &'a BTreeMap<String, Tree>,
 ) -> impl Iterator<Item = &'a String> {
     found.keys().filter(move |&key| extra == ExtraFields::Wrong && !fields.contains_key(key))
 }
@@ -163,7 +160,7 @@ impl fmt::Display for Pattern {
             |items: &[Self], by| items.iter().map(Self::to_string).collect::<Vec<_>>().join(by);
         match self {
             Self::Any => f.write_str("anything"),
-            Self::Plain(value) => value.fmt(f),
+            Self::Word(word) => f.write_str(word),
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => write!(f, "{text:?}"),
             Self::List(items) => write!(f, "[{}]", joined(items, ", ")),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::{
     ExpectedCall,
-    diff::{self, ExtraCalls},
+    diff::{self, ExtraCalls, Line, Missing},
+    made::Made,
     matching,
 };
 use crate::{
@@ -47,7 +48,7 @@ pub struct Calls {
     extra: ExtraCalls,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Order {
     Kept,
     Any,
@@ -62,7 +63,7 @@ impl Calls {
     fn compare(&self, reply: &Reply) -> Result<Score, ScoreError> {
         let Self { expected, extra, .. } = self;
         expected.iter().try_for_each(ExpectedCall::usable)?;
-        let made: Vec<_> = reply.transcript.tool_calls().collect();
+        let made = Made::all(reply);
         let out_of = match extra {
             ExtraCalls::Wrong => expected.len().max(made.len()),
             ExtraCalls::Ignored if !expected.is_empty() => expected.len(),
@@ -71,7 +72,7 @@ impl Calls {
                 return Err(ScoreError::bad_argument(why));
             }
         };
-        let fits = |call: usize, step: usize| expected[call].fits(made[step]);
+        let fits = |call: usize, step: usize| expected[call].fits(&made[step]);
         let pairs = match self.order {
             Order::Kept => matching::ordered(expected.len(), made.len(), fits),
             Order::Any => {
@@ -85,19 +86,35 @@ impl Calls {
         if matched == out_of {
             return Ok(Score::pass("as expected"));
         }
-        let mut spare: Vec<_> = made.into_iter().enumerate().map(Some).collect();
+        let failure = diff::failure(self.explain(&pairs, &made));
+        Ok(Score { value: matched as f64 / out_of as f64, ..failure })
+    }
+
+    fn explain(&self, pairs: &[Option<usize>], made: &[Made<'_>]) -> Vec<Line> {
+        let mut spare: Vec<_> = made.iter().map(Some).collect();
         pairs.iter().flatten().for_each(|&step| spare[step] = None);
         let spare: Vec<_> = spare.into_iter().flatten().collect();
-        let missing = expected.iter().zip(pairs).filter(|(_, pair)| pair.is_none());
-        let missing: Vec<_> = missing.map(|(call, _)| call).collect();
-        let failure = diff::failure(diff::lines(&missing, &spare, *extra));
-        Ok(Score { value: matched as f64 / out_of as f64, ..failure })
+        // In a kept order, a call belongs between the matched calls on either side of it.
+        let in_order = if self.order == Order::Kept { pairs } else { &[] };
+        let matched: Vec<_> =
+            (0..).zip(in_order).filter_map(|(call, it)| Some((call, (*it)?))).collect();
+        let missing = (0..pairs.len()).filter(|&call| pairs[call].is_none()).map(|call| {
+            let (earlier, later) = matched.split_at(matched.partition_point(|it| it.0 < call));
+            let steps = earlier.last().map_or(0, |it| it.1 + 1)
+                ..later.first().map_or(made.len(), |it| it.1);
+            Missing { call: &self.expected[call], steps }
+        });
+        let due = |step| {
+            let (call, _) = matched.get(matched.partition_point(|it| it.1 < step))?;
+            self.expected.get(*call)
+        };
+        diff::lines(&missing.collect::<Vec<_>>(), &spare, self.extra, due)
     }
 }
 
 /// All steps, with those that are spelt just like an expected call first and in its order. Matching
 /// finds as many pairs in any order, but in this one it need not search for them.
-fn twins_first(expected: &[ExpectedCall], made: &[&ToolCall]) -> Vec<usize> {
+fn twins_first(expected: &[ExpectedCall], made: &[Made<'_>]) -> Vec<usize> {
     let mut places: HashMap<Digest, Vec<usize>> = HashMap::new();
     for (place, call) in expected.iter().enumerate().rev() {
         places.entry(call.digest()).or_default().push(place);
@@ -108,7 +125,7 @@ fn twins_first(expected: &[ExpectedCall], made: &[&ToolCall]) -> Vec<usize> {
         take(&arguments.to_string()).or_else(|| take(""))
     };
     let mut steps: Vec<_> = (0..made.len()).collect();
-    steps.sort_by_cached_key(|&step| place(made[step]).unwrap_or(usize::MAX));
+    steps.sort_by_cached_key(|&step| place(made[step].call).unwrap_or(usize::MAX));
     steps
 }
 

@@ -182,3 +182,14 @@ fn a_score_is_one_exactly_when_the_calls_are_those_expected() {
         }
     }
 }
+
+#[test]
+fn a_wrong_step_is_told_what_was_expected_there() {
+    let scorer = calls_exactly(["track", "track", "label", "label"]);
+    let (_, why) = failure(scorer, &named("search track track track label"));
+    let lines =
+        ["step 1: expected track, got an extra search {}", "step 4: expected label, got track {}"];
+    assert_eq!(why, lines.join("\n"));
+    let (_, why) = failure(calls_exactly(["a", "b", "c"]), &named("b c x"));
+    assert_eq!(why, "step 3: unexpected x {}\nmissing: a");
+}

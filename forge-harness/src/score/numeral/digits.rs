@@ -1,0 +1,84 @@
+//! The value of digits in any script, in groups, or as a fraction.
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::score::decimal::Decimal;
+
+/// What may stand between groups of digits, in plain text and in LaTeX.
+pub const GROUPING: [&str; 11] =
+    [",\\!", "{,}", "\\,", "\\ ", ",", "\u{a0}", "\u{2009}", "\u{202f}", "'", "’", "٬"];
+pub const FRACTION_OPENERS: [&str; 6] =
+    ["\\dfrac{", "\\tfrac{", "\\frac{", "dfrac{", "tfrac{", "frac{"];
+
+/// The value of a decimal digit. Unicode keeps the ten of each script together.
+fn digit(c: char) -> Option<u32> {
+    let code = u32::from(c);
+    let zero = match code {
+        ..0x660 => 0x30,
+        // Arabic, Persian, Thai, Lao, Tibetan, Myanmar, Khmer and full-width.
+        0x660..0x670 | 0x6f0..0x700 | 0xe50..0xe60 | 0xed0..0xee0 | 0xf20..0xf30 => code & !0xf,
+        0x1040..0x1050 | 0x17e0..0x17f0 | 0xff10..0xff20 => code & !0xf,
+        // The ten scripts from Devanagari to Sinhala, which have their digits at the same place.
+        0x900..0xe00 => code & !0x7f | 0x66,
+        _ => return None,
+    };
+    code.checked_sub(zero).filter(|digit| *digit < 10)
+}
+
+pub fn is_digit(c: char) -> bool {
+    digit(c).is_some()
+}
+
+/// A fraction in one character, such as `¾`.
+pub fn is_fraction(c: char) -> bool {
+    matches!(c, '¼'..='¾' | '⅐'..='⅞')
+}
+
+/// The value of a decimal, a fraction, or a whole number with a fraction after it.
+pub fn value(written: &str) -> Option<Decimal> {
+    if let Some(decimal) = Decimal::parse(written) {
+        return Some(decimal);
+    }
+    let ascii = in_ascii(written);
+    let Some((above, below)) = ascii.split_once('/') else { return grouped(&ascii) };
+    let size = |text: &str| Some(grouped(text.trim())?.to_f64());
+    let below = size(below)?;
+    let above = match above.trim().rsplit_once([' ', '\u{a0}', '\u{2009}', '\u{202f}']) {
+        Some((whole, part)) if !part.starts_with('0') && size(part)? < below => {
+            size(whole).filter(|whole| whole.fract() == 0.0)? * below + size(part)?
+        }
+        _ => size(above)?,
+    };
+    Decimal::parse(&(above / below).to_string())
+}
+
+/// With `2 1/2` for both `2½` and `2\frac{1}{2}`.
+fn in_ascii(written: &str) -> String {
+    let mut ascii = String::with_capacity(written.len());
+    for c in written.chars() {
+        match c {
+            '．' | '٫' => ascii.push('.'),
+            c if is_fraction(c) => ascii.extend([' ', c].into_iter().nfkc()),
+            c => ascii.push(digit(c).and_then(|digit| char::from_digit(digit, 10)).unwrap_or(c)),
+        }
+    }
+    let ascii = FRACTION_OPENERS.iter().fold(ascii, |text, opener| text.replace(opener, " "));
+    ascii.replace("}{", "/").replace('⁄', "/")
+}
+
+/// A decimal whose whole part may be in groups: of three, or as in India of two before the last.
+fn grouped(written: &str) -> Option<Decimal> {
+    let marks = GROUPING.iter().chain(&[" ", "，"]);
+    let commas = marks.fold(written.to_owned(), |text, mark| text.replace(mark, ","));
+    let (whole, fraction) = commas.split_at(commas.find('.').unwrap_or(commas.len()));
+    let sizes: Vec<_> = whole.split(',').map(str::len).collect();
+    let is_regular = match sizes[..] {
+        [_] => true,
+        [first, ref middle @ .., 3] if !whole.starts_with('0') => {
+            let are_of = |size| (1..=size).contains(&first) && middle.iter().all(|it| *it == size);
+            are_of(3) || are_of(2)
+        }
+        _ => false,
+    };
+    is_regular.then(|| Decimal::parse(&(whole.replace(',', "") + fraction)))?
+}

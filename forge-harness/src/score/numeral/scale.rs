@@ -1,0 +1,138 @@
+//! What follows a numeral and changes its size: `%`, `million`, the `k` of `$45k`.
+
+use super::{digits::is_digit, first_word, last_word};
+use crate::score::decimal::Decimal;
+
+/// Currencies that are written right before an amount.
+pub const MONEY_CODES: [&str; 12] =
+    ["USD", "EUR", "GBP", "JPY", "CNY", "RMB", "INR", "CHF", "CAD", "AUD", "RM", "Rs"];
+
+/// Words, in any case and in the plural too, with their powers of ten.
+const WORDS: [(&str, i64); 9] = [
+    ("thousand", 3),
+    ("million", 6),
+    ("billion", 9),
+    ("trillion", 12),
+    ("hundred", 2),
+    ("lakh", 5),
+    ("crore", 7),
+    ("mln", 6),
+    ("bn", 9),
+];
+const CHARACTERS: [(char, i64); 9] = [
+    ('百', 2),
+    ('千', 3),
+    ('万', 4),
+    ('萬', 4),
+    ('만', 4),
+    ('亿', 8),
+    ('億', 8),
+    ('억', 8),
+    ('兆', 12),
+];
+/// Units that start with one of those characters, such as the kilogram.
+const UNITS: [&str; 5] = ["千克", "千米", "千瓦", "千卡", "百分"];
+/// These make the number before them the top of a fraction.
+const PARTS: [&str; 7] =
+    ["thirds", "fourths", "fifths", "eighths", "tenths", "hundredths", "thousandths"];
+
+/// What `35%` stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Percent {
+    AsWritten,
+    AsFraction,
+}
+
+pub struct Scale<'a> {
+    and_a_half: bool,
+    power: i64,
+    /// The text after it.
+    pub rest: &'a str,
+}
+
+impl<'a> Scale<'a> {
+    /// The scale that `after` starts with. `None` if the numeral is only a part, as in `2 thirds`.
+    pub fn of(after: &'a str, is_money: bool, percent: Percent) -> Option<Self> {
+        let halved = after.strip_prefix(" and a half");
+        let after = halved.unwrap_or(after);
+        let (mut power, mut rest) = abbreviation(after, is_money).unwrap_or((0, after));
+        while let Some((more, after_word)) = word(skip_markup(rest)) {
+            (power, rest) = (power + more, after_word);
+        }
+        let next = skip_markup(rest);
+        let (next_word, _) = first_word(next);
+        let is_percent = next.starts_with(['%', '％']) || next_word.eq_ignore_ascii_case("percent");
+        if is_percent && percent == Percent::AsFraction {
+            power -= 2;
+        }
+        (!PARTS.contains(&next_word)).then_some(Self { and_a_half: halved.is_some(), power, rest })
+    }
+
+    pub fn applied_to(&self, size: Decimal) -> Option<Decimal> {
+        let size = if self.and_a_half { Decimal::parse(&format!("{size}.5"))? } else { size };
+        Some(size.shifted(self.power))
+    }
+}
+
+/// A letter or two. Most could be a unit, as in `5m` and `300 K`, unless the number is money.
+fn abbreviation(after: &str, is_money: bool) -> Option<(i64, &str)> {
+    let spaced = after.strip_prefix([' ', '\u{a0}']);
+    let (letters, rest) = first_word(spaced.unwrap_or(after));
+    // `5kΩ`, `25m2`, and `$5 T-shirt`.
+    if rest.starts_with(|c| c == 'Ω' || is_digit(c))
+        || (spaced.is_some() && (!is_money || rest.starts_with(['-', '&'])))
+    {
+        return None;
+    }
+    let power = match (letters, is_money) {
+        ("k" | "K", _) => 3,
+        ("M", _) | ("m" | "mm" | "MM" | "mn", true) => 6,
+        ("cr" | "Cr", true) => 7,
+        ("B", _) | ("b", true) => 9,
+        ("T" | "tn", true) => 12,
+        _ => return None,
+    };
+    Some((power, rest))
+}
+
+/// The power of the word or character that `text` starts with, and the text after it.
+fn word(text: &str) -> Option<(i64, &str)> {
+    let (letters, rest) = first_word(text);
+    if let Some(power) = power_of(letters) {
+        return Some((power, rest));
+    }
+    let character = CHARACTERS.iter().find_map(|&(c, power)| Some((power, text.strip_prefix(c)?)));
+    character.filter(|_| !UNITS.iter().any(|unit| text.starts_with(unit)))
+}
+
+fn power_of(word: &str) -> Option<i64> {
+    let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
+    WORDS.iter().find(|(name, _)| singular.eq_ignore_ascii_case(name)).map(|(_, power)| *power)
+}
+
+/// Past the spaces, Markdown and LaTeX between a number and its scale.
+fn skip_markup(text: &str) -> &str {
+    let text = text.trim_start_matches([' ', '\u{a0}', '\u{202f}', '-', '*', '$', '}', '\\']);
+    text.strip_prefix("text{").map_or(text, str::trim_start)
+}
+
+/// Whether a numeral after `before` only goes on with another, as in `2 thousand 500` or `3万5`.
+pub fn ends_scaled_number(before: &str) -> bool {
+    let before = before.trim_end_matches(' ');
+    let digits = match last_word(before) {
+        (rest, word) if power_of(word).is_some() => rest,
+        _ => before.trim_end_matches(|c| CHARACTERS.iter().any(|(scale, _)| *scale == c)),
+    };
+    digits.len() < before.len() && digits.trim_end_matches(' ').ends_with(is_digit)
+}
+
+/// The start of `after` that a digest covers.
+pub fn digested(after: &str) -> &str {
+    let after = after.trim_start_matches([' ', '\u{a0}', '\\']);
+    let (word, _) = first_word(after);
+    let mut names = WORDS[..4].iter().map(|(name, _)| *name).chain(["percent"]);
+    match after.starts_with('%') {
+        true => "%",
+        false => names.find(|name| word.eq_ignore_ascii_case(name)).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,33 @@
+use std::cell::OnceCell;
+
+use crate::{
+    agent::{Arguments, Reply, ToolCall},
+    score::json_tree::Tree,
+};
+
+/// A call that the agent made.
+pub(super) struct Made<'a> {
+    /// Its index among them all.
+    pub step: usize,
+    pub call: &'a ToolCall,
+    /// Read when first needed: matching asks for them often, or never.
+    arguments: OnceCell<Tree>,
+}
+
+impl<'a> Made<'a> {
+    pub fn all(reply: &'a Reply) -> Vec<Self> {
+        let calls = reply.transcript.tool_calls().enumerate();
+        calls.map(|(step, call)| Self { step, call, arguments: OnceCell::new() }).collect()
+    }
+
+    /// Whether the arguments are not a JSON object.
+    pub fn is_malformed(&self) -> bool {
+        !matches!(&self.call.arguments, Arguments::Json(json) if json.is_object())
+    }
+
+    /// The arguments with exact numbers, unless they are no JSON.
+    pub fn arguments(&self) -> Option<&Tree> {
+        let Arguments::Json(json) = &self.call.arguments else { return None };
+        Some(self.arguments.get_or_init(|| Tree::from(json)))
+    }
+}
