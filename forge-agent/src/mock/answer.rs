@@ -32,6 +32,7 @@ pub struct Answer {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Said {
     pub text: String,
+    pub thought: Option<String>,
     pub tool_calls: Vec<(String, Value)>,
     pub usage: Option<Usage>,
     pub truncated: bool,
@@ -55,6 +56,13 @@ impl Answer {
         Self::raw(error.to_string()).status(status)
     }
 
+    /// The provider's content filter refuses the prompt, with a 400 as Azure's does.
+    pub fn filtered() -> Self {
+        let message = "The prompt triggered the content management policy.";
+        let error = json!({"code": "content_filter", "param": "prompt", "message": message});
+        Self::raw(json!({"error": error}).to_string()).status(400)
+    }
+
     /// The server answers with exactly this body.
     pub fn raw(body: impl Into<Vec<u8>>) -> Self {
         Self { raw: Some(body.into().into()), ..Self::default() }
@@ -69,6 +77,12 @@ impl Answer {
     /// The model also calls this tool.
     pub fn and_tool_call(mut self, name: impl Into<String>, arguments: Value) -> Self {
         self.said.tool_calls.push((name.into(), arguments));
+        self
+    }
+
+    /// The model thinks this first: in a signed block, a reasoning item or `reasoning_content`.
+    pub fn thinking(mut self, thought: impl Into<String>) -> Self {
+        self.said.thought = Some(thought.into());
         self
     }
 
@@ -109,6 +123,15 @@ impl Answer {
     /// Breaks the connection halfway through the body.
     pub fn cut(self) -> Self {
         Self { cut: true, ..self }
+    }
+
+    /// A model that needs more than `limit` tokens spends them all on thinking.
+    pub(super) fn within(mut self, limit: u64) -> Self {
+        if let Some(usage) = self.said.usage.filter(|usage| usage.output > limit) {
+            let (thought, usage) = (self.said.thought, Some(Usage { output: limit, ..usage }));
+            self.said = Said { thought, usage, truncated: true, ..Said::default() };
+        }
+        self
     }
 
     pub(super) async fn deliver(mut self, request: &Received) -> Response<Body> {

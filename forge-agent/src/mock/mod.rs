@@ -14,6 +14,7 @@
 mod answer;
 mod received;
 mod render;
+mod strict;
 
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -68,6 +69,20 @@ impl Mock {
         let shared = state.clone();
         let server = Server::start(move |request| respond(request, shared.clone()));
         Self { server: server.expect("can't listen on a loopback port"), state }
+    }
+
+    /// Like [`with`](Self::with), and first refuses what OpenAI's and Anthropic's current models
+    /// refuse: function tools in a chat, a schema that they can't enforce, reasoning that does not
+    /// come back as it was given. An answer whose [`usage`](Answer::usage) is over the request's
+    /// token limit is cut before its text.
+    ///
+    /// # Panics
+    ///
+    /// If no loopback port is free.
+    pub fn strict<A: Into<Answer>>(
+        mut script: impl FnMut(&Received) -> A + Send + 'static,
+    ) -> Self {
+        Self::with(move |request| strict::answer(request, || script(request).into()))
     }
 
     /// Its base URL, as `OPENAI_BASE_URL` takes it.

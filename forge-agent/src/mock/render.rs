@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Received, answer::Said};
+use super::{Received, answer::Said, received::list, strict};
 use crate::{
     Usage,
     wire::{Event, Protocol},
@@ -14,6 +14,7 @@ pub(super) const JSON: &str = "application/json";
 
 struct Draft<'a> {
     text: &'a str,
+    thought: Option<&'a str>,
     calls: Vec<Call<'a>>,
     usage: Usage,
     truncated: bool,
@@ -38,6 +39,7 @@ pub(super) fn body(said: &Said, protocol: Protocol, request: &Received) -> (Byte
     let tokens = |text: &str| text.len().div_ceil(4).max(1) as u64;
     let draft = Draft {
         text: &said.text,
+        thought: said.thought.as_deref(),
         calls: calls.collect(),
         usage: said
             .usage
@@ -80,6 +82,9 @@ impl Draft<'_> {
 
     fn chat(&self) -> Value {
         let mut message = json!({"role": "assistant", "content": self.text});
+        if let Some(thought) = self.thought {
+            message["reasoning_content"] = thought.into();
+        }
         if !self.calls.is_empty() {
             let calls = self.calls.iter().map(|Call { id, name, arguments }| {
                 json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
@@ -101,6 +106,7 @@ impl Draft<'_> {
         let delta =
             |delta: Value| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]));
         let mut events = vec![delta(json!({"role": "assistant", "content": ""}))];
+        events.extend(self.thought.map(|thought| delta(json!({"reasoning_content": thought}))));
         events.extend(pieces(self.text).map(|text| delta(json!({"content": text}))));
         for (index, Call { id, name, arguments }) in self.calls.iter().enumerate() {
             let start = json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": ""}});
@@ -119,6 +125,12 @@ impl Draft<'_> {
         events
     }
 
+    fn thinking_block(&self) -> Option<Value> {
+        let (thought, before) = (self.thought?, list(&self.request["messages"]).count());
+        let signature = strict::signature(self.request, before, thought);
+        Some(json!({"type": "thinking", "thinking": thought, "signature": signature}))
+    }
+
     fn message(&self) -> Value {
         let text = (!self.text.is_empty()).then(|| json!({"type": "text", "text": self.text}));
         let calls = self.calls.iter().map(|Call { id, name, arguments }| {
@@ -127,7 +139,7 @@ impl Draft<'_> {
         });
         json!({
             "id": "msg_mock", "type": "message", "role": "assistant", "model": self.request["model"],
-            "content": text.into_iter().chain(calls).collect::<Value>(),
+            "content": self.thinking_block().into_iter().chain(text).chain(calls).collect::<Value>(),
             "stop_reason": self.reason(["end_turn", "tool_use", "max_tokens"]), "stop_sequence": null,
             "usage": {"input_tokens": self.usage.input, "output_tokens": self.usage.output},
         })
@@ -149,13 +161,22 @@ impl Draft<'_> {
             )
         });
         let mut events = vec![json!({"type": "message_start", "message": start})];
-        for (index, (block, kind, field, content)) in text.into_iter().chain(calls).enumerate() {
+        let thinking = self.thought.map(|thought| {
+            let block = json!({"type": "thinking", "thinking": "", "signature": ""});
+            (block, "thinking_delta", "thinking", thought)
+        });
+        let blocks = thinking.into_iter().chain(text).chain(calls);
+        for (index, (block, kind, field, content)) in blocks.enumerate() {
             events.push(
                 json!({"type": "content_block_start", "index": index, "content_block": block}),
             );
             events.extend(pieces(content).map(|piece| {
                 json!({"type": "content_block_delta", "index": index, "delta": {"type": kind, field: piece}})
             }));
+            if let Some(signed) = self.thinking_block().filter(|_| index == 0) {
+                let delta = json!({"type": "signature_delta", "signature": signed["signature"]});
+                events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+            }
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
         events.push(json!({"type": "message_delta", "delta": stop, "usage": usage}));
@@ -164,18 +185,24 @@ impl Draft<'_> {
     }
 
     fn response(&self) -> Value {
+        let reasoning = self.thought.map(|thought| {
+            let summary = json!([{"type": "summary_text", "text": thought}]);
+            let encrypted = format!("{:016x}", xxh3_64(thought.as_bytes()));
+            json!({"type": "reasoning", "id": "rs_mock", "summary": summary, "encrypted_content": encrypted})
+        });
+        let prefix = if reasoning.is_some() { "fc_reasoned" } else { "fc" };
         let text = (!self.text.is_empty()).then(|| {
             let content = json!([{"type": "output_text", "text": self.text, "annotations": []}]);
             json!({"type": "message", "id": "msg_mock", "role": "assistant", "status": "completed", "content": content})
         });
         let calls = self.calls.iter().map(|Call { id, name, arguments }| {
-            json!({"type": "function_call", "id": id, "call_id": id, "name": name, "arguments": arguments, "status": "completed"})
+            json!({"type": "function_call", "id": format!("{prefix}_{id}"), "call_id": id, "name": name, "arguments": arguments, "status": "completed"})
         });
         json!({
             "id": "resp_mock", "object": "response", "created_at": 0, "model": self.request["model"],
             "status": self.reason(["completed", "completed", "incomplete"]),
             "incomplete_details": self.truncated.then(|| json!({"reason": "max_output_tokens"})),
-            "output": text.into_iter().chain(calls).collect::<Value>(),
+            "output": reasoning.into_iter().chain(text).chain(calls).collect::<Value>(),
             "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
             "usage": {
                 "input_tokens": self.usage.input, "input_tokens_details": {"cached_tokens": 0},
@@ -223,7 +250,7 @@ impl Draft<'_> {
     }
 }
 
-/// The events of one item of a response: a message or a function call.
+/// The events of one item of a response: reasoning, a message or a function call.
 fn item_events(item: &Value) -> Vec<Value> {
     let (id, mut empty) = (&item["id"], item.clone());
     empty["status"] = "in_progress".into();
@@ -234,7 +261,7 @@ fn item_events(item: &Value) -> Vec<Value> {
             json!({"type": "response.function_call_arguments.delta", "item_id": id, "delta": piece})
         }));
         filling.push(json!({"type": "response.function_call_arguments.done", "item_id": id, "name": item["name"], "arguments": arguments}));
-    } else {
+    } else if item["type"] == "message" {
         empty["content"] = json!([]);
         let (part, text) = (&item["content"][0], &item["content"][0]["text"]);
         let blank = json!({"type": "output_text", "text": "", "annotations": []});
