@@ -11,8 +11,9 @@ struct Details {
     kind: ProviderErrorKind,
     message: String,
     status: Option<u16>,
+    body: Option<String>,
     retry_after: Option<Duration>,
-    /// The source, for a fault of the model: it makes the trial fail instead of leaving it unmeasured.
+    /// The source, for a fault of the model or a filter: it makes the trial fail instead of leaving it unmeasured.
     failure: Option<Failure>,
 }
 
@@ -32,8 +33,8 @@ pub enum ProviderErrorKind {
     Auth,
     /// The account's quota or credit is spent. Stops the run.
     Quota,
-    /// The request was refused, or names an unknown model. Stops the run.
-    BadRequest,
+    /// The model or the path is unknown. Stops the run.
+    NotFound,
     /// A key or address is missing or can't be used. Stops the run.
     Setup,
     /// The run's budget is spent. Stops the run.
@@ -42,6 +43,14 @@ pub enum ProviderErrorKind {
     Cache,
     /// This one prompt is too long for the model.
     TooLong,
+    /// This one request was refused, for a reason that has no kind of its own.
+    BadRequest,
+    /// A content filter refused this one call. A [`Model`](crate::Model) returns that as a
+    /// [marked](crate::ModelCall::refusal) reply; to an agent that gives up on it, it is a
+    /// [`Failure`].
+    Filtered,
+    /// The reply was cut at a token limit that the user did not set.
+    Truncated,
     /// The reply is not in the protocol's format.
     Malformed,
     /// The server refused what the model wrote. This is the agent's [`Failure`].
@@ -57,7 +66,12 @@ impl ProviderErrorKind {
     /// Whether a call that ends in it stops all further calls of the run.
     pub fn is_fatal(self) -> bool {
         use ProviderErrorKind::*;
-        matches!(self, Unreachable | Auth | Quota | BadRequest | Setup | Budget | Cache)
+        matches!(self, Unreachable | Auth | Quota | NotFound | Setup | Budget | Cache)
+    }
+
+    /// Whether the server refused this prompt, and may well take another.
+    pub fn is_of_prompt(self) -> bool {
+        matches!(self, Self::TooLong | Self::BadRequest | Self::Filtered)
     }
 }
 
@@ -65,8 +79,10 @@ impl ProviderError {
     /// An error of that kind. Keys are removed from the message.
     pub fn new(kind: ProviderErrorKind, message: impl fmt::Display) -> Self {
         let message = redact(&message.to_string()).into_owned();
-        let failure = (kind == ProviderErrorKind::Generation).then(|| Failure::new(&message));
-        Self(Box::new(Details { kind, message, status: None, retry_after: None, failure }))
+        let scored = matches!(kind, ProviderErrorKind::Generation | ProviderErrorKind::Filtered);
+        let failure = scored.then(|| Failure::new(&message));
+        let (status, body, retry_after) = Default::default();
+        Self(Box::new(Details { kind, message, status, body, retry_after, failure }))
     }
 
     /// The provider error that `error` is or was caused by, if there is one.
@@ -90,6 +106,11 @@ impl ProviderError {
         self.0.status
     }
 
+    /// The server's error as it was sent, without keys.
+    pub fn body(&self) -> Option<&str> {
+        self.0.body.as_deref()
+    }
+
     /// How long the server asked to wait.
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.retry_after
@@ -100,6 +121,11 @@ impl ProviderError {
 impl ProviderError {
     pub(crate) fn with_status(mut self, status: Option<u16>) -> Self {
         self.0.status = status;
+        self
+    }
+
+    pub(crate) fn with_body(mut self, body: &str) -> Self {
+        self.0.body = Some(redact(body).into());
         self
     }
 
@@ -117,10 +143,12 @@ impl ProviderError {
 
 impl fmt::Display for ProviderError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.failure {
-            Some(_) => f.write_str("the server refused what the model wrote"),
-            None => f.write_str(&self.0.message),
-        }
+        // Where there is a failure, it follows as the source and has the message.
+        f.write_str(match self.0.kind {
+            ProviderErrorKind::Generation => "the server refused what the model wrote",
+            ProviderErrorKind::Filtered => "the server refused the prompt",
+            _ => &self.0.message,
+        })
     }
 }
 

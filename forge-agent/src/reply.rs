@@ -55,6 +55,12 @@ impl Reply {
         crate::json::parse(&self.text).map_err(|error| Failure::new(format!("bad JSON: {error}")))
     }
 
+    /// Why the agent's last call was refused, by the model or by the provider's filter. The answer
+    /// is then what the model had written so far, which is usually nothing.
+    pub fn refusal(&self) -> Option<&str> {
+        self.transcript.calls.last()?.refusal.as_deref()
+    }
+
     /// Records a call to a tool and what the tool answered.
     #[must_use]
     pub fn with_tool_call(

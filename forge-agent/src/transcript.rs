@@ -172,6 +172,9 @@ pub struct ModelCall {
     /// Whether the reply was cut at the token limit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+    /// Why the model or the provider's filter refused, if the provider said that one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
     /// How the request was adjusted to suit the server, and signs that it dropped input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

@@ -104,6 +104,7 @@ impl Run {
             self.stop(cause);
         }
         self.charge(call);
+        self.require_countable(call);
     }
 
     /// Stops all further calls, and those that wait for a retry. The first cause stands.
@@ -162,6 +163,13 @@ impl Run {
         }
     }
 
+    /// Takes back a warning that has turned out to be false.
+    #[cfg(feature = "proxy")]
+    #[allow(dead_code)]
+    pub(crate) fn retract(&self, warning: &str) {
+        lock(&self.0.warnings).remove(warning);
+    }
+
     pub(crate) fn route(&self, name: &str) -> Arc<Route> {
         let mut routes = lock(&self.0.routes);
         // A proxy's clients may name any number of models.
@@ -191,7 +199,11 @@ impl Run {
         spend.tokens = spend.tokens.saturating_add(call.usage.unwrap_or_default().total());
         spend.dollars += call.cost.unwrap_or_default();
         spend.unpriced_calls += u64::from(call.cost.is_none());
-        if let Err(cause) = self.settings().budget.can_count(call) {
+    }
+
+    /// Stops the run if the budget needs a figure that the model does not report.
+    pub(crate) fn require_countable(&self, call: &ModelCall) {
+        if let (false, Err(cause)) = (call.cached, self.settings().budget.can_count(call)) {
             self.stop(cause);
         }
     }

@@ -54,6 +54,7 @@ pub(super) fn body(said: &Said, protocol: Protocol, request: &Received) -> (Byte
         (Protocol::Chat, false) => return (draft.chat().to_string().into(), JSON),
         (Protocol::Messages, false) => return (draft.message().to_string().into(), JSON),
         (Protocol::Responses, false) => return (draft.response().to_string().into(), JSON),
+        (Protocol::Compaction, _) => return (draft.compaction().to_string().into(), JSON),
         (Protocol::Embeddings, _) => return (draft.embeddings().to_string().into(), JSON),
     };
     let events = events
@@ -233,6 +234,12 @@ impl Draft<'_> {
             event["sequence_number"] = number.into();
         }
         events
+    }
+
+    fn compaction(&self) -> Value {
+        let item = json!({"type": "compaction", "id": "cmp_mock", "encrypted_content": self.text});
+        let usage = self.response()["usage"].take();
+        json!({"id": "resp_mock", "object": "response.compaction", "created_at": 0, "output": [item], "usage": usage})
     }
 
     /// A vector of eight numbers for each input, which is the same for the same input.

@@ -136,6 +136,12 @@ impl Model {
         self.endpoint_of(&self.name)
     }
 
+    #[cfg(feature = "proxy")]
+    #[allow(dead_code)]
+    pub(crate) fn named_provider(&self) -> Option<Provider> {
+        self.address.provider
+    }
+
     fn endpoint_of(&self, model: &str) -> Result<Endpoint, ProviderError> {
         let endpoint = self.address.endpoint(model)?;
         self.headers
@@ -174,7 +180,11 @@ impl Model {
                 on_token(token);
             }
         };
-        Ok(request.send(&scope, listener).await?.completion)
+        let answered = request.attempt(&scope, listener).await.map(|mut response| {
+            response.completion.drop_refused_calls();
+            response
+        });
+        Ok(request.conclude(answered, &scope)?.completion)
     }
 
     fn request(&self, prompt: &Prompt, stream: bool, scope: &Scope) -> Result<Request> {
@@ -219,6 +229,7 @@ impl Model {
             price: self.price,
             retry: Some(Retry { times, backoff, ..usual }),
             adjustable: 0,
+            caller_may_recover: false,
         })
     }
 }

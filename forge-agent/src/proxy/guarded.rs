@@ -114,7 +114,7 @@ fn written(protocol: Protocol, said: &Completion, nudge: &[Message]) -> Result<V
     let mut body = match protocol {
         Protocol::Responses => return Ok(prompt.messages().iter().flat_map(as_items).collect()),
         Protocol::Messages => model::messages::body(&prompt)?,
-        Protocol::Chat | Protocol::Embeddings => model::chat::body(&prompt, false)?,
+        _ => model::chat::body(&prompt, false)?,
     };
     Ok(serde_json::from_value(body["messages"].take())?)
 }

@@ -80,9 +80,7 @@ impl From<ProviderError> for Refusal {
             Kind::BadRequest | Kind::Setup | Kind::Cache => {
                 (StatusCode::BAD_REQUEST, "invalid_request_error")
             }
-            Kind::Server | Kind::Network | Kind::Unreachable | Kind::Malformed => {
-                (StatusCode::BAD_GATEWAY, "api_error")
-            }
+            _ => (StatusCode::BAD_GATEWAY, "api_error"),
         };
         let given = error.status().filter(|status| *status >= 400);
         let status = given.and_then(|status| status.try_into().ok()).unwrap_or(usual);

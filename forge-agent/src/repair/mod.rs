@@ -115,6 +115,9 @@ impl<A: Agent> Repair<A> {
     }
 
     async fn mend(&self, turn: &Turn, reply: &mut Reply) -> Result<()> {
+        if reply.refusal().is_some() {
+            return Ok(());
+        }
         let checks = self.checks()?;
         let document = Document::of(turn, &reply.transcript.messages);
         let Some(diagnosis) = checks.diagnose(&reply.text, &document) else { return Ok(()) };

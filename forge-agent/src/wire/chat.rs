@@ -4,7 +4,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{
-    Completion, Finish,
+    Completion,
     completion::UsageReport,
     decoder::{Reader, Stage, parse},
     refusal,
@@ -115,9 +115,7 @@ impl Reader for Chat {
                 ));
             }
             Some(reason) => {
-                if into.finish == Finish::Stop {
-                    into.finish = Finish::from_reason(reason);
-                }
+                into.stop(reason);
                 Stage::Finished
             }
         };
@@ -169,7 +167,7 @@ impl Chat {
         }
         if let Some(refusal) = delta.refusal.filter(|refusal| !refusal.is_empty()) {
             into.text += &refusal;
-            into.finish = Finish::Refusal;
+            into.stop("refusal");
         }
         let reasoning = delta.reasoning_content.map(|text| ("reasoning_content", text));
         if let Some((field, text)) = reasoning.or(delta.reasoning.map(|text| ("reasoning", text))) {

@@ -10,7 +10,7 @@ use crate::{Arguments, Message, ModelCall, Reply, Result, ToolCall, Usage, calls
 pub struct Completion {
     /// Its words.
     pub text: String,
-    /// The tools that it called, whatever [`finish`](Self::finish) says.
+    /// The tools that it called, also if it then reached the token limit.
     pub tool_calls: Vec<ToolCall>,
     /// Its thinking, which is no part of the answer.
     pub reasoning: Option<String>,
@@ -37,17 +37,6 @@ pub enum Finish {
     Refusal,
 }
 
-impl Finish {
-    pub(super) fn from_reason(reason: &str) -> Self {
-        match reason {
-            "length" | "max_tokens" | "max_output_tokens" | "model_length" => Self::Length,
-            "model_context_window_exceeded" => Self::Length,
-            "content_filter" | "refusal" => Self::Refusal,
-            _ => Self::Stop,
-        }
-    }
-}
-
 /// The state that a provider wants back unchanged, with the message that it came in.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Echo {
@@ -67,14 +56,16 @@ impl Completion {
         }
     }
 
-    /// The text, unless it was cut at the token limit. Then it is [discarded](Self::discard).
+    /// The text, unless it was refused, or cut at the token limit. Then it is
+    /// [discarded](Self::discard).
     pub fn whole_text(&self) -> Result<&str> {
-        if self.finish != Finish::Length {
-            return Ok(&self.text);
-        }
+        let why = match (&self.call.refusal, self.finish) {
+            (Some(why), _) => format!("was refused: {why}"),
+            (None, Finish::Length) => "was cut at the token limit; raise `max_tokens`".into(),
+            (None, _) => return Ok(&self.text),
+        };
         self.discard();
-        let model = &self.call.model;
-        Err(format!("the reply of {model} was cut at the token limit; raise `max_tokens`").into())
+        Err(format!("the reply of {} {why}", self.call.model).into())
     }
 
     /// The [whole text](Self::whole_text) as a `T`. A reply that is none is discarded. The error is
@@ -94,6 +85,38 @@ impl Completion {
             tool_calls: self.tool_calls.clone(),
             reasoning: self.reasoning.clone(),
         }
+    }
+
+    /// What a filter stopped halfway must not be carried out.
+    pub(crate) fn drop_refused_calls(&mut self) {
+        if self.finish == Finish::Refusal {
+            (self.tool_calls, self.echo) = Default::default();
+        }
+    }
+
+    /// Takes in why the model stopped, as any protocol words it.
+    pub(super) fn stop(&mut self, reason: &str) {
+        // Gemini adds its own reason after a colon.
+        match reason.split(':').next().unwrap_or_default() {
+            "length"
+            | "max_tokens"
+            | "max_output_tokens"
+            | "model_length"
+            | "max_messages"
+            | "model_context_window_exceeded"
+            | "reasoning_deadline_exceeded" => {
+                self.finish = Finish::Length;
+            }
+            "content_filter" | "guardrail_intervened" | "sensitive" => {
+                self.refuse("a content filter stopped the reply");
+            }
+            "refusal" => self.refuse("the model refused"),
+            _ => {}
+        }
+    }
+
+    pub(super) fn refuse(&mut self, why: &str) {
+        (self.finish, self.call.refusal) = (Finish::Refusal, Some(why.into()));
     }
 
     pub(super) fn think(&mut self, more: &str) {

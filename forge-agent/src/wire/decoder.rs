@@ -49,7 +49,7 @@ impl Decoder {
             Protocol::Chat => Box::<chat::Chat>::default(),
             Protocol::Messages => Box::<messages::Messages>::default(),
             Protocol::Responses => Box::new(responses::Responses),
-            Protocol::Embeddings => Box::new(responses::Embeddings),
+            Protocol::Compaction | Protocol::Embeddings => Box::new(responses::UsageOnly),
         };
         let (splitter, body, completion) = Default::default();
         Self { reader, splitter, body, streamed: None, stage: Stage::Empty, completion }

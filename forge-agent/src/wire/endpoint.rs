@@ -85,7 +85,12 @@ impl Endpoint {
     pub(crate) fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         if !path.is_empty() {
-            url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+            let base = self.base.path().trim_end_matches('/');
+            url.set_path(&match base.split_once("/openai/deployments/") {
+                // Azure's dated API has the deployment in the path for chats, but not for responses.
+                Some((root, _)) if path.starts_with("responses") => format!("{root}/openai/{path}"),
+                _ => format!("{base}/{path}"),
+            });
         }
         url
     }

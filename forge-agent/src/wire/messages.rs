@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Completion, Finish,
+    Completion,
     completion::UsageReport,
     decoder::{Reader, Stage, parse},
     refusal,
@@ -72,7 +72,7 @@ impl Reader for Messages {
             return Ok(if event.kind == "message_stop" { Stage::Closed } else { Stage::Empty });
         };
         if let Some(reason) = delta.stop_reason {
-            into.finish = Finish::from_reason(&reason);
+            into.stop(&reason);
             return Ok(Stage::Finished);
         }
         into.text += delta.text.as_deref().unwrap_or_default();
@@ -116,7 +116,7 @@ impl Messages {
     fn start(&mut self, message: Message, into: &mut Completion) -> Result<Stage, ProviderError> {
         refusal::inside(message.error.as_ref())?;
         into.call.model = message.model.unwrap_or_default();
-        into.finish = Finish::from_reason(&message.stop_reason.unwrap_or_default());
+        into.stop(&message.stop_reason.unwrap_or_default());
         into.count(message.usage);
         let Some(blocks) = message.content else { return Ok(Stage::Empty) };
         blocks.into_iter().enumerate().for_each(|(index, block)| self.open(index, block, into));

@@ -33,6 +33,8 @@ pub enum Protocol {
     Chat,
     /// OpenAI's responses.
     Responses,
+    /// OpenAI's compaction of a conversation of responses.
+    Compaction,
     /// OpenAI's embeddings.
     Embeddings,
     /// Anthropic's messages.
@@ -45,6 +47,7 @@ impl Protocol {
         match self {
             Self::Chat => "chat/completions",
             Self::Responses => "responses",
+            Self::Compaction => "responses/compact",
             Self::Embeddings => "embeddings",
             Self::Messages => "messages",
         }
@@ -52,9 +55,11 @@ impl Protocol {
 
     /// The protocol that is spoken at `path`.
     pub fn at(path: &str) -> Option<Self> {
-        [Self::Chat, Self::Responses, Self::Embeddings, Self::Messages].into_iter().find(
-            |protocol| path.strip_suffix(protocol.path()).is_some_and(|base| base.ends_with('/')),
-        )
+        [Self::Chat, Self::Responses, Self::Compaction, Self::Embeddings, Self::Messages]
+            .into_iter()
+            .find(|protocol| {
+                path.strip_suffix(protocol.path()).is_some_and(|base| base.ends_with('/'))
+            })
     }
 }
 

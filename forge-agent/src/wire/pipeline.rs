@@ -6,10 +6,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Completion, Decoder, Endpoint, Listener, Progress, Protocol, Token, adjust, cache::Slot,
-    transport, wait,
+    refusal, transport, wait,
 };
 use crate::{
-    ModelCall, ProviderError, ProviderErrorKind as Kind,
+    ModelCall, ProviderError, ProviderErrorKind as Kind, Usage,
     calls::{Price, Retry, Scope},
     runtime::within,
 };
@@ -32,6 +32,8 @@ pub struct Request {
     pub retry: Option<Retry>,
     /// The adjustments that may be made, a bit each: only to fields that we wrote ourselves.
     pub(crate) adjustable: u8,
+    /// Whether a refusal of the prompt is left to the caller, and is no outage of the scope.
+    pub(crate) caller_may_recover: bool,
     /// Why it can't be sent, such as a missing key. The cache may still answer it.
     pub(crate) unusable: Option<ProviderError>,
 }
@@ -46,6 +48,8 @@ pub struct Response {
     pub streamed: bool,
     /// What it says.
     pub completion: Completion,
+    /// The refusal that stands in for the reply, where a filter let none come.
+    filter: Option<ProviderError>,
 }
 
 impl Response {
@@ -55,7 +59,15 @@ impl Response {
     ) -> Result<Self, ProviderError> {
         let streamed = decoder.is_stream();
         let (completion, body) = decoder.finish(listener)?;
-        Ok(Self { body, streamed, completion })
+        Ok(Self { body, streamed, completion, filter: None })
+    }
+
+    /// A filter's refusal is the provider's answer to the prompt, so it is recorded and cached as one.
+    fn filtered(error: ProviderError) -> Self {
+        let mut completion = Completion::default();
+        completion.refuse(error.message());
+        (completion.call.usage, completion.call.cost) = (Some(Usage::default()), Some(0.0));
+        Self { body: refusal::stored(&error), streamed: false, completion, filter: Some(error) }
     }
 }
 
@@ -77,6 +89,7 @@ impl Request {
             price: None,
             retry: None,
             adjustable: 0,
+            caller_may_recover: false,
             unusable: None,
         }
     }
@@ -87,27 +100,44 @@ impl Request {
         scope: &Scope,
         listener: &mut Listener<'_>,
     ) -> Result<Response, ProviderError> {
+        let mut response = self.conclude(self.attempt(scope, listener).await, scope)?;
+        response.filter.take().map_or(Ok(response), Err)
+    }
+
+    /// Gets the reply, and records nothing yet.
+    pub(crate) async fn attempt(
+        &self,
+        scope: &Scope,
+        listener: &mut Listener<'_>,
+    ) -> Result<Response, ProviderError> {
         let slot = Slot::new(self, scope);
-        match self.answer(scope, slot.as_ref(), listener).await {
-            Ok(mut response) => {
-                response.completion.slot = slot;
-                self.record(&mut response.completion, scope);
-                Ok(response)
-            }
+        let answered = self.answer(scope, slot.as_ref(), listener).await;
+        let mut response = answered.inspect_err(|_| slot.iter().for_each(Slot::release))?;
+        response.completion.slot = slot;
+        Ok(response)
+    }
+
+    /// Records what came of an [attempt](Self::attempt).
+    pub(crate) fn conclude(
+        &self,
+        mut answered: Result<Response, ProviderError>,
+        scope: &Scope,
+    ) -> Result<Response, ProviderError> {
+        match &mut answered {
+            Ok(response) => self.record(response, scope),
             Err(error) => {
-                slot.inspect(Slot::release);
                 if error.kind() == Kind::Generation {
                     // It was paid for, though the server does not say how much.
-                    scope.answered(
-                        ModelCall { model: self.model.clone(), ..ModelCall::default() },
-                        None,
-                    );
+                    let call = ModelCall { model: self.model.clone(), ..ModelCall::default() };
+                    scope.answered(call, None);
                 }
                 tracing::warn!(%error, "model call failed");
-                scope.struck(&error);
-                Err(error)
+                if !(self.caller_may_recover && error.kind().is_of_prompt()) {
+                    scope.struck(error);
+                }
             }
         }
+        answered
     }
 
     async fn answer(
@@ -118,10 +148,17 @@ impl Request {
     ) -> Result<Response, ProviderError> {
         check_running(scope)?;
         if let Some((call, body)) = slot.map(Slot::load).transpose()?.flatten() {
-            let mut decoder = Decoder::new(self.protocol);
-            decoder.push(body.as_bytes(), listener)?;
-            let mut response = Response::decoded(decoder, listener)?;
-            response.completion.call = ModelCall { cached: true, ..call };
+            let mut response = match call.refusal.as_ref().and_then(|_| refusal::restored(&body)) {
+                Some(error) => Response::filtered(error),
+                None => {
+                    let mut decoder = Decoder::new(self.protocol);
+                    decoder.push(body.as_bytes(), listener)?;
+                    Response::decoded(decoder, listener)?
+                }
+            };
+            let ModelCall { cost, latency, warnings, .. } = call;
+            let read = response.completion.call;
+            response.completion.call = ModelCall { cached: true, cost, latency, warnings, ..read };
             self.set_cost(&mut response.completion, scope);
             return Ok(response);
         }
@@ -176,6 +213,9 @@ impl Request {
                     response.completion.call.latency = started.elapsed();
                     response.completion.call.warnings.extend(notes.into_iter().map(String::from));
                     return Ok(response);
+                }
+                Err(error) if error.kind() == Kind::Filtered => {
+                    return Ok(Response::filtered(error));
                 }
                 Err(error) => error,
             };
@@ -236,7 +276,7 @@ impl Request {
         }
     }
 
-    fn record(&self, completion: &mut Completion, scope: &Scope) {
+    fn record(&self, Response { completion, filter, .. }: &mut Response, scope: &Scope) {
         // Made-up ids come from the request, so that they are unique and a replay makes the same.
         let mut ids = HashSet::new();
         for (number, call) in completion.tool_calls.iter_mut().enumerate() {
@@ -250,8 +290,15 @@ impl Request {
             scope.run().warn(&format!("{self}: {warning}"));
         }
         tracing::debug!(model, ?usage, ?cost, ?latency, cached, "model call");
-        let message = (self.protocol != Protocol::Embeddings).then(|| completion.message());
+        if completion.call.refusal.is_some() {
+            scope.run().warn(&format!(
+                "{self}: the provider refused some calls; `refused()` checks for that"
+            ));
+        }
+        let speaks = !matches!(self.protocol, Protocol::Compaction | Protocol::Embeddings);
+        let message = (speaks && filter.is_none()).then(|| completion.message());
         scope.answered(completion.call.clone(), message);
+        scope.run().require_countable(&completion.call);
     }
 }
 

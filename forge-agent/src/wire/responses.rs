@@ -1,10 +1,10 @@
-//! Reads OpenAI's responses and embeddings.
+//! Reads OpenAI's responses, compactions and embeddings.
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{
-    Completion, Finish,
+    Completion,
     completion::UsageReport,
     decoder::{Reader, Stage, parse},
     refusal,
@@ -68,7 +68,7 @@ fn read(response: Response, into: &mut Completion) -> Result<Stage, ProviderErro
     into.call.model = response.model.unwrap_or_default();
     into.count(response.usage);
     let reason = response.incomplete_details.and_then(|details| details.reason);
-    into.finish = Finish::from_reason(&reason.unwrap_or_default());
+    into.stop(&reason.unwrap_or_default());
     let mut answer = String::new();
     for item in &output {
         let parts = |field: &str| item[field].as_array().into_iter().flatten();
@@ -99,23 +99,25 @@ fn text<'a>(item: &'a Value, field: &str) -> &'a str {
     item[field].as_str().unwrap_or_default()
 }
 
-pub(super) struct Embeddings;
+/// Reads a reply in which the model says nothing: vectors, or a compacted conversation.
+pub(super) struct UsageOnly;
 
 #[derive(Deserialize)]
-struct Vectors {
+struct Data {
     model: Option<String>,
+    #[serde(alias = "output")]
     data: Option<IgnoredAny>,
     usage: Option<UsageReport>,
     error: Option<Value>,
 }
 
-impl Reader for Embeddings {
+impl Reader for UsageOnly {
     fn body(&mut self, json: &str, into: &mut Completion) -> Result<Stage, ProviderError> {
-        let vectors: Vectors = parse(json)?;
-        refusal::inside(vectors.error.as_ref())?;
-        into.call.model = vectors.model.unwrap_or_default();
-        into.count(vectors.usage);
-        Ok(vectors.data.map_or(Stage::Empty, |_| Stage::Closed))
+        let reply: Data = parse(json)?;
+        refusal::inside(reply.error.as_ref())?;
+        into.call.model = reply.model.unwrap_or_default();
+        into.count(reply.usage);
+        Ok(reply.data.map_or(Stage::Empty, |_| Stage::Closed))
     }
 
     fn event(&mut self, data: &str, into: &mut Completion) -> Result<Stage, ProviderError> {

@@ -109,7 +109,11 @@ fn every_recorded_reply_of_llama_cpp_and_ollama_is_read() {
             assert!(error.to_string().contains(words.as_str().unwrap()), "{name}: {error}");
             assert_eq!(
                 kind(&error),
-                if name.contains("overflow") { Kind::TooLong } else { Kind::BadRequest }
+                match status {
+                    404 => Kind::NotFound,
+                    _ if name.contains("overflow") => Kind::TooLong,
+                    _ => Kind::BadRequest,
+                }
             );
             continue;
         }

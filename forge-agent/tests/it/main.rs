@@ -10,6 +10,7 @@ mod outside;
 mod providers;
 #[cfg(feature = "proxy")]
 mod proxy;
+mod refusals;
 #[cfg(feature = "json-schema")]
 mod repair;
 mod retries;

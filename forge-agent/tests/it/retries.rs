@@ -22,12 +22,12 @@ fn until(condition: impl Fn() -> bool) {
 }
 
 #[test]
-fn a_spent_quota_a_bad_key_or_a_bad_request_stops_the_run_after_one_request() {
+fn a_spent_quota_a_bad_key_or_an_unknown_model_stops_the_run_after_one_request() {
     let quota = body(json!({"error": {"code": "insufficient_quota", "message": "no"}})).status(429);
     for (answer, expected, word) in [
         (quota, Kind::Quota, "billing"),
         (Answer::error(401, "who?"), Kind::Auth, "key"),
-        (Answer::error(404, "no such model"), Kind::BadRequest, "no such model"),
+        (Answer::error(404, "no such model"), Kind::NotFound, "no such model"),
     ] {
         let mock = Mock::new([answer, "ok".into()]);
         let scope = trial(json!({}));

@@ -39,6 +39,7 @@ mod numeral;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod pattern;
+mod refused;
 mod scorer;
 mod scoring;
 mod signature;
@@ -68,6 +69,7 @@ pub use number::{Number, number};
 #[cfg(feature = "onnx")]
 pub use onnx::*;
 pub use pattern::{Matches, matches};
+pub use refused::{Refused, refused};
 pub use scorer::{Part, Scorer};
 pub use scoring::{Score, Scoring};
 pub use signature::Signature;
@@ -90,7 +92,7 @@ pub mod prelude {
     pub use super::{
         Score, Scorer, all_of, any_of, contains, contains_all, contains_any, custom::custom,
         edit_distance::edit_distance, ends_with, equals, json_equals, json_fields, length::length,
-        matches, max_cost, max_latency, max_tokens, not, number::number, starts_with,
-        token_f1::token_f1, valid_json,
+        matches, max_cost, max_latency, max_tokens, not, number::number, refused::refused,
+        starts_with, token_f1::token_f1, valid_json,
     };
 }
