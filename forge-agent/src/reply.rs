@@ -70,8 +70,8 @@ impl Reply {
         output: impl Into<String>,
     ) -> Self {
         let id = format!("call_{}", self.transcript.messages.len() / 2 + 1);
-        let call =
-            ToolCall { id: id.clone(), name: name.into(), arguments: Arguments::Json(arguments) };
+        let (name, arguments) = (name.into(), Arguments::Json(arguments));
+        let call = ToolCall { id: id.clone(), name, arguments, exact_arguments: None };
         self.transcript.messages.extend([
             Message::Assistant { text: String::new(), tool_calls: vec![call], reasoning: None },
             Message::Tool { call_id: id, text: output.into(), failed: false },

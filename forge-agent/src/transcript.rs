@@ -1,9 +1,9 @@
-use std::{iter::Sum, time::Duration};
+use std::{borrow::Cow, iter::Sum, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Attachment, rules::Review};
+use crate::{Attachment, json, rules::Review};
 
 /// What was said and spent on the way to an answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,6 +128,35 @@ pub struct ToolCall {
     /// What it was called with.
     #[serde(flatten)]
     pub arguments: Arguments,
+    /// The arguments as they were written, if they hold an integer of over 64 bits, which
+    /// [`arguments`](Self::arguments) has rounded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_arguments: Option<String>,
+}
+
+impl ToolCall {
+    /// A call with its arguments as a model writes them; see [`Arguments::parse`].
+    pub fn new(id: impl Into<String>, name: impl Into<String>, written: &str) -> Self {
+        let arguments = Arguments::parse(written);
+        let rounded = matches!(arguments, Arguments::Json(_))
+            && json::long_integers(written).next().is_some();
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments,
+            exact_arguments: rounded.then(|| written.into()),
+        }
+    }
+
+    /// The arguments as text, with every digit.
+    pub fn arguments_text(&self) -> Cow<'_, str> {
+        match (&self.exact_arguments, &self.arguments) {
+            // Unless `arguments` was edited since.
+            (Some(text), arguments) if Arguments::parse(text) == *arguments => text.into(),
+            (_, Arguments::Json(json)) => json.to_string().into(),
+            (_, Arguments::Malformed(text)) => text.into(),
+        }
+    }
 }
 
 /// The arguments of a tool call.
@@ -144,7 +173,7 @@ pub enum Arguments {
 impl Arguments {
     /// Reads arguments as a model writes them. Nothing, or `null`, means no arguments.
     pub fn parse(text: &str) -> Self {
-        match serde_json::from_str(text) {
+        match json::from_str(text) {
             Ok(Value::Null) => Self::Json(Map::new().into()),
             Err(_) if text.trim().is_empty() => Self::Json(Map::new().into()),
             Ok(json) => Self::Json(json),

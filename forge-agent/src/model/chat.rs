@@ -65,12 +65,16 @@ pub(crate) fn message(message: &Message, echo: Option<&Echo>) -> Result<Value> {
     })
 }
 
-fn tool_call(ToolCall { id, name, arguments }: &ToolCall, extra_content: Option<&Value>) -> Value {
-    let arguments = match arguments {
-        Arguments::Json(json) => json.to_string(),
-        // Servers parse the calls that they are sent, and would refuse the whole request.
+/// Servers parse the calls that they are sent, and would refuse the whole request for a malformed one.
+pub(super) fn arguments(call: &ToolCall) -> String {
+    match &call.arguments {
+        Arguments::Json(_) => call.arguments_text().into(),
         Arguments::Malformed(text) => json!({"malformed": text}).to_string(),
-    };
+    }
+}
+
+fn tool_call(call: &ToolCall, extra_content: Option<&Value>) -> Value {
+    let (id, name, arguments) = (&call.id, &call.name, arguments(call));
     let mut call =
         json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
     if let Some(extra_content) = extra_content {

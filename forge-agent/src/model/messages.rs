@@ -94,7 +94,7 @@ fn tool(tool: &Tool) -> Value {
     json!({"name": tool.name(), "description": tool.description(), "input_schema": tool.parameters()})
 }
 
-fn tool_use(ToolCall { id, name, arguments }: &ToolCall) -> Value {
+fn tool_use(ToolCall { id, name, arguments, .. }: &ToolCall) -> Value {
     let input = match arguments {
         Arguments::Json(json) => json,
         Arguments::Malformed(text) => &json!({"malformed": text}),

@@ -18,7 +18,9 @@ impl Part {
             }
             ("application/pdf", _) => Ok(Self::Pdf { base64: STANDARD.encode(bytes) }),
             (_, Ok(text)) => {
-                Ok(Self::Text(format!("File {name}:\n{}", text.trim_start_matches('\u{feff}'))))
+                // git changes line endings between platforms, which must not change the request.
+                let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+                Ok(Self::Text(format!("File {name}:\n{text}")))
             }
             (other, Err(_)) => Err(format!(
                 "can't send {name} ({other}): a model reads images, PDFs and UTF-8 text"

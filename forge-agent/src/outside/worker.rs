@@ -180,6 +180,7 @@ impl Exchange<'_> {
             self.open.and_then(|open| open.claim(&name, &arguments)).unwrap_or_else(|| {
                 let (id, name) = (self.next_call_id(), name.clone());
                 let call = ToolCall {
+                    exact_arguments: None,
                     id: id.clone(),
                     name,
                     arguments: Arguments::Json(arguments.clone()),

@@ -69,7 +69,7 @@ impl Function {
             Value::Null => Arguments::parse(""),
             json => Arguments::Json(json),
         };
-        ToolCall { id, name: self.name, arguments }
+        ToolCall { id, name: self.name, arguments, exact_arguments: None }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads OpenAI's chat completions, as the many servers that imitate them write them.
 
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Completion,
@@ -9,7 +9,7 @@ use super::{
     decoder::{Reader, Stage, parse},
     refusal,
 };
-use crate::{ProviderError, ProviderErrorKind};
+use crate::{ProviderError, ProviderErrorKind, json};
 
 /// A whole reply, or one chunk of a stream.
 #[derive(Deserialize)]
@@ -57,7 +57,8 @@ struct CallDelta {
 #[derive(Default, Deserialize)]
 struct Function {
     name: Option<String>,
-    arguments: Option<Value>,
+    /// JSON, or the text of JSON.
+    arguments: Option<Box<RawValue>>,
 }
 
 #[derive(Default)]
@@ -222,11 +223,8 @@ impl Chat {
 impl From<CallDelta> for Call {
     fn from(delta: CallDelta) -> Self {
         let function = delta.function.unwrap_or_default();
-        let arguments = match function.arguments {
-            None => String::new(),
-            Some(Value::String(text)) => text,
-            Some(json) => json.to_string(),
-        };
+        let written = function.arguments.as_deref().map_or("", RawValue::get);
+        let arguments = json::from_str(written).unwrap_or_else(|_| written.to_owned());
         Self {
             index: delta.index,
             id: delta.id.unwrap_or_default(),

@@ -2,7 +2,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::cache::Slot;
-use crate::{Arguments, Message, ModelCall, Reply, Result, ToolCall, Usage, calls::Price};
+use crate::{Message, ModelCall, Reply, Result, ToolCall, Usage, calls::Price};
 
 /// What a model said in one call.
 #[derive(Clone, Debug, Default)]
@@ -126,7 +126,7 @@ impl Completion {
     }
 
     pub(super) fn call_tool(&mut self, id: String, name: String, arguments: &str) {
-        self.tool_calls.push(ToolCall { id, name, arguments: Arguments::parse(arguments) });
+        self.tool_calls.push(ToolCall::new(id, name, arguments));
     }
 
     /// Takes in a report of usage. A stream sends several, each with some of the counts.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 use super::{
     Completion,
@@ -11,7 +11,7 @@ use super::{
     decoder::{Reader, Stage, parse},
     refusal,
 };
-use crate::ProviderError;
+use crate::{ProviderError, json};
 
 /// A block stays JSON, as it goes back unchanged and new kinds keep coming.
 type Block = Map<String, Value>;
@@ -23,6 +23,17 @@ struct Message {
     stop_reason: Option<String>,
     usage: Option<UsageReport>,
     error: Option<Value>,
+}
+
+/// The tools' inputs in a message as they were written, since a `Value` rounds long integers.
+#[derive(Deserialize)]
+struct Inputs {
+    content: Vec<Input>,
+}
+
+#[derive(Deserialize)]
+struct Input {
+    input: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +66,15 @@ pub(super) struct Messages {
 
 impl Reader for Messages {
     fn body(&mut self, json: &str, into: &mut Completion) -> Result<Stage, ProviderError> {
-        self.start(parse(json)?, into)
+        let stage = self.start(parse(json)?, into)?;
+        if !self.blocks.values().any(|(block, _)| block.contains_key("input")) {
+            return Ok(stage);
+        }
+        let Inputs { content } = parse(json)?;
+        for ((_, input), written) in self.blocks.values_mut().zip(content) {
+            input.extend(written.input.as_deref().map(RawValue::get));
+        }
+        Ok(stage)
     }
 
     fn event(&mut self, data: &str, into: &mut Completion) -> Result<Stage, ProviderError> {
@@ -92,7 +111,7 @@ impl Reader for Messages {
 
     fn finish(&mut self, into: &mut Completion) {
         for (mut block, mut input) in std::mem::take(&mut self.blocks).into_values() {
-            if let Ok(streamed) = serde_json::from_str(&input) {
+            if let Ok(streamed) = json::from_str(&input) {
                 block.insert("input".into(), streamed);
             } else if input.is_empty() {
                 input.extend(block.get("input").map(Value::to_string));

@@ -40,7 +40,7 @@ const PHRASES: [(Kind, &[&str]); 4] = [
 
 /// The error of a reply whose status is not a success.
 pub(super) fn of_status(status: u16, body: &str) -> ProviderError {
-    let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body.trim()));
+    let json = crate::json::from_str(body).unwrap_or_else(|_| Value::from(body.trim()));
     // Gemini puts its error in a list, and Mistral and vLLM at the top.
     let json = json.get(0).unwrap_or(&json);
     let error = json.get("error").filter(|error| !error.is_null()).unwrap_or(json);

@@ -219,3 +219,20 @@ async fn a_raw_request_in_any_protocol_is_sent_as_it_is_recorded_and_replayed() 
         }
     }
 }
+
+#[test]
+fn long_integers_and_half_a_surrogate_pair_are_read_in_every_protocol() {
+    const ID: &str = r#"{"id":89441100682562700541}"#;
+    let quoted = json!(ID).to_string();
+    let chat = r#"{"choices":[{"message":{"content":"a\ud83c","tool_calls":[{"function":{"name":"f","arguments":@}}]}}]}"#;
+    let message = r#"{"content":[{"type":"text","text":"a\ud83c"},{"type":"tool_use","name":"f","input":@}]}"#;
+    for (provider, reply) in [
+        (Provider::OpenAi, chat.replace('@', &quoted)),
+        (Provider::Ollama, chat.replace('@', ID)),
+        (Provider::Anthropic, message.replace('@', ID)),
+    ] {
+        let mock = Mock::new([Answer::raw(reply)]);
+        let said = mock.model().provider(provider).complete_blocking(&"?".into()).unwrap();
+        assert_eq!((&*said.text, &*said.tool_calls[0].arguments_text()), ("a\u{fffd}", ID));
+    }
+}

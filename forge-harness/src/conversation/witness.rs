@@ -47,7 +47,7 @@ impl Witness {
         let mut calls = self.calls();
         let number = calls.earlier + calls.seen.len();
         let (id, arguments) = (format!("seen_{}", number + 1), Arguments::Json(arguments));
-        let call = ToolCall { id, name: name.into(), arguments };
+        let call = ToolCall { id, name: name.into(), arguments, exact_arguments: None };
         calls.seen.push(Seen { call, output: Err("the call did not finish".into()) });
         number
     }

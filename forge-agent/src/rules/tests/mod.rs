@@ -19,6 +19,7 @@ fn desk() -> Rules {
 /// Every call has the same id, as some servers would have it.
 fn calls<const N: usize>(calls: [(&str, Value); N]) -> Message {
     let call = |(name, arguments): (&str, _)| ToolCall {
+        exact_arguments: None,
         id: "c".into(),
         name: name.into(),
         arguments: Arguments::Json(arguments),

@@ -122,7 +122,8 @@ fn a_failure_is_a_diff_by_step_and_path() {
 fn a_malformed_call_never_passes_a_check() {
     let mut reply = Reply::new("");
     let arguments = Arguments::Malformed("{\"id\":".into());
-    let tool_calls = vec![ToolCall { id: "1".into(), name: "wipe".into(), arguments }];
+    let tool_calls =
+        vec![ToolCall { id: "1".into(), name: "wipe".into(), arguments, exact_arguments: None }];
     reply.transcript.messages.push(Message::Assistant {
         text: "".into(),
         tool_calls,
