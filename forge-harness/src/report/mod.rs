@@ -22,7 +22,7 @@ mod variant;
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
+    fs,
     io::{self, Write},
     path::Path,
     sync::Arc,
@@ -36,15 +36,15 @@ pub use departure::Departure;
 pub(crate) use evidence::{EVIDENCE, Exhibits};
 pub use evidence::{Evidence, Exhibit};
 pub use files::PAGE;
-use forge_harness_agent::{calls::Spend, redact};
+use forge_harness_agent::{calls::Spend, redact, whole_file};
 pub use pairwise::{Comparison, Pairwise, Preference};
 use serde::{Deserialize, Serialize};
 pub use variant::VariantReport;
 
 use crate::{
     gate::{
-        Accept, AcceptUse, CaseResult, Decision, Difference, Finding, Group, Shard, Summary,
-        Verdict,
+        Accept, AcceptUse, CaseResult, Decision, Difference, Finding, Group, Reason, Shard,
+        Summary, Verdict,
     },
     score::{Category, Diagnosis, Hint},
     snapshot::Changes,
@@ -77,6 +77,9 @@ pub struct Report {
     pub verdict: Verdict,
     /// Why, the gravest first.
     pub reasons: Vec<String>,
+    /// The gate's own reasons, for programs. The verdict may have others, such as a stale snapshot.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grounds: Vec<Reason>,
     /// What else to know, such as what the verdict does not vouch for.
     pub notes: Vec<String>,
     /// Whether only some of the suite's cases were run.
@@ -174,6 +177,7 @@ impl Report {
             place: String::new(),
             verdict: Verdict::Invalid,
             reasons: vec![redact(&reason).into()],
+            grounds: Vec::new(),
             notes: Vec::new(),
             partial: false,
             shard: None,
@@ -210,6 +214,7 @@ impl Report {
         Self {
             verdict: decision.verdict,
             reasons: decision.reasons.iter().map(ToString::to_string).collect(),
+            grounds: decision.reasons,
             notes: decision.caveats.iter().map(ToString::to_string).collect(),
             needs_review: decision.needs_review,
             regressions: ids(|case| case.finding.is_regression()),
@@ -274,10 +279,10 @@ impl Report {
     /// Writes it as JSON, making the folder if need be.
     pub fn write(&self, path: &Path) -> io::Result<()> {
         fs::create_dir_all(path.with_file_name(""))?;
-        let mut file = files::buffered(File::create(path)?);
-        serde_json::to_writer(&mut file, self)?;
-        writeln!(file)?;
-        file.flush()
+        whole_file::write_with(path, |file| {
+            serde_json::to_writer(&mut *file, self)?;
+            writeln!(file)
+        })
     }
 
     /// Reads a `report.json`.
