@@ -13,45 +13,48 @@ permissions:
 jobs:
   record:
     runs-on: ubuntu-latest
+    timeout-minutes: 120
     outputs:
       patch: ${{ steps.upload.outputs.artifact-id }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      # Install here what the agent needs besides Rust.
+$SETUP
       - uses: $ACTION
         with:
           name: "$SUITE"
           suites: "$SUITE"
           working-directory: $FOLDER
           record: true
-        env:
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          secrets: |
+            OPENAI_API_KEY=${{ secrets.OPENAI_API_KEY }}
+            ANTHROPIC_API_KEY=${{ secrets.ANTHROPIC_API_KEY }}
       - name: Collect what was recorded
         run: |
           git add -- '*.snap'
           git diff --cached --quiet || git diff --cached > "$RUNNER_TEMP/snapshot.patch"
       - id: upload
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: snapshot.patch
           path: ${{ runner.temp }}/snapshot.patch
           if-no-files-found: ignore
           overwrite: true
+          retention-days: 7
 
   # A job of its own, so that no agent runs beside a token that may push.
   propose:
     needs: record
     if: needs.record.outputs.patch != ''
     runs-on: ubuntu-latest
+    timeout-minutes: 10
     permissions:
       contents: write
       pull-requests: write
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: snapshot.patch
           path: ${{ runner.temp }}

@@ -1,40 +1,53 @@
 # Make "$SUITE verdict" a required check. A pull request can edit this file, so have CODEOWNERS
-# ask for a review of .github/, forge.toml and the snapshots.
+# ask for a review of .github/, .cargo/, tests/, forge.toml and *.snap.
 name: $SUITE suite
 
 # No path filters: a required check that is filtered out never reports. A change that touches
 # none of the suite's inputs reuses an earlier verdict instead.
 on:
   pull_request:
+    # A new base branch is an `edited`. After any other edit the last result is repeated.
+    types: [opened, synchronize, reopened, edited]
   merge_group:
-  # Leaves the verdicts and recordings that pull requests can use.
+  # Leaves the verdicts, recordings and builds that pull requests can use.
   push:
-    branches: [main, master]
+    branches: $BRANCHES
+  workflow_dispatch:
 
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
 
+# The suite runs with these, so none may write.
 permissions:
+  actions: read
   contents: read
-  pull-requests: write
 
 jobs:
-  # Give it no `if` and no `needs`: GitHub counts a skipped job as a pass.
-  verdict:
-    name: $SUITE verdict
+$JOBS
+
+  # Comments, and pushes the runs to your history server if you set one. It has tokens that may
+  # write, so it runs none of the suite's code, and it has no say in the verdict.
+  publish:
+    needs: verdict
+    if: >-
+      !cancelled() && needs.verdict.outputs.verdict != 'unchanged' &&
+      (github.event.pull_request.head.repo.full_name == github.repository || vars.FORGE_SERVER != '')
+    continue-on-error: true
     runs-on: ubuntu-latest
+    timeout-minutes: 20
+    permissions:
+      contents: read
+      pull-requests: write
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
-          # The agent runs in this checkout, so it keeps no token, and has its base commit already.
           persist-credentials: false
-          fetch-depth: ${{ github.event_name == 'merge_group' && '0' || '2' }}
-      # Install here what the agent needs besides Rust.
+          fetch-depth: 2
+          sparse-checkout: /.github/
+          sparse-checkout-cone-mode: false
       - uses: $ACTION
         with:
           name: "$SUITE"
-          suites: "$SUITE"
-          working-directory: $FOLDER
-        env:
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          publish: true
+          server: ${{ vars.FORGE_SERVER }}
+          server-token: ${{ secrets.FORGE_TOKEN }}

@@ -3,17 +3,25 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     git::Git,
     runner::{required, variable},
+    secrets::Variables,
 };
 
 #[derive(Deserialize)]
 pub struct Event {
     pull_request: Option<PullRequest>,
     merge_group: Option<MergeGroup>,
+    /// What an `edited` event changed.
+    changes: Option<Changes>,
+}
+
+#[derive(Deserialize)]
+struct Changes {
+    base: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -26,6 +34,8 @@ struct PullRequest {
 #[derive(Deserialize)]
 struct Branch {
     sha: String,
+    #[serde(rename = "ref")]
+    name: String,
     /// A fork may have been deleted.
     repo: Option<Repository>,
 }
@@ -64,6 +74,29 @@ impl Event {
         self.pull_request.is_some() || self.merge_group.is_some()
     }
 
+    /// The pull request's last commit, if no more than its title or description was edited. A
+    /// person who re-runs the workflow asks for more than that.
+    pub fn reworded(&self) -> Option<&str> {
+        let is_first = variable("GITHUB_RUN_ATTEMPT").is_none_or(|attempt| attempt == "1");
+        let pull = self.pull_request.as_ref()?;
+        (is_first && self.changes.as_ref()?.base.is_none()).then_some(&pull.head.sha)
+    }
+
+    /// After a change of base, GitHub may still hand out its merge into the old one, until the next
+    /// push. This checks out a merge into the present base, and gives its id.
+    pub fn refresh_merge(&self, git: &Git) -> Result<Option<String>> {
+        let (Some(pull), Some(_)) = (&self.pull_request, &self.changes) else { return Ok(None) };
+        let [base, head] = &git.parents()?[..] else { return Ok(None) };
+        if *head != pull.head.sha {
+            return Ok(None);
+        }
+        let tip = git
+            .branch_with_history(&pull.base.name, head)
+            .context("can't get the base branch; on `edited`, check out with `fetch-depth: 0`")?;
+        let merge = || git.merge(&tip, head).context("can't merge the pull request into its base");
+        (tip != *base).then(merge).transpose()
+    }
+
     /// The commit whose bar holds. What is already merged is its own base.
     pub fn base(&self, git: &Git) -> Result<String> {
         let named = match (&self.pull_request, &self.merge_group) {
@@ -80,12 +113,12 @@ impl Event {
     }
 
     /// Whether the workflow passes keys on, and GitHub withheld them all.
-    pub fn lacks_keys(&self) -> bool {
+    pub fn lacks_keys(&self, variables: &Variables) -> bool {
         let is_fork = |pull: &PullRequest| pull.head.repo != pull.base.repo;
         let outsider = self.pull_request.as_ref().is_some_and(is_fork)
             || variable("GITHUB_ACTOR").is_some_and(|actor| actor == "dependabot[bot]");
-        let is_key = |name: &std::ffi::OsString| name.to_string_lossy().ends_with("_API_KEY");
-        let keys: Vec<_> = std::env::vars_os().filter(|(name, _)| is_key(name)).collect();
+        let keys: Vec<_> =
+            variables.iter().filter(|(name, _)| name.ends_with("_API_KEY")).collect();
         outsider && !keys.is_empty() && keys.iter().all(|(_, key)| key.is_empty())
     }
 }

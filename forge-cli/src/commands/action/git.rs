@@ -17,7 +17,7 @@ pub struct Git {
 impl Git {
     pub fn open(folder: &Path) -> Result<Self> {
         let here = Self { root: Path::new(".").join(folder), prefix: String::new() };
-        let ask = |what| here.text(["rev-parse", what]).map(|line| line.trim_end().to_owned());
+        let ask = |what| here.line(["rev-parse", what]);
         let root = ask("--show-toplevel")
             .with_context(|| format!("{} is no folder of a git checkout", here.root.display()))?;
         Ok(Self { root: root.into(), prefix: ask("--show-prefix")? })
@@ -35,6 +35,11 @@ impl Git {
 
     pub fn text<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments)?).into())
+    }
+
+    /// What a command prints, without the line's end.
+    pub fn line<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Result<String> {
+        Ok(self.text(arguments)?.trim_end().into())
     }
 
     /// The paths that a command prints with `-z`.
@@ -63,6 +68,29 @@ impl Git {
             self.bytes(["fetch", "--quiet", "--no-tags", "--depth=1", "origin", commit])?;
         }
         Ok(())
+    }
+
+    /// The last commit of one of `origin`'s branches. Unless the checkout has all history, this gets
+    /// the branch's and that of the commit `other`.
+    pub fn branch_with_history(&self, branch: &str, other: &str) -> Result<String> {
+        let tracking = format!("refs/remotes/origin/{branch}");
+        let is_shallow = self.line(["rev-parse", "--is-shallow-repository"])? == "true";
+        if is_shallow || !self.says_yes(["show-ref", "--verify", "--quiet", &tracking])? {
+            let refspec = format!("+refs/heads/{branch}:{tracking}");
+            let fetch = ["fetch", "--quiet", "--no-tags", "origin", &refspec, other];
+            self.bytes(fetch.into_iter().chain(is_shallow.then_some("--unshallow")))?;
+        }
+        self.line(["rev-parse", "--verify", &tracking])
+    }
+
+    /// Checks out a new merge of two commits, and gives its id.
+    pub fn merge(&self, base: &str, head: &str) -> Result<String> {
+        let tree = self.line(["merge-tree", "--write-tree", base, head])?;
+        let author = ["-c", "user.name=forge-harness", "-c", "user.email=forge-harness@localhost"];
+        let commit = ["commit-tree", "-m", "Merge", "-p", base, "-p", head, &tree];
+        let merge = self.line(author.into_iter().chain(commit))?;
+        self.bytes(["checkout", "--quiet", "--detach", &merge])?;
+        Ok(merge)
     }
 
     /// git's own digest of some bytes.

@@ -32,6 +32,8 @@ pub enum Work {
     Merge,
     /// Judges, and then records the snapshot afresh in the checkout.
     Record,
+    /// Comments on what an earlier job uploaded. It runs and restores nothing.
+    Publish,
 }
 
 impl Inputs {
@@ -40,12 +42,16 @@ impl Inputs {
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         ensure!(is_plain && !name.is_empty(), "`name` must be letters, digits, `_` and `-`");
         let shard = variable("INPUT_SHARD").map(|text| text.parse()).transpose();
-        let work = match (shard.context("bad `shard`")?, switch("merge")?, switch("record")?) {
-            (None, false, false) => Work::Whole,
-            (Some(shard), false, false) => Work::Shard(shard),
-            (None, true, false) => Work::Merge,
-            (None, false, true) => Work::Record,
-            _ => bail!("give only one of `shard`, `merge` and `record`"),
+        let mut asked = Vec::from_iter(shard.context("bad `shard`")?.map(Work::Shard));
+        for (input, work) in
+            [("merge", Work::Merge), ("record", Work::Record), ("publish", Work::Publish)]
+        {
+            asked.extend(switch(input)?.then_some(work));
+        }
+        let work = match asked[..] {
+            [] => Work::Whole,
+            [work] => work,
+            _ => bail!("give only one of `shard`, `merge`, `record` and `publish`"),
         };
         let ignore = text("ignore");
         let ignore = ignore.lines().map(str::trim).filter(|line| !line.is_empty());

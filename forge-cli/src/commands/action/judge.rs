@@ -3,59 +3,64 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
 use forge_harness::{
     Digest,
-    gate::Verdict,
+    gate::{Reason, Verdict},
     report::{Report, html::Transcripts, terminal},
     run::{REPORT, merge},
 };
 use walkdir::WalkDir;
 
 use super::{
+    cargo,
+    contents::{Contents, Entry},
     inputs::Work,
-    plan::{KEY, Plan},
-    runner::{self, output, required, variable},
+    plan::{Job, KEY, Plan},
+    runner::{self, output, required},
     suites::Suite,
+    survey::Survey,
 };
 use crate::commands::merge::shards_under;
 
 /// In a run's folder that was kept, the id of the workflow's run that made it.
 pub const ORIGIN: &str = "origin.txt";
 
-/// Through these a suite would speak for the action, or the action twice.
-const WITHHELD: [&str; 6] = [
-    "GITHUB_ACTIONS",
-    "GITHUB_ENV",
-    "GITHUB_OUTPUT",
-    "GITHUB_PATH",
-    "GITHUB_STATE",
-    "GITHUB_STEP_SUMMARY",
-];
-
 pub fn run(plan: &Plan) -> Result<()> {
-    let Ok(survey) = &plan.survey else { return Ok(()) };
+    let contents = match &plan.job {
+        Job::Judge(survey) => judge(plan, survey)?,
+        Job::Repeat(last) => Contents::Repeated(*last),
+        Job::Refuse(why) => Contents::Refused(why.clone()),
+        Job::Publish => return Ok(()),
+    };
+    contents.write(&plan.reports())
+}
+
+fn judge(plan: &Plan, survey: &Survey) -> Result<Contents> {
     let is_shard = matches!(plan.inputs.work, Work::Shard(_));
     if is_shard {
-        fs::write(plan.folder.join("reports").join(KEY), survey.key.as_deref().unwrap_or("none"))?;
+        fs::write(plan.reports().join(KEY), survey.key.as_deref().unwrap_or("none"))?;
     }
-    let (mut ran, mut kept) = (false, false);
+    let (mut suites, mut ran, mut kept) = (Vec::new(), false, false);
     for suite in &survey.suites {
         let (folder, earlier) = (plan.report(suite), plan.kept(suite));
+        let entry = Entry { name: suite.name.clone(), slug: suite.slug() };
         if Report::read(&earlier.join(REPORT)).is_ok() {
             println!("{suite}: an earlier run had the same inputs, and its verdict stands");
+            // The job that merges the shards gives it.
             if !is_shard {
                 copy_run(&earlier, &folder)?;
+                suites.push(entry);
             }
             continue;
         }
+        suites.push(entry);
         ran = true;
         let judged = match plan.inputs.work {
             Work::Merge => merge_shards(plan, suite),
-            _ => runner::without_commands(|| test(plan, &survey.root.join(&suite.folder), suite)),
+            _ => runner::without_commands(|| test(plan, survey, suite)),
         };
         let report =
             judged.unwrap_or_else(|error| Report::invalid(&suite.name, format!("{error:#}")));
@@ -72,19 +77,20 @@ pub fn run(plan: &Plan) -> Result<()> {
     output("verdicts", &kept.to_string())?;
     let [calls, models] = ["calls", "models"].map(|name| listing(&plan.folder.join(name)));
     output("calls", &(ran && !plan.replay && calls.is_some()).to_string())?;
-    models.iter().try_for_each(|digest| output("models", &format!("forge-models.{digest}")))
+    models.iter().try_for_each(|digest| output("models", &format!("forge-models.{digest}")))?;
+    Ok(Contents::Judged { suites, notices: survey.notices.clone(), replay: plan.replay })
 }
 
 /// Whether running again could only roll the dice. An agent that is silent throughout is rejected
 /// too, but the cause may be a secret or a service, which are no inputs.
 fn is_final(report: &Report) -> bool {
-    report.verdict != Verdict::Invalid
-        && !report.reasons.iter().any(|why| why.contains("gave no reply"))
+    let is_silent = report.grounds.iter().any(|why| matches!(why, Reason::DeadAgent { .. }));
+    report.verdict != Verdict::Invalid && !is_silent
 }
 
-fn test(plan: &Plan, package: &Path, suite: &Suite) -> Result<Report> {
+fn test(plan: &Plan, survey: &Survey, suite: &Suite) -> Result<Report> {
     let copy = plan.base(suite).with_added_extension("json");
-    let status = cargo(plan, package, suite).env("FORGE_REPORT", &copy).status();
+    let status = cargo::test(plan, survey, suite)?.env("FORGE_REPORT", &copy).status();
     let status = status.context("can't run cargo")?;
     ensure!(
         copy.exists(),
@@ -106,43 +112,8 @@ fn test(plan: &Plan, package: &Path, suite: &Suite) -> Result<Report> {
     );
     let held = report.departures.is_some() || plan.inputs.work == Work::Record;
     ensure!(held, "the suite was not held to the base branch");
-    copy_run(&package.join(".forge/runs").join(id), &plan.report(suite))?;
+    copy_run(&survey.root.join(&suite.folder).join(".forge/runs").join(id), &plan.report(suite))?;
     Ok(report)
-}
-
-fn cargo(plan: &Plan, package: &Path, suite: &Suite) -> Command {
-    let mut cargo = Command::new("cargo");
-    cargo.current_dir(package).stdin(Stdio::null()).stderr(io::stdout());
-    cargo.args([
-        "test",
-        &format!("--package={}", suite.package),
-        &format!("--test={}", suite.name),
-    ]);
-    let features = suite.features.iter().chain(&plan.inputs.features);
-    cargo.args(features.map(|feature| format!("--features={feature}")));
-    for name in WITHHELD {
-        cargo.env_remove(name);
-    }
-    match plan.inputs.work {
-        Work::Record => cargo.env("INSTA_UPDATE", "always"),
-        _ => cargo.env("FORGE_BASE", plan.base(suite)),
-    };
-    if let Work::Shard(shard) = plan.inputs.work {
-        cargo.env("FORGE_SHARD", shard.to_string());
-    }
-    if plan.replay {
-        cargo.env("FORGE_CACHE", "replay");
-    }
-    // A package that names its own cache has committed recordings there.
-    let settings = fs::read_to_string(package.join("forge.toml")).unwrap_or_default();
-    let has_own = settings.parse().is_ok_and(|table: toml::Table| table.contains_key("cache_dir"));
-    if !has_own && variable("FORGE_CACHE_DIR").is_none() {
-        cargo.env("FORGE_CACHE_DIR", plan.folder.join("calls"));
-    }
-    if variable("FORGE_CLASSIFIER_CACHE_DIR").is_none() {
-        cargo.env("FORGE_CLASSIFIER_CACHE_DIR", plan.folder.join("models"));
-    }
-    cargo
 }
 
 fn merge_shards(plan: &Plan, suite: &Suite) -> Result<Report> {
@@ -159,7 +130,8 @@ fn merge_shards(plan: &Plan, suite: &Suite) -> Result<Report> {
     Ok(report)
 }
 
-/// Leaves out the trials' own folders, from which nothing has taken the keys.
+/// Takes only the run's own files, which are redacted. Its folders hold what agents wrote, and that
+/// may include keys.
 fn copy_run(from: &Path, to: &Path) -> Result<()> {
     let copy = || -> io::Result<()> {
         fs::create_dir_all(to)?;

@@ -1,12 +1,12 @@
 //! A digest of all that a verdict rests on. Equal digests share a verdict, so whatever is in doubt
 //! counts as an input.
 
-use std::{collections::BTreeMap, env, fs};
+use std::{env, fs};
 
 use anyhow::Result;
 use forge_harness::Digest;
 
-use super::{git::Git, inputs::Inputs, suites::Suite};
+use super::{git::Git, inputs::Inputs, secrets, suites::Suite};
 
 /// The documents at a repository's root, each with the pattern by which a file would name it.
 const DOCUMENTS: [(&str, &str); 5] = [
@@ -26,18 +26,16 @@ pub fn of(
     bars: &[[Option<String>; 2]],
     replay: bool,
 ) -> Result<String> {
-    let variables = env::vars_os().filter_map(|(name, value)| {
-        let name = name.into_string().ok().filter(|name| steers_a_run(name))?;
-        Some((name, value.to_string_lossy().into_owned()))
-    });
-    let variables: BTreeMap<_, _> = variables.collect();
+    let mut variables = secrets::with_environment()?;
+    variables.retain(|name, _| steers_a_run(name));
     let version = env!("CARGO_PKG_VERSION");
     let settings = (version, env::consts::OS, &inputs.features, &inputs.key, variables, replay);
     git.digest(&serde_json::to_vec(&(settings, suites, bars, files(git, inputs, suites)?))?)
 }
 
 fn steers_a_run(variable: &str) -> bool {
-    let is_setting = variable.starts_with("FORGE_") && variable != "FORGE_REPORT";
+    let is_setting =
+        variable.starts_with("FORGE_") && !["FORGE_REPORT", "FORGE_TOKEN"].contains(&variable);
     let addresses =
         ["_BASE_URL", "_API_BASE", "_API_URL", "_API_VERSION", "_ENDPOINT", "OLLAMA_HOST"];
     is_setting

@@ -1,15 +1,21 @@
 //! The steps of `action.yml`. Between them, GitHub's own actions move caches and artifacts.
 
+mod api;
+mod cargo;
 mod comment;
+mod contents;
 mod event;
 mod git;
 mod inputs;
 mod judge;
 mod key;
+mod last_run;
 mod plan;
 mod publish;
 mod runner;
+mod secrets;
 mod suites;
+mod survey;
 
 use std::path::PathBuf;
 
@@ -29,6 +35,11 @@ pub struct Args {
 enum Step {
     /// Find the suites and their bar on the base branch, and name the caches
     Plan,
+    /// Build the suites without any key
+    Build {
+        /// The folder that `plan` gave
+        folder: PathBuf,
+    },
     /// Run or merge each suite, unless its verdict was kept
     Judge {
         /// The folder that `plan` gave
@@ -44,7 +55,8 @@ enum Step {
 pub fn run(args: Args) -> Result<Exit> {
     match args.step {
         Step::Plan => plan::run().map(|()| Exit::Done),
+        Step::Build { folder } => cargo::build(&Plan::read(&folder)?).map(|()| Exit::Done),
         Step::Judge { folder } => judge::run(&Plan::read(&folder)?).map(|()| Exit::Done),
-        Step::Publish { folder } => publish::run(&Plan::read(&folder)?).map(Exit::Judged),
+        Step::Publish { folder } => publish::run(&Plan::read(&folder)?),
     }
 }

@@ -1,20 +1,23 @@
-//! The first step: which suites run, against what, and under which cache keys.
+//! The first step: what the job will do, and under which cache keys.
 
 use std::{
     fs, io,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
+use forge_harness::agent::redact;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    cargo::BuildCache,
     event::Event,
-    git::Git,
     inputs::{Inputs, Work},
-    key,
+    last_run::LastRun,
     runner::{self, output, required},
-    suites::{Commit, Suite},
+    secrets,
+    suites::Suite,
+    survey::{Survey, survey},
 };
 
 const FILE: &str = "plan.json";
@@ -30,18 +33,18 @@ pub struct Plan {
     pub pull_request: Option<u64>,
     /// Whether model calls come from the cache alone.
     pub replay: bool,
-    /// What to judge, or why nothing can be.
-    pub survey: Result<Survey, String>,
+    pub job: Job,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Survey {
-    pub root: PathBuf,
-    pub suites: Vec<Suite>,
-    /// What a reviewer should know that the change does to suites and workflows.
-    pub notices: Vec<String>,
-    /// The digest of the inputs, if verdicts are reused.
-    pub key: Option<String>,
+pub enum Job {
+    Judge(Survey),
+    /// Give the result of an earlier run.
+    Repeat(LastRun),
+    /// Say why nothing can be judged.
+    Refuse(String),
+    /// Tell what an earlier job found.
+    Publish,
 }
 
 impl Plan {
@@ -54,9 +57,14 @@ impl Plan {
         self.folder.join("base").join(suite.slug())
     }
 
+    /// The folder that is the job's artifact.
+    pub fn reports(&self) -> PathBuf {
+        self.folder.join("reports")
+    }
+
     /// The run that is uploaded.
     pub fn report(&self, suite: &Suite) -> PathBuf {
-        self.folder.join("reports").join(suite.slug())
+        self.reports().join(suite.slug())
     }
 
     /// The run whose verdict stands for these inputs.
@@ -78,128 +86,53 @@ pub fn run() -> Result<()> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
         _ => fs::create_dir_all(folder.join("reports"))?,
     }
-    let (pull_request, replay) = (event.pull_request(), event.lacks_keys());
-    let mut plan = Plan { inputs, folder, pull_request, replay, survey: Err(String::new()) };
-    plan.survey = survey(&plan, &event).map_err(|error| format!("{error:#}"));
+    let (pull_request, replay) =
+        (event.pull_request(), event.lacks_keys(&secrets::with_environment()?));
+    let mut plan = Plan { inputs, folder, pull_request, replay, job: Job::Refuse(String::new()) };
+    plan.job = choose_job(&plan, &event)
+        .unwrap_or_else(|error| Job::Refuse(redact(&format!("{error:#}")).into()));
     fs::write(plan.folder.join(FILE), serde_json::to_vec(&plan)?)?;
 
     let Inputs { name, work, .. } = &plan.inputs;
-    let part = match work {
-        Work::Shard(shard) => format!(".shard-{}", shard.to_string().replace('/', "-of-")),
-        _ => String::new(),
+    let artifact = match work {
+        Work::Shard(shard) => format!("{name}.shard-{}", shard.to_string().replace('/', "-of-")),
+        _ => name.clone(),
     };
     output("folder", &plan.folder.to_string_lossy())?;
-    output("artifact", &format!("{name}{part}"))?;
+    output("artifact", &artifact)?;
     output("attempt", &runner::attempt()?)?;
-    let Ok(survey) = &plan.survey else { return Ok(()) };
-    if *work != Work::Merge {
-        output("calls", &format!("forge-calls.{name}{part}."))?;
+    match &plan.job {
+        Job::Judge(survey) => name_caches(&plan.inputs, survey, &artifact),
+        Job::Repeat(_) => output("unchanged", "true"),
+        Job::Refuse(_) | Job::Publish => Ok(()),
     }
-    survey
-        .key
-        .iter()
-        .try_for_each(|key| output("verdicts", &format!("forge-verdicts.{name}.{key}.")))
 }
 
-fn survey(plan: &Plan, event: &Event) -> Result<Survey> {
-    let inputs = &plan.inputs;
-    ensure!(
-        inputs.work != Work::Record || !event.is_proposal(),
-        "`record` is for the default branch: a pull request can't set its own bar"
-    );
-    let git = Git::open(&inputs.folder)?;
-    let base_id = event.base(&git)?;
-    let (base, head) = (Commit::open(&git, &base_id)?, Commit::open(&git, "HEAD")?);
-    let suites = select(&head.suites, &git.prefix, &inputs.suites)?;
-    let mut notices = account_for(&base, &head, &inputs.retired)?;
-    notices.extend(workflow_changes(&git, &base_id, &head.suites, &suites)?);
-
-    let mut bars = Vec::new();
-    for suite in &suites {
-        let old = base.ancestor(&head, suite)?;
-        let settings = match base.settings(&old.unwrap_or(suite).folder)? {
-            None => head.settings(&suite.folder)?,
-            settings => settings,
-        };
-        let bar = [settings, old.map(|old| base.snapshot(old)).transpose()?.flatten()];
-        fs::create_dir_all(plan.base(suite))?;
-        for (file, text) in ["forge.toml", "base.snap"].into_iter().zip(&bar) {
-            text.iter().try_for_each(|text| fs::write(plan.base(suite).join(file), text))?;
-        }
-        bars.push(bar);
+fn choose_job(plan: &Plan, event: &Event) -> Result<Job> {
+    if plan.inputs.work == Work::Publish {
+        return Ok(Job::Publish);
     }
-    let key = match inputs.work {
-        _ if !inputs.reuse => None,
-        Work::Merge => key_of_shards(&plan.shards()),
-        _ => Some(key::of(&git, inputs, &suites, &bars, plan.replay)?),
-    };
-    Ok(Survey { root: git.root, suites, notices, key })
+    let last = event.reworded().map(LastRun::on).transpose().context(
+        "only the title or description was edited, and the last result can't be read; give the \
+         job permission to read actions, or re-run it to judge afresh",
+    )?;
+    match last.flatten() {
+        Some(last) => Ok(Job::Repeat(last)),
+        None => survey(plan, event).map(Job::Judge),
+    }
 }
 
-/// The suites under `folder` that the words name, or with no words all of them.
-fn select(all: &[Suite], folder: &str, words: &[String]) -> Result<Vec<Suite>> {
-    let mut suites: Vec<_> =
-        all.iter().filter(|it| it.folder.starts_with(folder)).cloned().collect();
-    ensure!(
-        !suites.is_empty(),
-        "no committed suite is under ./{folder}; `forge-harness init` adds one"
-    );
-    if let Some(word) = words.iter().find(|word| !suites.iter().any(|it| it.is_called(word))) {
-        bail!("there is no suite {word}; the suites are {}", list(&suites));
+/// Outputs the keys of the caches that the job uses.
+fn name_caches(inputs: &Inputs, survey: &Survey, artifact: &str) -> Result<()> {
+    if let Some(key) = &survey.key {
+        output("verdicts", &format!("forge-verdicts.{}.{key}.", inputs.name))?;
     }
-    suites.retain(|suite| words.is_empty() || words.iter().any(|word| suite.is_called(word)));
-    for (index, suite) in suites.iter().enumerate() {
-        let twin = suites[..index].iter().any(|other| other.slug() == suite.slug());
-        ensure!(!twin, "two suites are called {suite}; give each its own `working-directory`");
+    if inputs.work == Work::Merge {
+        return Ok(());
     }
-    Ok(suites)
-}
-
-/// Makes sure that no suite of the base branch has quietly gone, and says which have come or moved.
-fn account_for(base: &Commit, head: &Commit, retired: &[String]) -> Result<Vec<String>> {
-    let (mut notices, mut gone) = (Vec::new(), Vec::from_iter(&base.suites));
-    for suite in &head.suites {
-        let old = base.ancestor(head, suite)?;
-        gone.retain(|gone| Some(*gone) != old);
-        match old {
-            None => notices.push(format!("adds the suite {suite}, with a bar of its own")),
-            Some(old) if (&old.name, &old.folder) == (&suite.name, &suite.folder) => {}
-            Some(old) => notices
-                .push(format!("renames or moves the suite {old} to {suite}, which keeps its bar")),
-        }
+    if let Some(BuildCache { folder, digest }) = BuildCache::of(inputs, survey) {
+        output("target", &folder.to_string_lossy())?;
+        output("build", &format!("forge-build.{}.{digest}", inputs.name))?;
     }
-    for suite in gone {
-        ensure!(
-            retired.iter().any(|word| suite.is_called(word)),
-            "the base branch's suite {suite} is gone; if that is meant, name it in the action's \
-             `retired` input"
-        );
-        notices.push(format!("retires the suite {suite}"));
-    }
-    Ok(notices)
-}
-
-/// The action can't hold a change to the base branch's workflow, so it points out the edit.
-fn workflow_changes(git: &Git, base: &str, all: &[Suite], run: &[Suite]) -> Result<Option<String>> {
-    let changed = git.paths(["diff", "-z", "--name-only", base, "HEAD", "--", ".github"])?;
-    let others: Vec<_> = all.iter().filter(|suite| !run.contains(suite)).collect();
-    let others = match &others[..] {
-        [] => String::new(),
-        others => format!("; this job does not run {}", list(others)),
-    };
-    Ok((!changed.is_empty()).then(|| format!("edits {}{others}", changed.join(", "))))
-}
-
-/// The shards' own, since the job that merges them may have other variables. `None` unless they agree.
-fn key_of_shards(folder: &Path) -> Option<String> {
-    let files = walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten();
-    let files = files.filter(|file| file.file_name() == KEY);
-    let mut keys: Vec<_> = files.flat_map(|file| fs::read_to_string(file.path())).collect();
-    keys.dedup();
-    let [key] = <[String; 1]>::try_from(keys).ok()?;
-    key.chars().all(|c| c.is_ascii_hexdigit()).then_some(key)
-}
-
-fn list(suites: &[impl ToString]) -> String {
-    suites.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    output("calls", &format!("forge-calls.{artifact}."))
 }

@@ -1,6 +1,6 @@
 //! The last step: one verdict for all suites, in the summary, the comment and the exit code.
 
-use std::{cmp::Reverse, fs};
+use std::{cmp::Reverse, fs, path::Path};
 
 use anyhow::Result;
 use forge_harness::{
@@ -14,31 +14,28 @@ use forge_harness::{
 
 use super::{
     comment,
+    contents::{Contents, Entry},
     inputs::Work,
     judge::ORIGIN,
+    last_run::LastRun,
     plan::Plan,
-    runner::{self, output, variable},
-    suites::Suite,
+    runner::{self, output, required, variable},
 };
+use crate::exit::Exit;
 
 /// GitHub takes a comment of 65,536 characters.
 const MOST_BYTES: usize = 64_000;
 /// What the changes to the bar may take of that.
 const CHANGE_BYTES: usize = 7_000;
 
-pub fn run(plan: &Plan) -> Result<Verdict> {
-    let is_shard = matches!(plan.inputs.work, Work::Shard(_));
+pub fn run(plan: &Plan) -> Result<Exit> {
+    let (work, artifact) = (plan.inputs.work, plan.reports());
     let (mut changes, mut reports) = (Vec::new(), Vec::new());
-    match &plan.survey {
-        Err(why) => reports.push(Report::invalid(&plan.inputs.name, why.clone())),
-        Ok(survey) => {
-            changes.extend(survey.notices.iter().map(|notice| prose(&inert::clip(notice, 600))));
-            // The job that merges gives a verdict that was kept.
-            let skipped = |suite: &&Suite| {
-                is_shard && plan.kept(suite).exists() && !plan.report(suite).exists()
-            };
-            for suite in survey.suites.iter().filter(|suite| !skipped(suite)) {
-                let mut report = read(plan, suite);
+    match Contents::read(&artifact) {
+        Ok(Contents::Judged { suites, notices, replay }) => {
+            changes.extend(notices.iter().map(|notice| prose(&inert::clip(notice, 600))));
+            for suite in &suites {
+                let mut report = read(&artifact, suite, replay);
                 for departure in report.departures.take().into_iter().flatten() {
                     let departure = prose(&inert::clip(&departure.to_string(), 400));
                     changes.push(format!("{}: {departure}", code(&suite.name)));
@@ -46,28 +43,68 @@ pub fn run(plan: &Plan) -> Result<Verdict> {
                 reports.push(report);
             }
         }
+        Ok(Contents::Refused(why)) => reports.push(Report::invalid(&plan.inputs.name, why)),
+        Ok(Contents::Repeated(last)) => return repeat(last, work),
+        Err(error) if work == Work::Publish => return withdraw_comment(plan, &error),
+        Err(error) => return Err(error.context("can't read what was judged")),
     }
     reports.sort_by_key(|report| Reverse(gravity(report.verdict)));
     let verdict = reports.first().map_or(Verdict::Hold, |report| report.verdict);
-    if is_shard {
+    if let Work::Shard(_) = work {
         output("verdict", "shard")?;
         // The merge may only find it missing.
         let invalid = reports.iter().filter(|report| report.run.is_none());
         invalid.for_each(|report| print!("{}", github::annotations(report)));
-        return Ok(verdict);
+        return Ok(Exit::Judged(verdict));
     }
     output("verdict", &verdict.to_string())?;
-    reports.iter().for_each(|report| print!("{}", github::annotations(report)));
     println!("verdict: {verdict}");
-    let text = render(&changes, &reports);
+    if work == Work::Publish {
+        let link = format!("[Download the full report]({}#artifacts)\n", this_run()?);
+        leave_comment(plan, &render(&changes, &reports, &link));
+        return Ok(Exit::Done);
+    }
+    reports.iter().for_each(|report| print!("{}", github::annotations(report)));
+    let link = variable("ARTIFACT_URL").map(|url| format!("[Download the full report]({url})\n"));
+    let text = render(&changes, &reports, &link.unwrap_or_default());
     runner::append("GITHUB_STEP_SUMMARY", &text)?;
+    leave_comment(plan, &text);
+    Ok(Exit::Judged(verdict))
+}
+
+/// The comment stays as that run left it.
+fn repeat(LastRun { id, passed }: LastRun, work: Work) -> Result<Exit> {
+    output("verdict", "unchanged")?;
+    let text = format!(
+        "Only the title or description was edited, so nothing ran. [The last run]({}) {}.\n",
+        runner::run_url(id)?,
+        if passed { "passed" } else { "failed" },
+    );
+    print!("{text}");
+    runner::append("GITHUB_STEP_SUMMARY", &text)?;
+    Ok(if passed || work == Work::Publish { Exit::Done } else { Exit::Judged(Verdict::Reject) })
+}
+
+/// Without an artifact the verdict is unknown here, and an older commit's must not stay on show.
+fn withdraw_comment(plan: &Plan, error: &anyhow::Error) -> Result<Exit> {
+    println!("the artifact can't be read: {}", inert::line(&format!("{error:#}")));
+    let (name, run) = (code(&plan.inputs.name), this_run()?);
+    leave_comment(plan, &format!("No report was uploaded for {name}. See [the run]({run}).\n"));
+    Ok(Exit::Done)
+}
+
+fn this_run() -> Result<String> {
+    runner::run_url(required("GITHUB_RUN_ID")?)
+}
+
+fn leave_comment(plan: &Plan, text: &str) {
     if let Some(number) = plan.pull_request.filter(|_| plan.inputs.comment)
-        && let Err(error) = comment::put(number, &plan.inputs.name, &text)
+        && let Err(error) = comment::put(number, &plan.inputs.name, text)
     {
         // As with a fork's token, which may only read. The summary says the same.
-        println!("no comment was left: {}", inert::line(&format!("{error:#}")));
+        let why = format!("{error:#}");
+        println!("no comment was left: {}; it needs `pull-requests: write`", inert::line(&why));
     }
-    Ok(verdict)
 }
 
 /// A promotion never covers for another suite's failure.
@@ -80,15 +117,15 @@ fn gravity(verdict: Verdict) -> u8 {
     }
 }
 
-fn read(plan: &Plan, suite: &Suite) -> Report {
-    let folder = plan.report(suite);
+fn read(artifact: &Path, suite: &Entry, replay: bool) -> Report {
+    let folder = artifact.join(&suite.slug);
     let mut report = Report::read(&folder.join(REPORT)).unwrap_or_else(|error| {
         Report::invalid(&suite.name, format!("it left no report: {error}"))
     });
     // They are paths on a machine that is gone.
     report.next.retain(|step| !["report", "output", "pending", "resume"].contains(&&*step.label));
     for step in report.next.iter_mut().filter(|step| step.label == "accept") {
-        step.text = format!("forge-harness accept <the downloaded artifact>/{}", suite.slug());
+        step.text = format!("forge-harness accept <the downloaded artifact>/{}", suite.slug);
     }
     if let Ok(run) = fs::read_to_string(folder.join(ORIGIN)) {
         report.notes.insert(
@@ -96,7 +133,7 @@ fn read(plan: &Plan, suite: &Suite) -> Report {
             format!("nothing ran: this is the verdict of run {run}, which had the same inputs"),
         );
     }
-    if plan.replay {
+    if replay {
         let note = "this pull request gets no keys, so model calls were replayed from the cache";
         report.notes.insert(0, note.into());
     }
@@ -104,7 +141,7 @@ fn read(plan: &Plan, suite: &Suite) -> Report {
 }
 
 /// `reports` has the gravest first.
-fn render(changes: &[String], reports: &[Report]) -> String {
+fn render(changes: &[String], reports: &[Report], link: &str) -> String {
     let mut bar = String::new();
     if !changes.is_empty() {
         bar.push_str("> [!IMPORTANT]\n> **This change moves the bar.** Review that it:\n");
@@ -120,8 +157,6 @@ fn render(changes: &[String], reports: &[Report]) -> String {
         }
         bar.push('\n');
     }
-    let link = variable("ARTIFACT_URL").map(|url| format!("[Download the full report]({url})\n"));
-    let link = link.unwrap_or_default();
     let mut text = String::new();
     for (shown, report) in reports.iter().enumerate() {
         let (brief, whole) = (markdown::verdict(report), markdown::render(report));
@@ -135,5 +170,5 @@ fn render(changes: &[String], reports: &[Report]) -> String {
         // Under the verdict, and above all else.
         text.extend([&brief, &std::mem::take(&mut bar), rest, "\n"]);
     }
-    text + &link
+    text + link
 }

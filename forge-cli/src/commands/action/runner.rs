@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    fmt::Display,
     fs::File,
     hash::{BuildHasher, RandomState},
     io::Write,
@@ -36,6 +37,12 @@ pub fn output(name: &str, value: &str) -> Result<()> {
 /// Tells one attempt of a workflow's run from all others.
 pub fn attempt() -> Result<String> {
     Ok(format!("{}.{}", required("GITHUB_RUN_ID")?, required("GITHUB_RUN_ATTEMPT")?))
+}
+
+/// The address of a workflow's run in this repository.
+pub fn run_url(id: impl Display) -> Result<String> {
+    let (server, repository) = (required("GITHUB_SERVER_URL")?, required("GITHUB_REPOSITORY")?);
+    Ok(format!("{server}/{repository}/actions/runs/{id}"))
 }
 
 /// Runs `work` while the runner obeys no command in the log, since a compiler quotes any source.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, fmt, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use forge_harness::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,7 @@ pub struct Suite {
     pub folder: String,
     /// The cargo features without which it is not built.
     pub features: Vec<String>,
+    source: String,
     snapshot: String,
 }
 
@@ -49,6 +50,11 @@ impl Suite {
     /// Names its folders.
     pub fn slug(&self) -> String {
         format!("{}.{}", self.package, self.name)
+    }
+
+    /// Whether it has the same name, package and source.
+    pub fn is_in_place_of(&self, other: &Self) -> bool {
+        self.is_same(other) && self.source == other.source
     }
 
     fn is_same(&self, other: &Self) -> bool {
@@ -90,22 +96,24 @@ impl<'a> Commit<'a> {
         let text = self.read(&format!("{folder}Cargo.toml"))?.unwrap_or_default();
         // A workspace's, a template, or a package with no test target.
         let Ok(Manifest { package, test }) = toml::from_str(&text) else { return Ok(Vec::new()) };
-        let is_plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         let mut suites = Vec::new();
         for Target { name, path, harness, required_features } in test {
-            let usual = [format!("tests/{name}.rs"), format!("tests/{name}/main.rs")];
-            let mut paths = path.into_iter().chain(usual).map(|path| join(folder, &path));
+            let usual = || vec![format!("tests/{name}.rs"), format!("tests/{name}/main.rs")];
+            let paths = path.map_or_else(usual, |path| vec![path]);
+            let mut paths = paths.iter().filter_map(|path| join(folder, path));
             let Some(source) = paths.find(|path| self.files.contains(path)) else { continue };
             let code = self.read(&source)?.unwrap_or_default();
             let is_suite = code.contains("forge_harness") && code.contains("main!");
             if harness == Some(false) && is_suite && is_plain(&name) && is_plain(&package.name) {
-                let snapshot = format!("../snapshots/{}.snap", name.replace('-', "_"));
+                let beside = &source[..source.rfind('/').map_or(0, |slash| slash + 1)];
+                let snapshot = format!("{beside}snapshots/{}.snap", name.replace('-', "_"));
                 suites.push(Suite {
                     package: package.name.clone(),
                     name,
                     folder: folder.into(),
                     features: required_features,
-                    snapshot: join(&source, &snapshot),
+                    source,
+                    snapshot,
                 });
             }
         }
@@ -121,6 +129,26 @@ impl<'a> Commit<'a> {
     pub fn settings(&self, folder: &str) -> Result<Option<String>> {
         let has_suites = self.suites.iter().any(|suite| suite.folder == folder);
         Ok(self.read(&format!("{folder}forge.toml"))?.or(has_suites.then(String::new)))
+    }
+
+    /// Refuses a suite `old` of this commit that became `new` in `head` by an edit of `Cargo.toml`
+    /// alone. Its files have to move with it, so that their code owners are asked.
+    pub fn ensure_moved(&self, old: &Suite, head: &Self, new: &Suite) -> Result<()> {
+        let settings = [old, new].map(|suite| format!("{}forge.toml", suite.folder));
+        let mut moves = vec![(&old.source, &new.source), (&old.snapshot, &new.snapshot)];
+        // Where the new package has settings, the old ones may be there for other suites.
+        moves.extend((!head.files.contains(&settings[1])).then_some((&settings[0], &settings[1])));
+        for (from, to) in moves.into_iter().filter(|(from, to)| from != to) {
+            if let Some(before) = self.read(from)?
+                && head.read(from)? == Some(before)
+            {
+                bail!(
+                    "the suite {new} now reads {to}, and this change leaves {from} as it was; \
+                     move that file, so that its owners review the change"
+                );
+            }
+        }
+        Ok(())
     }
 
     fn case_ids(&self, suite: &Suite) -> Result<BTreeSet<Arc<str>>> {
@@ -146,15 +174,26 @@ impl<'a> Commit<'a> {
     }
 }
 
-/// git knows a file by one path, with no `.` or `..` in it.
-fn join(start: &str, path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in start.split('/').chain(path.split(['/', '\\'])) {
+/// Whether a name is one that cargo takes, and so is safe in a path.
+pub fn is_plain(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
+/// The path from the repository's root, as git knows it. `None` if it may lead elsewhere than it
+/// reads: out of the repository, or back out of a folder that could be a link.
+fn join(folder: &str, path: &str) -> Option<String> {
+    if path.starts_with(['/', '\\']) {
+        return None;
+    }
+    let mut start: Vec<_> = folder.split_terminator('/').collect();
+    let mut rest = Vec::new();
+    for part in path.split(['/', '\\']) {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()),
-            part => parts.push(part),
+            ".." if rest.is_empty() => drop(start.pop()?),
+            ".." => return None,
+            part => rest.push(part),
         }
     }
-    parts.join("/")
+    Some([start, rest].concat().join("/"))
 }

@@ -1,17 +1,21 @@
 mod manifest;
 mod project;
+mod setup;
 mod source;
 mod workflows;
 
 use std::{
     env,
+    ffi::OsStr,
     fs::{self, File},
     io::Write,
     num::NonZeroU16,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use forge_harness::agent::whole_file;
 use project::{Language, Project};
 use source::Source;
 
@@ -33,6 +37,9 @@ pub struct Args {
     /// Take forge-harness from this git URL [default: where this command was installed from]
     #[arg(long, value_name = "URL")]
     git: Option<String>,
+    /// Take forge-harness from this checkout of it, which CI will have to have too
+    #[arg(long, value_name = "FOLDER", conflicts_with = "git")]
+    path: Option<PathBuf>,
     /// Have the workflow split the cases over this many jobs
     #[arg(long, value_name = "COUNT")]
     shards: Option<NonZeroU16>,
@@ -58,21 +65,29 @@ pub fn run(args: Args) -> Result<Exit> {
     let here = env::current_dir().context("can't tell the current folder")?;
     let project = Project::at(&here)?;
     let paid = args.paid || (!args.free && project.looks_paid);
-    let source =
-        args.git.map_or_else(Source::of_this_command, |url| Source::Git { url, rev: None });
+    let source = match (args.git, args.path) {
+        (Some(url), _) => Source::Git { url, rev: None },
+        (_, Some(checkout)) => Source::at(&path::absolute(checkout)?)?,
+        (None, None) => Source::of_this_command(),
+    };
     let (suite, package) = (args.name.as_str(), &project.package);
 
     let mut changes = suite_files(&project, suite);
     manifest::plan(&project, &manifest::Entry { suite, paid, source: &source }, &mut changes)?;
     let repository = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let check = workflows::Check {
+        repository,
+        project: &project,
+        suite,
+        source: &source,
+        shards: args.shards,
+    };
     // A workflow of the same name runs another suite, and would leave this one unchecked.
-    let files = workflows::files(repository, package, suite, &source, args.shards).into_iter();
-    let (workflows, mut welcome): (Vec<_>, _) =
-        files.partition(|(path, _)| path.with_file_name("").ends_with("workflows"));
-    changes.new.extend(workflows);
+    changes.new.extend(check.workflows());
     if let Some((taken, _)) = changes.new.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
         bail!("{} exists, so nothing was written; choose another --name", shown(taken, &here));
     }
+    let mut welcome = check.action();
     welcome.push((package.join(".gitignore"), "/target\n*.snap.new\n__pycache__/\n".into()));
     if *package != project.root && project.root.join("AGENT.md").exists() {
         welcome.push((package.join("forge.toml"), "spec = \"../AGENT.md\"\n".into()));
@@ -83,9 +98,9 @@ pub fn run(args: Args) -> Result<Exit> {
 
     // The paths and commands that a run prints start at its workspace, so that is where to be.
     let (enter, member) = match (*package == here, project.language) {
-        (true, _) => ("", ""),
-        (false, Language::Rust) => ("", " --manifest-path evals/Cargo.toml"),
-        (false, _) => ("    cd evals\n", ""),
+        (true, _) => (String::new(), ""),
+        (false, Language::Rust) => (String::new(), " --manifest-path evals/Cargo.toml"),
+        (false, _) => (format!("    cd {}\n", shown(package, &here)), ""),
     };
     exit::print(|out| {
         for (verb, files) in
@@ -101,6 +116,14 @@ pub fn run(args: Args) -> Result<Exit> {
                 "\nThe suite has `test = false`, so a plain `cargo test` spends nothing."
             )?;
         }
+        if !source.is_shared() {
+            writeln!(
+                out,
+                "\nForge Harness comes from a folder of this machine, which CI can't reach. Before \
+                 you push,\nput a git URL in its place in Cargo.toml and in {}/source.",
+                workflows::COPY
+            )?;
+        }
         writeln!(out, "\nRun it:\n\n{enter}    cargo test{member} --test {suite}\n")?;
         writeln!(
             out,
@@ -112,24 +135,32 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 fn suite_files(project: &Project, suite: &str) -> Changes {
-    let worker = |program: &str, arguments: &[&str]| {
+    let folder = shown(&project.package, &project.root);
+    let starting = |template: &str, arguments: &[&str]| {
         let arguments: Vec<_> = arguments.iter().map(|argument| format!("{argument:?}")).collect();
-        let template = include_str!("../../../templates/worker.rs");
-        template.replace("$PROGRAM", program).replace("$ARGUMENTS", &arguments.join(", "))
+        template.replace("$ARGUMENTS", &arguments.join(", "))
     };
     let (agent, script) = match project.language {
         Language::Rust => (include_str!("../../../templates/suite.rs").to_owned(), None),
-        Language::Python { venv } => (
-            worker(
-                if venv { "../.venv/bin/python" } else { "python3" },
-                &["-m", &format!("evals.{suite}_worker")],
+        Language::Python => (
+            starting(
+                include_str!("../../../templates/suite-python.rs"),
+                &["-m", &format!("{folder}.{suite}_worker")],
             ),
             Some((format!("{suite}_worker.py"), include_str!("../../../templates/worker.py"))),
         ),
-        Language::Node => (
-            worker("node", &[&format!("evals/{suite}_worker.mjs")]),
-            Some((format!("{suite}_worker.mjs"), include_str!("../../../templates/worker.mjs"))),
-        ),
+        Language::Node => {
+            let loader: &[_] = if project.has_tsx() { &["--import", "tsx"] } else { &[] };
+            let script = format!("{folder}/{suite}_worker.mjs");
+            let arguments = [loader, &[&script]].concat();
+            (
+                starting(include_str!("../../../templates/suite-node.rs"), &arguments),
+                Some((
+                    format!("{suite}_worker.mjs"),
+                    include_str!("../../../templates/worker.mjs"),
+                )),
+            )
+        }
     };
     let files = [
         (format!("tests/{suite}.rs"), agent + include_str!("../../../templates/tasks.rs")),
@@ -155,9 +186,17 @@ impl Changes {
                 .with_context(|| format!("can't write {}", path.display()))?;
         }
         self.edited.iter().try_for_each(|(path, text)| {
-            fs::write(path, text).with_context(|| format!("can't write {}", path.display()))
+            whole_file::write(path, text).with_context(|| format!("can't write {}", path.display()))
         })
     }
+}
+
+/// What a program prints for these words, if it is there and succeeds.
+fn printed(program: impl AsRef<OsStr>, folder: &Path, words: &str) -> Option<String> {
+    let mut command = Command::new(program);
+    command.args(words.split_whitespace()).current_dir(folder).stdin(Stdio::null());
+    let output = command.output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
 fn shown(path: &Path, from: &Path) -> String {

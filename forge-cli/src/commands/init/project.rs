@@ -39,7 +39,7 @@ const CLIENTS: [&str; 22] = [
 #[derive(Clone, Copy)]
 pub enum Language {
     Rust,
-    Python { venv: bool },
+    Python,
     Node,
 }
 
@@ -50,6 +50,8 @@ pub struct Project {
     /// The folder of the package that gets the suite: `root`, or a new one in it.
     pub package: PathBuf,
     pub language: Language,
+    /// Empty if it has none.
+    pub pyproject: toml::Table,
     pub looks_paid: bool,
 }
 
@@ -71,22 +73,45 @@ impl Project {
         };
         let (language, beside) = match &manifest {
             Some((_, manifest)) => (Language::Rust, !manifest.contains_key("package")),
-            None if has(&PYTHON, &["py"]) => {
-                (Language::Python { venv: root.join(".venv/bin/python").exists() }, true)
-            }
+            None if has(&PYTHON, &["py"]) => (Language::Python, true),
             None if has(&NODE, &["ts", "js", "mjs"]) => (Language::Node, true),
             None => (Language::Rust, false),
         };
         let manifests = ["Cargo.toml"].iter().chain(&PYTHON).chain(&NODE);
         let mut texts = manifests.filter_map(|name| fs::read_to_string(root.join(name)).ok());
+        let pyproject = fs::read_to_string(root.join("pyproject.toml")).unwrap_or_default();
+        let pyproject = pyproject.parse().unwrap_or_default();
+        // setuptools would take `evals` for a second package, and refuse to build the project. It
+        // passes over a name that Python can't import.
+        let is_taken = matches!(language, Language::Python) && discovers_packages(root, &pyproject);
+        let folder = if is_taken { "agent-evals" } else { "evals" };
         Ok(Self {
             root: root.into(),
-            package: if beside { root.join("evals") } else { root.into() },
+            package: if beside { root.join(folder) } else { root.into() },
             manifest,
             language,
+            pyproject,
             looks_paid: texts.any(|text| names_client(&text)),
         })
     }
+
+    /// Whether it depends on tsx, with which Node imports any TypeScript.
+    pub fn has_tsx(&self) -> bool {
+        let manifest = fs::read(self.root.join("package.json")).unwrap_or_default();
+        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        ["dependencies", "devDependencies"].iter().any(|list| manifest[list].get("tsx").is_some())
+    }
+}
+
+/// Whether setuptools builds the project from whichever folders it finds in `root`.
+fn discovers_packages(root: &Path, pyproject: &toml::Table) -> bool {
+    let backend = pyproject.get("build-system").and_then(|it| it.get("build-backend")?.as_str());
+    let settings = pyproject.get("tool").and_then(|tool| tool.get("setuptools"));
+    let is_told = |key| settings.is_some_and(|settings| settings.get(key).is_some());
+    (pyproject.contains_key("project") || root.join("setup.py").exists())
+        && backend.is_none_or(|backend| backend.starts_with("setuptools"))
+        && !["packages", "py-modules", "package-dir"].into_iter().any(is_told)
+        && !root.join("src").is_dir()
 }
 
 fn names_client(manifest: &str) -> bool {

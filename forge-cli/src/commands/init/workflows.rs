@@ -1,46 +1,87 @@
 //! A new suite's workflows, and their way to the action.
 
 use std::{
+    collections::BTreeSet,
     num::NonZeroU16,
     path::{Path, PathBuf},
 };
 
 use serde_json::json;
 
-use super::{Source, shown};
+use super::{Project, Source, printed, setup, shown};
 
 /// Where the action is copied to, for a Forge Harness that GitHub does not host.
-const COPY: &str = ".github/actions/forge-harness";
+pub const COPY: &str = ".github/actions/forge-harness";
 
-pub fn files(
-    repository: &Path,
-    package: &Path,
-    suite: &str,
-    source: &Source,
-    shards: Option<NonZeroU16>,
-) -> Vec<(PathBuf, String)> {
-    let (hosted, count) = (on_github(source), shards.map_or(1, NonZeroU16::get));
-    let action = hosted.clone().unwrap_or(format!("./{COPY}"));
-    let check = match shards {
-        None => include_str!("../../../templates/workflow.yml"),
-        Some(_) => include_str!("../../../templates/workflow-sharded.yml"),
-    };
-    let drift = include_str!("../../../templates/workflow-drift.yml");
-    let workflows = [(suite.to_owned(), check), (format!("{suite}-drift"), drift)];
-    let workflows = workflows.map(|(name, template)| {
-        let text = template
-            .replace("$SUITE", suite)
-            .replace("$SHARDS", &format!("{:?}", Vec::from_iter(1..=count)))
-            .replace("$ACTION", &action)
-            .replace("$FOLDER", &json!(shown(package, repository)).to_string());
-        (format!(".github/workflows/{name}.yml"), text)
-    });
-    let copy = [
-        (format!("{COPY}/action.yml"), include_str!("../../../templates/action.yml").into()),
-        (format!("{COPY}/source"), install_arguments(source).join("\n") + "\n"),
-    ];
-    let files = workflows.into_iter().chain(copy.into_iter().filter(|_| hosted.is_none()));
-    files.map(|(path, text)| (repository.join(path), text)).collect()
+/// What the workflows are written for.
+pub struct Check<'a> {
+    pub repository: &'a Path,
+    pub project: &'a Project,
+    pub suite: &'a str,
+    pub source: &'a Source,
+    pub shards: Option<NonZeroU16>,
+}
+
+impl Check<'_> {
+    /// The required check's workflow, and the weekly one.
+    pub fn workflows(&self) -> [(PathBuf, String); 2] {
+        let Self { repository, project, suite, source, shards } = *self;
+        let jobs = match shards {
+            None => include_str!("../../../templates/jobs.yml"),
+            Some(_) => include_str!("../../../templates/jobs-sharded.yml"),
+        };
+        let values = [
+            ("$JOBS", jobs.trim_end().into()),
+            ("$SUITE", suite.into()),
+            ("$SHARDS", format!("{:?}", Vec::from_iter(1..=shards.map_or(1, NonZeroU16::get)))),
+            ("$BRANCHES", json!(default_branches(repository)).to_string()),
+            ("$ACTION", on_github(source).unwrap_or(format!("./{COPY}"))),
+            ("$FOLDER", json!(shown(&project.package, repository)).to_string()),
+            ("$SETUP", setup::steps(project, repository)),
+        ];
+        let templates = [
+            (suite.to_owned(), include_str!("../../../templates/workflow.yml")),
+            (format!("{suite}-drift"), include_str!("../../../templates/workflow-drift.yml")),
+        ];
+        templates.map(|(name, template)| {
+            let fill = |text: String, (name, value): &(&str, String)| text.replace(name, value);
+            let text = values.iter().fold(template.into(), fill).replace("\r\n", "\n");
+            (repository.join(format!(".github/workflows/{name}.yml")), text)
+        })
+    }
+
+    /// A copy of the action, unless GitHub hosts it.
+    pub fn action(&self) -> Vec<(PathBuf, String)> {
+        if on_github(self.source).is_some() {
+            return Vec::new();
+        }
+        let folder = self.repository.join(COPY);
+        vec![
+            (folder.join("action.yml"), include_str!("../../../templates/action.yml").into()),
+            (folder.join("source"), install_arguments(self.source).join("\n") + "\n"),
+        ]
+    }
+}
+
+/// The default branch, or the names that it is likely to get. A push to it is held to its own
+/// snapshot, so the branch that is checked out will do only if there is no other.
+fn default_branches(repository: &Path) -> Vec<String> {
+    let git = |words| printed("git", repository, words).filter(|text| !text.is_empty());
+    let named = git("symbolic-ref --quiet refs/remotes/origin/HEAD");
+    if let Some(branch) = named.as_deref().and_then(|it| it.strip_prefix("refs/remotes/origin/")) {
+        return vec![branch.into()];
+    }
+    let all = git("for-each-ref --format=%(refname:short) refs/heads refs/remotes/origin");
+    let all = all.iter().flat_map(|all| all.lines());
+    let all: BTreeSet<_> = all.map(|name| name.strip_prefix("origin/").unwrap_or(name)).collect();
+    let usual = ["main", "master", "trunk", "develop"].into_iter().filter(|it| all.contains(it));
+    match (usual.map(String::from).collect::<Vec<_>>(), git("branch --show-current")) {
+        (usual, _) if !usual.is_empty() => usual,
+        (_, Some(only)) if all.len() == 1 => vec![only],
+        // Before the first push a branch is often renamed.
+        (_, Some(first)) if all.is_empty() && first != "main" => vec!["main".into(), first],
+        _ => vec!["main".into(), "master".into()],
+    }
 }
 
 /// What a workflow's `uses` takes: `owner/repository@commit`.
@@ -58,9 +99,7 @@ fn install_arguments(source: &Source) -> Vec<String> {
             let rev = rev.iter().map(|rev| format!("--rev={rev}"));
             [format!("--git={url}")].into_iter().chain(rev).chain([package.into()]).collect()
         }
-        Source::Path(library) => {
-            vec![format!("--path={}", library.with_file_name("forge-cli").display())]
-        }
+        Source::Path(checkout) => vec![format!("--path={}", checkout.join("forge-cli").display())],
         Source::Registry => vec![format!("{package}@{}", env!("CARGO_PKG_VERSION"))],
     }
 }
@@ -69,23 +108,22 @@ fn install_arguments(source: &Source) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn written(url: &str) -> Vec<(PathBuf, String)> {
-        let source = Source::Git { url: url.into(), rev: Some("abc".into()) };
-        files(Path::new(""), Path::new("evals"), "agent", &source, None)
-    }
-
     #[test]
     fn the_action_is_copied_unless_github_hosts_it() {
-        let hosted = written("https://github.com/owner/harness.git");
-        assert_eq!(hosted.len(), 2);
-        assert!(hosted[0].1.contains("uses: owner/harness@abc\n"), "{}", hosted[0].1);
+        let folder = tempfile::tempdir().unwrap();
+        let (repository, project) = (folder.path(), &Project::at(folder.path()).unwrap());
+        let written = |url: &str| {
+            let source = &Source::Git { url: url.into(), rev: Some("abc".into()) };
+            let check = Check { repository, project, suite: "agent", source, shards: None };
+            let [(_, workflow), _] = check.workflows();
+            (workflow, check.action())
+        };
+        let (workflow, copy) = written("https://github.com/owner/harness.git");
+        assert!(workflow.contains("uses: owner/harness@abc\n") && copy.is_empty(), "{workflow}");
 
-        let elsewhere = written("https://git.example/harness");
-        assert!(elsewhere[0].1.contains("uses: ./.github/actions/forge-harness\n"));
-        assert!(elsewhere[2].1.contains("using: composite"));
-        assert_eq!(
-            elsewhere[3].1,
-            "--git=https://git.example/harness\n--rev=abc\nforge-harness-cli\n"
-        );
+        let (workflow, copy) = written("https://git.example/harness");
+        assert!(workflow.contains("uses: ./.github/actions/forge-harness\n"));
+        assert!(copy[0].1.contains("using: composite"));
+        assert_eq!(copy[1].1, "--git=https://git.example/harness\n--rev=abc\nforge-harness-cli\n");
     }
 }

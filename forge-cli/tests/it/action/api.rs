@@ -1,4 +1,4 @@
-//! The part of GitHub's REST API that has comments, on loopback.
+//! The part of GitHub's REST API that has comments and workflow runs, on loopback.
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -16,6 +16,7 @@ const COMMENTS: &str = "/repos/owner/bot/issues/7/comments";
 pub struct Api {
     pub url: String,
     comments: Arc<Mutex<Vec<Value>>>,
+    runs: Arc<Mutex<Vec<Value>>>,
 }
 
 impl Api {
@@ -24,12 +25,22 @@ impl Api {
         let api = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             comments: Arc::default(),
+            runs: Arc::default(),
         };
-        let comments = api.comments.clone();
+        let (comments, runs) = (api.comments.clone(), api.runs.clone());
         thread::spawn(move || {
-            listener.incoming().for_each(|stream| serve(stream.unwrap(), &comments))
+            listener.incoming().for_each(|stream| serve(stream.unwrap(), &comments, &runs))
         });
         api
+    }
+
+    /// Lists a run of the workflow on the pull request's commit. One that goes on has no conclusion.
+    pub fn list_run(&self, id: u32, conclusion: Option<&str>) {
+        let mut runs = self.runs.lock().unwrap();
+        runs.retain(|run| run["id"] != id);
+        let started = format!("2030-01-01T00:00:{id:02}Z");
+        let run = json!({"id": id, "workflow_id": 5, "run_started_at": started, "conclusion": conclusion});
+        runs.insert(0, run);
     }
 
     /// Leaves a comment as a person.
@@ -56,7 +67,7 @@ fn add(comments: &mut Vec<Value>, body: Value, by: &str) {
     comments.push(json!({"id": comments.len(), "body": body, "user": {"login": by, "type": by}}));
 }
 
-fn serve(mut stream: TcpStream, comments: &Mutex<Vec<Value>>) {
+fn serve(mut stream: TcpStream, comments: &Mutex<Vec<Value>>, runs: &Mutex<Vec<Value>>) {
     let mut reader = BufReader::new(&stream);
     let head: Vec<_> =
         (&mut reader).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
@@ -71,6 +82,14 @@ fn serve(mut stream: TcpStream, comments: &Mutex<Vec<Value>>) {
         (Some(TOKEN | READ_ONLY_TOKEN), ["GET", COMMENTS, query, _]) => {
             let page: usize = query.strip_prefix("per_page=100&page=").unwrap().parse().unwrap();
             (200, comments.iter().skip((page - 1) * 100).take(100).cloned().collect())
+        }
+        (Some(TOKEN | READ_ONLY_TOKEN), ["GET", "/repos/owner/bot/actions/runs", query, _])
+            if query.starts_with("event=pull_request&head_sha=") =>
+        {
+            let late = "2031-01-01T00:00:00Z";
+            let unrelated = json!({"id": 999, "workflow_id": 6, "run_started_at": late, "conclusion": "success"});
+            let runs = [&[unrelated][..], &runs.lock().unwrap()].concat();
+            (200, json!({"workflow_runs": runs}))
         }
         _ if body.as_str().is_some_and(|body| body.chars().count() > 65_536) => (422, json!({})),
         (Some(TOKEN), ["POST", COMMENTS, _]) => {

@@ -140,3 +140,54 @@ fn no_suite_covers_for_one_that_is_gone_or_did_not_run() {
     ended.is("invalid").shows("INVALID: broken").shows("did not build").shows("HOLD: stored");
     assert!(ended.log.contains("##[error]") && ended.commands().len() == 1, "{}", ended.log);
 }
+
+#[test]
+fn a_copy_of_a_suite_cannot_stand_in_while_the_original_stays() {
+    let mut hosted = Hosted::recorded("a b");
+    let (manifest, snapshot) = (hosted.repo.read("Cargo.toml"), hosted.repo.snapshot());
+    // It is the same suite, without the case that the change breaks.
+    let repo = &hosted.candidate("b=no").repo;
+    for file in ["stored.rs", "scripted/agent.rs", "scripted/quiz.rs"] {
+        let text = repo.read(&format!("tests/{file}"));
+        repo.write(&format!("copy/{file}"), text.replace("tests/cases", "copy/cases"));
+    }
+    let without = |file: &str, case: &str| -> String {
+        repo.read(file).split_inclusive('\n').filter(|line| !line.contains(case)).collect()
+    };
+    repo.write("copy/cases.jsonl", without("tests/cases.jsonl", "\"b\""));
+    for name in ["stored", "new"] {
+        repo.write(&format!("copy/snapshots/{name}.snap"), without(&snapshot, "asks::b"));
+    }
+    let declare = |hosted: &mut Hosted, target: &str| {
+        let manifest = manifest.replace("name = \"stored\"", target);
+        // Packages of one name share their binary with other tests.
+        hosted.repo.write("Cargo.toml", manifest.replace("stored-suite", "redirected"));
+        hosted.pull_request()
+    };
+    for target in
+        ["name = 'stored'\npath = 'copy/stored.rs'", "name = 'new'\npath = 'copy/stored.rs'"]
+    {
+        declare(&mut hosted, target).is("invalid").shows("leaves tests/stored.rs as it was");
+    }
+
+    // Each of these reads as the usual path, and cargo would build something else.
+    hosted.repo.write("copy/deep/file", "");
+    std::os::unix::fs::symlink("copy/deep", hosted.repo.path("link")).unwrap();
+    for path in ["link/../tests/stored.rs", "../tests/stored.rs", "/tests/stored.rs", "made.rs"] {
+        let target = format!("name = 'stored'\npath = '{path}'");
+        declare(&mut hosted, &target).is("invalid").shows("no committed suite");
+    }
+    assert!(!hosted.has_run());
+    declare(&mut hosted, "name = 'stored'\npath = './tests/stored.rs'").is("reject");
+}
+
+#[test]
+fn a_suite_cannot_move_to_a_package_without_its_settings() {
+    let mut hosted = Hosted::recorded("a b");
+    hosted.repo.write("forge.toml", "min_score = 0.9");
+    hosted.merge();
+    let moved = "[package]\nname = 'moved'\n[[test]]\nname = 'stored'\nharness = false\n\
+                 path = '../tests/stored.rs'\n";
+    hosted.repo.write("moved/Cargo.toml", moved).write("Cargo.toml", "[workspace]\n");
+    hosted.pull_request().is("invalid").shows("leaves forge.toml as it was");
+}

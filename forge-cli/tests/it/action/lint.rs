@@ -9,13 +9,17 @@ fn the_workflows_and_the_actions_scripts_are_clean() {
     Command::new("actionlint", checkout()).run().exits(0);
     let repo = Repo::empty();
     Command::new("git", repo.root()).args("init --quiet").run().exits(0);
-    cli(repo.root(), "init").run().exits(0);
-    cli(repo.root(), "init --name large --shards 8").run().exits(0);
+    repo.write("python/requirements.txt", "").write("node/package.json", "{}");
+    for (folder, words) in
+        [("", ""), ("python", "--name large --shards 8"), ("node", "--name node")]
+    {
+        cli(&repo.path(folder), "init --path").arg(checkout()).args(words).run().exits(0);
+    }
     Command::new("actionlint", repo.root())
         .arg("-verbose")
         .run()
         .exits(0)
-        .says("0 errors in 4 files");
+        .says("0 errors in 6 files");
     // It knows the action's inputs, so it would have told of a wrong one.
     repo.edit(".github/workflows/large.yml", "merge: true", "join: true");
     Command::new("actionlint", repo.root()).run().exits(1).says("\"join\" is not defined");

@@ -4,10 +4,14 @@
 
 mod api;
 mod bar;
+mod building;
+mod editing;
 mod lint;
+mod privileges;
 mod reporting;
 mod reuse;
 mod runner;
+mod workflows;
 
 use std::fs;
 
@@ -32,6 +36,10 @@ struct Hosted {
 enum Event {
     Push,
     PullRequest,
+    /// The pull request's title is edited.
+    Retitle,
+    /// Its base becomes the default branch, and GitHub's merge is still the one into `main`.
+    Retarget,
     Fork,
     MergeGroup,
 }
@@ -114,12 +122,16 @@ impl Hosted {
             ("GITHUB_EVENT_PATH", &self.storage.path("event.json").display().to_string()),
             ("GITHUB_REPOSITORY", "owner/bot"),
             ("GITHUB_RUN_ID", &self.runs.to_string()),
-            ("GITHUB_RUN_ATTEMPT", "1"),
+            ("GITHUB_SERVER_URL", "http://127.0.0.1"),
             ("NO_PROXY", "127.0.0.1"),
         ];
         variables.extend(github.map(|(name, value)| (name.into(), value.into())));
+        variables.entry("GITHUB_RUN_ATTEMPT".into()).or_insert("1".into());
         let token = if event == Event::Fork { READ_ONLY_TOKEN } else { TOKEN };
-        Job::new(&mut self.storage, self.repo.root(), variables, token).run(inputs)
+        self.api.list_run(self.runs, None);
+        let ended = Job::new(&mut self.storage, self.repo.root(), variables, token).run(inputs);
+        self.api.list_run(self.runs, Some(if ended.code == 0 { "success" } else { "failure" }));
+        ended
     }
 
     /// Its name, the commit that is checked out, and its payload.
@@ -130,17 +142,23 @@ impl Hosted {
             Event::MergeGroup => {
                 return ("merge_group", head, json!({"merge_group": {"base_sha": self.main}}));
             }
-            Event::PullRequest => "owner/bot",
+            Event::PullRequest | Event::Retitle | Event::Retarget => "owner/bot",
             Event::Fork => "outsider/bot",
         };
         let pull = json!({
             "number": 7,
             "title": "$(touch hacked) ::error::",
             // Stale, as GitHub's may be.
-            "base": {"sha": "0".repeat(40), "repo": {"full_name": "owner/bot"}},
-            "head": {"sha": head, "repo": {"full_name": from}},
+            "base": {"sha": "0".repeat(40), "ref": "default", "repo": {"full_name": "owner/bot"}},
+            "head": {"sha": head, "ref": "change", "repo": {"full_name": from}},
         });
-        ("pull_request", self.commit(&[&self.main, &head]), json!({"pull_request": pull}))
+        let (action, changes) = match event {
+            Event::Retitle => ("edited", json!({"title": {"from": "Draft"}})),
+            Event::Retarget => ("edited", json!({"base": {"ref": {"from": "lax"}}})),
+            _ => ("synchronize", Value::Null),
+        };
+        let payload = json!({"action": action, "changes": changes, "pull_request": pull});
+        ("pull_request", self.commit(&[&self.main, &head]), payload)
     }
 
     fn has_run(&self) -> bool {

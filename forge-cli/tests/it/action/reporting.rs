@@ -61,10 +61,10 @@ fn one_comment_is_updated_in_place() {
 #[test]
 fn the_copy_that_init_makes_installs_the_command_from_its_source() {
     let (mut hosted, project) = (Hosted::recorded("a"), Repo::empty());
-    crate::cli(project.root(), "init").run().exits(0);
+    crate::cli(project.root(), "init --path").arg(checkout()).run().exits(0);
     let copy = ".github/actions/forge-harness";
     let original = fs::read_to_string(checkout().join("action.yml")).unwrap();
-    assert_eq!(project.read(&format!("{copy}/action.yml")), original);
+    assert_eq!(project.read(&format!("{copy}/action.yml")), original, "copy it to templates/");
     hosted.set("GITHUB_ACTION_PATH", project.path(copy).to_str().unwrap());
     assert!(hosted.pull_request().is("hold").log.contains("installing"));
 }
@@ -78,6 +78,16 @@ fn a_token_that_may_not_comment_changes_no_verdict() {
     );
     hosted.job(Event::PullRequest, &[("comment", "false")]).is("hold");
     assert!(hosted.api.comments("Bot").is_empty());
+}
+
+#[test]
+fn a_failed_upload_changes_no_verdict() {
+    let mut hosted = Hosted::recorded("a b");
+    hosted.storage.is_full = true;
+    hosted.pull_request().is("hold").shows("HOLD");
+    assert!(!hosted.api.comment().contains("Download"));
+    hosted.candidate("b=no").job(Event::PullRequest, &[("reuse", "false")]).is("reject");
+    assert!(hosted.api.comment().contains("REJECT"));
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use std::fs;
 
 use forge_harness::agent::mock::{Answer, Mock, Received};
-use forge_harness_tests::{Repo, Suite};
+use forge_harness_tests::{Repo, STORED, Suite};
+use serde_json::json;
 
 use super::{Event, Hosted};
 
@@ -116,4 +117,15 @@ fn files_behind_links_count_as_settings_and_as_inputs() {
     hosted.repo.write("docs/faq.md", "Bye.");
     hosted.pull_request().is("hold");
     assert!(hosted.has_run());
+}
+
+#[test]
+fn a_reject_stands_whatever_words_are_in_its_reasons() {
+    let repo = Repo::new(STORED);
+    let row = |id| json!({"id": id, "input": id, "expected": "right", "tags": ["gave no reply"]});
+    repo.rows(["a", "b"].map(row)).record("");
+    repo.write("forge.toml", "[min_tag_score]\n'gave no reply' = 1.0");
+    let mut hosted = Hosted::new(repo);
+    hosted.candidate("b=no").pull_request().is("reject").shows("gave no reply");
+    hosted.candidate("").pull_request().is("reject").shows("the verdict of run 1");
 }

@@ -32,11 +32,13 @@ pub struct Step {
     id: String,
     name: String,
     r#if: Option<String>,
-    uses: Option<String>,
+    #[serde(rename = "continue-on-error")]
+    may_fail: bool,
+    pub uses: Option<String>,
     with: Words,
     shell: String,
     pub run: Option<String>,
-    env: Words,
+    pub env: Words,
 }
 
 impl Action {
@@ -50,11 +52,13 @@ pub struct Storage {
     folder: TempDir,
     /// Oldest first.
     pub caches: Vec<String>,
+    /// Whether uploads of artifacts fail.
+    pub is_full: bool,
 }
 
 impl Storage {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), caches: Vec::new() }
+        Self { folder: TempDir::new().unwrap(), caches: Vec::new(), is_full: false }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -90,12 +94,14 @@ impl<'a> Job<'a> {
         let temp = storage.path("temp");
         let _ = fs::remove_dir_all(&temp);
         fs::create_dir_all(temp.join("bin")).unwrap();
-        // Stands in for the minutes that `cargo install` takes.
+        // Stands in for the minutes that `cargo install` takes, and notes what each build is given.
         let cargo = format!(
-            "#!/usr/bin/env bash\n[ \"$1\" = install ] || exec '{}' \"$@\"\nset -e\n\
+            "#!/usr/bin/env bash\n[[ \"$*\" =~ ^install|--no-run ]] && env >> '{}'\n\
+             [ \"$1\" = install ] || exec '{}' \"$@\"\nset -e\n\
              [[ \"$*\" = *' --no-default-features '* ]] || exit 8\n\
              from=${{*: -1}}\n[ \"$5\" = --root ] && [ -f \"${{from#--path=}}/src/main.rs\" ] || exit 9\n\
              echo installing\nmkdir -p \"$6/bin\"\nln -s '{}' \"$6/bin\"\n",
+            storage.path("builds.env").display(),
             env!("CARGO"),
             env!("CARGO_BIN_EXE_forge-harness"),
         );
@@ -128,9 +134,15 @@ impl<'a> Job<'a> {
             self.log += &format!("== {}\n", step.name);
             let outputs;
             (code, outputs) = match &step.uses {
-                Some(uses) => (0, self.stand_in(uses, &self.fill_all(&step.with))),
+                Some(uses) => match self.stand_in(uses, &self.fill_all(&step.with)) {
+                    Some(outputs) => (0, outputs),
+                    None => (1, Words::new()),
+                },
                 None => self.shell(step),
             };
+            if step.may_fail {
+                code = 0;
+            }
             let named = outputs
                 .into_iter()
                 .map(|(name, value)| (format!("steps.{}.outputs.{name}", step.id), value));
@@ -173,44 +185,50 @@ impl<'a> Job<'a> {
         (run.code.unwrap(), outputs.map(|(name, value)| (name.into(), value.into())).collect())
     }
 
-    /// Does what one of GitHub's own actions does.
-    fn stand_in(&mut self, uses: &str, with: &Words) -> Words {
+    /// Does what one of GitHub's own actions does. Gives its outputs, unless it fails.
+    fn stand_in(&mut self, uses: &str, with: &Words) -> Option<Words> {
         let (storage, path) = (&mut *self.storage, Path::new(&with["path"]));
-        match uses {
-            "actions/cache/save@v4" => {
+        match uses.split('@').next().unwrap() {
+            "actions/cache/save" => {
                 assert!(!storage.caches.contains(&with["key"]), "a cache can't be replaced");
                 copy(path, &storage.path(&format!("caches/{}", with["key"])));
                 storage.caches.push(with["key"].clone());
             }
-            "actions/cache/restore@v4" => {
+            "actions/cache/restore" => {
                 let mut starts = with.get("key").into_iter().chain(with.get("restore-keys"));
                 let found = starts
                     .find_map(|start| storage.caches.iter().rfind(|key| key.starts_with(start)));
-                let Some(key) = found else { return Words::new() };
+                let Some(key) = found else { return Some(Words::new()) };
                 copy(&storage.path(&format!("caches/{key}")), path);
                 let hit = (*key == with["key"]).to_string();
-                return [("cache-hit".into(), hit), ("cache-matched-key".into(), key.clone())]
-                    .into();
+                let matched = ("cache-matched-key".into(), key.clone());
+                return Some([("cache-hit".into(), hit), matched].into());
             }
-            "actions/upload-artifact@v4" => {
+            "actions/upload-artifact" if storage.is_full => return None,
+            "actions/upload-artifact" => {
                 let artifact = storage.path(&format!("artifacts/{}", with["name"]));
                 assert!(fs::remove_dir_all(&artifact).is_err() || with["overwrite"] == "true");
                 copy(path, &artifact);
-                return [("artifact-url".into(), "http://127.0.0.1/artifacts/1".into())].into();
+                return Some(
+                    [("artifact-url".into(), "http://127.0.0.1/artifacts/1".into())].into(),
+                );
             }
-            "actions/download-artifact@v4" => {
+            "actions/download-artifact" if with.contains_key("name") => {
+                let artifact = storage.path(&format!("artifacts/{}", with["name"]));
+                artifact.exists().then(|| copy(&artifact, path))?;
+            }
+            "actions/download-artifact" => {
                 let start = with["pattern"].strip_suffix('*').unwrap();
-                for artifact in
-                    fs::read_dir(storage.path("artifacts")).into_iter().flatten().flatten()
-                {
-                    if artifact.file_name().to_string_lossy().starts_with(start) {
-                        copy(&artifact.path(), &path.join(artifact.file_name()));
-                    }
+                let all = fs::read_dir(storage.path("artifacts")).into_iter().flatten().flatten();
+                let found = all.filter(|it| it.file_name().to_string_lossy().starts_with(start));
+                match &Vec::from_iter(found)[..] {
+                    [only] => copy(&only.path(), path),
+                    all => all.iter().for_each(|it| copy(&it.path(), &path.join(it.file_name()))),
                 }
             }
             unknown => panic!("nothing stands in for {unknown}"),
         }
-        Words::new()
+        Some(Words::new())
     }
 
     fn fill_all(&self, words: &Words) -> Words {

@@ -1,0 +1,63 @@
+//! The result that an edit of a pull request's title or description repeats.
+//!
+//! A workflow has to run on `edited` to learn of a new base. It can't skip the other edits, since a
+//! skipped job passes, and judging them would be another roll of the dice.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    api::{Api, PER_PAGE},
+    runner::required,
+};
+
+/// The workflow's run before this one, on the same commit.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LastRun {
+    pub id: u64,
+    pub passed: bool,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    workflow_runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    id: u64,
+    workflow_id: u64,
+    /// Of its latest attempt.
+    run_started_at: Option<String>,
+    conclusion: Option<Conclusion>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Conclusion {
+    Success,
+    Failure,
+    /// It was cancelled, or never started.
+    #[serde(other)]
+    Other,
+}
+
+impl LastRun {
+    /// `None` if there is none, or it came to no result. An older run can't stand in then, since
+    /// the base may have changed after it.
+    pub fn on(commit: &str) -> Result<Option<Self>> {
+        let (api, this): (_, u64) = (Api::new()?, required("GITHUB_RUN_ID")?.parse()?);
+        let query = format!("event=pull_request&head_sha={commit}&per_page={PER_PAGE}");
+        let Listing { workflow_runs: runs } =
+            api.get(&format!("{}/actions/runs?{query}", api.repository))?;
+        let own =
+            runs.iter().find(|run| run.id == this).context("GitHub does not list this run")?;
+        let earlier = runs.iter().filter(|run| run.workflow_id == own.workflow_id && run.id < this);
+        let last = earlier.max_by_key(|run| (&run.run_started_at, run.id));
+        Ok(last.and_then(|run| match run.conclusion.as_ref()? {
+            Conclusion::Success => Some(Self { id: run.id, passed: true }),
+            Conclusion::Failure => Some(Self { id: run.id, passed: false }),
+            Conclusion::Other => None,
+        }))
+    }
+}
