@@ -78,6 +78,17 @@ fn hostile_text_comes_back_from_json_and_junit() {
 }
 
 #[test]
+fn junit_is_well_formed_whatever_characters_an_answer_has() {
+    let repo = Repo::new(LIVE);
+    repo.rows([json!({"id": "a\u{fffe}", "input": "b\u{ffff}\0", "expected": "right"})]);
+    repo.test("").candidate("*=echo").run().rejects();
+    let xml = cli(repo.root(), "report -f junit").run().stdout;
+    let xml = roxmltree::Document::parse(&xml).unwrap();
+    let failure = xml.descendants().find(|node| node.has_tag_name("failure")).unwrap();
+    assert!(failure.text().unwrap().contains(r"b\u{ffff}"), "{failure:?}");
+}
+
+#[test]
 fn a_failing_run_writes_its_reports_and_names_the_page() {
     let repo = Repo::new(LIVE);
     let run = repo.cases("a b").test("").candidate("b=wrong").run();

@@ -23,7 +23,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         suite.add_test_case(test);
     }
     let mut xml = quick_junit::Report::new("forge-harness");
-    xml.add_test_suite(suite).serialize(out).map_err(io::Error::other)
+    let xml = xml.add_test_suite(suite).to_string().map_err(io::Error::other)?;
+    // XML can't hold these two. quick-junit drops the control characters, which are the only others.
+    out.write_all(xml.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}").as_bytes())
 }
 
 fn case(case: &CaseReport) -> TestCase {
