@@ -34,6 +34,7 @@
 pub mod __private;
 pub mod calibration;
 pub mod conversation;
+mod cut;
 pub mod dataset;
 mod digest;
 pub mod gate;

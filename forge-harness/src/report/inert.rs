@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::cut::cut;
+
 /// `text` on one line, without terminal escapes, changes of writing direction or `##[commands]`.
 ///
 /// A runner also obeys `::commands` that start a line, so never start one with this.
@@ -45,9 +47,9 @@ pub fn json(json: &str) -> String {
 
 /// At most `chars` characters of `text`, and how many more there are.
 pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}… ({} more bytes)", &text[..end], text.len() - end).into(),
-        None => text.into(),
+    match cut(text, chars) {
+        (head, 0) => head,
+        (head, more) => format!("{head}… ({more} more bytes)").into(),
     }
 }
 
@@ -73,6 +75,14 @@ mod tests {
     fn clips_between_characters() {
         assert_eq!(clip("猫猫猫", 1), "猫… (6 more bytes)");
         assert_eq!(clip("猫", 1), "猫");
+    }
+
+    #[test]
+    fn a_cut_leaves_no_start_of_a_key() {
+        let key = "zq-7c1e09b4d2aa53f86e10";
+        let _known = crate::agent::Secret::new(key);
+        let clipped = clip(&format!("key {key}"), 15).into_owned();
+        assert!(clipped.starts_with("key ") && !clipped.contains("zq-"), "{clipped}");
     }
 
     #[test]

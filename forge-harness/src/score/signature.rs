@@ -3,7 +3,7 @@ use std::{borrow::Cow, fmt::Write};
 use serde::Serialize;
 
 use super::ScoreError;
-use crate::Digest;
+use crate::{Digest, cut::cut};
 
 /// How many characters of a text a label or a reason shows.
 const SHOWN: usize = 60;
@@ -130,9 +130,9 @@ pub(super) fn clipped(text: &str) -> Cow<'_, str> {
     if text.len() <= SHOWN {
         return text.into();
     }
-    match text.char_indices().nth(SHOWN) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
+    match cut(text, SHOWN) {
+        (head, 0) => head,
+        (head, _) => format!("{head}…").into(),
     }
 }
 

@@ -2,10 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::{
-    Digest,
-    agent::{Arguments, Message},
-};
+use crate::{Digest, agent::Message};
 
 /// How a model is told to read a dossier.
 pub(super) const HOW_TO_READ: &str = "The material is in tags whose names end in the mark that \
@@ -55,10 +52,7 @@ impl Dossier {
                     }
                     for call in tool_calls.iter().filter(|_| shown == Detail::Tools) {
                         ids.push(&call.id);
-                        let arguments = match &call.arguments {
-                            Arguments::Json(json) => json.to_string(),
-                            Arguments::Malformed(text) => text.clone(),
-                        };
+                        let arguments = call.arguments_text();
                         let (number, name) = (ids.len(), &call.name);
                         self.text("tool_call", &format!("call {number}: {name} {arguments}"));
                     }

@@ -7,6 +7,9 @@ use crate::score::edit_distance::levenshtein;
 /// Pieces that mean something to one reader or another.
 const AWKWARD: &str = r#"(<think>|</think>|```|json|frac|[0-9]{1,4}|[-−.,:/eE%$^ \n"\\{}\[\])]|é|u\x{308}|東|a){0,24}"#;
 
+/// What numbers are written with, and next to.
+const NUMERIC: &str = r"([0-9]{1,3}|[-−.,，/ '^{}$kMm½²٣万π√]|\\frac\{|\}\{|e| million| and a half|minus |\x{a0}){0,12}";
+
 fn values() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),
@@ -85,6 +88,27 @@ proptest! {
         prop_assert!(!passes(number(i128::from(n) + 1), &text));
         let scientific = format!("{x:e}");
         prop_assert!(passes(number(x), &scientific));
+    }
+
+    #[test]
+    fn any_numerals_are_read_the_same_in_a_reply_and_as_expected(text in NUMERIC) {
+        if let Ok(check) = only(number(&text), &Reply::new(&text)) {
+            prop_assert!(check.passed, "{}", check.why);
+        }
+        let words = format!("so {text}");
+        prop_assert_eq!(check(token_f1(&words), &words).score, 1.0);
+    }
+
+    #[test]
+    fn no_group_of_a_number_passes_for_it(
+        groups in prop::collection::vec(100..1000_u32, 2..5),
+        mark in prop::sample::select(&[",", " ", "'", "\u{202f}", "{,}"][..]),
+    ) {
+        let written: Vec<_> = groups.iter().map(u32::to_string).collect();
+        let text = format!("That makes {} in all.", written.join(mark));
+        prop_assert!(passes(number(written.concat()), &text));
+        prop_assert_eq!(check(token_f1(written.concat()), &written.join(mark)).score, 1.0);
+        prop_assert!(groups.iter().all(|group| !passes(number(group), &text)));
     }
 
     #[test]

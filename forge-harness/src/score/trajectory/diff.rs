@@ -121,8 +121,8 @@ pub(super) fn failure(mut lines: Vec<Line>) -> Score {
 fn shown(made: &Made<'_>) -> String {
     let ToolCall { name, arguments, .. } = made.call;
     let arguments = match arguments {
-        Arguments::Json(json) => json.to_string(),
-        Arguments::Malformed(text) => format!("{text:?}"),
+        Arguments::Json(_) => made.call.arguments_text(),
+        Arguments::Malformed(text) => format!("{text:?}").into(),
     };
     format!("{} {}", clipped(name).escape_debug(), clipped(&arguments))
 }

@@ -80,13 +80,10 @@ impl ExpectedCall {
         call
     }
 
-    /// Expects the arguments in a row or a log. Their digest is that of the JSON as a `Value`,
-    /// which snapshots hold; the row's own digest covers every digit.
-    fn expecting_written(self, written: &str, wrap: fn(Tree) -> Tree) -> Self {
-        let rounded = match json::from_str::<Value>(written) {
-            Ok(value) => self.clone().expecting(&value, wrap),
-            Err(error) => return Self { arguments: Err(ScoreError::bad_argument(error)), ..self },
-        };
+    /// Expects arguments that were `written` so. Snapshots hold the digest of their `value`, which
+    /// may have rounded an integer; the digest of the row covers every digit.
+    fn expecting_exactly(self, value: &Value, written: &str, wrap: fn(Tree) -> Tree) -> Self {
+        let rounded = self.clone().expecting(value, wrap);
         match json::long_integers(written).next() {
             Some(_) => Self { digest: rounded.digest, ..self.expecting(&written, wrap) },
             None => rounded,
@@ -170,7 +167,9 @@ impl From<&Self> for ExpectedCall {
 impl From<&ToolCall> for ExpectedCall {
     fn from(made: &ToolCall) -> Self {
         match &made.arguments {
-            Arguments::Json(arguments) => call(&made.name).with(arguments),
+            Arguments::Json(json) => {
+                call(&made.name).expecting_exactly(json, &made.arguments_text(), |tree| tree)
+            }
             Arguments::Malformed(_) => call(&made.name),
         }
     }
@@ -221,12 +220,13 @@ impl<'de> Visitor<'de> for NameOrObject {
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ExpectedCall, A::Error> {
         let written = Written::deserialize(MapAccessDeserializer::new(map))?;
+        let value = |text: &str| json::from_str::<Value>(text).map_err(de::Error::custom);
         let mut call = call(written.name);
         if let Some(Verbatim(arguments)) = written.arguments {
-            call = call.expecting_written(&arguments, |tree| tree);
+            call = call.expecting_exactly(&value(&arguments)?, &arguments, |tree| tree);
         }
         if let Some(Verbatim(arguments)) = written.including {
-            call = call.expecting_written(&arguments, including);
+            call = call.expecting_exactly(&value(&arguments)?, &arguments, including);
         }
         Ok(call)
     }

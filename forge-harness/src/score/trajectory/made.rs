@@ -28,6 +28,10 @@ impl<'a> Made<'a> {
     /// The arguments with exact numbers, unless they are no JSON.
     pub fn arguments(&self) -> Option<&Tree> {
         let Arguments::Json(json) = &self.call.arguments else { return None };
-        Some(self.arguments.get_or_init(|| Tree::from(json)))
+        Some(self.arguments.get_or_init(|| {
+            let is_rounded = self.call.exact_arguments.is_some();
+            let exact = is_rounded.then(|| Tree::parse(&self.call.arguments_text()).ok());
+            exact.flatten().unwrap_or_else(|| Tree::from(json))
+        }))
     }
 }

@@ -194,3 +194,38 @@ fn a_wrong_step_is_told_what_was_expected_there() {
     let (_, why) = failure(calls_exactly(["a", "b", "c"]), &named("b c x"));
     assert_eq!(why, "step 3: unexpected x {}\nmissing: a");
 }
+
+#[test]
+fn integers_in_arguments_are_exact_at_any_size() {
+    let activated = |iccid: &str| {
+        let tool_calls = vec![ToolCall::new("1", "activate", &format!(r#"{{"iccid": {iccid}}}"#))];
+        let mut reply = Reply::new("");
+        reply.transcript.messages.push(Message::Assistant {
+            text: "".into(),
+            tool_calls,
+            reasoning: None,
+        });
+        // As a journal keeps it.
+        let stored = serde_json::to_string(&reply.transcript).unwrap();
+        reply.transcript = serde_json::from_str(&stored).unwrap();
+        reply
+    };
+    let (right, wrong) = (activated("89441100682562700541"), activated("89441100682562700999"));
+    let row = r#"{"name": "activate", "arguments": {"iccid": 89441100682562700541}}"#;
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.jsonl"), format!("[{row}]")).unwrap();
+    let rows = crate::dataset::load::<(ExpectedCall,)>(folder.path(), "a.jsonl", None).unwrap();
+    let from_row = rows[0].parse::<(ExpectedCall,)>().unwrap().0;
+    for expected in [
+        serde_json::from_str(&serde_json::to_string(&from_row).unwrap()).unwrap(),
+        from_row,
+        call("activate").with(r#"{"iccid": 89441100682562700541}"#),
+        right.transcript.tool_calls().next().unwrap().into(),
+    ] {
+        assert!(!check(called(&expected), &wrong).passed);
+        assert!(check(called(&expected), &right).passed);
+        let why =
+            "step 1: activate $.iccid: expected 89441100682562700541, got 89441100682562700999";
+        assert_eq!(failure(calls_in_any_order([expected]), &wrong).1, why);
+    }
+}
