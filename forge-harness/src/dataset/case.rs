@@ -64,17 +64,21 @@ impl<'de> Visitor<'de> for CaseVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Case, A::Error> {
         let mut values = [const { None }; NAMES.len()];
+        let mut input_name = "input";
         while let Some(key) = map.next_key::<String>()? {
             match NAMES.iter().position(|name| *name == key) {
                 Some(at) if values[at].is_some() => return Err(Error::duplicate_field(NAMES[at])),
                 Some(at @ (0 | EXPECTED)) => values[at] = Some(map.next_value()?),
-                Some(at) => values[at] = map.next_value()?,
+                Some(at) => {
+                    input_name = if at < EXPECTED { NAMES[at] } else { input_name };
+                    values[at] = map.next_value()?;
+                }
                 None => map.next_value::<IgnoredAny>().map(drop)?,
             }
         }
         let (inputs, answers) = values.split_at_mut(EXPECTED);
         Ok(Case {
-            input: choose(&NAMES, inputs)?.ok_or_else(|| Error::missing_field("input"))?,
+            input: choose(&NAMES, inputs)?.ok_or_else(|| Error::missing_field(input_name))?,
             expected: choose(&NAMES[EXPECTED..], answers)?.unwrap_or_default(),
         })
     }

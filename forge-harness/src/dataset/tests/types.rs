@@ -122,6 +122,7 @@ fn the_usual_names_fill_a_case() {
         assert_eq!(parsed::<Case>("a.jsonl", row), [case("2+2?", "4")], "{row}");
     }
     assert_eq!(parsed::<Case>("a.csv", "Quiz\n\nQuestion;Answer\n2+2?;4"), [case("2+2?", "4")]);
+    refused::<Case>("a.csv", "Question,Answer\n,4", "a.csv:2: field `Question`: has no value");
     let two = r#"{"input":"2+2?","target":"B","answer":"4"}"#;
     refused::<Case>("a.jsonl", two, "a.jsonl:1: `target` and `answer` differ");
     let misspelt = "a.csv:2: field `expectd`: this looks like `expected`";
