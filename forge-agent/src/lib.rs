@@ -27,6 +27,7 @@ pub mod private;
 mod provider_error;
 #[cfg(feature = "proxy")]
 pub mod proxy;
+mod reasoning;
 mod recorded;
 #[cfg(all(feature = "http", feature = "json-schema"))]
 mod repair;
@@ -80,7 +81,7 @@ pub use tool::Tool;
 pub use transcript::{Arguments, Message, ModelCall, ToolCall, Transcript, Usage};
 pub use turn::{Input, Turn};
 #[cfg(feature = "http")]
-pub use wire::{Completion, Finish, Token};
+pub use wire::{Completion, Finish, Protocol, Token};
 
 /// Makes a documented function, sync or async, a [`Tool`] with a schema from its parameters.
 ///

@@ -3,7 +3,9 @@ use std::fmt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Arguments, Failure, Input, Message, ModelCall, Result, ToolCall, Transcript, Usage};
+use crate::{
+    Arguments, Failure, Input, Message, ModelCall, Result, ToolCall, Transcript, Usage, reasoning,
+};
 
 /// An agent's answer to one turn, and how it got there.
 ///
@@ -99,8 +101,9 @@ impl Reply {
     }
 
     /// Adds what a [`Scope`](crate::calls::Scope) saw the agent do, where the reply does not tell it
-    /// already.
+    /// already. Reasoning at the start of the text, as in `<think>` tags, moves to the transcript.
     pub fn fill_in(&mut self, mut seen: Transcript) {
+        let inline = reasoning::take(&mut self.text).filter(|it| !it.is_empty());
         let told = &mut self.transcript;
         if seen.calls.len() >= told.calls.len() {
             told.calls = seen.calls;
@@ -122,6 +125,8 @@ impl Reply {
             }
             told.messages = seen.messages;
         }
+        let thought = inline.map(Message::thought);
+        told.messages.extend(thought.filter(|it| told.messages.last() != Some(it)));
     }
 }
 

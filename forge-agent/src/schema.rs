@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// Calls `visit` on the schema and on each schema inside it, but not on data such as a `default`.
 pub(crate) fn each(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
@@ -27,23 +27,45 @@ pub(crate) fn each(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, V
     }
 }
 
-/// Whether OpenAI can enforce it: an object, in which every object is closed and has no optional
-/// property.
-#[cfg(feature = "http")]
-pub(crate) fn is_strict(schema: &Value) -> bool {
-    let mut strict = schema["type"] == "object";
-    each(&mut schema.clone(), &mut |schema| {
-        let is_object = match schema.get("type") {
-            Some(Value::Array(types)) => types.iter().any(|name| name == "object"),
-            name => name.is_some_and(|name| name == "object"),
+/// Whether the schema names that type, alone or in a list.
+pub(crate) fn allows(schema: &Map<String, Value>, kind: &str) -> bool {
+    match schema.get("type") {
+        Some(Value::Array(types)) => types.iter().any(|name| name == kind),
+        name => name.is_some_and(|name| name == kind),
+    }
+}
+
+/// Writes out what providers refuse to assume, and allows the same values: every list gets `items`,
+/// and `true` becomes `{}`.
+pub(crate) fn complete(schema: &mut Map<String, Value>) {
+    if allows(schema, "array") && !schema.contains_key("items") {
+        let prefix = schema.get("prefixItems").and_then(Value::as_array);
+        let most = schema.get("maxItems").and_then(Value::as_u64);
+        let mut kinds =
+            prefix.filter(|it| most == Some(it.len() as u64)).cloned().unwrap_or_default();
+        kinds.dedup();
+        let items = if kinds.len() > 1 {
+            json!({"anyOf": kinds})
+        } else {
+            kinds.pop().unwrap_or(json!({}))
         };
-        let properties = schema.get("properties").and_then(Value::as_object).map_or(0, Map::len);
-        let required = schema.get("required").and_then(Value::as_array).map_or(0, Vec::len);
-        let closed = schema.get("additionalProperties") == Some(&Value::Bool(false));
-        let typed = ["type", "anyOf", "$ref", "enum"].iter().any(|key| schema.contains_key(*key));
-        strict &= typed && (!is_object || closed && required == properties);
-    });
-    strict
+        schema.insert("items".into(), items);
+    }
+    for (keyword, value) in schema {
+        let inside: Vec<_> = match (keyword.as_str(), value) {
+            ("properties", Value::Object(named)) => named.values_mut().collect(),
+            ("anyOf", Value::Array(list)) => list.iter_mut().collect(),
+            ("items", schema) => vec![schema],
+            _ => continue,
+        };
+        inside.into_iter().filter(|it| **it == true).for_each(|any| *any = json!({}));
+    }
+}
+
+/// Asks in words for what a provider can't enforce.
+#[cfg(feature = "http")]
+pub(crate) fn instruction(schema: &str) -> String {
+    format!("Give your final answer as JSON alone. It must follow this JSON Schema:\n{schema}")
 }
 
 /// A generator that writes types out in place, since small servers do not follow references.
@@ -56,7 +78,6 @@ pub(crate) fn generator() -> schemars::SchemaGenerator {
 }
 
 /// Drops what says nothing to a model and what providers refuse, such as the format `uint32`.
-#[cfg(feature = "tools")]
 pub(crate) fn simplify(schema: &mut Map<String, Value>) {
     let format = schema.get("format").and_then(Value::as_str).unwrap_or_default();
     if ["int", "uint", "float", "double"].iter().any(|number| format.starts_with(number)) {
@@ -67,6 +88,7 @@ pub(crate) fn simplify(schema: &mut Map<String, Value>) {
     {
         schema.insert("anyOf".into(), variants);
     }
+    complete(schema);
 }
 
 /// The schema of a tool's arguments of type `T`, made once.

@@ -108,6 +108,11 @@ impl Message {
         Self::Assistant { text: text.into(), tool_calls: Vec::new(), reasoning: None }
     }
 
+    /// The reasoning behind an answer, without the answer.
+    pub(crate) fn thought(reasoning: String) -> Self {
+        Self::Assistant { text: String::new(), tool_calls: Vec::new(), reasoning: Some(reasoning) }
+    }
+
     /// The text, whoever wrote it.
     pub fn text(&self) -> &str {
         let (Self::System { text }

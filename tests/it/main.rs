@@ -4,6 +4,7 @@ mod accept;
 mod conversing;
 mod datasets;
 mod forms;
+mod hosted;
 mod insta;
 mod isolation;
 mod judging;

@@ -3,7 +3,7 @@ use std::{
     fs,
     sync::{
         Arc, LazyLock, Mutex,
-        atomic::{AtomicU8, AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering},
     },
 };
 
@@ -42,6 +42,8 @@ pub(crate) struct Route {
     pub limiter: Limiter,
     /// The adjustments that it needs, a bit each.
     pub adjustments: AtomicU8,
+    /// Whether it wants the second of two protocols: for calls without tools, and with them.
+    pub switched: [AtomicBool; 2],
 }
 
 impl Run {
@@ -188,6 +190,13 @@ impl Run {
         spend.calls += 1;
         spend.remote_calls += u64::from(remote);
         Ok(())
+    }
+
+    /// Gives back a call that was refused for its protocol, and is made again in another.
+    pub(crate) fn refund(&self, remote: bool) {
+        let mut spend = lock(&self.0.spend);
+        spend.calls = spend.calls.saturating_sub(1);
+        spend.remote_calls = spend.remote_calls.saturating_sub(remote.into());
     }
 
     pub(super) fn charge(&self, call: &ModelCall) {

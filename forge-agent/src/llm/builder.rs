@@ -3,7 +3,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{Instructions, LlmAgent};
-use crate::{Model, Provider, Tool, rules::Guard};
+use crate::{Model, Protocol, Provider, Tool, rules::Guard};
 
 impl LlmAgent {
     /// An agent on a model: its name, or a [`Model`] with further settings.
@@ -95,6 +95,12 @@ impl LlmAgent {
     #[must_use]
     pub fn provider(self, provider: Provider) -> Self {
         Self { model: self.model.provider(provider), ..self }
+    }
+
+    /// Sets the protocol; see [`Model::protocol`].
+    #[must_use]
+    pub fn protocol(self, protocol: Protocol) -> Self {
+        Self { model: self.model.protocol(protocol), ..self }
     }
 
     /// Sets the model's address; see [`Model::base_url`].

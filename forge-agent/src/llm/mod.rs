@@ -115,13 +115,7 @@ impl LlmAgent {
             let calls = well_formed(&completion)?;
 
             if calls.is_empty() {
-                reply.transcript.messages.extend(completion.reasoning.map(|reasoning| {
-                    Message::Assistant {
-                        text: String::new(),
-                        tool_calls: Vec::new(),
-                        reasoning: Some(reasoning),
-                    }
-                }));
+                reply.transcript.messages.extend(completion.reasoning.map(Message::thought));
                 reply.text = completion.text;
                 return Ok(reply);
             }

@@ -2,26 +2,38 @@
 
 use serde_json::{Value, json};
 
-use super::{Prompt, part::Part};
-use crate::{Arguments, Attachment, Message, Result, Tool, ToolCall, schema, wire::Echo};
+use super::{Prompt, format::Format, part::Part};
+use crate::{Arguments, Attachment, Message, Result, Tool, ToolCall, wire::Echo};
 
 pub(crate) fn body(prompt: &Prompt, stream: bool) -> Result<Value> {
     let messages = prompt.messages.iter().enumerate();
     let messages = messages.map(|(place, it)| message(it, prompt.echoes.get(&place)));
+    let mut messages = messages.collect::<Result<_>>()?;
     let mut body = json!({});
-    body["messages"] = messages.collect::<Result<_>>()?;
+    match prompt.schema.as_deref().map(Format::chat) {
+        Some(Format::Field(format)) => {
+            body["response_format"] = json!({"type": "json_schema", "json_schema": format});
+        }
+        Some(Format::Instruction(text)) => instruct(&mut messages, text),
+        None => {}
+    }
+    body["messages"] = messages.into();
     if !prompt.tools.is_empty() {
         body["tools"] = prompt.tools.iter().map(tool).collect();
-    }
-    if let Some(schema) = &prompt.schema {
-        let format =
-            json!({"name": "answer", "schema": schema, "strict": schema::is_strict(schema)});
-        body["response_format"] = json!({"type": "json_schema", "json_schema": format});
     }
     if stream {
         body["stream_options"] = json!({"include_usage": true});
     }
     Ok(body)
+}
+
+/// Adds to the first instructions, since many chat templates take only one system message.
+pub(crate) fn instruct(messages: &mut Vec<Value>, text: String) {
+    let first = messages.first_mut().filter(|first| first["role"] == "system");
+    match first.map(|first| &mut first["content"]) {
+        Some(Value::String(system)) => system.extend(["\n\n", &text]),
+        _ => messages.insert(0, json!({"role": "system", "content": text})),
+    }
 }
 
 pub(crate) fn tool(tool: &Tool) -> Value {
@@ -59,10 +71,14 @@ pub(crate) fn message(message: &Message, echo: Option<&Echo>) -> Result<Value> {
             message
         }
         Message::Tool { call_id, text, failed } => {
-            let text = if *failed { &format!("Error: {text}") } else { text };
-            json!({"role": "tool", "tool_call_id": call_id, "content": text})
+            json!({"role": "tool", "tool_call_id": call_id, "content": tool_output(text, *failed)})
         }
     })
+}
+
+/// OpenAI's protocols have no mark for a tool that failed.
+pub(super) fn tool_output(text: &str, failed: bool) -> String {
+    if failed { format!("Error: {text}") } else { text.into() }
 }
 
 /// Servers parse the calls that they are sent, and would refuse the whole request for a malformed one.

@@ -1,12 +1,14 @@
 //! Writes a request for Anthropic's messages.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{Prompt, part::Part};
-use crate::{Arguments, Attachment, Message, Result, Tool, ToolCall, schema};
+use super::{Prompt, format::Format, part::Part};
+use crate::{Arguments, Attachment, Message, Result, Tool, ToolCall};
 
-/// Anthropic requires a limit, and every one of its models takes this one.
-const MAX_TOKENS: u32 = 4096;
+/// Anthropic requires a limit, and a model's thinking counts towards it.
+pub(super) const MAX_TOKENS: u32 = 64_000;
+/// The limit in the calls that release 0.1 cached, which a replay still finds.
+pub(super) const RECORDED_MAX_TOKENS: u32 = 4096;
 
 pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
     let mut system = Vec::new();
@@ -16,7 +18,7 @@ pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
         let (role, blocks) = match (message, echo) {
             (_, Some(echo)) => ("assistant", echo.blocks.clone()),
             (Message::System { text }, _) => {
-                system.push(text.as_str());
+                system.push(text.clone());
                 continue;
             }
             (Message::User { text, attachments }, _) => {
@@ -40,7 +42,12 @@ pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
         }
     }
 
-    let mut body = json!({"max_tokens": MAX_TOKENS});
+    let mut body = json!({});
+    match prompt.schema.as_deref().map(Format::messages) {
+        Some(Format::Field(format)) => body["output_config"] = json!({"format": format}),
+        Some(Format::Instruction(text)) => system.push(text),
+        None => {}
+    }
     body["messages"] =
         turns.iter().map(|(role, content)| json!({"role": role, "content": content})).collect();
     if !system.is_empty() {
@@ -49,40 +56,7 @@ pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
     if !prompt.tools.is_empty() {
         body["tools"] = prompt.tools.iter().map(tool).collect();
     }
-    if let Some(schema) = &prompt.schema {
-        let mut schema = Value::clone(schema);
-        schema::each(&mut schema, &mut restrict);
-        body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
-    }
     Ok(body)
-}
-
-/// Anthropic refuses open objects and bounds. The model still reads of a bound in the description.
-fn restrict(schema: &mut Map<String, Value>) {
-    const BOUNDS: [&str; 10] = [
-        "minimum",
-        "maximum",
-        "exclusiveMinimum",
-        "exclusiveMaximum",
-        "multipleOf",
-        "minLength",
-        "maxLength",
-        "minItems",
-        "maxItems",
-        "uniqueItems",
-    ];
-    for bound in BOUNDS {
-        if let Some(value) = schema.remove(bound) {
-            let description = schema.get("description").and_then(Value::as_str).unwrap_or_default();
-            schema.insert(
-                "description".into(),
-                format!("{description} ({bound}: {value})").trim().into(),
-            );
-        }
-    }
-    if schema.contains_key("properties") {
-        schema.entry("additionalProperties").or_insert(false.into());
-    }
 }
 
 /// A block of text, unless it is blank, which Anthropic refuses.

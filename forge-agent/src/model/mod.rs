@@ -1,8 +1,13 @@
+mod call;
 pub(crate) mod chat;
+mod format;
 pub(crate) mod messages;
 mod part;
 mod prompt;
+mod protocol;
 mod provider;
+pub(crate) mod responses;
+mod stream;
 
 use std::{fmt, time::Duration};
 
@@ -15,7 +20,7 @@ use crate::{
     Completion, ProviderError, Result, Secret, Token,
     calls::{Price, Retry, Scope},
     runtime,
-    wire::{self, Endpoint, Listener, Progress, Protocol, Request},
+    wire::{Endpoint, Protocol, Request},
 };
 
 /// A model that is asked one call at a time, as a judge or a simulated user is.
@@ -37,6 +42,7 @@ use crate::{
 pub struct Model {
     name: String,
     address: Address,
+    protocol: Option<Protocol>,
     headers: Vec<(String, String)>,
     parameters: Map<String, Value>,
     price: Option<Price>,
@@ -54,6 +60,17 @@ impl Model {
     #[must_use]
     pub fn provider(mut self, provider: Provider) -> Self {
         self.address.provider = Some(provider);
+        self
+    }
+
+    /// Sets the protocol: [`Responses`](Protocol::Responses), [`Chat`](Protocol::Chat) or
+    /// [`Messages`](Protocol::Messages). No other is then tried.
+    ///
+    /// Without it, `FORGE_OPENAI_PROTOCOL` decides for OpenAI and Azure. Without that, their own
+    /// addresses get Responses and all others Chat, unless the server asks for the other one.
+    #[must_use]
+    pub fn protocol(mut self, protocol: Protocol) -> Self {
+        self.protocol = Some(protocol);
         self
     }
 
@@ -93,7 +110,8 @@ impl Model {
         self.parameter("max_tokens", tokens)
     }
 
-    /// Sets any field of the request, such as `seed` or `reasoning_effort`.
+    /// Sets any field of the request, such as `seed` or `reasoning_effort`. In Responses, a
+    /// field of Chat gets the name that it has there.
     #[must_use]
     pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.parameters.insert(name.into(), value.into());
@@ -166,47 +184,6 @@ impl Model {
         mut on_token: impl FnMut(Token<'_>) + Send,
     ) -> Result<Completion> {
         self.call(prompt, Some(&mut on_token)).await
-    }
-
-    pub(crate) async fn call(
-        &self,
-        prompt: &Prompt,
-        mut on_token: Option<&mut OnToken<'_>>,
-    ) -> Result<Completion> {
-        let scope = Scope::current();
-        let request = self.request(prompt, on_token.is_some(), &scope)?;
-        let listener: &mut Listener = &mut |progress| {
-            if let (Progress::Token(token), Some(on_token)) = (progress, &mut on_token) {
-                on_token(token);
-            }
-        };
-        let answered = request.attempt(&scope, listener).await.map(|mut response| {
-            response.completion.drop_refused_calls();
-            response
-        });
-        Ok(request.conclude(answered, &scope)?.completion)
-    }
-
-    fn request(&self, prompt: &Prompt, stream: bool, scope: &Scope) -> Result<Request> {
-        let protocol = self.address.provider.unwrap_or_default().protocol();
-        let blank = self.blank_request(protocol, self.name.clone(), scope)?;
-        let mut body = match protocol {
-            Protocol::Messages => messages::body(prompt)?,
-            _ => chat::body(prompt, stream)?,
-        };
-        body["model"] = self.name.as_str().into();
-        if stream {
-            body["stream"] = true.into();
-        }
-        for (name, value) in &self.parameters {
-            match (&mut body[name], value) {
-                // An `output_config` of the user's must not push out the schema.
-                (Value::Object(ours), Value::Object(theirs)) => ours.extend(theirs.clone()),
-                (field, _) => *field = value.clone(),
-            }
-        }
-        let adjustable = if protocol == Protocol::Chat { wire::adjust::ANY } else { 0 };
-        Ok(Request { body: wire::to_json(&body).into(), adjustable, ..blank })
     }
 
     /// A request without a body, for any model at this one's address.

@@ -53,9 +53,13 @@ pub(super) struct Address {
 }
 
 impl Provider {
-    /// The protocol that its models are asked in.
+    /// The protocol that its models are asked in at its own address.
     pub fn protocol(self) -> Protocol {
-        if self == Self::Anthropic { Protocol::Messages } else { Protocol::Chat }
+        match self {
+            Self::OpenAi | Self::Azure => Protocol::Responses,
+            Self::Anthropic => Protocol::Messages,
+            _ => Protocol::Chat,
+        }
     }
 
     /// Its endpoint for that model, as the variables give it.

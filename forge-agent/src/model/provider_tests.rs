@@ -24,9 +24,9 @@ fn each_provider_reads_its_usual_variables() {
         (
             OpenAi,
             &[("OPENAI_API_KEY", "k")],
-            "https://api.openai.com/v1/chat/completions authorization: Bearer k",
+            "https://api.openai.com/v1/responses authorization: Bearer k",
         ),
-        (OpenAi, &[("OPENAI_BASE_URL", "http://h:8/x/?a=1")], "http://h:8/x/chat/completions?a=1"),
+        (OpenAi, &[("OPENAI_BASE_URL", "http://h:8/x/?a=1")], "http://h:8/x/responses?a=1"),
         (
             Anthropic,
             &[("ANTHROPIC_API_KEY", "k")],
@@ -40,12 +40,12 @@ fn each_provider_reads_its_usual_variables() {
         (
             Azure,
             &[azure, ("AZURE_OPENAI_API_KEY", "k")],
-            "https://a.example/openai/v1/chat/completions api-key: k",
+            "https://a.example/openai/v1/responses api-key: k",
         ),
         (
             Azure,
             &[azure, ("OPENAI_API_VERSION", "2024-10-21")],
-            "https://a.example/openai/deployments/m/chat/completions?api-version=2024-10-21",
+            "https://a.example/openai/responses?api-version=2024-10-21",
         ),
         (Groq, &[("OPENAI_API_KEY", "k")], "https://api.groq.com/openai/v1/chat/completions"),
         (OpenRouter, &[], "https://openrouter.ai/api/v1/chat/completions"),
@@ -55,6 +55,17 @@ fn each_provider_reads_its_usual_variables() {
     for (provider, variables, request) in expected {
         assert_eq!(resolved(&of(provider), variables), request);
     }
+}
+
+#[test]
+fn azures_dated_api_has_the_deployment_in_the_path_of_a_chat() {
+    let variable = |name: &str| match name {
+        "AZURE_OPENAI_ENDPOINT" => Some("https://a.example".into()),
+        "OPENAI_API_VERSION" => Some("2024-10-21".into()),
+        _ => None,
+    };
+    let url = of(Provider::Azure).resolve("m", variable).unwrap().url(Protocol::Chat.path());
+    assert_eq!(url.path(), "/openai/deployments/m/chat/completions");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::{ProviderError, ProviderErrorKind};
+use crate::{ProviderError, ProviderErrorKind, model::chat, schema};
 
 pub(super) struct Adjustment {
     /// The word that the refusal names.
@@ -14,14 +14,18 @@ pub(super) struct Adjustment {
     apply: fn(&mut Map<String, Value>) -> bool,
 }
 
-/// Every adjustment, a bit each.
-pub(crate) const ANY: u8 = u8::MAX;
+/// The adjustments of a chat, a bit each.
+pub(crate) const CHAT: u8 = 0b1111;
+/// Those of a request for a response.
+pub(crate) const RESPONSES: u8 = 1 << 4;
+/// Those that lower a token limit that the user did not set.
+pub(crate) const DEFAULT_LIMIT: u8 = 0b11 << 5;
 /// The bit of the one that leaves out `stream_options`.
 #[cfg(feature = "proxy")]
 pub(crate) const STREAM_OPTIONS: u8 = 1 << 1;
 
 /// None of these changes what the user asked for. A refused temperature is an error for that reason.
-const ALL: [Adjustment; 3] = [
+const ALL: [Adjustment; 7] = [
     Adjustment {
         field: "max_tokens",
         note: "sent `max_completion_tokens`, as the server refused `max_tokens`",
@@ -49,14 +53,48 @@ const ALL: [Adjustment; 3] = [
             changed
         },
     },
+    Adjustment {
+        field: "response_format",
+        note: "put the schema in the instructions, as the server wants an object at its top",
+        apply: |body| instruct(body).is_some(),
+    },
+    Adjustment {
+        field: "encrypted",
+        note: "did not ask for encrypted reasoning, which the model does not have",
+        apply: |body| body.remove("include").is_some(),
+    },
+    Adjustment {
+        field: "max_tokens",
+        note: "lowered `max_tokens` to 32,000, as the server refused more",
+        apply: |body| lower(body, 32_000),
+    },
+    Adjustment {
+        field: "max_tokens",
+        note: "lowered `max_tokens` to 4,096, as the server refused more",
+        apply: |body| lower(body, 4096),
+    },
 ];
 
-/// The adjustments that `error` may be asking for, a bit each.
-pub(super) fn asked_by(error: &ProviderError) -> u8 {
-    let refused = error.kind() == ProviderErrorKind::BadRequest;
-    let named =
-        ALL.iter().enumerate().filter(|(_, it)| refused && error.message().contains(it.field));
-    named.map(|(bit, _)| 1 << bit).sum()
+fn instruct(body: &mut Map<String, Value>) -> Option<()> {
+    let schema = body.get("response_format")?.pointer("/json_schema/schema");
+    let text = schema::instruction(&to_json(schema.filter(|it| it["type"] != "object")?));
+    chat::instruct(body.get_mut("messages")?.as_array_mut()?, text);
+    body.remove("response_format").map(drop)
+}
+
+fn lower(body: &mut Map<String, Value>, most: u64) -> bool {
+    let limit = body.get_mut("max_tokens").filter(|limit| limit.as_u64() > Some(most));
+    limit.map(|limit| *limit = most.into()).is_some()
+}
+
+/// The bit of the first of the `allowed` adjustments that `error` may be asking for, and that
+/// changes `body`.
+pub(super) fn asked_by(error: &ProviderError, body: &[u8], allowed: u8) -> Option<u8> {
+    use ProviderErrorKind::{BadRequest, TooLong};
+    let refused = matches!(error.kind(), BadRequest | TooLong);
+    let words = error.message().to_lowercase();
+    let named = ALL.iter().enumerate().filter(|(_, it)| refused && words.contains(it.field));
+    named.map(|(bit, _)| 1 << bit).find(|bit| apply(body, bit & allowed).is_some())
 }
 
 /// The body with those adjustments, and the notes of all that changed it; `None` if none did.

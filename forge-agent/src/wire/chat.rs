@@ -5,9 +5,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Completion,
-    completion::UsageReport,
     decoder::{Reader, Stage, parse},
     refusal,
+    usage::UsageReport,
 };
 use crate::{ProviderError, ProviderErrorKind, json};
 

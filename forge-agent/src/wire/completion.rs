@@ -1,8 +1,8 @@
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::cache::Slot;
-use crate::{Message, ModelCall, Reply, Result, ToolCall, Usage, calls::Price};
+use super::{cache::Slot, usage::Tokens};
+use crate::{Message, ModelCall, Reply, Result, ToolCall, reasoning};
 
 /// What a model said in one call.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +46,8 @@ pub(crate) struct Echo {
     pub tool_calls: Vec<Option<Value>>,
     /// Anthropic's content blocks, signed thinking among them.
     pub blocks: Vec<Value>,
+    /// The output items of a response, encrypted reasoning among them.
+    pub items: Vec<Value>,
 }
 
 impl Completion {
@@ -129,69 +131,13 @@ impl Completion {
         self.tool_calls.push(ToolCall::new(id, name, arguments));
     }
 
-    /// Takes in a report of usage. A stream sends several, each with some of the counts.
-    pub(super) fn count(&mut self, report: Option<UsageReport>) {
-        let Some(report) = report else { return };
-        self.call.cost = report.cost.as_f64().filter(|cost| *cost >= 0.0).or(self.call.cost);
-        let input = report.prompt_tokens.or(report.input_tokens);
-        let output = report.completion_tokens.or(report.output_tokens);
-        if input.or(output).is_none() {
-            return;
+    /// Moves reasoning that was written into the text to where it belongs.
+    pub(super) fn separate_reasoning(&mut self) {
+        // A model that interleaves thinking with tool calls wants its text back as it was.
+        let written = (!self.tool_calls.is_empty()).then(|| self.text.clone());
+        if let Some(inline) = reasoning::take(&mut self.text) {
+            self.think(&inline);
+            self.echo.fields.extend(written.map(|text| ("content".into(), text.into())));
         }
-        let tokens = self.tokens.get_or_insert_default();
-        tokens.output = output.unwrap_or(tokens.output);
-        tokens.cache_write = report.cache_creation_input_tokens.unwrap_or(tokens.cache_write);
-        // OpenAI counts what it read from its prompt cache within the input, and Anthropic beside it.
-        let details = report.prompt_tokens_details.or(report.input_tokens_details);
-        let within = details.and_then(|details| details.cached_tokens);
-        tokens.cache_read = within.or(report.cache_read_input_tokens).unwrap_or(tokens.cache_read);
-        tokens.fresh =
-            input.map_or(tokens.fresh, |input| input.saturating_sub(within.unwrap_or(0)));
-        if report.prompt_tokens.is_some() && within.is_none() {
-            tokens.fresh = tokens.fresh.saturating_sub(tokens.cache_read);
-        }
-        let input =
-            tokens.fresh.saturating_add(tokens.cache_read).saturating_add(tokens.cache_write);
-        self.call.usage = Some(Usage { input, output: tokens.output });
     }
-}
-
-/// Tokens, by their price.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tokens {
-    fresh: u64,
-    cache_read: u64,
-    cache_write: u64,
-    output: u64,
-}
-
-impl Tokens {
-    pub fn cost(self, price: Price) -> f64 {
-        let millionths = self.fresh as f64 * price.input
-            + self.cache_read as f64 * price.cache_read.unwrap_or(price.input)
-            + self.cache_write as f64 * price.cache_write.unwrap_or(price.input)
-            + self.output as f64 * price.output;
-        millionths / 1e6
-    }
-}
-
-/// The `usage` of any protocol.
-#[derive(Deserialize)]
-pub(super) struct UsageReport {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    prompt_tokens_details: Option<InputDetails>,
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    input_tokens_details: Option<InputDetails>,
-    cache_read_input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
-    /// A number of dollars at OpenRouter, and other things elsewhere.
-    #[serde(default)]
-    cost: Value,
-}
-
-#[derive(Deserialize)]
-struct InputDetails {
-    cached_tokens: Option<u64>,
 }

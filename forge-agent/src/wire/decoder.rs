@@ -48,7 +48,7 @@ impl Decoder {
         let reader: Box<dyn Reader> = match protocol {
             Protocol::Chat => Box::<chat::Chat>::default(),
             Protocol::Messages => Box::<messages::Messages>::default(),
-            Protocol::Responses => Box::new(responses::Responses),
+            Protocol::Responses => Box::<responses::Responses>::default(),
             Protocol::Compaction | Protocol::Embeddings => Box::new(responses::UsageOnly),
         };
         let (splitter, body, completion) = Default::default();
@@ -96,6 +96,7 @@ impl Decoder {
         }
         let mut completion = self.completion;
         self.reader.finish(&mut completion);
+        completion.separate_reasoning();
         if completion.finish == Finish::Stop && !completion.tool_calls.is_empty() {
             completion.finish = Finish::ToolCalls;
         }

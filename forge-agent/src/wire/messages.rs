@@ -7,9 +7,9 @@ use serde_json::{Map, Value, value::RawValue};
 
 use super::{
     Completion,
-    completion::UsageReport,
     decoder::{Reader, Stage, parse},
     refusal,
+    usage::UsageReport,
 };
 use crate::{ProviderError, json};
 

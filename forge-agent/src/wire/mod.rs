@@ -10,12 +10,14 @@ mod chat;
 mod completion;
 mod decoder;
 mod endpoint;
+mod list_price;
 mod messages;
 mod pipeline;
 mod refusal;
 mod responses;
 mod sse;
 pub(crate) mod transport;
+mod usage;
 mod wait;
 
 pub(crate) use adjust::to_json;
@@ -77,7 +79,8 @@ pub enum Progress<'a> {
 pub enum Token<'a> {
     /// The next piece of text.
     Text(&'a str),
-    /// The stream broke and the call starts again: drop what came of this call so far.
+    /// Drop what came of this call so far: the stream broke and the call starts again, or that
+    /// text has turned out to be no part of the answer.
     Restart,
 }
 

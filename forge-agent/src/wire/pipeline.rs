@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Completion, Decoder, Endpoint, Listener, Progress, Protocol, Token, adjust, cache::Slot,
-    refusal, transport, wait,
+    list_price, refusal, transport, wait,
 };
 use crate::{
     ModelCall, ProviderError, ProviderErrorKind as Kind, Usage,
@@ -168,6 +168,7 @@ impl Request {
         }
         self.unusable.clone().map_or(Ok(()), Err)?;
         scope.run().admit(!self.endpoint.is_loopback())?;
+        list_price::prepare(&self.endpoint, &self.model);
         let mut response = self.fetch(scope, listener).await?;
         self.set_cost(&mut response.completion, scope);
         self.check_input(&mut response.completion.call);
@@ -196,7 +197,7 @@ impl Request {
             };
             check_running(scope)?;
             let (body, notes) = match adjust::apply(&self.body, adjustments) {
-                Some((body, notes)) => (body.into(), notes),
+                Some((body, notes)) => (Bytes::from(body), notes),
                 None => (self.body.clone(), Vec::new()),
             };
             let (started, mut heard) = (Instant::now(), false);
@@ -204,30 +205,34 @@ impl Request {
                 heard = true;
                 listener(progress);
             };
-            let error = match transport::exchange(self.protocol, &self.endpoint, body, &mut listen)
-                .await
-            {
-                Ok(mut response) => {
-                    permit.succeeded();
-                    route.adjustments.fetch_or(adjustments, Relaxed);
-                    response.completion.call.latency = started.elapsed();
-                    response.completion.call.warnings.extend(notes.into_iter().map(String::from));
-                    return Ok(response);
-                }
-                Err(error) if error.kind() == Kind::Filtered => {
-                    return Ok(Response::filtered(error));
-                }
-                Err(error) => error,
-            };
+            let error =
+                match transport::exchange(self.protocol, &self.endpoint, body.clone(), &mut listen)
+                    .await
+                {
+                    Ok(mut response) => {
+                        permit.succeeded();
+                        route.adjustments.fetch_or(adjustments, Relaxed);
+                        response.completion.call.latency = started.elapsed();
+                        response
+                            .completion
+                            .call
+                            .warnings
+                            .extend(notes.into_iter().map(String::from));
+                        return Ok(response);
+                    }
+                    Err(error) if error.kind() == Kind::Filtered => {
+                        return Ok(Response::filtered(error));
+                    }
+                    Err(error) => error,
+                };
             if error.kind() == Kind::RateLimit {
                 permit.throttled()
             } else {
                 drop(permit)
             }
 
-            let further = adjust::asked_by(&error) & !adjustments & self.adjustable;
-            let adjusted = adjust::apply(&self.body, further).is_some();
-            if !adjusted && (!error.kind().is_retryable() || retries == retry.times) {
+            let further = adjust::asked_by(&error, &body, self.adjustable & !adjustments);
+            if further.is_none() && (!error.kind().is_retryable() || retries == retry.times) {
                 return Err(match retries {
                     0 => error.at(self),
                     _ => error.at(format_args!("{self}, after {} requests", retries + 1)),
@@ -238,7 +243,7 @@ impl Request {
             if heard {
                 listener(Progress::Token(Token::Restart));
             }
-            if adjusted {
+            if let Some(further) = further {
                 adjustments |= further;
                 continue;
             }
@@ -249,12 +254,19 @@ impl Request {
         }
     }
 
-    /// The provider's own figure stands. Without it and without a price, the cost stays unknown.
+    /// The provider's own figure stands, then the user's price, then the list price. Without any,
+    /// the cost stays unknown.
     fn set_cost(&self, Completion { call, tokens, .. }: &mut Completion, scope: &Scope) {
-        let prices = &scope.run().settings().prices;
-        let listed =
-            || [&self.model, &call.model].into_iter().find_map(|name| prices.get(name).copied());
-        call.cost = call.cost.or_else(|| Some(tokens.as_ref()?.cost(self.price.or_else(listed)?)));
+        if let (None, Some(tokens)) = (call.cost, *tokens) {
+            let prices = &scope.run().settings().prices;
+            let set = || [&self.model, &call.model].into_iter().find_map(|name| prices.get(name));
+            call.cost =
+                self.price.as_ref().or_else(set).map(|price| tokens.cost(*price)).or_else(|| {
+                    // The reply names the model behind an alias or a deployment.
+                    let mut names = [&call.model, &self.model].into_iter();
+                    names.find_map(|name| list_price::cost(&self.endpoint, name, tokens, scope))
+                });
+        }
         if call.model.is_empty() {
             call.model.clone_from(&self.model);
         }

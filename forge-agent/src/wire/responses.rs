@@ -1,13 +1,15 @@
 //! Reads OpenAI's responses, compactions and embeddings.
 
+use std::mem;
+
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{
     Completion,
-    completion::UsageReport,
     decoder::{Reader, Stage, parse},
     refusal,
+    usage::UsageReport,
 };
 use crate::ProviderError;
 
@@ -30,11 +32,16 @@ struct StreamEvent {
     #[serde(rename = "type", default)]
     kind: String,
     delta: Option<Value>,
+    item: Option<Value>,
     response: Option<Response>,
     error: Option<Value>,
 }
 
-pub(super) struct Responses;
+#[derive(Default)]
+pub(super) struct Responses {
+    /// The items that a stream has finished.
+    items: Vec<Value>,
+}
 
 impl Reader for Responses {
     fn body(&mut self, json: &str, into: &mut Completion) -> Result<Stage, ProviderError> {
@@ -51,11 +58,20 @@ impl Reader for Responses {
                     &response.error.unwrap_or_else(|| "the response failed".into()),
                 ))?;
             }
-            // The last event repeats the whole response.
-            ("response.completed" | "response.incomplete", Some(response), _) => {
+            ("response.output_item.done", ..) => self.items.extend(event.item),
+            // The last event repeats the items, but not at every server.
+            ("response.completed" | "response.incomplete", Some(mut response), _) => {
+                let output = response.output.get_or_insert_default();
+                if output.len() <= self.items.len() {
+                    *output = mem::take(&mut self.items);
+                }
                 return read(response, into);
             }
-            ("response.output_text.delta", _, Some(Value::String(text))) => into.text += &text,
+            (
+                "response.output_text.delta" | "response.refusal.delta",
+                _,
+                Some(Value::String(text)),
+            ) => into.text += &text,
             _ => {}
         }
         Ok(Stage::Started)
@@ -70,12 +86,21 @@ fn read(response: Response, into: &mut Completion) -> Result<Stage, ProviderErro
     let reason = response.incomplete_details.and_then(|details| details.reason);
     into.stop(&reason.unwrap_or_default());
     let mut answer = String::new();
+    let concludes = output.iter().any(|item| item["phase"] == "final_answer");
     for item in &output {
         let parts = |field: &str| item[field].as_array().into_iter().flatten();
         match text(item, "type") {
-            "message" => answer.extend(
-                parts("content").flat_map(|part| [text(part, "text"), text(part, "refusal")]),
-            ),
+            "message" if concludes && item["phase"] == "commentary" => {
+                parts("content").for_each(|part| into.think(text(part, "text")));
+            }
+            "message" => {
+                answer.extend(
+                    parts("content").flat_map(|it| [text(it, "text"), text(it, "refusal")]),
+                );
+                if parts("content").any(|part| part["type"] == "refusal") {
+                    into.stop("refusal");
+                }
+            }
             "reasoning" => parts("summary")
                 .chain(parts("content"))
                 .for_each(|part| into.think(text(part, "text"))),
@@ -89,9 +114,10 @@ fn read(response: Response, into: &mut Completion) -> Result<Stage, ProviderErro
             _ => {}
         }
     }
-    if !answer.is_empty() {
+    if concludes || !answer.is_empty() {
         into.text = answer;
     }
+    into.echo.items = output;
     Ok(Stage::Closed)
 }
 

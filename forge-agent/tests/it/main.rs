@@ -7,13 +7,18 @@ mod decoding;
 mod guard;
 #[cfg(all(unix, feature = "proxy"))]
 mod outside;
+mod prices;
+mod protocols;
 mod providers;
 #[cfg(feature = "proxy")]
 mod proxy;
+mod reasoning;
 mod refusals;
 #[cfg(feature = "json-schema")]
 mod repair;
+mod request_types;
 mod retries;
+mod schemas;
 mod spec;
 mod tools;
 
@@ -28,7 +33,7 @@ use forge_harness_agent::{
 use serde_json::{Value, json};
 
 /// One provider of each protocol that `Model` speaks.
-const PROVIDERS: [Provider; 2] = [Provider::OpenAi, Provider::Anthropic];
+const PROVIDERS: [Provider; 3] = [Provider::OpenAi, Provider::Anthropic, Provider::Azure];
 
 /// Adds two numbers.
 #[tool]

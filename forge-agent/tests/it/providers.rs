@@ -87,6 +87,7 @@ fn only_what_is_set_is_sent_and_a_refused_limit_is_renamed_once() {
     });
     let agent = LlmAgent::new("team-a")
         .provider(Provider::Azure)
+        .protocol(Protocol::Chat)
         .base_url(mock.url())
         .api_key("k")
         .retries(0);

@@ -198,7 +198,7 @@ fn faults_in_three_of_ten_requests_change_no_answer() {
     let run = trial(json!({"retry": {"times": 20}})).run().clone();
     thread::scope(|threads| {
         for thread in 0..8 {
-            let (run, agent) = (&run, mock.agent().provider(PROVIDERS[thread % 2]).tool(add));
+            let (run, agent) = (&run, mock.agent().provider(PROVIDERS[thread % 3]).tool(add));
             threads.spawn(move || {
                 for number in 0..25 {
                     let scope = Scope::new(run, number, Purpose::Live);

@@ -1,0 +1,160 @@
+//! One call of a [`Model`]: its request, and what is made of the reply.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::Value;
+
+use super::{
+    Model, OnToken, Prompt, chat, messages,
+    protocol::{self, Choice},
+    responses,
+    stream::AnswerStream,
+};
+use crate::{
+    Completion, Finish, ProviderError, ProviderErrorKind as Kind, Result,
+    calls::{CacheMode, Scope},
+    wire::{self, Listener, Progress, Protocol, Request, Response, adjust},
+};
+
+/// A call that is being made.
+struct Call<'a> {
+    model: &'a Model,
+    prompt: &'a Prompt,
+    stream: bool,
+    scope: Scope,
+    /// The latest request for it.
+    request: Request,
+}
+
+impl Model {
+    pub(crate) async fn call(
+        &self,
+        prompt: &Prompt,
+        on_token: Option<&mut OnToken<'_>>,
+    ) -> Result<Completion> {
+        let (scope, mut stream) = (Scope::current(), on_token.map(AnswerStream::new));
+        let request = self.blank_request(Protocol::Chat, self.name.clone(), &scope)?;
+        let mut call = Call { model: self, prompt, stream: stream.is_some(), scope, request };
+        let listener: &mut Listener = &mut |progress| {
+            if let (Progress::Token(token), Some(stream)) = (progress, &mut stream) {
+                stream.push(token);
+            }
+        };
+        let answered = call.attempts(listener).await?;
+        let completion = call.conclude(answered)?;
+        if let Some(stream) = stream {
+            stream.finish(&completion.text);
+        }
+        Ok(completion)
+    }
+}
+
+/// What came of a request that could be written.
+type Answered = Result<Response, ProviderError>;
+
+impl Call<'_> {
+    async fn attempts(&mut self, listener: &mut Listener<'_>) -> Result<Answered> {
+        let choice = Choice::of(self.model, &self.request.endpoint);
+        match choice.inspect_err(|error| self.scope.struck(error))? {
+            Choice::Either(protocols) => self.in_either(protocols, listener).await,
+            Choice::Only(protocol) => {
+                let answered = self.attempt(protocol, messages::MAX_TOKENS, listener).await?;
+                if !self.has_default_limit() || !answered.as_ref().is_err_and(|it| self.is_miss(it))
+                {
+                    return Ok(answered);
+                }
+                self.attempt(protocol, messages::RECORDED_MAX_TOKENS, listener).await
+            }
+        }
+    }
+
+    /// Asks in the protocol that has worked so far, and in the other if the server refuses it or a
+    /// replay does not hold it.
+    async fn in_either(
+        &mut self,
+        protocols: [Protocol; 2],
+        listener: &mut Listener<'_>,
+    ) -> Result<Answered> {
+        let route = self.scope.run().route(&self.request.to_string());
+        let switched = &route.switched[usize::from(!self.prompt.tools.is_empty())];
+        let was_switched = switched.load(Relaxed);
+        let [first, second] = [was_switched, !was_switched].map(|it| protocols[usize::from(it)]);
+
+        let error = match self.attempt(first, messages::MAX_TOKENS, listener).await? {
+            Err(error) if self.scope.run().fatal().is_none() => error,
+            answered => return Ok(answered),
+        };
+        if protocol::is_refused(first, &error) {
+            self.scope.run().refund(!self.request.endpoint.is_loopback());
+        } else if !self.is_miss(&error) {
+            return Ok(Err(error));
+        }
+        Ok(match self.attempt(second, messages::MAX_TOKENS, listener).await? {
+            // The server has no second protocol, so its first word stands.
+            Err(again) if again.kind() == Kind::NotFound => Err(error),
+            answered => answered.inspect(|_| switched.store(!was_switched, Relaxed)),
+        })
+    }
+
+    async fn attempt(
+        &mut self,
+        protocol: Protocol,
+        default_limit: u32,
+        listener: &mut Listener<'_>,
+    ) -> Result<Answered> {
+        let Self { model, prompt, stream, .. } = *self;
+        self.request.protocol = protocol;
+        let (mut body, adjustable) = match protocol {
+            Protocol::Responses => (responses::body(prompt)?, adjust::RESPONSES),
+            Protocol::Messages => {
+                let mut body = messages::body(prompt)?;
+                body["max_tokens"] = default_limit.into();
+                (body, if self.has_default_limit() { adjust::DEFAULT_LIMIT } else { 0 })
+            }
+            _ => (chat::body(prompt, stream)?, adjust::CHAT),
+        };
+        body["model"] = model.name.as_str().into();
+        if stream {
+            body["stream"] = true.into();
+        }
+        for (name, value) in &model.parameters {
+            let (name, value) = match protocol {
+                Protocol::Responses => responses::parameter(name, value.clone()),
+                _ => (name.as_str(), value.clone()),
+            };
+            match (&mut body[name], value) {
+                // An `output_config` or a `text` of the user's must not push out the schema.
+                (Value::Object(ours), Value::Object(theirs)) => ours.extend(theirs),
+                (field, value) => *field = value,
+            }
+        }
+        (self.request.body, self.request.adjustable) = (wire::to_json(&body).into(), adjustable);
+        Ok(self.request.attempt(&self.scope, listener).await)
+    }
+
+    fn conclude(self, mut answered: Answered) -> Result<Completion, ProviderError> {
+        if let Ok(response) = &mut answered {
+            response.completion.drop_refused_calls();
+        }
+        let completion = self.request.conclude(answered, &self.scope)?.completion;
+        if completion.finish != Finish::Length || !self.has_default_limit() {
+            return Ok(completion);
+        }
+        // The limit is ours, so the cut says nothing about the agent.
+        completion.discard();
+        let message = "the reply was cut at the default token limit; set `max_tokens`";
+        let error = ProviderError::new(Kind::Truncated, message).at(&self.request);
+        self.scope.struck(&error);
+        Err(error)
+    }
+
+    /// Whether a replay does not hold the request.
+    fn is_miss(&self, error: &ProviderError) -> bool {
+        error.kind() == Kind::Cache && self.scope.run().settings().cache.mode == CacheMode::Replay
+    }
+
+    fn has_default_limit(&self) -> bool {
+        self.request.protocol == Protocol::Messages
+            && !self.model.parameters.contains_key("max_tokens")
+    }
+}
