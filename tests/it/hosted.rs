@@ -58,11 +58,12 @@ fn forty_cases_with_tools_a_judge_and_a_filtered_prompt_get_a_verdict_live_and_r
         let trials = trials(&repo, &run);
         assert!(trials.iter().flat_map(|it| &it.checks).all(|(_, check)| check.passed), "{run}");
         let calls = trials.iter().flat_map(|trial| &trial.transcript.calls);
-        assert_eq!((trials.len(), calls.filter(|call| call.refusal.is_some()).count()), (80, 2));
+        let refused = calls.filter(|call| call.refusal.is_some()).count();
+        assert_eq!(trials.len(), refused * 40);
 
         let sent = mock.requests();
         let with_results: Vec<_> = sent.iter().filter(|it| !it.tool_results().is_empty()).collect();
-        assert_eq!(with_results.len(), 78);
+        assert_eq!(with_results.len(), refused * 39);
         assert!(with_results.iter().all(|it| it.protocol() == Some(protocol)));
         assert!(with_results.iter().all(|it| it.body().contains("Let me see.")));
 

@@ -277,6 +277,7 @@ impl Request {
     fn check_input(&self, call: &mut ModelCall) {
         let bytes = self.body.len() as u64;
         if let Some(usage) = call.usage
+            && self.protocol == Protocol::Chat
             && bytes > 8000
             && (1..bytes / 8).contains(&usage.input)
             && !String::from_utf8_lossy(&self.body).contains("base64")
