@@ -154,6 +154,7 @@ impl Answer {
             body.chunks(size).map(|chunk| Ok(Frame::data(body.slice_ref(chunk)))).collect();
         let broken = stream::iter(self.cut.then_some(())).then(|()| async {
             // The server writes out what it holds only when the body makes it wait.
+            tokio::task::yield_now().await;
             tokio::time::sleep(Duration::from_millis(1)).await;
             Err(io::ErrorKind::ConnectionAborted.into())
         });

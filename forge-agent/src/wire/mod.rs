@@ -14,6 +14,7 @@ mod list_price;
 mod messages;
 mod pipeline;
 mod refusal;
+mod response;
 mod responses;
 mod sse;
 pub(crate) mod transport;
@@ -25,7 +26,8 @@ pub(crate) use completion::Echo;
 pub use completion::{Completion, Finish};
 pub use decoder::Decoder;
 pub use endpoint::Endpoint;
-pub use pipeline::{Request, Response};
+pub use pipeline::Request;
+pub use response::Response;
 pub use sse::Event;
 
 /// The format of a request and its reply.

@@ -5,11 +5,11 @@ use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Completion, Decoder, Endpoint, Listener, Progress, Protocol, Token, adjust, cache::Slot,
-    list_price, refusal, transport, wait,
+    Completion, Endpoint, Listener, Progress, Protocol, Response, Token, adjust, cache::Slot,
+    list_price, transport, wait,
 };
 use crate::{
-    ModelCall, ProviderError, ProviderErrorKind as Kind, Usage,
+    ModelCall, ProviderError, ProviderErrorKind as Kind,
     calls::{Price, Retry, Scope},
     runtime::within,
 };
@@ -36,39 +36,6 @@ pub struct Request {
     pub(crate) caller_may_recover: bool,
     /// Why it can't be sent, such as a missing key. The cache may still answer it.
     pub(crate) unusable: Option<ProviderError>,
-}
-
-/// A model's reply.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Response {
-    /// The body as the server sent it: JSON, or a whole stream of events.
-    pub body: String,
-    /// Whether the body is a stream.
-    pub streamed: bool,
-    /// What it says.
-    pub completion: Completion,
-    /// The refusal that stands in for the reply, where a filter let none come.
-    filter: Option<ProviderError>,
-}
-
-impl Response {
-    pub(super) fn decoded(
-        decoder: Decoder,
-        listener: &mut Listener,
-    ) -> Result<Self, ProviderError> {
-        let streamed = decoder.is_stream();
-        let (completion, body) = decoder.finish(listener)?;
-        Ok(Self { body, streamed, completion, filter: None })
-    }
-
-    /// A filter's refusal is the provider's answer to the prompt, so it is recorded and cached as one.
-    fn filtered(error: ProviderError) -> Self {
-        let mut completion = Completion::default();
-        completion.refuse(error.message());
-        (completion.call.usage, completion.call.cost) = (Some(Usage::default()), Some(0.0));
-        Self { body: refusal::stored(&error), streamed: false, completion, filter: Some(error) }
-    }
 }
 
 impl Request {
@@ -148,17 +115,7 @@ impl Request {
     ) -> Result<Response, ProviderError> {
         check_running(scope)?;
         if let Some((call, body)) = slot.map(Slot::load).transpose()?.flatten() {
-            let mut response = match call.refusal.as_ref().and_then(|_| refusal::restored(&body)) {
-                Some(error) => Response::filtered(error),
-                None => {
-                    let mut decoder = Decoder::new(self.protocol);
-                    decoder.push(body.as_bytes(), listener)?;
-                    Response::decoded(decoder, listener)?
-                }
-            };
-            let ModelCall { cost, latency, warnings, .. } = call;
-            let read = response.completion.call;
-            response.completion.call = ModelCall { cached: true, cost, latency, warnings, ..read };
+            let mut response = Response::cached(self.protocol, call, &body, listener)?;
             self.set_cost(&mut response.completion, scope);
             return Ok(response);
         }

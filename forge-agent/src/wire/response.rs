@@ -1,0 +1,55 @@
+use super::{Completion, Decoder, Listener, Protocol, refusal};
+use crate::{ModelCall, ProviderError, Usage};
+
+/// A model's reply.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Response {
+    /// The body as the server sent it: JSON, or a whole stream of events.
+    pub body: String,
+    /// Whether the body is a stream.
+    pub streamed: bool,
+    /// What it says.
+    pub completion: Completion,
+    /// The refusal that stands in for the reply, where a filter let none come.
+    pub(super) filter: Option<ProviderError>,
+}
+
+impl Response {
+    pub(super) fn decoded(
+        decoder: Decoder,
+        listener: &mut Listener,
+    ) -> Result<Self, ProviderError> {
+        let streamed = decoder.is_stream();
+        let (completion, body) = decoder.finish(listener)?;
+        Ok(Self { body, streamed, completion, filter: None })
+    }
+
+    /// A filter's refusal is the provider's answer to the prompt, so it is recorded and cached as one.
+    pub(super) fn filtered(error: ProviderError) -> Self {
+        let mut completion = Completion::default();
+        completion.refuse(error.message());
+        (completion.call.usage, completion.call.cost) = (Some(Usage::default()), Some(0.0));
+        Self { body: refusal::stored(&error), streamed: false, completion, filter: Some(error) }
+    }
+
+    /// Reads a body from the call cache. What the body does not tell is taken from the stored call.
+    pub(super) fn cached(
+        protocol: Protocol,
+        ModelCall { cost, latency, warnings, refusal, .. }: ModelCall,
+        body: &str,
+        listener: &mut Listener,
+    ) -> Result<Self, ProviderError> {
+        let mut response = match refusal.and_then(|_| refusal::restored(body)) {
+            Some(error) => Self::filtered(error),
+            None => {
+                let mut decoder = Decoder::new(protocol);
+                decoder.push(body.as_bytes(), listener)?;
+                Self::decoded(decoder, listener)?
+            }
+        };
+        let read = response.completion.call;
+        response.completion.call = ModelCall { cached: true, cost, latency, warnings, ..read };
+        Ok(response)
+    }
+}
