@@ -37,7 +37,8 @@ pub mod rules;
 mod runtime;
 #[cfg(any(feature = "http", feature = "tools"))]
 mod schema;
-mod secret;
+#[doc(hidden)]
+pub mod secret;
 #[cfg(any(feature = "mock", feature = "proxy"))]
 mod server;
 mod spec;
