@@ -109,7 +109,7 @@ impl Standard {
 
 impl Opaque {
     pub fn fault(self, error: impl Debug) -> Fault {
-        Fault::Error(format!("{error:?}"))
+        Fault::of_text(format!("{error:?}"))
     }
 }
 

@@ -1,6 +1,10 @@
 //! Files as people save them, from the disk to the verdict.
 
+use forge_harness::agent::mock::{Answer, Mock};
 use forge_harness_tests::{LIVE, Repo, Run};
+use serde_json::json;
+
+use crate::paying::{PAID, once};
 
 /// Runs both agents as echoes, so a case passes when its input survives as its expected value.
 fn echo(file: &str, content: &str) -> (Repo, Run) {
@@ -90,4 +94,18 @@ fn rows_without_ids_keep_their_snapshot_when_reordered_or_joined_by_another() {
     repo.write("tests/cases.csv", "Input; Expected\r\nc;right\r\nb;right\r\n;\r\na;right\r\n");
     let run = repo.test("").run();
     assert_eq!(run.holds().report()["changes"]["added"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_list_of_messages_in_a_row_is_held_as_a_conversation() {
+    let messages = json!([
+        {"role": "system", "content": "Answer in digits."},
+        {"role": "user", "content": "1+1?"},
+        {"role": "assistant", "content": "2"},
+        {"role": "user", "content": "2+2?"},
+    ]);
+    let (repo, mock) = (Repo::new(PAID), Mock::with(|_| Answer::text("4")));
+    repo.rows([json!({"input": messages, "ideal": "4"})]);
+    once(&repo, &mock).run().holds().reports("/candidate/score", 1.0);
+    assert_eq!(mock.requests()[0].json()["messages"], messages);
 }

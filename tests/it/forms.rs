@@ -62,7 +62,7 @@ fn bad_json_is_the_agents_failure_whatever_the_task_wraps_it_in() {
 #[test]
 fn a_tasks_own_timeout_applies() {
     let run = forms().test("--ignored").env("FORGE_RERUNS", "off").run();
-    run.says("deadline").reports_case("is_late", "/candidate/passed", 0);
+    run.says("missed the deadline of 1s").reports_case("is_late", "/candidate/passed", 0);
 }
 
 #[test]

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::paying::{numbered, on, once, trials};
 
-const JUDGED: Suite = Suite::new("judged").features(&["http", "proxy", "tools"]);
-const NOT_RUDE: &str = r#"{"reason": "It is civil.", "pass": false}"#;
+pub const JUDGED: Suite = Suite::new("judged").features(&["http", "proxy", "tools"]);
+pub const NOT_RUDE: &str = r#"{"reason": "It is civil.", "pass": false}"#;
 const PAIRWISE: &str = "[pairwise]\nmodel = 'referee'\nrubric = 'Is fresh.'\n";
 
 fn better(which: &str) -> Answer {

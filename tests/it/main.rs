@@ -1,6 +1,8 @@
 //! Forge Harness from end to end. The crate's library says how to write such a test.
 
 mod accept;
+mod blaming;
+mod caching;
 mod conversing;
 mod datasets;
 mod forms;
@@ -8,6 +10,7 @@ mod hosted;
 mod insta;
 mod isolation;
 mod judging;
+mod leaking;
 mod libtest;
 mod local_model;
 mod logs;

@@ -5,12 +5,17 @@ use std::{
     time::Duration,
 };
 
-use super::{CacheMode, Run, Stopwatch, clock::Clock, kept::Kept, lock};
+use super::{CacheMode, Retry, Run, Stopwatch, clock::Clock, kept::Kept, lock};
 use crate::{Message, ModelCall, ProviderError, ProviderErrorKind, Spec, Transcript};
 
 tokio::task_local! {
     static CURRENT: Scope;
 }
+
+/// The scope of calls that are made outside any trial while a harness runs.
+static FALLBACK: OnceLock<Scope> = OnceLock::new();
+/// Its trial number.
+const NO_TRIAL: u32 = u32::MAX;
 
 /// What calls are for, which decides whether the cache serves them by default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,14 +24,15 @@ pub enum Purpose {
     Screening,
     /// The candidate, or any trial that decides. It runs live, as a model can change behind its name.
     Live,
-    /// A judge. The cache serves it.
+    /// A judge that decides nothing by itself. The cache serves it.
     Judge,
 }
 
 /// The model calls of one trial. Clones are handles to the same scope, for any thread.
 ///
 /// A task or thread that the trial spawns does not inherit it: take [`Scope::current`] along and
-/// [`enter`](Self::enter) it there.
+/// [`enter`](Self::enter) it there. Otherwise its calls still keep to the run's budget and cache
+/// mode, but are in no transcript.
 #[derive(Clone)]
 pub struct Scope(Arc<Inner>);
 
@@ -36,6 +42,9 @@ struct Inner {
     trial: u32,
     purpose: Purpose,
     spec: Option<Spec>,
+    run_id: Option<Arc<str>>,
+    /// How many times over a call gets its retries.
+    patience: u32,
     clock: Arc<Clock>,
     record: Arc<Mutex<Record>>,
     #[cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the proxy keeps anything"))]
@@ -54,7 +63,29 @@ impl Scope {
     /// The scope of a case's trial with that number, which is part of the cache's key.
     pub fn new(run: &Run, trial: u32, purpose: Purpose) -> Self {
         let (clock, record, kept) = Default::default();
-        Self(Arc::new(Inner { run: run.clone(), trial, purpose, spec: None, clock, record, kept }))
+        let (run, spec, run_id, patience) = (run.clone(), None, None, 1);
+        Self(Arc::new(Inner { run, trial, purpose, spec, run_id, patience, clock, record, kept }))
+    }
+
+    /// Makes calls outside any scope belong to this one's run, for the rest of the process.
+    pub fn catch_unscoped_calls(mut self) {
+        Arc::make_mut(&mut self.0).trial = NO_TRIAL;
+        let _ = FALLBACK.set(self);
+    }
+
+    /// Names the run in the cache. When a later process resumes it, the cache serves all that it has
+    /// paid for.
+    #[must_use]
+    pub fn with_run_id(mut self, id: Arc<str>) -> Self {
+        Arc::make_mut(&mut self.0).run_id = Some(id);
+        self
+    }
+
+    /// Gives each call the retries that it would have had in this many attempts at the trial.
+    #[must_use]
+    pub fn with_attempts(mut self, attempts: u32) -> Self {
+        Arc::make_mut(&mut self.0).patience = attempts.max(1);
+        self
     }
 
     /// Hands over a spec made with [`Spec::replacing`] to all that [`Spec::open`] the original.
@@ -72,11 +103,16 @@ impl Scope {
         Self(Arc::new(Inner { purpose, record, kept, ..(*self.0).clone() }))
     }
 
-    /// The scope that was entered. Outside any, a new one without a cache or a budget.
+    /// The scope that was entered. Outside any, a new one: of the harness's run if there is one,
+    /// and otherwise without a cache or a budget.
     pub fn current() -> Self {
-        CURRENT
-            .try_with(Self::clone)
-            .unwrap_or_else(|_| Self::new(Run::of_process(), 0, Purpose::Live))
+        CURRENT.try_with(Self::clone).unwrap_or_else(|_| match FALLBACK.get() {
+            Some(fallback) => {
+                let (clock, record, kept) = Default::default();
+                Self(Arc::new(Inner { clock, record, kept, ..(*fallback.0).clone() }))
+            }
+            None => Self::new(Run::of_process(), 0, Purpose::Live),
+        })
     }
 
     /// Makes this the current scope while `future` runs, also for blocking calls inside it.
@@ -157,6 +193,16 @@ impl Scope {
         self.0.spec.as_ref()
     }
 
+    pub(crate) fn run_id(&self) -> Option<&str> {
+        self.0.run_id.as_deref()
+    }
+
+    /// How a call is retried, given its client's own setting.
+    pub(crate) fn retry(&self, own: Option<Retry>) -> Retry {
+        let retry = own.unwrap_or(self.0.run.settings().retry);
+        Retry { times: retry.times.saturating_add(1).saturating_mul(self.0.patience) - 1, ..retry }
+    }
+
     pub(crate) fn may_reuse(&self) -> bool {
         match self.0.run.settings().cache.mode {
             CacheMode::Auto => self.0.purpose != Purpose::Live,
@@ -167,6 +213,12 @@ impl Scope {
 
     pub(crate) fn answered(&self, call: ModelCall, message: Option<Message>) {
         self.0.run.charge(&call);
+        if self.0.trial == NO_TRIAL {
+            self.0.run.warn(
+                "some model calls were made outside any trial, so no transcript or cost has them; \
+                 in a spawned task, enter the trial's `Scope::current()`",
+            );
+        }
         if call.cached {
             self.0.clock.replay(call.latency);
         }
@@ -186,18 +238,23 @@ impl Scope {
 
     /// Counts a request, and says how many like it came before.
     pub(crate) fn repeat(&self, request: u128) -> u32 {
-        let mut record = lock(&self.0.record);
+        let mut record = lock(&self.counting().0.record);
         let count = record.repeats.entry(request).or_default();
         mem::replace(count, *count + 1)
     }
 
     /// Lets the next such request take the place of one that came to nothing.
     pub(crate) fn unrepeat(&self, request: u128, repeat: u32) {
-        if let Some(count) = lock(&self.0.record).repeats.get_mut(&request)
+        if let Some(count) = lock(&self.counting().0.record).repeats.get_mut(&request)
             && *count == repeat + 1
         {
             *count = repeat;
         }
+    }
+
+    /// The scope that counts this one's requests. Those outside any trial are counted together.
+    fn counting(&self) -> &Self {
+        FALLBACK.get().filter(|_| self.0.trial == NO_TRIAL).unwrap_or(self)
     }
 }
 

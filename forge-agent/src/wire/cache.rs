@@ -2,10 +2,10 @@
 //! one that is killed leaves at worst a temporary file.
 
 use std::{
-    borrow::Cow,
     fs, io,
     io::Write,
     path::PathBuf,
+    sync::LazyLock,
     time::{Duration, SystemTime},
 };
 
@@ -16,7 +16,7 @@ use super::{Request, Response};
 use crate::{
     ModelCall, ProviderError, ProviderErrorKind,
     calls::{CacheMode, CacheSettings, Run, Scope},
-    redact,
+    secret::{holds_key, redact_json},
 };
 
 const FORMAT: u32 = 1;
@@ -30,7 +30,19 @@ struct Header {
     /// The body's length, which shows a file that a power cut left short.
     bytes: usize,
     call: ModelCall,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    payer: Option<Payer>,
 }
+
+/// Who paid for a reply.
+#[derive(Serialize, Deserialize)]
+struct Payer {
+    run: String,
+    /// Tells one process from another that resumes the run.
+    process: u32,
+}
+
+static PROCESS: LazyLock<u32> = LazyLock::new(|| fastrand::u32(..));
 
 #[derive(Deserialize)]
 struct Version {
@@ -61,7 +73,8 @@ impl Slot {
 
     /// The recorded call and its body, if the cache holds them and may serve them.
     pub fn load(&self) -> Result<Option<(ModelCall, String)>, ProviderError> {
-        if !self.scope.may_reuse() {
+        let (reuses_any, run_id) = (self.scope.may_reuse(), self.scope.run_id());
+        if !reuses_any && run_id.is_none() {
             return Ok(None);
         }
         let path = self.path();
@@ -69,6 +82,7 @@ impl Slot {
         let (line, body) = file.split_once('\n').unwrap_or_default();
         if let Ok(Version { format }) = serde_json::from_str(line)
             && format > FORMAT
+            && reuses_any
         {
             let message = format!(
                 "{} has format {format}, and this version reads {FORMAT}; upgrade, or delete the cache",
@@ -78,7 +92,11 @@ impl Slot {
         }
         let usable = |header: &Header| {
             let age = Duration::from_secs(now().saturating_sub(header.stored));
-            header.bytes == body.len() && (self.is_replay() || age < self.settings().expiry)
+            let resumes = |payer: &Payer| Some(&*payer.run) == run_id && payer.process != *PROCESS;
+            header.bytes == body.len()
+                && header.format <= FORMAT
+                && (self.is_replay() || age < self.settings().expiry)
+                && (reuses_any || header.payer.as_ref().is_some_and(resumes))
         };
         Ok(serde_json::from_str(line).ok().filter(usable).map(|header| (header.call, body.into())))
     }
@@ -87,7 +105,7 @@ impl Slot {
     pub fn store(&self, response: &Response) {
         // A stream may split a key over events, so what they add up to is searched as well.
         let message = serde_json::to_string(&response.completion.message()).unwrap_or_default();
-        if [&response.body, &message].iter().any(|text| matches!(redact(text), Cow::Owned(_))) {
+        if [&response.body, &message].iter().any(|text| holds_key(text.as_bytes())) {
             self.scope.run().warn("a reply that holds a key was not cached");
         } else if let Err(error) = self.write(response) {
             let dir = self.settings().dir.display();
@@ -125,9 +143,10 @@ impl Slot {
             stored: now(),
             bytes: body.len(),
             call: completion.call.clone(),
+            payer: self.scope.run_id().map(|run| Payer { run: run.into(), process: *PROCESS }),
         };
         file.write_all(
-            [&redact(&serde_json::to_string(&header)?), "\n", body].concat().as_bytes(),
+            [&redact_json(&serde_json::to_string(&header)?), "\n", body].concat().as_bytes(),
         )?;
         file.persist(self.path())?;
         Ok(())

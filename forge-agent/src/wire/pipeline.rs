@@ -141,7 +141,7 @@ impl Request {
     ) -> Result<Response, ProviderError> {
         let run = scope.run();
         let route = run.route(&self.to_string());
-        let retry = self.retry.unwrap_or(run.settings().retry);
+        let retry = scope.retry(self.retry);
         let mut adjustments = route.adjustments.load(Relaxed) & self.adjustable;
         let mut retries = 0;
         loop {

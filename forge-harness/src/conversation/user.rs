@@ -119,7 +119,7 @@ impl Trial {
     ///
     /// #[task]
     /// async fn refunds_a_broken_kettle(t: Trial) -> Result<()> {
-    ///     let user = SimulatedUser::new("gpt-4.1-mini", "Get order 0010 refunded.").max_turns(6);
+    ///     let user = SimulatedUser::new("my-model", "Get order 0010 refunded.").max_turns(6);
     ///     let chat = t.converse(&user).await?;
     ///     t.ensure("the goal is met", chat.goal_met());
     ///     t.check(&chat.reply(), called("refund"));

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use forge_harness_agent::{Arguments, Message, Tool, ToolCall, redact};
+use forge_harness_agent::{Arguments, Message, Tool, ToolCall};
 use serde_json::Value;
 
 /// Clones are handles to the same calls.
@@ -36,7 +36,7 @@ impl Witness {
             async move {
                 let number = witness.started(tool.name(), with.clone());
                 let output = tool.call(with).await;
-                let told = output.as_ref().map_err(|error| redact(&error.to_string()).into());
+                let told = output.as_ref().map_err(ToString::to_string);
                 witness.finished(number, told.cloned());
                 output
             }

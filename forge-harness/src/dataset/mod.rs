@@ -7,6 +7,7 @@
 mod builder;
 mod case;
 mod content;
+mod conversation;
 mod error;
 mod fields;
 mod file;
@@ -32,6 +33,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use builder::{Builder, Repeats};
 pub use case::Case;
+pub(crate) use conversation::conversation;
 pub use error::DatasetError;
 pub use marks::Marks;
 pub use row::{Place, Row};

@@ -11,6 +11,8 @@ pub(super) struct Bounds {
     pub rate: f64,
     /// The part of it for single cases, against one baseline.
     pub cases: f64,
+    /// The p-value at which the candidate is shown to have more errors than one baseline.
+    pub errors: f64,
     /// The z at which the suite's score is shown to be lower than one baseline's.
     pub lower: f64,
     /// The z at which it is shown to be higher.
@@ -30,7 +32,7 @@ impl Bounds {
             None => z_for(rate * 0.26 * (rate / 0.01).powf(0.12).min(1.0)),
         };
         let cases = each * 0.3 / f64::from(policy.sharding.count());
-        Self { rate, cases, lower: bound(each), higher: bound(rate), both }
+        Self { rate, cases, errors: each / 4.0, lower: bound(each), higher: bound(rate), both }
     }
 
     /// How far below zero z must be, after this many rounds, to be worth another.

@@ -60,7 +60,7 @@ pub struct StoredCheck {
     pub id: CheckId,
     /// Its weight, which a trial loses if it is cut short before the check.
     pub weight: f64,
-    /// Whether a trial that is cut short before the check is a critical failure.
+    /// Whether failing it is a critical failure.
     pub critical: bool,
     /// Its scores.
     pub tally: Tally,
@@ -80,6 +80,9 @@ pub struct Tally {
     pub trials: u32,
     /// How many of them passed.
     pub passed: u32,
+    /// How many of them came only after an error of the agent's own.
+    #[serde(default)]
+    pub erred: u32,
     /// Their mean.
     pub mean: f64,
     /// The lowest.
@@ -102,6 +105,7 @@ impl Tally {
         Some(Self {
             trials: count as u32,
             passed,
+            erred: 0,
             mean,
             min,
             max,
@@ -114,7 +118,7 @@ impl Tally {
     pub fn pass_or_fail(passed: u32, trials: u32) -> Self {
         let mean = f64::from(passed) / f64::from(trials.max(1));
         let (min, max) = (f64::from(passed == trials), f64::from(passed > 0));
-        Self { trials, passed, mean, min, max, spread: (mean * (1.0 - mean)).sqrt() }
+        Self { trials, passed, erred: 0, mean, min, max, spread: (mean * (1.0 - mean)).sqrt() }
     }
 
     pub(super) fn moments(&self) -> Moments {

@@ -2,7 +2,10 @@
 
 use super::{
     Accept, AcceptStatus, AcceptUse, Against, CaseResult, Caveat, Decision, Finding, Gate, Limit,
-    Reason, Sharding, Side, Verdict, limit::Standing, look::Fall,
+    Reason, Sharding, Side, Verdict,
+    limit::Standing,
+    look::Fall,
+    own_errors::{Excess, ExcessStanding},
 };
 
 /// The cases' charges, added up.
@@ -41,8 +44,19 @@ impl Gate {
                 _ => {}
             }
         }
-        let fell =
-            |reason: &Reason| matches!(reason, Reason::LowerScore { .. } | Reason::WorseTrade);
+        for &Excess { against, baseline, candidate, standing } in &self.look.errors {
+            match standing {
+                ExcessStanding::Shown => {
+                    reasons.push(Reason::MoreErrors { against, baseline, candidate });
+                }
+                ExcessStanding::Accepted(position) => docket.used.push(position),
+                ExcessStanding::Doubtful => {}
+            }
+        }
+        let fell = |reason: &Reason| {
+            use Reason::{LowerScore, MoreErrors, WorseTrade};
+            matches!(reason, LowerScore { .. } | MoreErrors { .. } | WorseTrade)
+        };
         if let (Some(score), Some(difference)) = (summaries.candidate.score, difference)
             && reasons.iter().any(fell)
             && !self.policy.partial
@@ -196,6 +210,10 @@ impl Gate {
         if !self.is_finished() {
             reasons.push(Reason::Interrupted);
         }
+        let unchecked = (0..self.cases.len()).filter(|&case| self.is_unchecked(case)).count();
+        if unchecked > 0 {
+            reasons.push(Reason::CriticalUnchecked { cases: unchecked });
+        }
         for (limit, standing) in &self.look.limits {
             if *standing == Standing::Unmeasurable {
                 reasons.push(Reason::LimitUnmeasurable { limit: limit.clone() });
@@ -215,6 +233,7 @@ impl Gate {
             }
             _ => None,
         });
+        let erring = self.look.errors.iter().find(|it| it.standing == ExcessStanding::Doubtful);
         [
             (suspected > 0, Caveat::Suspected { cases: suspected }),
             (unmeasured > 0 && !too_many_unmeasured, Caveat::Unmeasured { cases: unmeasured }),
@@ -225,6 +244,7 @@ impl Gate {
         .into_iter()
         .filter_map(|(applies, caveat)| applies.then_some(caveat))
         .chain(in_doubt)
+        .chain(erring.map(|excess| Caveat::ErrorsInDoubt { candidate: excess.candidate }))
         .collect()
     }
 

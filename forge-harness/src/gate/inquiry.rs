@@ -104,8 +104,18 @@ impl Gate {
         }
     }
 
+    /// Whether the candidate lost points in screening that a cached trial of the baseline may seem
+    /// to excuse. The baseline's next trial then takes that one's place.
+    pub(super) fn excuse_is_cached(&self, case: usize) -> bool {
+        let lost_points = |trial: &Entry| trial.score < 1.0 - TOLERANCE;
+        let [baseline, candidate] = Side::BOTH.map(|side| self.ledger.scored(case, side).first());
+        baseline.is_some_and(|trial| trial.cached && lost_points(trial))
+            && candidate.is_some_and(lost_points)
+    }
+
     fn live_change(&self, case: usize, direction: Direction, suspects: usize) -> Change {
-        let baseline = self.ledger.scored(case, Side::Baseline);
+        let replaced = direction == Direction::Down && self.excuse_is_cached(case);
+        let baseline = &self.ledger.scored(case, Side::Baseline)[usize::from(replaced)..];
         let candidate = self.ledger.scored(case, Side::Candidate);
         let ([before, ..], [after, ..]) = (baseline, candidate) else {
             return Change::default();
@@ -174,7 +184,10 @@ impl Gate {
             let proof = if self.policy.reruns {
                 let never_varied = steady && tally.max - tally.min <= TOLERANCE;
                 let streak = never_varied.then(|| self.bounds.streak(tally.trials)).flatten();
-                let changed = |trial| Some(direction.turn(self.score(trial, measure)?) < cut);
+                let changed = |trial: &Entry| {
+                    let score = self.score(trial, measure).filter(|_| !trial.cached)?;
+                    Some(direction.turn(score) < cut)
+                };
                 AgainstStored { trials: tally.trials, unchanged, level, streak }
                     .test(trials.iter().map(changed))
             } else {

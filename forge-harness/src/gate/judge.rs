@@ -5,7 +5,7 @@ use super::{
     StoredCheck, TOLERANCE,
     evidence::Proof,
     inquiry::{Inquiry, Suspects},
-    ledger::{CheckKey, Entry, State},
+    ledger::{CheckKey, State},
 };
 
 /// What a case means for the verdict. Its finding names only the gravest of these.
@@ -21,51 +21,16 @@ pub(super) struct Charges {
 }
 
 impl Gate {
-    pub(super) fn is_critical(&self, index: usize) -> bool {
-        let case = &self.cases[index];
-        let critical = |trial| self.ledger.marks(trial).iter().any(|mark| mark.critical);
-        case.critical
-            || self.ledger.all(index, Side::Candidate).iter().any(critical)
-            || self.ledger.all(index, Side::Baseline).iter().any(critical)
-            || case.stored.as_ref().is_some_and(|s| s.checks.iter().any(|check| check.critical))
-    }
-
-    /// How many of a side's trials failed a critical case or check.
-    pub(super) fn critical_failures(&self, case: usize, side: Side) -> u32 {
-        let mut failures = 0;
-        for trial in self.ledger.all(case, side) {
-            let failed = !trial.passed && trial.is_scored();
-            let critical = || self.cases[case].critical || self.failed_critical(trial).count() > 0;
-            failures += u32::from(failed && critical());
-        }
-        failures
-    }
-
-    fn failed_critical(&self, trial: &Entry) -> impl Iterator<Item = CheckKey> {
-        self.ledger.marks(trial).iter().filter(|m| m.critical && !m.passed).map(|mark| mark.check)
-    }
-
-    /// Whether the primary baseline has every critical failure that the candidate has.
-    fn baseline_fails_too(&self, index: usize) -> bool {
-        let case = &self.cases[index];
-        let failed =
-            |side| self.ledger.all(index, side).iter().flat_map(|t| self.failed_critical(t));
-        if self.baselines.live.is_some() {
-            return self.critical_failures(index, Side::Baseline) > 0
-                && failed(Side::Candidate).all(|check| failed(Side::Baseline).any(|c| c == check));
-        }
-        case.stored.as_ref().is_some_and(|stored| {
-            let failing = || stored.checks.iter().filter(|c| c.tally.passed < c.tally.trials);
-            stored.total.passed < stored.total.trials
-                && failed(Side::Candidate)
-                    .all(|key| failing().any(|c| c.id == *self.ledger.id(key)))
-        })
-    }
-
     /// The accept entries that name a case, with their positions.
     pub(super) fn entries(&self, case: usize) -> impl Iterator<Item = (usize, &Accept)> {
         let positions = self.accepts.get(&case).into_iter().flatten();
         positions.map(|&position| (position, &self.policy.accepts[position]))
+    }
+
+    /// The position of an entry for the whole suite that holds against this baseline.
+    pub(super) fn suite_entry(&self, against: Against) -> Option<usize> {
+        let holds = |entry: &Accept| entry.case.is_none() && entry.holds(against, &self.baselines);
+        self.policy.accepts.iter().position(holds)
     }
 
     /// The position of an entry for the suite's score that covers a case too.
@@ -73,8 +38,7 @@ impl Gate {
     /// A drop spread over the suite is cases that flake more, and chance picks which of them a run
     /// proves. So the entry covers those that still match their baseline in a quarter of trials.
     pub(super) fn suite_entry_covering(&self, case: usize, against: Against) -> Option<usize> {
-        let holds = |entry: &Accept| entry.case.is_none() && entry.holds(against, &self.baselines);
-        let position = self.policy.accepts.iter().position(holds)?;
+        let position = self.suite_entry(against)?;
         let before = match against {
             Against::Live => self.counts(case, Side::Baseline).score?,
             Against::Snapshot => self.cases[case].stored.as_ref()?.total.mean,
@@ -179,6 +143,7 @@ impl Gate {
             self.harmless_finding(case, baseline, candidate)
         };
         let (id, red) = (self.cases[case].id.clone(), charges.critical || charges.must_pass);
+        let red = red || self.is_unchecked(case);
         CaseResult { id, finding, red, baseline, snapshot, candidate }
     }
 

@@ -18,7 +18,8 @@ pub(super) struct Mark {
     pub score: f32,
     pub passed: bool,
     pub critical: bool,
-    ran: bool,
+    /// One that a trial was cut short before has failed without running.
+    pub ran: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -35,7 +36,10 @@ pub(super) struct Entry {
     pub state: State,
     pub score: f64,
     pub passed: bool,
+    /// Whether it would have failed for the checks that ran alone.
+    pub fell_short: bool,
     pub cached: bool,
+    pub erred: bool,
     pub answers: Digest,
     pub seconds: f32,
     pub cost: Option<f32>,
@@ -132,7 +136,9 @@ impl Ledger {
             state: State::Scored(scores.ending),
             score: grade.score,
             passed: grade.passed,
-            cached: scores.cached && id.side == Side::Baseline && id.number == 0,
+            fell_short: !grade.passed && scores.checks_fall_short(case.pass_mark),
+            cached: scores.cached && id.number == 0,
+            erred: scores.erred,
             answers: scores.answers,
             seconds: scores.latency.as_secs_f32(),
             cost: scores.cost.map(|cost| cost as f32),

@@ -1,12 +1,13 @@
 //! A look at the whole suite after a round: what is shown, and whether to run another.
 
 use super::{
-    Against, Gate, Limit, Side,
+    Against, Gate, Limit, Sharding, Side,
     bounds::{Bounds, MAX_ROUNDS},
     contrast::{Contrast, Moments},
     evidence::Proof,
     ledger::Entry,
     limit::Standing,
+    own_errors::{Excess, ExcessStanding},
 };
 
 /// What the rounds so far show.
@@ -17,6 +18,8 @@ pub(super) struct Look {
     /// Whether the candidate is shown to be better than the primary baseline.
     pub higher: bool,
     pub limits: Vec<(Limit, Standing)>,
+    /// Where the candidate has more errors of its own than a baseline.
+    pub errors: Vec<Excess>,
     /// Whether another round could change the verdict.
     pub in_doubt: bool,
 }
@@ -68,6 +71,10 @@ impl Gate {
         self.rounds >= self.policy.fixed_rounds().unwrap_or(MAX_ROUNDS)
     }
 
+    fn may_add_rounds(&self) -> bool {
+        self.policy.reruns && self.policy.sharding == Sharding::Off
+    }
+
     pub(super) fn trades(&self) -> bool {
         self.policy.trades() && self.baselines.live.is_some()
     }
@@ -77,12 +84,14 @@ impl Gate {
         if self.policy.sharding.is_slice() {
             return look;
         }
-        let mut may_rise = false;
+        let (mut may_rise, mut stale) = (false, false);
         for against in Against::BOTH {
             let Some(trend) = self.trend(against) else { continue };
             let (fall, in_doubt) = self.fall(against, &trend);
             look.falls[against as usize] = fall;
             look.in_doubt |= in_doubt;
+            look.errors.extend(self.excess_errors(against));
+            stale |= trend.stale;
             if self.baselines.primary() == Some(against) {
                 let by_suite = !trend.stale && trend.all.z() >= self.bounds.higher;
                 let rose = trend.all.difference() > 0.0;
@@ -104,12 +113,19 @@ impl Gate {
         look.in_doubt |= look.limits.iter().any(|(_, s)| matches!(s, Standing::Doubtful(_)));
         look.in_doubt |=
             may_rise && !self.policy.partial && (self.trades() || !self.case_rejects());
+        let errors = |standing| look.errors.iter().any(|excess| excess.standing == standing);
+        let (errs_more, may_err_more) =
+            (errors(ExcessStanding::Shown), errors(ExcessStanding::Doubtful));
+        look.in_doubt |= may_err_more;
         let shown = |against: Against| look.falls[against as usize].is_shown();
         // A trade can outweigh a lower score than the snapshot's.
-        let rejected = shown(Against::Live)
+        let rejected = errs_more
+            || shown(Against::Live)
             || (shown(Against::Snapshot) && !self.trades())
             || look.limits.iter().any(|(_, standing)| matches!(standing, Standing::Broken(_)));
-        look.in_doubt &= !rejected && !self.is_last_round();
+        // A round that rests on the cache can't settle a doubt, even if it was to be the only one.
+        let owed = stale && self.may_add_rounds();
+        look.in_doubt &= !rejected && (owed || !self.is_last_round());
         look
     }
 
@@ -145,8 +161,10 @@ impl Gate {
         let mut trend = Trend::default();
         for (index, case) in self.measured() {
             let Some((before, after)) = self.sides(index, against, prices) else { continue };
-            trend.stale |=
-                live && self.rounds == 1 && self.ledger.all(index, Side::Baseline)[0].cached;
+            let cached = |side| self.ledger.all(index, side)[0].cached;
+            trend.stale |= self.rounds == 1
+                && ((cached(Side::Candidate) && self.may_add_rounds())
+                    || (live && cached(Side::Baseline)));
             trend.all.add(case.weight, &before, &after, live);
             // A trade weighs every case, regressed or not.
             let proven = !self.trades()

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Against, Limit, Shard, Side, Verdict};
+use super::{Against, Limit, OwnErrors, Shard, Side, Verdict};
 
 /// One ground for a verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,15 @@ pub enum Reason {
         /// By how much.
         by: f64,
     },
+    /// The candidate needed another attempt after an error of its own more often than its baseline.
+    MoreErrors {
+        /// Than what.
+        against: Against,
+        /// How often that did.
+        baseline: OwnErrors,
+        /// How often the candidate did.
+        candidate: OwnErrors,
+    },
     /// Quality, latency and cost together are worse.
     WorseTrade,
     /// A floor or a limit is broken.
@@ -56,6 +65,11 @@ pub enum Reason {
         /// How many were measured.
         measured: usize,
         /// Out of how many.
+        cases: usize,
+    },
+    /// Nearly all of the candidate's trials of a critical case were cut short before its checks.
+    CriticalUnchecked {
+        /// In how many cases.
         cases: usize,
     },
     /// An agent gave no reply on most cases.
@@ -95,6 +109,7 @@ impl Reason {
             | Self::Regressions { .. }
             | Self::MustPassBroken { .. }
             | Self::LowerScore { .. }
+            | Self::MoreErrors { .. }
             | Self::WorseTrade
             | Self::LimitBroken { .. }
             | Self::NotPromoted => Verdict::Reject,
@@ -102,6 +117,7 @@ impl Reason {
             | Self::NoBaseline
             | Self::Interrupted
             | Self::Unmeasured { .. }
+            | Self::CriticalUnchecked { .. }
             | Self::DeadAgent { .. }
             | Self::LimitUnmeasurable { .. } => Verdict::Invalid,
             Self::HigherScore | Self::BetterTrade => Verdict::Promote,
@@ -124,6 +140,15 @@ impl fmt::Display for Reason {
             Self::LowerScore { against, by } => {
                 write!(f, "the suite's score is {:.1} points lower than {against}'s", by * 100.0)
             }
+            Self::MoreErrors { against, baseline, candidate } => write!(
+                f,
+                "the candidate met errors of its own in {candidate}, and {against} in {baseline}"
+            ),
+            Self::CriticalUnchecked { cases } => write!(
+                f,
+                "{} could not be checked, as the candidate's trials were cut short",
+                count(*cases, "critical case")
+            ),
             Self::WorseTrade => f.write_str("quality, latency and cost together are worse"),
             Self::LimitBroken { limit, measured } => {
                 write!(f, "{} breaks {limit}", limit.show(*measured))
@@ -183,6 +208,11 @@ pub enum Caveat {
         /// What was measured, in the limit's unit.
         measured: f64,
     },
+    /// The candidate seems to have more errors of its own than a baseline, without proof.
+    ErrorsInDoubt {
+        /// How often it met one.
+        candidate: OwnErrors,
+    },
     /// A partial run is not held to floors and limits.
     LimitsSkipped,
     /// Latency and cost were not traded, because a snapshot holds neither.
@@ -203,6 +233,10 @@ impl fmt::Display for Caveat {
             Self::LimitInDoubt { limit, measured } => {
                 write!(f, "{} misses {limit}, but that could be noise", limit.show(*measured))
             }
+            Self::ErrorsInDoubt { candidate } => write!(
+                f,
+                "the candidate met errors of its own in {candidate}, but that could be noise"
+            ),
             Self::LimitsSkipped => {
                 f.write_str("floors and limits are not checked in a partial run")
             }

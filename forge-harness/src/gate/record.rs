@@ -128,12 +128,13 @@ impl Gate {
                 self.ledger.first(case, side, end).get(start as usize..)?
             }
             (Some(_), Progress::Probed(probed)) => {
-                self.round_trials(case, side, self.rounds.max(probed))
+                self.ledger.first(case, side, self.rounds.max(probed))
             }
             (None, _) => self.round_trials(case, side, self.rounds),
         };
         let total = Tally::of(trials.iter().map(|trial| (trial.score, trial.passed)))?;
-        Some(Stored { total, checks: self.stored_checks(trials) })
+        let erred = trials.iter().filter(|trial| trial.erred).count() as u32;
+        Some(Stored { total: Tally { erred, ..total }, checks: self.stored_checks(trials) })
     }
 
     /// Each check's tally over some trials, sorted by id.

@@ -13,11 +13,6 @@ use super::{
     shard::Pool,
 };
 
-/// The fewest trials of a critical case.
-const CRITICAL_TRIALS: u32 = 3;
-/// The trials of a critical case that failed, to tell how often that recurs.
-const RECURRENCE_TRIALS: u32 = 6;
-
 /// Plans trials and judges their scores. See the [module](super) for an example.
 #[derive(Debug)]
 pub struct Gate {
@@ -180,6 +175,9 @@ impl Gate {
     }
 
     fn screen(&mut self, case: usize) {
+        if self.excuse_is_cached(case) && self.ledger.all(case, Side::Baseline).len() == 1 {
+            return self.top_up(case, [2, 0], Purpose::Confirm);
+        }
         self.screened[case] = true;
         self.unscreened -= 1;
         let (inquiry, pool) = (self.inquiry(case), self.pool_index(case));
@@ -210,13 +208,11 @@ impl Gate {
             return;
         }
         let [live, stored, must_pass] = proofs.map(Proof::wanted);
-        let mut trials = [live, live.max(stored).max(must_pass)];
+        let replaced = u32::from(self.excuse_is_cached(case));
+        let mut trials = [live + replaced, live.max(stored).max(must_pass)];
         if self.is_critical(case) {
-            let failed = self.critical_failures(case, Side::Candidate) > 0;
-            trials[1] = trials[1].max(if failed { RECURRENCE_TRIALS } else { CRITICAL_TRIALS });
-            if failed && self.policy.allow_known_critical {
-                trials[0] = trials[0].max(trials[1]);
-            }
+            let critical = self.critical_trials(case);
+            trials = [0, 1].map(|side| trials[side].max(critical[side]));
         }
         self.top_up(case, trials, Purpose::Confirm);
     }

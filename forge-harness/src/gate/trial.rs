@@ -91,9 +91,11 @@ pub struct Scores {
     pub latency: Duration,
     /// What it cost, in dollars, if that is known.
     pub cost: Option<f64>,
-    /// A baseline's screening trial came from a cache while the candidate ran live. It may raise a
-    /// doubt but decides nothing. Leave it unset where the whole run is replayed.
+    /// A cache gave a screening trial its reply or a judge's. It may raise a doubt, but decides and
+    /// excuses nothing. Leave it unset where the whole run is replayed.
     pub cached: bool,
+    /// An earlier attempt at it ended in an error of the agent's own.
+    pub erred: bool,
 }
 
 /// One check's result.
@@ -148,11 +150,20 @@ impl Scores {
     /// A trial that was cut short fails, and what it missed counts as one failed check. The gate
     /// puts the checks that it knows the case to have in that one's place.
     pub fn grade(&self, pass_mark: Option<f64>) -> Grade {
+        self.sum().grade(self.ending, 0.0, pass_mark)
+    }
+
+    /// Whether the checks that ran fall short by themselves, however the trial ended.
+    pub(super) fn checks_fall_short(&self, pass_mark: Option<f64>) -> bool {
+        !self.sum().grade(Ending::Finished, 0.0, pass_mark).passed
+    }
+
+    fn sum(&self) -> GradeSum {
         let mut sum = GradeSum::default();
         for check in &self.checks {
             sum.add(check.weight, check.score, check.passed, check.critical);
         }
-        sum.grade(self.ending, 0.0, pass_mark)
+        sum
     }
 
     /// Whether every number is one that can go into a mean.

@@ -7,7 +7,10 @@ use forge_harness_agent::{
     calls::{self, CacheMode, Scope, Spend, Stopwatch},
 };
 
-use super::{Offset, Outcome, Stage, TrialRecord};
+use super::{
+    Offset, Outcome, Stage, TrialRecord,
+    temp_folders::{self, TRIALS, TempRoot},
+};
 use crate::{
     gate::{Measurement, Planned, Purpose, Side},
     score::Category,
@@ -22,10 +25,24 @@ pub(crate) struct Finished {
     pub offset: Offset,
 }
 
+/// The attempts at a trial that have ended in an error.
+#[derive(Default)]
+pub(super) struct Earlier {
+    pub attempts: u32,
+    /// The first error that was the agent's own.
+    own_error: Option<String>,
+}
+
+/// Whose work has taken longer than the deadline. Each has the whole of it.
+enum Overrun {
+    Agent,
+    Others,
+}
+
 /// An attempt that is under way. Its thread ends it, or the watch does if it is late.
 pub(super) struct Flight {
     planned: Planned,
-    retries: u32,
+    earlier: Earlier,
     log: SharedLog,
     folder: Arc<Folder>,
     scope: Scope,
@@ -35,20 +52,29 @@ pub(super) struct Flight {
 }
 
 impl Flight {
-    pub fn start(stage: &Stage, planned: Planned, retries: u32) -> (Self, Setting) {
+    pub fn start(
+        stage: &Stage,
+        temp: &Arc<TempRoot>,
+        planned: Planned,
+        earlier: Earlier,
+    ) -> (Self, Setting) {
         let id = planned.id;
         let case = stage.cases[id.case].clone();
-        let (run, agent) = (stage.folder.clone(), stage.label(id.side));
+        let (temp, agent, retries) = (temp.clone(), stage.label(id.side), earlier.attempts);
         let folder =
-            move || run.join(format!("trials/{}-{agent}-{}-{retries}", id.case, id.number));
+            move || Ok(temp.path()?.join(format!("{}-{agent}-{}-{retries}", id.case, id.number)));
         let purpose = match (id.side, planned.purpose) {
             (Side::Baseline, Purpose::Screen) => calls::Purpose::Screening,
             _ => calls::Purpose::Live,
         };
-        let scope = Scope::new(&stage.calls, id.number, purpose).with_spec(stage.spec.clone());
+        let mut scope = stage.scope(id.number, purpose);
+        // A reply that led to an error is not worth having again.
+        if earlier.attempts == 0 {
+            scope = scope.with_run_id(stage.folder.file_name().unwrap().to_string_lossy().into());
+        }
         let flight = Self {
             planned,
-            retries,
+            earlier,
             log: SharedLog::default(),
             folder: Arc::new(Folder::named_by(folder)),
             watch: scope.stopwatch(),
@@ -56,6 +82,8 @@ impl Flight {
             timeout: case.task.timeout.unwrap_or(stage.timeout),
         };
         let setting = Setting {
+            screens: planned.purpose == Purpose::Screen && !case.is_critical(),
+            attempts: stage.retries.saturating_add(1),
             case,
             scope,
             spec: stage.spec.clone(),
@@ -71,9 +99,20 @@ impl Flight {
     }
 
     pub fn is_late(&self) -> bool {
-        let log = self.log.lock();
-        let own = || self.watch.elapsed().saturating_sub(log.excused);
-        log.aside.as_ref().map_or_else(own, Stopwatch::elapsed) > self.timeout
+        self.overrun(&self.log.lock()).is_some()
+    }
+
+    fn overrun(&self, log: &Log) -> Option<Overrun> {
+        let all = self.watch.elapsed();
+        let agent = match &log.phase {
+            Phase::Asking(watch) => log.agent_time + watch.elapsed(),
+            _ => log.agent_time,
+        };
+        let task = || all.saturating_sub(log.excused + agent);
+        let others = log.aside.as_ref().map_or_else(task, Stopwatch::elapsed);
+        (agent > self.timeout)
+            .then_some(Overrun::Agent)
+            .or((others > self.timeout).then_some(Overrun::Others))
     }
 
     /// Records whose fault the missed deadline is.
@@ -83,15 +122,8 @@ impl Flight {
         if let Some(outage) = self.scope.error() {
             log.stop(Stop::error(outage.to_string()));
         }
-        match mem::take(&mut log.phase) {
-            Phase::Scoring => {
-                log.scorer_broke(format!("a scorer or a simulated user {late}"), Retry::Pointless)
-            }
-            Phase::Building => log.stop(Stop::error(format!("building the agent {late}"))),
-            Phase::Task if log.transcript.messages.is_empty() => {
-                log.stop(Stop::error(format!("before it asked the agent, the task {late}")));
-            }
-            phase @ (Phase::Task | Phase::Asking(_)) => {
+        match (self.overrun(&log), mem::take(&mut log.phase)) {
+            (Some(Overrun::Agent), phase) => {
                 if let Phase::Asking(watch) = phase {
                     let mut seen = self.scope.take_transcript();
                     log.witness.complete(&mut seen.messages);
@@ -100,6 +132,14 @@ impl Flight {
                 }
                 log.stop(Stop::Failed { category: Category::Deadline, why: late });
             }
+            (_, Phase::Scoring) => {
+                log.scorer_broke(format!("a scorer or a simulated user {late}"), Retry::Pointless)
+            }
+            (_, Phase::Building) => log.stop(Stop::error(format!("building the agent {late}"))),
+            _ if log.transcript.messages.is_empty() => {
+                log.stop(Stop::error(format!("before it asked the agent, the task {late}")));
+            }
+            _ => log.stop(Stop::error(format!("the task's own code {late}"))),
         }
     }
 
@@ -107,17 +147,24 @@ impl Flight {
     /// another attempt would roll the dice again.
     pub fn deserves_retry(&self, stage: &Stage) -> bool {
         let log = self.log.lock();
-        self.retries < stage.retries
-            && matches!(log.stop, Some(Stop::Error { retry: Retry::MayHelp, .. }))
+        self.earlier.attempts < stage.retries
+            && matches!(log.stop, Some(Stop::Error { retry: Retry::MayHelp | Retry::Counted, .. }))
             && !log.has_failed_check()
     }
 
-    pub fn discard(self) {
+    /// Gives it up for another attempt.
+    pub fn discard(self) -> Earlier {
         self.remove_folder();
+        let own_error = match self.log.lock().stop.take() {
+            Some(Stop::Error { why, retry: Retry::Counted }) => Some(why),
+            _ => None,
+        };
+        let Earlier { attempts, own_error: first } = self.earlier;
+        Earlier { attempts: attempts + 1, own_error: first.or(own_error) }
     }
 
     /// Grades the trial and appends it to the journal.
-    pub fn finish(self, stage: &Stage) -> io::Result<Finished> {
+    pub fn finish(mut self, stage: &Stage) -> io::Result<Finished> {
         let (id, case) = (self.planned.id, &stage.cases[self.planned.id.case]);
         let mut log = mem::take(&mut *self.log.lock());
         match self.folder.made() {
@@ -130,6 +177,13 @@ impl Flight {
             _ => {}
         }
         let checks = log.take_checks();
+        // What a resumed run has paid for itself is as fresh as any of its trials.
+        let replied_from_cache = (id.side, self.planned.purpose)
+            == (Side::Baseline, Purpose::Screen)
+            && log.transcript.calls.iter().any(|call| call.cached);
+        let cached = (replied_from_cache || log.scored_from_cache)
+            && stage.calls.settings().cache.mode == CacheMode::Auto
+            && stage.recording.is_none();
         let Log { mut stop, asked, transcript, turns, other_calls, conversations, .. } = log;
         let critical = case.is_critical() && case.task.pass_mark.is_none();
         let broke = checks.iter().any(|(_, check)| !check.passed && (critical || check.critical));
@@ -145,15 +199,15 @@ impl Flight {
             outcome: Outcome::Error,
             score: None,
             stop,
-            retries: self.retries,
+            retries: self.earlier.attempts,
+            own_error: self.earlier.own_error.take(),
             asked,
             checks,
             variant: stage.variant().map(Arc::from),
             turns: (turns != [TurnEnd::of(&transcript)]).then_some(turns),
             other_calls,
             conversations,
-            cached: stage.calls.settings().cache.mode == CacheMode::Auto
-                && transcript.calls.iter().any(|call| call.cached),
+            cached,
             spend: Some(stage.calls.spend()).filter(|spend| *spend != Spend::default()),
             transcript,
             wrote: matches!(self.folder.made(), Some(Ok(folder)) if has_entries(folder)),
@@ -165,11 +219,14 @@ impl Flight {
             record.outcome = if grade.passed { Outcome::Pass } else { Outcome::Fail };
             record.score = Some(grade.score);
         }
-        if record.outcome == Outcome::Pass {
-            self.remove_folder();
-        } else if let Some(Ok(folder)) = self.folder.made() {
-            record.folder = folder.strip_prefix(&stage.folder).ok().map(Path::to_owned);
+        if record.outcome != Outcome::Pass
+            && let Some(Ok(folder)) = self.folder.made()
+            && let Some(name) = folder.file_name().map(Path::new)
+            && temp_folders::keep(folder, &stage.folder, name).is_ok()
+        {
+            record.folder = Some(Path::new(TRIALS).join(name));
         }
+        self.remove_folder();
         let offset = stage.journal.append(&record)?;
         // Memory is quickest freed by the thread that took it.
         record.transcript.messages = Vec::new();
@@ -181,7 +238,7 @@ impl Flight {
 
     fn remove_folder(&self) {
         if let Some(Ok(folder)) = self.folder.made() {
-            // What can't be removed now goes when the run is pruned.
+            // What can't be removed now goes when the run ends.
             let _ = fs::remove_dir_all(folder);
         }
     }

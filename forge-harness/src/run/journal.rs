@@ -188,6 +188,7 @@ mod tests {
             score: Some(1.0),
             stop: None,
             retries: 0,
+            own_error: None,
             asked: Default::default(),
             checks: vec![(1, Check::pass("fine"))],
             transcript,

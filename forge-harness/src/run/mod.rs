@@ -10,6 +10,7 @@ mod prune;
 mod record;
 mod runner;
 mod stage;
+mod temp_folders;
 mod tray;
 mod writer;
 

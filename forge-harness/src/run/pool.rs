@@ -2,20 +2,28 @@
 //!
 //! Each drives one trial at a time on the shared runtime, and deadlines are watched from outside.
 //! So an agent that blocks its thread holds up nothing else: its trial is ended without it, and a
-//! new thread takes its seat.
+//! new thread takes its seat, as long as not too many are blocked.
 
 use std::{
-    collections::VecDeque,
-    io,
+    collections::{HashSet, VecDeque},
+    io, mem,
     sync::{Arc, Condvar, Mutex, PoisonError},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use forge_harness_agent::calls::lock;
+use forge_harness_agent::{
+    calls::{Purpose, lock},
+    secret,
+};
 use tokio::{runtime::Handle, sync::Notify};
 
-use super::{Finished, Outcome, Stage, flight::Flight, tray::Tray};
+use super::{
+    Finished, Outcome, Stage,
+    flight::{Earlier, Flight},
+    temp_folders::TempRoot,
+    tray::Tray,
+};
 use crate::{
     Trial,
     gate::Planned,
@@ -30,12 +38,23 @@ const GRACE: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// As much as a main thread has, which is what agents are written for.
 const STACK: usize = 8 << 20;
+/// A narrow pool may leave this many threads blocked, which is enough to prove that a case hangs.
+const FEWEST_BLOCKED: usize = 8;
+/// An agent is hung once it misses the deadline on most cases in a row, within these bounds.
+const HUNG_CASES: (usize, usize) = (8, 32);
 
 pub(crate) struct Pool {
     shared: Arc<Shared>,
     width: usize,
+    /// How many seats there has been work for.
+    wanted: usize,
     seats: Vec<(Arc<Seat>, JoinHandle<()>)>,
+    /// The threads of trials that were ended from outside, until they end too.
     cancelled: Vec<JoinHandle<()>>,
+    /// When there last was a seat.
+    seated: Instant,
+    /// For each side, the cases on which it has missed the deadline since it last kept one.
+    missed: [HashSet<usize>; 2],
     /// What was last taken from the tray.
     batch: VecDeque<io::Result<Finished>>,
     watched: Instant,
@@ -44,6 +63,7 @@ pub(crate) struct Pool {
 struct Shared {
     stage: Stage,
     runtime: Handle,
+    temp: Arc<TempRoot>,
     /// `None` once the pool is closed.
     queue: Mutex<Option<VecDeque<Planned>>>,
     queued: Condvar,
@@ -59,10 +79,12 @@ struct Seat {
 
 impl Pool {
     pub fn new(stage: Stage, runtime: Handle, width: usize) -> Self {
+        stage.scope(0, Purpose::Live).catch_unscoped_calls();
         let (queue, finished) = (Mutex::new(Some(VecDeque::new())), Tray::new());
-        let shared = Arc::new(Shared { stage, runtime, queue, queued: Condvar::new(), finished });
-        let (batch, watched) = (VecDeque::new(), Instant::now());
-        Self { shared, width, seats: Vec::new(), cancelled: Vec::new(), batch, watched }
+        let (temp, queued, wanted, seats, cancelled, missed, batch) = Default::default();
+        let shared = Arc::new(Shared { stage, runtime, temp, queue, queued, finished });
+        let now = Instant::now();
+        Self { shared, width, wanted, seats, cancelled, seated: now, missed, batch, watched: now }
     }
 
     pub fn stage(&self) -> &Stage {
@@ -75,23 +97,26 @@ impl Pool {
 
     /// Queues trials. `open` counts these and all others that have not finished.
     pub fn submit(&mut self, trials: Vec<Planned>, open: usize) -> io::Result<()> {
+        if self.wanted == 0 {
+            // A set-up may have fetched keys.
+            secret::reread_variables();
+        }
         let count = trials.len();
         match &mut *lock(&self.shared.queue) {
             Some(queue) if !queue.is_empty() => queue.extend(trials),
             empty => *empty = Some(trials.into()),
         }
         (0..count.min(self.seats.len())).for_each(|_| self.shared.queued.notify_one());
-        while self.seats.len() < open.min(self.width) {
-            self.seats.push(self.shared.new_seat()?);
-        }
-        Ok(())
+        self.wanted = self.wanted.max(open.min(self.width));
+        self.add_seats()
     }
 
     /// Waits a while for trials to finish. They are in the journal when it returns.
     pub fn gather(&mut self, patience: Duration) -> io::Result<()> {
         self.shared.finished.take(&mut self.batch, patience);
         if self.watched.elapsed() >= TICK {
-            self.end_late_trials()?;
+            self.end_late_trials();
+            self.add_seats()?;
             self.watched = Instant::now();
         }
         self.shared.stage.journal.flush()
@@ -99,19 +124,48 @@ impl Pool {
 
     /// The next of the trials that were gathered.
     pub fn next(&mut self) -> io::Result<Option<Finished>> {
-        self.batch.pop_front().transpose()
+        let Some(trial) = self.batch.pop_front().transpose()? else { return Ok(None) };
+        let id = trial.planned.id;
+        let missed = &mut self.missed[id.side as usize];
+        if !matches!(trial.record.stop, Some(Stop::Failed { category: Category::Deadline, .. })) {
+            missed.clear();
+        } else if missed.insert(id.case) {
+            let stage = &self.shared.stage;
+            let most = (stage.cases.len() / 2 + 1).clamp(HUNG_CASES.0, HUNG_CASES.1);
+            if missed.len() == most {
+                let agent = stage.label(id.side);
+                let why = format!("the {agent} missed the deadline on {most} cases in a row");
+                self.batch.push_back(Err(io::Error::other(why)));
+            }
+        }
+        Ok(Some(trial))
     }
 
-    fn end_late_trials(&mut self) -> io::Result<()> {
-        for place in &mut self.seats {
-            let Some(flight) = lock(&place.0.flight).take_if(|flight| flight.is_late()) else {
+    fn end_late_trials(&mut self) {
+        for (seat, thread) in mem::take(&mut self.seats) {
+            let Some(flight) = lock(&seat.flight).take_if(|flight| flight.is_late()) else {
+                self.seats.push((seat, thread));
                 continue;
             };
             flight.note_late();
-            self.batch.push_back(flight.finish(&self.shared.stage));
-            let (seat, thread) = std::mem::replace(place, self.shared.new_seat()?);
             seat.cancel.notify_one();
+            self.batch.push_back(flight.finish(&self.shared.stage));
             self.cancelled.push(thread);
+        }
+    }
+
+    /// A blocked thread may still be using its agent, so only so many are replaced.
+    fn add_seats(&mut self) -> io::Result<()> {
+        self.cancelled.retain(|thread| !thread.is_finished());
+        let room = self.width + self.width.max(FEWEST_BLOCKED);
+        while self.seats.len() < self.wanted.min(room - self.cancelled.len()) {
+            self.seats.push(self.shared.new_seat()?);
+        }
+        if !self.seats.is_empty() || self.cancelled.is_empty() {
+            self.seated = Instant::now();
+        } else if self.seated.elapsed() > self.shared.stage.timeout + GRACE {
+            let why = format!("{room} trials still block their threads, long after the deadline");
+            return Err(io::Error::other(why));
         }
         Ok(())
     }
@@ -132,6 +186,7 @@ impl Drop for Pool {
         while !self.cancelled.iter().all(JoinHandle::is_finished) && start.elapsed() < GRACE {
             thread::sleep(Duration::from_millis(2));
         }
+        self.shared.temp.remove();
         // The run has stopped early if anything is left, and a resumed one does without it.
         let _ = self.shared.stage.journal.flush();
     }
@@ -165,11 +220,11 @@ impl Shared {
 
     /// Runs a trial to its last attempt. `None` if it was ended from outside.
     fn fly(&self, seat: &Seat, planned: Planned) -> Option<Flight> {
-        let mut retries = 0;
+        let mut earlier = Earlier::default();
         loop {
             let player = self.stage.player(planned.id);
             let player = player.map_err(|error| self.hand_in(Err(error))).ok()?;
-            let (flight, setting) = Flight::start(&self.stage, planned, retries);
+            let (flight, setting) = Flight::start(&self.stage, &self.temp, planned, earlier);
             *lock(&seat.flight) = Some(flight);
             let ran = catch(|| {
                 self.runtime.block_on(async {
@@ -195,10 +250,9 @@ impl Shared {
             if !flight.deserves_retry(&self.stage) {
                 return Some(flight);
             }
-            flight.discard();
-            thread::sleep(FIRST_RETRY * (1 << retries.min(6)));
+            earlier = flight.discard();
+            thread::sleep(FIRST_RETRY * (1 << (earlier.attempts - 1).min(6)));
             lock(&self.queue).as_ref()?;
-            retries += 1;
         }
     }
 

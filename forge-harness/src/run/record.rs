@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use forge_harness_agent::{Arguments, Message, ModelCall, Transcript, calls::Spend};
+use forge_harness_agent::{
+    Arguments, Message, ModelCall, Transcript, calls::Spend, secret::redact_json,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -49,6 +51,9 @@ pub struct TrialRecord {
     /// How many earlier attempts ended in an error.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
+    /// The first of those errors that was the agent's own, and no outage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_error: Option<String>,
     /// Covers its attachments and, in a task without rows, its first question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub asked: Digest,
@@ -65,7 +70,7 @@ pub struct TrialRecord {
     /// The model calls of judges and others that are not the agent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_calls: Vec<ModelCall>,
-    /// Whether it came from the cache while the candidate ran live, and so decides nothing.
+    /// Whether the cache gave its reply or a judge's in a live run, so that it decides nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cached: bool,
     /// What the whole run had spent when it ended, if anything.
@@ -135,7 +140,29 @@ impl TrialRecord {
             latency: self.transcript.latency,
             cost: self.transcript.cost(),
             cached: self.cached,
+            erred: self.own_error.is_some(),
         })
+    }
+
+    /// The same without keys. Ids stay as they are, as they tie it to its case and checks.
+    pub(super) fn redacted(&self) -> serde_json::Result<Self> {
+        let Self { stop, own_error, checks, transcript, conversations, other_calls, .. } = self;
+        let texts = (stop, own_error, checks, transcript, conversations, other_calls);
+        let (stop, own_error, checks, transcript, conversations, other_calls) =
+            serde_json::from_str(&redact_json(&serde_json::to_string(&texts)?))?;
+        let mut safe = Self {
+            stop,
+            own_error,
+            checks,
+            transcript,
+            conversations,
+            other_calls,
+            ..self.clone()
+        };
+        for ((_, safe), (_, check)) in safe.checks.iter_mut().zip(&self.checks) {
+            safe.name = check.name.clone();
+        }
+        Ok(safe)
     }
 
     /// A digest of all that the agent said and called, and whether that was anything at all.

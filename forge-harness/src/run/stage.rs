@@ -10,7 +10,8 @@ use std::{
 
 use forge_harness_agent::{
     Spec,
-    calls::{Run, lock},
+    calls::{Purpose, Run, Scope, lock},
+    secret::restore_json,
 };
 
 use super::{Journal, Offset, Writer};
@@ -58,7 +59,16 @@ impl Stage {
         let offset = *recording.offsets.get(&id).ok_or(io::ErrorKind::NotFound)?;
         let trial = lock(&recording.journal).trial(offset)?;
         let turns = trial.turns.unwrap_or_else(|| vec![TurnEnd::of(&trial.transcript)]);
-        Ok(Player::Replay(Replay::new(&trial.transcript, &turns, trial.stop)))
+        let stored = serde_json::to_string(&trial.transcript)?;
+        Ok(Player::Replay(match restore_json(&stored) {
+            Ok(said) => Replay::new(&serde_json::from_str(&said)?, &turns, trial.stop),
+            Err(why) => Replay::impossible(format!("this trial can't be rescored: {why}")),
+        }))
+    }
+
+    /// A scope for the model calls of the trial with this number.
+    pub fn scope(&self, trial: u32, purpose: Purpose) -> Scope {
+        Scope::new(&self.calls, trial, purpose).with_spec(self.spec.clone())
     }
 
     /// The name of the variant that stands in for the candidate.

@@ -8,8 +8,7 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_agent::{calls::lock, redact};
-use serde::Serialize;
+use forge_harness_agent::{calls::lock, secret::holds_key};
 
 use super::{Header, Offset, TrialRecord};
 
@@ -33,7 +32,7 @@ impl Writer {
     pub fn create(path: &Path, header: &Header) -> io::Result<Self> {
         let file = BufWriter::with_capacity(1 << 17, File::create(path)?);
         let writer = Self(Mutex::new(End { file, bytes: 0, lines: 0 }));
-        writer.write(header, false)?;
+        writer.write(serde_json::to_vec(header)?, false)?;
         Ok(writer)
     }
 
@@ -41,20 +40,22 @@ impl Writer {
     /// flood of trivial ones waits for [`flush`](Self::flush).
     pub fn append(&self, trial: &TrialRecord) -> io::Result<Offset> {
         let free = trial.transcript.calls.is_empty() && trial.other_calls.is_empty();
-        self.write(trial, free && trial.transcript.latency < TRIVIAL)
+        let mut line = Vec::with_capacity(1000);
+        serde_json::to_writer(&mut line, trial)?;
+        if holds_key(&line) {
+            line = serde_json::to_vec(&trial.redacted()?)?;
+        }
+        self.write(line, free && trial.transcript.latency < TRIVIAL)
     }
 
     pub fn flush(&self) -> io::Result<()> {
         lock(&self.0).file.flush()
     }
 
-    fn write(&self, entry: &impl Serialize, may_wait: bool) -> io::Result<Offset> {
-        let mut line = Vec::with_capacity(1000);
-        serde_json::to_writer(&mut line, entry)?;
+    fn write(&self, mut line: Vec<u8>, may_wait: bool) -> io::Result<Offset> {
         line.push(b'\n');
-        let line = redact(str::from_utf8(&line).map_err(io::Error::other)?);
         let end = &mut *lock(&self.0);
-        end.file.write_all(line.as_bytes())?;
+        end.file.write_all(&line)?;
         if !may_wait || end.lines < FEW_LINES {
             end.file.flush()?;
         }

@@ -111,6 +111,7 @@ impl Checking {
             State::Ready(result) => Self::Ready(finish(&signature, result)),
             State::Pending(score) => Self::Pending(PendingCheck {
                 name: signature.full_name().into(),
+                critical: signature.critical,
                 check: Box::pin(async move { finish(&signature, score.await) }),
             }),
         }
@@ -141,6 +142,7 @@ impl IntoFuture for Checking {
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct PendingCheck {
     name: Arc<str>,
+    critical: bool,
     check: Later<Check>,
 }
 
@@ -148,6 +150,10 @@ impl PendingCheck {
     /// The name that the check will have.
     pub fn name(&self) -> &Arc<str> {
         &self.name
+    }
+
+    pub(crate) fn is_critical(&self) -> bool {
+        self.critical
     }
 }
 

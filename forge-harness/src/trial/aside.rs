@@ -4,7 +4,7 @@ use std::mem;
 
 use forge_harness_agent::calls::{Purpose, Scope};
 
-use super::{Log, Phase, Retry, Trial};
+use super::{Log, Phase, Retry, Stop, Trial};
 
 impl Trial {
     /// Runs `work` outside the agent's transcript, latency and deadline. It has a deadline of its
@@ -13,7 +13,8 @@ impl Trial {
         let setting = &self.0.setting;
         // Recorded answers fit only the questions that were asked then, which the cache has.
         let purpose = if self.0.rescoring { Purpose::Judge } else { purpose };
-        let scope = setting.scope.aside(purpose);
+        // Another attempt at the trial would pay the agent again, so the call gets those retries.
+        let scope = setting.scope.aside(purpose).with_attempts(setting.attempts);
         let phase = {
             let mut log = self.log();
             log.aside = Some(scope.stopwatch());
@@ -33,6 +34,9 @@ pub fn note_calls(log: &mut Log, scope: &Scope) {
     log.other_calls.extend(scope.take_transcript().calls);
     if let Some(outage) = scope.error() {
         // It was retried where that could help.
+        if let Some(Stop::Error { retry, .. }) = &mut log.stop {
+            *retry = Retry::Pointless;
+        }
         log.scorer_broke(outage.to_string(), Retry::Pointless);
     }
 }

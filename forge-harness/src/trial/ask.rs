@@ -3,7 +3,7 @@ use std::{future::Future, path::Path, pin::Pin};
 use forge_harness_agent::{Attachment, Input, Message, Reply, Turn};
 use serde::Serialize;
 
-use super::{Log, Phase, Setting, Stop, Trial, TurnEnd};
+use super::{Log, Phase, Stop, Trial, TurnEnd};
 
 /// A question on its way to the agent. `.await` it for the [`Reply`].
 ///
@@ -55,7 +55,10 @@ impl<'t> Ask<'t> {
 
     /// Waits for the reply, in a task that is not async.
     pub fn blocking(self) -> Result<Reply, AskError> {
-        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(self.send()))
+        tokio::task::block_in_place(|| {
+            let trial = self.trial;
+            tokio::runtime::Handle::current().block_on(trial.beside_local_tasks(self.send()))
+        })
     }
 
     async fn send(self) -> Result<Reply, AskError> {
@@ -94,8 +97,11 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
         let mut log = trial.log();
         log.stop.clone().map_or(Ok(()), Err)?;
         log.phase = Phase::Building;
+        if log.transcript.messages.is_empty() {
+            open_with(&mut turn, trial, &mut log);
+        }
         turn.history = [&trial.0.history.borrow()[..], &log.transcript.messages].concat();
-        note_question(&mut log, setting, &turn);
+        note_question(&mut log, &turn);
     }
     turn.tools = trial.0.tools.borrow().clone();
     turn.spec = setting.spec.clone();
@@ -109,6 +115,7 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
     let (latency, mut seen) = (watch.elapsed(), scope.take_transcript());
 
     let log = &mut *trial.log();
+    (log.phase, log.agent_time) = (Phase::Task, log.agent_time + latency);
     // An outage is no answer, whatever the agent's own code made of it.
     match scope.error().map_or(answered, |outage| Err(Stop::error(outage.to_string()))) {
         Ok(mut reply) => {
@@ -137,11 +144,20 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
 }
 
 /// The first question stands in for the row of a task that has none. Later ones may depend on the
-/// answers, so they can't tell an edit.
-fn note_question(log: &mut Log, setting: &Setting, turn: &Turn) {
-    if setting.case.row.is_none() && log.transcript.messages.is_empty() {
+/// answers, so they can't tell an edit. It may also be a list of messages, which ends in the real one.
+fn open_with(turn: &mut Turn, trial: &Trial, log: &mut Log) {
+    if trial.0.setting.case.row.is_none() {
         log.asked = log.asked.and(turn.text());
     }
+    if let Input::Text(text) = &turn.input
+        && let Some((earlier, question)) = crate::dataset::conversation(text)
+    {
+        trial.0.history.borrow_mut().extend(earlier);
+        turn.input = question.into();
+    }
+}
+
+fn note_question(log: &mut Log, turn: &Turn) {
     for attachment in &turn.attachments {
         log.asked = log.asked.join(digest_of(attachment));
     }

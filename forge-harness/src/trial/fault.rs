@@ -12,7 +12,7 @@ use std::{
     task::Poll,
 };
 
-use forge_harness_agent::Failure;
+use forge_harness_agent::{Failure, ProviderError};
 
 /// Why a call into the user's code gave no value.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,12 +21,14 @@ pub enum Fault {
     Failure(String),
     /// A panic.
     Panic(String),
+    /// An error that a model's provider or the network caused.
+    Outage(String),
     /// Any other error.
     Error(String),
 }
 
 impl Fault {
-    /// Tells a marked failure from any other error.
+    /// Tells a marked failure and an outage from any other error.
     pub fn of(error: &(dyn StdError + 'static)) -> Self {
         if let Some(why) = Failure::find(error) {
             return Self::Failure(why.to_owned());
@@ -41,13 +43,23 @@ impl Fault {
                 text = format!("{text}: {cause}");
             }
         }
-        Self::Error(text)
+        if ProviderError::find(error).is_some() { Self::Outage(text) } else { Self::of_text(text) }
+    }
+
+    /// An agent with a client of its own, or in another language, reports an outage only in words.
+    pub fn of_text(error: String) -> Self {
+        const OUTAGES: &str = "ratelimit toomanyrequests overloaded serviceunavailable badgateway \
+            gatewaytimeout serverhadanerror errorsendingrequest connectionerror connectionreset \
+            connectionrefused timedout";
+        let letters = error.to_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
+        let is_outage = OUTAGES.split(' ').any(|words| letters.contains(words));
+        if is_outage { Self::Outage(error) } else { Self::Error(error) }
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Failure(why) | Self::Panic(why) | Self::Error(why)) = self;
+        let (Self::Failure(why) | Self::Panic(why) | Self::Outage(why) | Self::Error(why)) = self;
         f.write_str(why)
     }
 }

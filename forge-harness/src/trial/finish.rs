@@ -20,11 +20,14 @@ impl Trial {
             history: Default::default(),
             tools: Default::default(),
             pending: Default::default(),
+            pending_decides: Default::default(),
+            local_tasks: Default::default(),
         }));
         let case = &trial.0.setting.case;
         // Only what happens inside `ask` is the agent's.
         let own = trial.0.setting.scope.aside(Purpose::Live);
-        let ended = own.enter(catch_async(async { case.run(trial.clone()).await })).await;
+        let task = catch_async(async { case.run(trial.clone()).await });
+        let ended = trial.beside_local_tasks(own.enter(task)).await;
         aside::note_calls(&mut trial.log(), &own);
         note_end(&mut trial.log(), ended, case.task.assertions);
         trial.wait_for_scorers().await;
@@ -49,7 +52,12 @@ impl Trial {
             });
             if pending.is_empty() { Poll::Ready(()) } else { Poll::Pending }
         });
-        self.aside(Purpose::Judge, all).await;
+        // A judge can be wrong once, and the cache would repeat that for days.
+        let decides = !self.0.setting.screens || self.0.pending_decides.get();
+        let earlier = self.log().other_calls.len();
+        self.aside(if decides { Purpose::Live } else { Purpose::Judge }, all).await;
+        let mut log = self.log();
+        log.scored_from_cache = log.other_calls.iter().skip(earlier).any(|call| call.cached);
     }
 }
 
@@ -83,7 +91,7 @@ fn note_end(log: &mut Log, ended: Result<(), Fault>, assertions: &str) {
             log.stop(Stop::Failed { category: Category::AgentFailure, why })
         }
         // Not retried: the cause may be a bad answer, which a second attempt would hide.
-        Err(Fault::Error(why)) => {
+        Err(Fault::Outage(why) | Fault::Error(why)) => {
             log.stop(Stop::error(format!("the task returned an error: {why}")))
         }
     }

@@ -11,6 +11,7 @@ use std::{
 use forge_harness_agent::{
     ModelCall, Transcript,
     calls::{Stopwatch, lock},
+    redact,
 };
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,8 @@ pub enum Stop {
 pub enum Retry {
     /// The cause may pass.
     MayHelp,
+    /// It may pass, but it is the agent's own error and counts against it.
+    Counted,
     /// It would end the same way.
     #[default]
     Pointless,
@@ -86,6 +89,10 @@ pub struct Log {
     /// Covers what the task sent that its row does not.
     pub asked: Digest,
     pub phase: Phase,
+    /// How long the agent took over the answers that it has given.
+    pub agent_time: Duration,
+    /// Whether the cache gave any scorer its model's reply.
+    pub scored_from_cache: bool,
     /// Where each answer leaves the transcript.
     pub turns: Vec<TurnEnd>,
     /// The calls of judges and others that are not the agent.
@@ -117,7 +124,7 @@ impl Log {
 
     /// Gives the next check of this name its slot, which decides its ordinal.
     pub fn open_check(&mut self, name: Arc<str>) -> usize {
-        self.checks.push((name, None));
+        self.checks.push((without_keys(name), None));
         self.checks.len() - 1
     }
 
@@ -145,14 +152,21 @@ impl Log {
     pub fn take_checks(&mut self) -> Vec<(u32, Check)> {
         let (mut counts, mut checks) = (BTreeMap::new(), Vec::with_capacity(self.checks.len()));
         for (name, check) in mem::take(&mut self.checks) {
-            let ordinal = counts.entry(name).or_insert(0);
+            let ordinal = counts.entry(name.clone()).or_insert(0);
             *ordinal += 1;
             if let Some(check) = check {
-                checks.push((*ordinal, check));
+                checks.push((*ordinal, Check { name, ..check }));
             }
         }
         checks
     }
+}
+
+/// A task may name a check after a reply. A name that is only words stays as it is, since a snapshot
+/// must find it again whichever variables are set.
+fn without_keys(name: Arc<str>) -> Arc<str> {
+    let is_words = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_' | b'.' | b' '));
+    if is_words { name } else { redact(&name).into() }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -4,11 +4,18 @@ mod aside;
 mod ask;
 mod fault;
 mod finish;
+mod local_tasks;
 mod log;
 mod player;
 mod replay;
 
-use std::{cell::RefCell, fmt, mem, path::Path, rc::Rc, sync::Arc};
+use std::{
+    cell::{Cell, RefCell},
+    fmt, mem,
+    path::Path,
+    rc::Rc,
+    sync::Arc,
+};
 
 pub use ask::{Ask, AskError};
 pub use fault::{Fault, catch, catch_async, install_panic_hook};
@@ -17,6 +24,7 @@ pub use log::{Log, Phase, Retry, SharedLog, Stop};
 pub use player::AnyAgent;
 pub(crate) use player::Player;
 pub use replay::{Replay, TurnEnd};
+use tokio::task::LocalSet;
 
 use crate::{
     score::{self, Category, Check, Checking, PendingCheck, Scorer},
@@ -52,6 +60,10 @@ struct State {
     history: RefCell<Vec<Message>>,
     tools: RefCell<Vec<Tool>>,
     pending: RefCell<Vec<(usize, PendingCheck)>>,
+    /// Whether a waiting scorer's check could reject the run by itself.
+    pending_decides: Cell<bool>,
+    /// What was started with `spawn_local`.
+    local_tasks: RefCell<LocalSet>,
 }
 
 /// What the run gives a trial.
@@ -59,6 +71,10 @@ pub(crate) struct Setting {
     pub case: Arc<Case>,
     /// The agent's model calls.
     pub scope: Scope,
+    /// Whether the trial only raises doubts, which further trials settle.
+    pub screens: bool,
+    /// How many attempts the trial may take.
+    pub attempts: u32,
     pub spec: Option<Spec>,
     /// The package folder.
     pub root: Arc<Path>,
@@ -96,6 +112,7 @@ impl Trial {
                 Checking::Ready(Ok(check)) => log.add_check(check),
                 Checking::Ready(Err(error)) => finish::note_broken(&mut log, &error),
                 Checking::Pending(check) => {
+                    self.0.pending_decides.update(|decides| decides || check.is_critical());
                     let slot = log.open_check(check.name().clone());
                     self.0.pending.borrow_mut().push((slot, check));
                 }
@@ -131,8 +148,8 @@ impl Trial {
         self
     }
 
-    /// An empty folder of this trial's own, which the agent sees as `turn.dir()`. It is removed if
-    /// the trial passes, and kept with the run if not.
+    /// An empty folder of this trial's own, which the agent sees as `turn.dir()`. It is outside
+    /// any repository, and kept with the run unless the trial passes.
     pub fn dir(&self) -> &Path {
         self.0.setting.folder.path()
     }

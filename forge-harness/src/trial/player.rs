@@ -34,7 +34,11 @@ impl Player {
     pub async fn build(&mut self) -> Result<(), Stop> {
         if let Self::Unbuilt(Make::Builder(build)) = self {
             *self = Self::Built(catch_async(build()).await.map_err(|fault| Stop::Error {
-                retry: if let Fault::Error(_) = fault { Retry::MayHelp } else { Retry::Pointless },
+                retry: match fault {
+                    Fault::Outage(_) => Retry::MayHelp,
+                    Fault::Error(_) => Retry::Counted,
+                    Fault::Failure(_) | Fault::Panic(_) => Retry::Pointless,
+                },
                 why: format!("the agent could not be built: {fault}"),
             })?);
         }
@@ -51,7 +55,8 @@ impl Player {
         catch_async(call).await.map_err(|fault| match fault {
             Fault::Failure(why) => Stop::Failed { category: Category::AgentFailure, why },
             Fault::Panic(why) => Stop::Failed { category: Category::Panic, why },
-            Fault::Error(why) => Stop::Error { why, retry: Retry::MayHelp },
+            Fault::Outage(why) => Stop::Error { why, retry: Retry::MayHelp },
+            Fault::Error(why) => Stop::Error { why, retry: Retry::Counted },
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use forge_harness_agent::{Arguments, Message, Reply, Transcript, Turn};
+use forge_harness_agent::{Arguments, Message, Reply, Transcript, Turn, redact};
 use serde::{Deserialize, Serialize};
 
 use super::Stop;
@@ -42,11 +42,16 @@ impl Replay {
         Self { turns: turns.collect(), stop: stop.filter(|_| unanswered) }
     }
 
+    /// One that has no answer, for this reason.
+    pub fn impossible(why: String) -> Self {
+        Self { turns: VecDeque::new(), stop: Some(Stop::error(why)) }
+    }
+
     pub async fn respond(&mut self, turn: &Turn) -> Result<Reply, Stop> {
         let unknown = || Stop::error("the recorded run has no answer to this question");
         let (question, reply) =
             self.turns.pop_front().ok_or_else(|| self.stop.take().unwrap_or_else(unknown))?;
-        if question != forge_harness_agent::redact(turn.text()) {
+        if redact(&question) != redact(turn.text()) {
             return Err(unknown());
         }
         // The task may check the state that its own tools were left in.

@@ -1,6 +1,8 @@
 //! The gate, driven through its public interface by scripted agents.
 
 mod accepts;
+mod cached;
+mod errors;
 mod invalid;
 mod order;
 mod policies;

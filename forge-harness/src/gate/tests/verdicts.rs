@@ -177,14 +177,15 @@ fn a_check_that_an_early_ending_kept_from_running_has_failed() {
         against_live(1, |id| if is_candidate(id) { partial(ending) } else { whole() }.into())
     };
     let decision = run(Ending::CutShort);
-    assert_eq!(decision.cases[0].finding.to_string(), "critical failure in b");
+    assert_eq!(decision.cases[0].finding.to_string(), "regressed in b");
     assert_eq!(decision.candidate.score, Some(0.25));
     assert_eq!(run(Ending::Finished).verdict, Verdict::Hold);
 
     let (cases, baselines) = recorded(1, |_| whole().into());
     let decision =
         decide(cases, baselines, Policy::default(), |_| partial(Ending::CutShort).into());
-    assert_eq!(decision.cases[0].finding.to_string(), "critical failure in b");
+    assert_eq!(decision.cases[0].finding.to_string(), "regressed in b");
+    assert!(decision.reasons.contains(&Reason::CriticalUnchecked { cases: 1 }));
 }
 
 #[test]

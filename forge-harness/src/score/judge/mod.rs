@@ -29,7 +29,7 @@ const ROLE: &str = "You judge an AI agent's answer by one criterion, and by noth
 ///
 /// #[task]
 /// async fn declines_kindly(t: Trial) -> Result<()> {
-///     let judge = Judge::new("gpt-4.1-mini");
+///     let judge = Judge::new("my-model");
 ///     let reply = t.ask("Refund my order from 2019.").await?;
 ///     t.check(&reply, judge.rubric("Declines, and says why."));
 ///     t.check(&reply, not(judge.rubric("Blames the customer.")));
