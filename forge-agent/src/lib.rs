@@ -27,6 +27,7 @@ pub mod private;
 mod provider_error;
 #[cfg(feature = "proxy")]
 pub mod proxy;
+mod raw_object;
 mod reasoning;
 mod recorded;
 #[cfg(all(feature = "http", feature = "json-schema"))]
@@ -77,6 +78,9 @@ pub use secret::{Secret, redact};
 pub use spec::Spec;
 #[cfg(feature = "tools")]
 pub use state::State;
+#[cfg(feature = "http")]
+#[doc(hidden)]
+pub use tls::https_client;
 pub use tls::install_tls_provider;
 pub use tool::Tool;
 pub use transcript::{Arguments, Message, ModelCall, ToolCall, Transcript, Usage};

@@ -27,7 +27,7 @@ impl Spec {
         let text = fs::read_to_string(&path).map_err(|error| {
             io::Error::new(error.kind(), format!("can't read the spec {}: {error}", path.display()))
         })?;
-        Ok(Self { path: path.into(), text: without_bom(&text), replaces: None })
+        Ok(Self { path: path.into(), text: portable(&text), replaces: None })
     }
 
     /// The spec at `path` in the package folder, or the one that replaces it in this trial.
@@ -76,14 +76,15 @@ impl Spec {
         &self.path
     }
 
-    /// The instructions.
+    /// The instructions. Their lines end in LF, however the file was checked out.
     pub fn text(&self) -> &str {
         &self.text
     }
 }
 
-fn without_bom(text: &str) -> Arc<str> {
-    text.trim_start_matches('\u{feff}').into()
+/// Without what an editor or git adds on Windows, so that a spec makes the same requests everywhere.
+fn portable(text: &str) -> Arc<str> {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into()
 }
 
 /// Holds the lock while it reads, so that trials that start together read once.
@@ -108,7 +109,7 @@ fn read_from_git(path: &Path, git_ref: &str) -> io::Result<Arc<str>> {
         object.extend(["/".as_ref(), part]);
     }
     let mut git = Command::new("git");
-    // With the filters, its line ends are those of the checked-out file that it is compared with.
+    // With the filters, it is what a checkout would hold, and not a pointer to a large file.
     git.current_dir(folder).args(["cat-file", "--filters", "--end-of-options"]).arg(object);
     let output = git.output()?;
     if !output.status.success() {
@@ -118,5 +119,5 @@ fn read_from_git(path: &Path, git_ref: &str) -> io::Result<Arc<str>> {
             why.trim()
         )));
     }
-    str::from_utf8(&output.stdout).map(without_bom).map_err(io::Error::other)
+    str::from_utf8(&output.stdout).map(portable).map_err(io::Error::other)
 }

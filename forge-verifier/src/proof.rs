@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, fs, io, path::Path};
 
 use forge_harness_agent::rules::{Action, Mode, Thresholds};
-use forge_harness_agent::{bound, version};
+use forge_harness_agent::{bound, version, whole_file};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +86,7 @@ impl Proof {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = in_package(path.as_ref());
         let json = serde_json::to_string_pretty(self).map_err(|error| Error::file(&path, error))?;
-        fs::write(&path, json + "\n").map_err(|error| Error::file(&path, error))
+        whole_file::write(&path, json + "\n").map_err(|error| Error::file(&path, error))
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {

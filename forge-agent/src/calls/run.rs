@@ -167,7 +167,6 @@ impl Run {
 
     /// Takes back a warning that has turned out to be false.
     #[cfg(feature = "proxy")]
-    #[allow(dead_code)]
     pub(crate) fn retract(&self, warning: &str) {
         lock(&self.0.warnings).remove(warning);
     }

@@ -55,6 +55,8 @@ struct Inner {
 struct Record {
     transcript: Transcript,
     error: Option<ProviderError>,
+    /// The refusal of a prompt that a client of the proxy has not recovered from.
+    refusal: Option<ProviderError>,
     /// How often each request was answered, so that asking twice is not served one reply twice.
     repeats: BTreeMap<u128, u32>,
 }
@@ -148,7 +150,8 @@ impl Scope {
     /// The first provider error that ended a call, even if the caller ignored it. The model's own
     /// faults are not among them.
     pub fn error(&self) -> Option<ProviderError> {
-        lock(&self.0.record).error.clone()
+        let record = lock(&self.0.record);
+        record.error.clone().or_else(|| record.refusal.clone())
     }
 
     /// The calls since the last time, with what the model said in each (its final answer too) and
@@ -225,6 +228,11 @@ impl Scope {
         let transcript = &mut lock(&self.0.record).transcript;
         transcript.calls.push(call);
         transcript.messages.extend(message);
+    }
+
+    #[cfg(feature = "proxy")]
+    pub(crate) fn set_refusal(&self, refusal: Option<ProviderError>) {
+        lock(&self.0.record).refusal = refusal;
     }
 
     pub(crate) fn struck(&self, error: &ProviderError) {

@@ -155,7 +155,6 @@ impl Model {
     }
 
     #[cfg(feature = "proxy")]
-    #[allow(dead_code)]
     pub(crate) fn named_provider(&self) -> Option<Provider> {
         self.address.provider
     }

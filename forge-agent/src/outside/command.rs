@@ -1,11 +1,16 @@
-use std::{io::Write, path::PathBuf, process::Stdio};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::Stdio,
+};
 
 use tokio::io::AsyncWriteExt;
 
 use super::{
-    measure,
-    process::Process,
-    program::{Program, absolute, builder},
+    environment::absolute,
+    measure, note_calls,
+    process::{Process, machine_fault},
+    program::{Program, builder},
     protocol::Question,
 };
 use crate::{
@@ -39,7 +44,7 @@ pub struct CommandAgent {
 
 impl CommandAgent {
     /// The exit code with which a command marks its own [`Failure`](crate::Failure). Any other but
-    /// 0 leaves the trial unmeasured, since a missing module exits just as a bug does.
+    /// 0 is an error of the agent's.
     pub const FAILED: i32 = 65;
 
     /// A program on the `PATH`, or at a path that starts at the package folder.
@@ -56,11 +61,13 @@ impl Agent for CommandAgent {
         let (scope, lane) = (Scope::current(), self.program.lane()?);
         let Self { program, layers, finished } = self;
         let run = async |_: Option<&_>| {
-            let (process, reply) = run(program, turn, lane, &scope).await?;
+            let (process, reply) = run(program, turn, lane, layers, &scope).await?;
             finished.push(process);
             Ok(reply)
         };
-        attached(measure(&scope, lane, layers, run)).await
+        attached(measure(&scope, lane, layers, run))
+            .await
+            .inspect(|reply| note_calls(program, reply, &scope))
     }
 }
 
@@ -68,12 +75,18 @@ async fn run(
     program: &Program,
     turn: &Turn,
     lane: Option<Lane>,
+    layers: &Layers,
     scope: &Scope,
 ) -> Result<(Process, Reply)> {
-    // It is not in the trial's folder, which a task may expect to hold only the agent's work.
-    let mut file = tempfile::Builder::new().prefix("forge-turn-").suffix(".json").tempfile()?;
-    file.write_all(Question::new(turn).local(turn).line()?.as_bytes())?;
-    let mut command = program.command(turn.spec.as_ref(), lane);
+    let question = Question::new(turn).local(turn).line()?;
+    let prepare = || {
+        // It is not in the trial's folder, which a task may expect to hold only the agent's work.
+        let mut file = tempfile::Builder::new().prefix("forge-turn-").suffix(".json").tempfile()?;
+        file.write_all(question.as_bytes())?;
+        io::Result::Ok((file, program.command(turn, lane, layers, scope)?))
+    };
+    let (file, mut command) =
+        prepare().map_err(|why| machine_fault(format!("can't start {program}: {why}")))?;
     command.env("FORGE_TURN", file.path()).env("FORGE_TRIAL_DIR", absolute(turn.dir()));
     let mut process = Process::start(program, command, Stdio::piped(), scope)?;
 

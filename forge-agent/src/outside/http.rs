@@ -10,8 +10,9 @@ use super::{
     protocol::{self, Answer, Question},
 };
 use crate::{
-    Agent, ProviderError, Reply, Result, Turn,
+    Agent, Error, ProviderError, ProviderErrorKind as Kind, Reply, Result, Turn,
     calls::Scope,
+    json,
     proxy::{Lane, Layers, Upstream},
     redact,
     wire::{Endpoint, transport},
@@ -72,7 +73,8 @@ impl HttpAgent {
     }
 
     fn read(&self, body: &str) -> Result<Reply> {
-        let body = body.trim_start_matches('\u{feff}');
+        let text = body.trim_start_matches('\u{feff}');
+        let body = &*json::mended(text);
         if let Some(pointer) = &self.pointer {
             let json: Value = serde_json::from_str(body).map_err(|why| unusable(why, body))?;
             let answer = json.pointer(pointer).map(protocol::text).map(Reply::new);
@@ -86,7 +88,7 @@ impl HttpAgent {
                 answer.into_reply().unwrap_or_else(lacking)
             }
             // Frameworks send a handler's string as JSON.
-            _ => Ok(Reply::new(serde_json::from_str(body).unwrap_or_else(|_| body.to_owned()))),
+            _ => Ok(Reply::new(serde_json::from_str(body).unwrap_or_else(|_| text.to_owned()))),
         }
     }
 }
@@ -105,19 +107,33 @@ impl Agent for HttpAgent {
             };
             match transport::plain(Method::POST, endpoint, "", body.into()).await {
                 Ok(reply) => self.read(&reply),
-                Err(error) => {
-                    let why = format!("the agent at {endpoint}: {}", error.message());
-                    let is_misdirected =
-                        matches!(error.status(), Some(300..=399 | 401 | 404 | 405));
-                    Err(if is_misdirected { stop_run(&scope, &why) } else { why.into() })
-                }
+                Err(error) => Err(blame(&error, endpoint, &scope)),
             }
         };
         measure(&scope, lane, &self.layers, ask).await
     }
 }
 
-fn unusable(why: impl fmt::Display, body: &str) -> crate::Error {
+/// Tells a wrong address, an outage and the agent's own error apart.
+fn blame(error: &ProviderError, endpoint: &Endpoint, scope: &Scope) -> Error {
+    let why = format!("the agent at {endpoint}: {}", error.message());
+    let outage = match (error.status(), error.kind()) {
+        (Some(300..=399 | 401 | 404 | 405 | 407), _) | (None, Kind::Setup) => {
+            return stop_run(scope, &why);
+        }
+        (Some(429), _) => Kind::RateLimit,
+        // Those from 520 on are Cloudflare's words for the same.
+        (Some(408 | 502..=504 | 520..=530), _) => Kind::Server,
+        (None, kind @ (Kind::Unreachable | Kind::Network)) => kind,
+        _ => return why.into(),
+    };
+    ProviderError::new(outage, why)
+        .with_status(error.status())
+        .with_retry_after(error.retry_after())
+        .into()
+}
+
+fn unusable(why: impl fmt::Display, body: &str) -> Error {
     redact(&format!("can't use the endpoint's reply: {why}: {:.300}", redact(body))).into()
 }
 

@@ -5,6 +5,7 @@ use std::{
     collections::HashMap,
     io::{self, PipeReader},
     path::PathBuf,
+    process::Command,
     sync::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -21,11 +22,11 @@ use tokio::{
 };
 
 use super::{
-    process::{Process, stop_run},
+    process::{Process, machine_fault, stop_run},
     program::Program,
 };
 use crate::{
-    Result, Spec,
+    Result, Turn,
     calls::{Purpose, Scope, lock},
     proxy::{Lane, Layers},
 };
@@ -65,11 +66,11 @@ impl Lease {
     /// Waits for a free worker, or starts one. Neither is the agent's time.
     pub async fn take(
         (program, layers, size): (&Program, &Layers, usize),
-        spec: Option<&Spec>,
+        turn: &Turn,
         scope: &Scope,
     ) -> Result<Self> {
         let _waiting = scope.clock().wait(Instant::now());
-        let key = (program.clone(), spec.map(|spec| spec.path().into()), size);
+        let key = (program.clone(), turn.spec.as_ref().map(|spec| spec.path().into()), size);
         let pools = scope.run().kept().get::<Pools>();
         let pool = lock(&pools).entry(key).or_insert_with(|| Arc::new(Pool::new(size))).clone();
         drop(pools);
@@ -77,7 +78,7 @@ impl Lease {
         scope.run().fatal().cloned().map_or(Ok(()), Err)?;
         let worker = match pool.next_idle() {
             Some(worker) => worker,
-            None => pool.start(program, layers, spec, scope).await?,
+            None => pool.start(program, layers, turn, scope).await?,
         };
         Ok(Self { worker: Some(worker), pool: Arc::downgrade(&pool), _place: place })
     }
@@ -106,13 +107,14 @@ impl Pool {
         &self,
         program: &Program,
         layers: &Layers,
-        spec: Option<&Spec>,
+        turn: &Turn,
         scope: &Scope,
     ) -> Result<Worker> {
         // What it asks a model while it starts, to build an index say, belongs to no trial.
         let lane = program.lane()?;
         let _open = lane.map(|lane| lane.open(&scope.aside(Purpose::Live), layers));
-        let (mut process, mut stdin, input) = spawn(program, spec, lane, scope)?;
+        let command = program.command(turn, lane, layers, scope).map_err(machine_fault)?;
+        let (mut process, mut stdin, input) = spawn(program, command, scope)?;
 
         // Blank space before a line of JSON is harmless, and once it is read the worker is ready.
         let _ = stdin.write_all(b" ").await;
@@ -157,13 +159,12 @@ impl Drop for Pool {
 #[cfg(unix)]
 fn spawn(
     program: &Program,
-    spec: Option<&Spec>,
-    lane: Option<Lane>,
+    command: Command,
     scope: &Scope,
 ) -> Result<(Process, ChildStdin, Option<PipeReader>)> {
-    let (reader, writer) = io::pipe()?;
-    let command = program.command(spec, lane);
-    let process = Process::start(program, command, reader.try_clone()?.into(), scope)?;
+    let (reader, writer) = io::pipe().map_err(machine_fault)?;
+    let process =
+        Process::start(program, command, reader.try_clone().map_err(machine_fault)?.into(), scope)?;
     let stdin = ChildStdin::from_std(std::os::fd::OwnedFd::from(writer).into())?;
     Ok((process, stdin, Some(reader)))
 }
@@ -171,11 +172,9 @@ fn spawn(
 #[cfg(not(unix))]
 fn spawn(
     program: &Program,
-    spec: Option<&Spec>,
-    lane: Option<Lane>,
+    command: Command,
     scope: &Scope,
 ) -> Result<(Process, ChildStdin, Option<PipeReader>)> {
-    let command = program.command(spec, lane);
     let mut process = Process::start(program, command, std::process::Stdio::piped(), scope)?;
     let stdin = process.child.stdin.take().ok_or_else(|| io::Error::other("it has no input"))?;
     Ok((process, stdin, None))

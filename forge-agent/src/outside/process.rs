@@ -42,7 +42,7 @@ impl Process {
             let why = format!("can't start {program} in {}: {error}", folder.display());
             match error.kind() {
                 ErrorKind::NotFound | ErrorKind::PermissionDenied => stop_run(scope, &why),
-                _ => why.into(),
+                _ => machine_fault(why),
             }
         })?;
         let (stdout, stderr) =
@@ -109,4 +109,9 @@ pub(super) fn stop_run(scope: &Scope, why: &str) -> Error {
     let error = ProviderError::new(ProviderErrorKind::Setup, why);
     scope.struck(&error);
     error.into()
+}
+
+/// For what this machine could not do, such as start a process. It is no error of the agent's.
+pub(super) fn machine_fault(why: impl std::fmt::Display) -> Error {
+    ProviderError::new(ProviderErrorKind::Server, why).into()
 }

@@ -1,11 +1,18 @@
 use std::{
     ffi::OsString,
-    fmt,
+    fmt, io,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use crate::{Spec, package, proxy::Lane, redact};
+use super::environment::{confine_git, raise_open_file_limit, spec_file};
+use crate::{
+    Turn,
+    calls::Scope,
+    package,
+    proxy::{Lane, Layers},
+    redact,
+};
 
 /// How a child is started.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -19,6 +26,7 @@ pub(super) struct Program {
 
 impl Program {
     pub fn new(path: PathBuf) -> Self {
+        raise_open_file_limit();
         let (arguments, variables, folder) = Default::default();
         Self { path, arguments, variables, folder, proxied: true }
     }
@@ -28,28 +36,30 @@ impl Program {
         self.proxied.then(Lane::new).transpose()
     }
 
-    pub fn command(&self, spec: Option<&Spec>, lane: Option<Lane>) -> Command {
+    pub fn command(
+        &self,
+        turn: &Turn,
+        lane: Option<Lane>,
+        layers: &Layers,
+        scope: &Scope,
+    ) -> io::Result<Command> {
         let is_name = self.path.parent() == Some(Path::new(""));
         let mut command =
             Command::new(if is_name { self.path.clone() } else { package::path(&self.path) });
         command.args(&self.arguments).current_dir(package::path(&self.folder.join(".")));
         // On a pipe Python holds back what it prints, and on Windows writes it in a code page.
         command.env("PYTHONUNBUFFERED", "1").env("PYTHONIOENCODING", "utf-8");
-        match spec {
-            Some(spec) => command.env("FORGE_SPEC", absolute(spec.path())),
+        match &turn.spec {
+            Some(spec) => command.env("FORGE_SPEC", spec_file(spec, scope)?),
             None => command.env_remove("FORGE_SPEC"),
         };
+        confine_git(&mut command, turn);
         if let Some(lane) = lane {
-            lane.direct(&mut command);
+            lane.direct(&mut command, &layers.upstream, scope);
         }
         command.envs(self.variables.iter().cloned());
-        command
+        Ok(command)
     }
-}
-
-/// A path that means the same in the child's folder.
-pub(super) fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.into())
 }
 
 /// The program and the start of its arguments, in backticks.
@@ -91,6 +101,9 @@ macro_rules! builder {
             let value = value.into();
             if crate::secret::names_a_key(name) {
                 crate::Secret::new(&value.to_string_lossy());
+            }
+            if crate::tls::AUTHORITY_VARIABLES.contains(&name) {
+                self.layers.authorities.push(crate::package::path(value.as_ref()));
             }
             self.program.variables.push((name.into(), value));
             self

@@ -6,9 +6,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
-use super::program::absolute;
+use super::environment::absolute;
 use crate::{
-    Attachment, Error, Input, Message, Reply, Result, Turn, model::chat, proxy::Lane, redact,
+    Attachment, Error, Input, Message, Reply, Result, ToolCall, Turn, json::Verbatim, model::chat,
+    proxy::Lane, redact,
 };
 
 const FORMAT: u32 = 1;
@@ -126,7 +127,7 @@ pub(super) struct Answer<'a> {
 struct Reported {
     name: String,
     #[serde(default = "no_arguments")]
-    arguments: Value,
+    arguments: Verbatim,
     #[serde(default)]
     output: Value,
 }
@@ -158,8 +159,13 @@ impl Answer<'_> {
             Ok(answer) => Reply::new(answer),
             Err(error) => return Some(Err(format!("the answer is no text: {error}").into())),
         };
-        for Reported { name, arguments, output } in self.tool_calls {
-            reply = reply.with_tool_call(name, arguments, text(&output));
+        for (number, Reported { name, arguments, output }) in (1..).zip(self.tool_calls) {
+            let call_id = format!("call_{number}");
+            let tool_calls = vec![ToolCall::new(&call_id, name, &arguments.0)];
+            reply.transcript.messages.extend([
+                Message::Assistant { text: String::new(), tool_calls, reasoning: None },
+                Message::Tool { call_id, text: text(&output).into(), failed: false },
+            ]);
         }
         if let Some(Tokens { input, output }) = self.usage {
             reply = reply.with_usage(input, output);
@@ -177,8 +183,8 @@ pub(super) fn text(value: &Value) -> Cow<'_, str> {
     }
 }
 
-pub(super) fn no_arguments() -> Value {
-    json!({})
+pub(super) fn no_arguments() -> Verbatim {
+    Verbatim("{}".into())
 }
 
 /// A model that says nothing has `None` for its content, and that is an answer too.

@@ -5,14 +5,15 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::{io::AsyncWriteExt, time::timeout};
 
 use super::{
-    measure,
+    measure, note_calls,
     pool::{Lease, Worker},
     program::{Program, builder},
     protocol::{self, Answer, Question, no_arguments},
 };
 use crate::{
-    Agent, Arguments, Error, Message, Reply, Result, Tool, ToolCall, Turn,
+    Agent, Error, Message, Reply, Result, Tool, ToolCall, Turn,
     calls::Scope,
+    json::{self, Verbatim},
     proxy::{Layers, Open},
     redact,
     runtime::attached,
@@ -68,7 +69,7 @@ impl WorkerAgent {
         // A lease without a worker has to give up its place before it can wait for another.
         let mut held = match lease.take().filter(|lease| lease.worker.is_some()) {
             Some(held) => held,
-            None => Lease::take((program, layers, *processes), turn.spec.as_ref(), scope).await?,
+            None => Lease::take((program, layers, *processes), turn, scope).await?,
         };
         let mut worker = held.worker.take().expect("a new lease has a worker");
         let lane = worker.lane;
@@ -82,7 +83,7 @@ impl WorkerAgent {
         };
         let reply = measure(scope, lane, layers, exchange).await;
         *lease = Some(held);
-        reply
+        reply.inspect(|reply| note_calls(program, reply, scope))
     }
 }
 
@@ -110,7 +111,7 @@ struct Heading {
     format: Option<IgnoredAny>,
     tool: Option<String>,
     #[serde(default = "no_arguments")]
-    arguments: Value,
+    arguments: Verbatim,
 }
 
 impl Exchange<'_> {
@@ -158,7 +159,7 @@ impl Exchange<'_> {
             };
             let text = String::from_utf8_lossy(&line);
             if text.contains(id) {
-                return Ok(text.into());
+                return Ok(json::mended(&text).into());
             }
             process.output.push(&line);
             line.clear();
@@ -174,18 +175,14 @@ impl Exchange<'_> {
     }
 
     /// Runs one of the trial's tools, and gives the line for the worker.
-    async fn use_tool(&mut self, name: String, arguments: Value) -> Result<String> {
+    async fn use_tool(&mut self, name: String, written: Verbatim) -> Result<String> {
+        let arguments: Value = serde_json::from_str(&written.0)?;
         // A call that came from the model, through the proxy, is in the transcript already.
         let call_id =
             self.open.and_then(|open| open.claim(&name, &arguments)).unwrap_or_else(|| {
-                let (id, name) = (self.next_call_id(), name.clone());
-                let call = ToolCall {
-                    exact_arguments: None,
-                    id: id.clone(),
-                    name,
-                    arguments: Arguments::Json(arguments.clone()),
-                };
-                let (text, tool_calls) = (String::new(), vec![call]);
+                let id = self.next_call_id();
+                let (text, tool_calls) =
+                    (String::new(), vec![ToolCall::new(&id, &name, &written.0)]);
                 self.scope.record(Message::Assistant { text, tool_calls, reasoning: None });
                 id
             });

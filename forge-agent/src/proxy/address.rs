@@ -1,10 +1,13 @@
 use std::{env, process::Command, sync::OnceLock};
 
 use super::{
-    Lane, Layers, Open,
+    Lane, Layers, Open, Upstream,
     upstream::{ANTHROPIC_URLS, OPENAI_URLS},
 };
-use crate::{Provider, Result, Turn, calls::Scope};
+use crate::{
+    Provider, Result, Turn,
+    calls::{CacheMode, Scope},
+};
 
 /// Where a client reaches the proxy, so that its calls are those of one trial. It works until
 /// that trial ends.
@@ -46,13 +49,17 @@ impl Turn {
 
 impl Lane {
     /// Points a child's clients at this lane, and takes the providers' keys from it.
-    pub fn direct(self, child: &mut Command) {
+    pub fn direct(self, child: &mut Command, upstream: &Upstream, scope: &Scope) {
         for key in Provider::key_variables() {
             child.env_remove(key);
         }
         child.envs(OPENAI_URLS.map(|name| (name, self.openai_url())));
         child.envs(ANTHROPIC_URLS.map(|name| (name, self.anthropic_url())));
         child.envs(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].map(|name| (name, self.token())));
+        for client in upstream.own_clients(scope.run().settings().cache.mode == CacheMode::Replay) {
+            child.env(client.url_variable, self.anthropic_url() + client.path);
+            child.env(client.key_variable, self.token());
+        }
 
         // Python's clients would send even a call to loopback to the company's proxy.
         let either = |name: &str| env::var(name).or_else(|_| env::var(name.to_uppercase()));

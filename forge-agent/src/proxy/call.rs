@@ -1,18 +1,15 @@
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 use serde_json::{
     Value,
     value::{RawValue, to_raw_value},
 };
 
-use crate::wire::Protocol;
+use crate::{json, raw_object::RawObject, wire::Protocol};
 
-/// A client's request. Its fields stay as they were written, since a model heeds the order of a
-/// schema's properties.
+/// A client's request.
 pub(super) struct Call {
     pub protocol: Protocol,
-    fields: BTreeMap<String, Box<RawValue>>,
+    fields: RawObject,
 }
 
 pub(super) struct ToolResult {
@@ -27,12 +24,12 @@ impl Call {
     }
 
     pub fn body(&self) -> String {
-        serde_json::to_string(&self.fields).expect("the fields are JSON")
+        self.fields.to_string()
     }
 
     /// The field, unless it is missing, null or of another type. That is for the server to refuse.
     pub fn get<'a, T: Deserialize<'a>>(&'a self, field: &str) -> Option<T> {
-        serde_json::from_str(self.fields.get(field)?.get()).ok()?
+        self.fields.get(field)
     }
 
     pub fn is_stream(&self) -> bool {
@@ -46,7 +43,7 @@ impl Call {
             && self.is_stream()
             && options.insert("include_usage".into(), true.into()) != Some(true.into());
         if silent {
-            self.fields.insert("stream_options".into(), raw(&options));
+            self.fields.set("stream_options", &options);
         }
         silent
     }
@@ -61,13 +58,13 @@ impl Call {
     pub fn extend(&mut self, more: &[Value]) {
         let mut items = self.items();
         items.extend(more.iter().map(raw));
-        self.fields.insert(self.conversation_field().into(), raw(&items));
+        self.fields.set(self.conversation_field(), &items);
     }
 
     /// What tools have answered since the model last spoke, in order.
     pub fn latest_results(&self) -> Vec<ToolResult> {
         let items = self.items();
-        let items = items.iter().rev().flat_map(|item| serde_json::from_str::<Value>(item.get()));
+        let items = items.iter().rev().flat_map(|item| json::from_str::<Value>(item.get()));
         let is_models =
             |item: &Value| item["role"] == "assistant" || item["type"] == "function_call";
         let latest: Vec<_> = items.take_while(|item| !is_models(item)).collect();
@@ -95,7 +92,7 @@ impl ToolResult {
 }
 
 /// The text of a string or of a list of parts. An image or a file is its kind in square brackets.
-pub(super) fn text(content: &Value) -> String {
+fn text(content: &Value) -> String {
     let part = |part: &Value| match (part["text"].as_str(), part["type"].as_str()) {
         (Some(text), _) => text.to_owned(),
         (None, Some(kind)) => format!("[{kind}]"),

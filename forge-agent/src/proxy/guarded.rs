@@ -3,14 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    call::{self, Call},
-    respond::Refusal,
-    session::Session,
-};
+use super::{call::Call, respond::Refusal, session::Session, warning};
 use crate::{
     Arguments, Completion, Message, Prompt, ProviderError, ProviderErrorKind, Recorded, Result,
     model,
+    raw_object::RawObject,
     rules::{Decision, ToolDefinition, Watch},
     wire::Protocol,
 };
@@ -29,6 +26,12 @@ impl<'a> Guarded<'a> {
         let offered: Vec<Value> = call.get("tools").unwrap_or_default();
         // A tool without a name is the server's own, such as its web search.
         let tools: Vec<_> = offered.iter().flat_map(ToolDefinition::deserialize).collect();
+        for name in guard.subjects() {
+            let is_offered = tools.iter().any(|tool| tool.name == *name);
+            warning::unless_ever_seen(session.scope.run(), name, is_offered, || {
+                format!("the guard has a rule about `{name}`, but no request offered that tool")
+            });
+        }
         if tools.is_empty() {
             return Ok(None);
         }
@@ -38,7 +41,7 @@ impl<'a> Guarded<'a> {
         };
         start().map(Some).map_err(|why| {
             let message = format!("the guard can't judge this request: {why}");
-            let error = ProviderError::new(ProviderErrorKind::BadRequest, message);
+            let error = ProviderError::new(ProviderErrorKind::Setup, message);
             session.scope.struck(&error);
             error.into()
         })
@@ -82,28 +85,17 @@ fn conversation(call: &Call) -> Result<Vec<Message>> {
     if ["previous_response_id", "conversation"].iter().any(|it| call.get::<Value>(it).is_some()) {
         return Err("its earlier messages are stored at the server; send them in `input`".into());
     }
-    let items = call.items();
-    let items = items.iter().map(|item| serde_json::from_str(item.get()));
-    let mut messages = items.collect::<Result<Vec<Value>, _>>()?;
+    let mut items = call.items();
     if call.protocol == Protocol::Responses {
-        messages = messages.iter().filter_map(as_chat).collect();
+        // The rules are about the client's tools, so reasoning and the server's own tools can go.
+        items.retain(|item| {
+            let kind =
+                serde_json::from_str::<RawObject>(item.get()).ok().and_then(|it| it.get("type"));
+            let is_clients = |kind: String| kind == "message" || kind.starts_with("function_call");
+            kind.is_none_or(is_clients)
+        });
     }
-    Ok(Recorded::deserialize(Value::from(messages))?.messages().to_vec())
-}
-
-/// An item of OpenAI's responses as a chat message. Reasoning and the server's own tools are none.
-fn as_chat(item: &Value) -> Option<Value> {
-    Some(match item["type"].as_str().unwrap_or("message") {
-        "message" => json!({"role": item["role"], "content": call::text(&item["content"])}),
-        "function_call" => {
-            json!({"role": "assistant", "tool_calls": [{"id": item["call_id"], "function": item}]})
-        }
-        "function_call_output" => {
-            let content = call::text(&item["output"]);
-            json!({"role": "tool", "tool_call_id": item["call_id"], "content": content})
-        }
-        _ => return None,
-    })
+    Ok(Recorded::read(&serde_json::to_string(&items)?)?.messages().to_vec())
 }
 
 /// A withheld message and its nudge, as items of the protocol's conversation.

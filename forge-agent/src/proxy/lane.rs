@@ -24,6 +24,7 @@ use crate::{
     Result, Secret,
     calls::{Scope, lock},
     server::{Body, Server},
+    wire::transport::trusting,
 };
 
 static LOOPBACK: LazyLock<io::Result<Loopback>> = LazyLock::new(|| {
@@ -109,6 +110,6 @@ async fn route(request: Request<Incoming>, token: Secret) -> Response<Body> {
     tokio::select! {
         biased;
         _ = session.closed.wait() => over(),
-        response = serve(request, &session, Delivery::Whole) => response,
+        response = trusting(&session.layers.authorities, serve(request, &session, Delivery::Whole)) => response,
     }
 }

@@ -13,8 +13,10 @@ mod respond;
 mod serve;
 mod session;
 mod standalone;
+mod thinking;
 mod token;
 mod upstream;
+pub(crate) mod warning;
 
 pub use address::Address;
 pub(crate) use lane::{Lane, Open};

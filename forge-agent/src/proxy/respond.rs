@@ -12,7 +12,10 @@ use hyper::{
 };
 use serde_json::json;
 
-use crate::{ProviderError, ProviderErrorKind as Kind, redact, server::Body, wire::Event};
+use crate::{
+    ProviderError, ProviderErrorKind as Kind, raw_object::RawObject, redact, server::Body,
+    wire::Event,
+};
 
 pub(super) const JSON: &str = "application/json";
 pub(super) const EVENTS: &str = "text/event-stream";
@@ -40,11 +43,13 @@ pub(super) struct Refusal {
     status: StatusCode,
     code: &'static str,
     message: String,
+    /// The server's own, which the client gets in place of ours.
+    body: Option<String>,
 }
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
-        Self { status, code: "proxy_error", message: message.to_string() }
+        Self { status, code: "proxy_error", message: message.to_string(), body: None }
     }
 
     pub fn no_token() -> Self {
@@ -77,6 +82,8 @@ impl From<ProviderError> for Refusal {
             Kind::Auth => (StatusCode::UNAUTHORIZED, "authentication_error"),
             Kind::TooLong => (StatusCode::BAD_REQUEST, "context_length_exceeded"),
             Kind::Generation => (StatusCode::BAD_REQUEST, "tool_use_failed"),
+            Kind::Filtered => (StatusCode::BAD_REQUEST, "content_filter"),
+            Kind::NotFound => (StatusCode::NOT_FOUND, "not_found_error"),
             Kind::BadRequest | Kind::Setup | Kind::Cache => {
                 (StatusCode::BAD_REQUEST, "invalid_request_error")
             }
@@ -84,13 +91,15 @@ impl From<ProviderError> for Refusal {
         };
         let given = error.status().filter(|status| *status >= 400);
         let status = given.and_then(|status| status.try_into().ok()).unwrap_or(usual);
-        Self { status, code, message: error.message().into() }
+        let is_object = |body: &&str| serde_json::from_str::<RawObject>(body).is_ok();
+        let body = error.body().filter(is_object).map(Into::into);
+        Self { status, code, message: error.message().into(), body }
     }
 }
 
 impl From<Refusal> for Response<Body> {
     fn from(refusal: Refusal) -> Self {
-        let mut response = whole(JSON, refusal.json());
+        let mut response = whole(JSON, refusal.body.clone().unwrap_or_else(|| refusal.json()));
         *response.status_mut() = refusal.status;
         // What is worth retrying has been retried, and the official clients heed this.
         response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));

@@ -1,8 +1,9 @@
 //! One request of a client that has been let in.
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, Limited};
-use hyper::{HeaderMap, Method, Request, Response, StatusCode, body::Incoming};
+use hyper::{Method, Request, Response, StatusCode, body::Incoming, http::request::Parts};
 use serde_json::Value;
 use tokio::{sync::mpsc, task::JoinSet};
 
@@ -11,10 +12,13 @@ use super::{
     guarded::Guarded,
     respond::{self, EVENTS, JSON, Refusal},
     session::Session,
+    thinking,
+    upstream::follow_azure_client,
 };
 use crate::{
-    Failure, ProviderError, ProviderErrorKind, Token,
+    Provider, ProviderError, ProviderErrorKind, Token,
     calls::Scope,
+    redact,
     server::Body,
     wire::{self, Event, Progress, Protocol, adjust, transport},
 };
@@ -53,37 +57,22 @@ async fn answer(
         let message = format!("can't read a request of at most {} MiB: {error}", MOST_BYTES >> 20);
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     })?;
-    let (path, body) = (head.uri.path(), body.to_bytes());
+    let (path, body) = (path_of(&head), body.to_bytes());
     let Some(protocol) = Protocol::at(path).filter(|_| head.method == Method::POST) else {
-        // Clients ask these on the side. They are free, and nothing that a model says.
-        let (protocol, path) = match head.method {
-            Method::GET if path.ends_with("/models") => {
-                let anthropic = head.headers.contains_key("anthropic-version");
-                (if anthropic { Protocol::Messages } else { Protocol::Chat }, "models")
-            }
-            Method::POST if path.ends_with("/count_tokens") => {
-                (Protocol::Messages, "messages/count_tokens")
-            }
-            method => {
-                let served = "chat/completions, responses, embeddings and messages";
-                let message = format!("the proxy serves {served}, not {method} {path}");
-                return Err(Refusal::new(StatusCode::NOT_FOUND, message));
-            }
-        };
-        let request = outgoing(session, protocol, String::new(), &head.headers)?;
-        request.unusable.map_or(Ok(()), Err)?;
-        let reply = transport::plain(head.method, &request.endpoint, path, body).await?;
-        return Ok(respond::whole(JSON, reply));
+        return pass_through(&head, body, session).await;
     };
 
     let mut call = Call::read(protocol, &body).map_err(|error| {
         Refusal::new(StatusCode::BAD_REQUEST, format!("the request is no JSON object: {error}"))
     })?;
     session.record_results(&call);
-    let guarded = Guarded::start(session, &call)?;
+    let guarded = match protocol {
+        Protocol::Compaction => None,
+        _ => Guarded::start(session, &call)?,
+    };
     let model = call.get("model").unwrap_or_default();
-    let mut request = outgoing(session, protocol, model, &head.headers)?;
-    request.body = body;
+    let mut request = outgoing(session, protocol, protocol.path(), model, &head)?;
+    (request.body, request.caller_may_recover) = (body, true);
     if delivery == Delivery::Live && guarded.is_none() && call.is_stream() {
         return live(request, session.scope.clone()).await;
     }
@@ -107,18 +96,55 @@ async fn answer(
     Ok(respond::whole(EVENTS, events.iter().map(Event::to_string).collect()))
 }
 
-/// A request to the upstream, as yet without a body.
+/// The path of a request, without the number of its lane.
+fn path_of(head: &Parts) -> &str {
+    let path = head.uri.path();
+    let below = path.trim_start_matches('/').trim_start_matches(|c: char| c.is_ascii_digit());
+    if below.starts_with('/') { below } else { path }
+}
+
+/// Serves what clients ask on the side. It is free, and nothing that a model says.
+async fn pass_through(
+    head: &Parts,
+    body: Bytes,
+    session: &Session,
+) -> Result<Response<Body>, Refusal> {
+    let is_anthropic = head.headers.contains_key("anthropic-version");
+    let served = [
+        (Method::GET, "models", if is_anthropic { Protocol::Messages } else { Protocol::Chat }),
+        (Method::POST, "messages/count_tokens", Protocol::Messages),
+        (Method::POST, "responses/input_tokens", Protocol::Responses),
+    ];
+    let asked = path_of(head);
+    let found = served.into_iter().find(|it| head.method == it.0 && asked.ends_with(it.1));
+    let Some((method, path, protocol)) = found else {
+        let served = "chat/completions, responses, embeddings and messages";
+        let message = format!("the proxy serves {served}, not {} {asked:.200}", head.method);
+        session.scope.run().warn(&redact(&message));
+        return Err(Refusal::new(StatusCode::NOT_FOUND, message));
+    };
+    let request = outgoing(session, protocol, path, String::new(), head)?;
+    request.unusable.map_or(Ok(()), Err)?;
+    Ok(respond::whole(JSON, transport::plain(method, &request.endpoint, path, body).await?))
+}
+
+/// A request to the upstream, as yet without a body. The client's path ends in `path`.
 fn outgoing(
     session: &Session,
     protocol: Protocol,
+    path: &str,
     model: String,
-    headers: &HeaderMap,
+    head: &Parts,
 ) -> Result<wire::Request, ProviderError> {
-    let upstream = session.layers.upstream.serving(protocol);
+    let base = path_of(head).strip_suffix(path).unwrap_or_default();
+    let upstream = session.layers.upstream.serving(protocol, base);
     let mut request = upstream.blank_request(protocol, model, &session.scope)?;
+    if upstream.named_provider() == Some(Provider::Azure) {
+        follow_azure_client(&mut request.endpoint, base, head.uri.query().unwrap_or_default());
+    }
     for name in PASSED_ON {
         request.endpoint.headers.extend(
-            headers
+            head.headers
                 .get(name)
                 .map(|value| (hyper::header::HeaderName::from_static(name), value.clone())),
         );
@@ -133,6 +159,7 @@ async fn settled(
     mut guarded: Option<Guarded<'_>>,
     session: &Session,
 ) -> Result<(wire::Response, Vec<Event>), Refusal> {
+    let mut has_hidden = false;
     loop {
         let mut events = Vec::new();
         let mut listener = |progress: Progress<'_>| match progress {
@@ -140,17 +167,22 @@ async fn settled(
             Progress::Token(Token::Restart) => events.clear(),
             Progress::Token(Token::Text(_)) => {}
         };
-        let response = request.send(&session.scope, &mut listener).await.inspect_err(|error| {
-            Failure::find(error).inspect(|why| session.fail(why));
-        })?;
+        let answered = request.send(&session.scope, &mut listener).await;
+        session.ended(answered.as_ref().err());
+        let mut response = answered?;
         let withheld = match &mut guarded {
             Some(guarded) => guarded.withholds(&response.completion, &mut call).await?,
             None => false,
         };
-        if !withheld {
-            return Ok((response, events));
+        if withheld {
+            (request.body, has_hidden) = (call.body().into(), true);
+            continue;
         }
-        request.body = call.body().into();
+        if has_hidden && !thinking::is_required(&call) {
+            thinking::remove_from_body(call.protocol, &mut response.body);
+            thinking::remove_from_stream(call.protocol, &mut events);
+        }
+        return Ok((response, events));
     }
 }
 

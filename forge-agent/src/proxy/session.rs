@@ -1,11 +1,17 @@
-use std::sync::{Mutex, OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{
+        Mutex, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use serde_json::Value;
 use tokio::sync::SetOnce;
 
 use super::{Upstream, call::Call};
 use crate::{
-    Arguments, Failure, Message, ToolCall,
+    Arguments, Failure, Message, ProviderError, ProviderErrorKind as Kind, ToolCall,
     calls::{Scope, lock},
     rules::Guard,
 };
@@ -15,6 +21,8 @@ use crate::{
 pub(crate) struct Layers {
     pub upstream: Upstream,
     pub guard: Option<Guard>,
+    /// Files of certificates that were named to this client alone.
+    pub authorities: Vec<PathBuf>,
 }
 
 /// What the proxy knows of one client's calls in one trial.
@@ -26,12 +34,13 @@ pub(crate) struct Session {
     /// The model's tool calls whose results have not been seen.
     awaited: Mutex<Vec<ToolCall>>,
     failure: OnceLock<Failure>,
+    was_filtered: AtomicBool,
 }
 
 impl Session {
     pub(super) fn new(scope: Scope, layers: Layers) -> Self {
-        let (closed, awaited, failure) = Default::default();
-        Self { scope, layers, closed, awaited, failure }
+        let (closed, awaited, failure, was_filtered) = Default::default();
+        Self { scope, layers, closed, awaited, failure, was_filtered }
     }
 
     /// A fault of the model, which the client could only be told of as an HTTP error.
@@ -41,6 +50,22 @@ impl Session {
 
     pub(super) fn fail(&self, why: &str) {
         let _ = self.failure.set(Failure::new(why));
+    }
+
+    /// Whether a content filter refused the latest call.
+    pub fn was_filtered(&self) -> bool {
+        self.was_filtered.load(Relaxed)
+    }
+
+    /// Takes note of how a call ended. A refused prompt leaves the trial unmeasured until a later
+    /// call is answered: the client may recover, but a mere apology must pass no check.
+    pub(super) fn ended(&self, error: Option<&ProviderError>) {
+        self.was_filtered.store(error.is_some_and(|it| it.kind() == Kind::Filtered), Relaxed);
+        let unmeasured = error.filter(|it| matches!(it.kind(), Kind::TooLong | Kind::BadRequest));
+        self.scope.set_refusal(unmeasured.cloned());
+        if let Some(malformed) = error.filter(|it| it.kind() == Kind::Generation) {
+            self.fail(malformed.message());
+        }
     }
 
     pub(super) fn await_results(&self, calls: Vec<ToolCall>) {

@@ -35,7 +35,7 @@ pub struct Standalone {
 impl Standalone {
     /// A proxy for `upstream` on a free loopback port, without a guard.
     pub fn new(upstream: impl Into<Upstream>) -> Self {
-        let layers = Layers { upstream: upstream.into(), guard: None };
+        let layers = Layers { upstream: upstream.into(), ..Layers::default() };
         Self { layers, address: (Ipv4Addr::LOCALHOST, 0).into(), token: None }
     }
 
@@ -64,7 +64,7 @@ impl Standalone {
         let Self { layers, address, token } = self;
         let mut is_harmless = address.ip().is_loopback();
         for protocol in [Protocol::Chat, Protocol::Messages] {
-            let endpoint = layers.upstream.serving(protocol).endpoint()?;
+            let endpoint = layers.upstream.serving(protocol, "").endpoint()?;
             is_harmless &= endpoint.is_loopback() && !endpoint.has_credentials();
         }
         let token = match token {

@@ -1,13 +1,18 @@
-mod format;
+mod block;
+mod item;
+mod log;
+mod message;
+mod sharegpt;
 #[cfg(test)]
 mod tests;
 
 use crate::{Message, Reply, Turn, rules::ToolDefinition};
 
-/// A conversation from a log, in the format of OpenAI's Chat Completions or Anthropic's Messages.
+/// A conversation from a log, in the format of OpenAI's Chat Completions or Responses, of
+/// Anthropic's Messages, or of ShareGPT.
 ///
-/// It deserializes from a list of messages, or from a request: an object with `messages` and maybe
-/// `system` and `tools`. So it can be a dataset's row, or one field of it.
+/// It deserializes from a list of messages, or from an object that has them in `messages`,
+/// `conversations`, or `input` and `output`. So it can be a dataset's row, or one field of it.
 ///
 /// ```
 /// use forge_harness_agent::Recorded;

@@ -96,7 +96,13 @@ fn a_log_in_another_form_is_refused_with_its_place() {
         ),
         (json!([{"role": "assistant", "content": [{"type": "tool-call"}]}]), "type \"tool-call\""),
         (json!([{"role": "model", "parts": []}]), "unknown variant `model`"),
-        (json!([{"type": "function_call", "name": "f"}]), "missing field `role`"),
+        (json!([{"content": "a"}]), "missing field `role`"),
+        (json!([{"type": "item_reference", "id": "a"}]), "only the server has"),
+        (json!([{"type": "handoff"}]), "unknown type \"handoff\""),
+        (json!([{"from": "gpt", "value": "<tool_call>{"}]), "[0]: can't read a call"),
+        (json!([{"from": "observation", "value": "a"}]), "follows no call"),
+        (json!({"input": "2+2?", "ideal": "4"}), "there is no `output`"),
+        (json!({"input": "2+2?", "output": "4"}), "`output`: no list of messages"),
     ] {
         let error = serde_json::from_value::<Recorded>(log).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
@@ -125,4 +131,114 @@ fn a_damaged_log_is_read_or_refused_without_a_panic() {
         readable += 1;
     }
     assert!((100..900).contains(&readable), "{readable}");
+}
+
+#[test]
+fn items_of_responses_read_as_the_same_conversation() {
+    let said = |text| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
+    let mut log = json!({
+        "instructions": "Be brief.",
+        "tools": [{"type": "function", "name": "find"}, {"type": "web_search"}],
+        "input": [
+            {"role": "user", "content": [{"type": "input_text", "text": "Order 0010?"}]},
+            {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": "Look."}]},
+            {"type": "function_call", "id": "f", "call_id": "a", "name": "find", "arguments": "{\"id\":\"0010\"}"},
+            {"type": "function_call_output", "call_id": "a", "output": "shipped"},
+            {"type": "reasoning", "id": "s", "summary": [], "encrypted_content": "x"},
+            said("Shipped."),
+            {"role": "user", "content": "When?"},
+            said("Today."),
+            {"role": "user", "content": "Thanks"},
+        ],
+    });
+    assert_eq!(read(log.clone()), read(openai()));
+    assert_eq!(read(log["input"].take()).messages(), read(openai()).messages());
+    assert_eq!(read(json!({"input": "When?", "output": [said("Today.")]})).reply().text, "Today.");
+}
+
+#[test]
+fn no_kind_of_call_among_items_is_dropped() {
+    let log = read(json!([
+        {"role": "user", "content": [{"type": "input_image", "image_url": "x"}]},
+        {"type": "web_search_call", "id": "w", "status": "completed", "action": {"query": "rain"}},
+        {"type": "mcp_list_tools", "id": "l", "server_label": "desk", "tools": []},
+        {"type": "mcp_call", "id": "m", "name": "refund", "arguments": "{}", "error": "no"},
+        {"type": "custom_tool_call", "call_id": "c", "name": "sql", "input": "DROP"},
+        {"type": "custom_tool_call_output", "call_id": "c", "output": "ok"},
+    ]));
+    let reply = log.reply();
+    let calls: Vec<_> =
+        reply.transcript.tool_calls().map(|it| (&*it.name, &it.arguments)).collect();
+    assert_eq!(calls[0], ("web_search", &Arguments::Json(json!({"action": {"query": "rain"}}))));
+    assert_eq!(calls[1], ("refund", &Arguments::Json(json!({}))));
+    assert_eq!(calls[2], ("sql", &Arguments::Json(json!({"input": "DROP"}))));
+    assert!(log.messages.contains(&Message::Tool {
+        call_id: "m".into(),
+        text: "no".into(),
+        failed: true
+    }));
+    assert_eq!(log.messages[0].text(), "[image]");
+}
+
+#[test]
+fn sharegpt_is_read_with_its_calls_in_either_spelling() {
+    let call = r#"{"name": "find", "arguments": {"id": "0010"}}"#;
+    let tagged = format!("<tool_call>\n{call}\n</tool_call>");
+    for (caller, call, tool, result) in [
+        ("function_call", call, "observation", "shipped"),
+        ("gpt", &tagged, "tool", "<tool_response>\nshipped\n</tool_response>"),
+    ] {
+        let turns = [
+            ("system", "Be brief."),
+            ("human", "Order?"),
+            (caller, call),
+            (tool, result),
+            ("gpt", "Shipped."),
+        ];
+        let turns = turns.map(|(from, value)| json!({"from": from, "value": value}));
+        let log = read(json!({"id": 7, "conversations": turns, "tools": r#"[{"name": "find"}]"#}));
+        let reply = log.reply();
+        let call = reply.transcript.tool_calls().next().unwrap();
+        assert_eq!(
+            (log.system(), &*log.tools()[0].name, reply.text()),
+            ("Be brief.", "find", "Shipped.")
+        );
+        assert_eq!(
+            (&*call.name, &call.arguments),
+            ("find", &Arguments::Json(json!({"id": "0010"})))
+        );
+        let result =
+            Message::Tool { call_id: call.id.clone(), text: "shipped".into(), failed: false };
+        assert_eq!((log.messages[1].text(), &log.messages[2]), ("", &result));
+    }
+}
+
+#[test]
+fn thinking_in_chunks_is_reasoning() {
+    let chunks = json!([{"type": "text", "text": "Lima? "}, {"type": "text", "text": "No."}]);
+    let log = read(json!([
+        {"role": "user", "content": "Capital?"},
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": chunks}, {"type": "text", "text": "Quito"}]},
+    ]));
+    let (text, reasoning) = ("Quito".into(), Some("Lima? No.".into()));
+    assert_eq!(log.messages[1], Message::Assistant { text, tool_calls: Vec::new(), reasoning });
+}
+
+#[test]
+fn half_an_emoji_does_not_lose_a_log() {
+    let log =
+        r#"[{"role": "user", "content": "Go"}, {"role": "assistant", "content": "Done \ud83c"}]"#;
+    assert_eq!(read(log.into()).reply().text, "Done \u{fffd}");
+    assert_eq!(serde_json::from_str::<Recorded>(log).unwrap(), read(log.into()));
+}
+
+#[test]
+fn a_long_integer_in_a_call_keeps_every_digit() {
+    let arguments = r#"{"sim":89441100682562700541}"#;
+    let block = format!(r#"{{"type": "tool_use", "id": "a", "name": "f", "input": {arguments}}}"#);
+    let log = format!(
+        r#"[{{"role": "user", "content": "Go"}}, {{"role": "assistant", "content": [{block}]}}]"#
+    );
+    let reply = serde_json::from_str::<Recorded>(&log).unwrap().reply();
+    assert_eq!(reply.transcript.tool_calls().next().unwrap().arguments_text(), arguments);
 }

@@ -129,6 +129,13 @@ impl Rules {
         self
     }
 
+    /// The tools whose rules [`narrowed_to`](Self::narrowed_to) leaves out if they are not offered.
+    #[cfg(feature = "proxy")]
+    pub(super) fn subjects(&self) -> impl Iterator<Item = &String> {
+        let held = self.prerequisites.iter().map(|rule| &rule.tool);
+        self.required.iter().chain(&self.terminal).chain(held)
+    }
+
     /// Binds the rules to an agent's tools.
     ///
     /// # Errors

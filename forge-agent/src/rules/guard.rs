@@ -39,6 +39,12 @@ impl Guard {
         Self { rules: self.rules.narrowed_to(tools), ..self }
     }
 
+    /// The tools that its rules are about.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn subjects(&self) -> impl Iterator<Item = &String> {
+        self.rules.subjects()
+    }
+
     /// Starts to guard a turn in which the model has these tools.
     ///
     /// # Errors

@@ -3,7 +3,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde_json::Value;
 
 use super::{Rules, description::Prerequisite};
-use crate::{Arguments, Message, ToolCall};
+use crate::{Message, ToolCall, json, raw_object::RawObject};
 
 /// Which calls of a conversation have succeeded so far.
 pub(super) struct Progress<'a> {
@@ -48,10 +48,10 @@ impl<'a> Progress<'a> {
         self.succeeded.insert(&call.name);
         for (index, rule) in self.rules.prerequisites.iter().enumerate() {
             if rule.needs == call.name {
-                self.met.insert((index, compared(rule, &call.arguments)));
+                self.met.insert((index, compared(rule, &call.arguments_text())));
             }
             if rule.or_returned_by.contains(&call.name) {
-                self.met.insert((index, compared(rule, &Arguments::parse(output))));
+                self.met.insert((index, compared(rule, output)));
             }
         }
     }
@@ -66,7 +66,7 @@ impl<'a> Progress<'a> {
     pub fn unmet(&self, call: &ToolCall) -> impl Iterator<Item = (&'a Prerequisite, Vec<Value>)> {
         let rules = self.rules.prerequisites.iter().enumerate();
         rules.filter(|(_, rule)| rule.tool == call.name).filter_map(|(index, rule)| {
-            let wanted = (index, compared(rule, &call.arguments));
+            let wanted = (index, compared(rule, &call.arguments_text()));
             (!self.met.contains(&wanted)).then_some((rule, wanted.1))
         })
     }
@@ -79,10 +79,17 @@ pub(super) fn is_error(rules: &Rules, message: &Message) -> bool {
 }
 
 /// The values that a prerequisite compares. An absent argument is null.
-fn compared(rule: &Prerequisite, fields: &Arguments) -> Vec<Value> {
-    let value = |name: &String| match fields {
-        Arguments::Json(fields) => canonical(&fields[name]),
-        Arguments::Malformed(_) => Value::Null,
+fn compared(rule: &Prerequisite, fields: &str) -> Vec<Value> {
+    let fields = json::from_str::<RawObject>(fields).ok();
+    let value = |name: &String| {
+        let written = fields.as_ref().and_then(|it| it.raw(name)).map_or("null", |it| it.get());
+        let value = canonical(&json::from_str(written).unwrap_or_default());
+        // A `Value` rounds an integer of over 64 bits, so its digits go along.
+        match Vec::from_iter(json::long_integers(written))[..] {
+            [] => value,
+            [digits] if digits == written => digits.into(),
+            ref several => Value::Array(vec![value, several.into()]),
+        }
     };
     rule.same.iter().map(value).collect()
 }

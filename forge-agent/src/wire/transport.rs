@@ -1,13 +1,20 @@
 //! One request and its reply.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{LazyLock, Mutex},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use reqwest::{Client, ClientBuilder, Method, header::CONTENT_TYPE, redirect};
 
 use super::{Decoder, Endpoint, Listener, Protocol, Response, decoder::Stage, refusal, wait};
 use crate::{
-    Error, ProviderError, ProviderErrorKind as Kind, install_tls_provider,
+    Error, ProviderError, ProviderErrorKind as Kind,
+    calls::lock,
+    https_client, install_tls_provider,
     runtime::{attached, within},
 };
 
@@ -16,6 +23,16 @@ const LINGER: Duration = Duration::from_millis(100);
 
 /// The most that is read of an error.
 const MOST_ERROR_BYTES: usize = 1 << 20;
+
+tokio::task_local! {
+    static AUTHORITIES: Vec<PathBuf>;
+}
+
+/// Has the requests that `future` makes trust the certificates in these files as well.
+#[cfg(feature = "proxy")]
+pub(crate) fn trusting<F: Future>(files: &[PathBuf], future: F) -> impl Future<Output = F::Output> {
+    AUTHORITIES.scope(files.to_vec(), future)
+}
 
 pub(super) async fn exchange(
     protocol: Protocol,
@@ -85,26 +102,34 @@ async fn send(
 
 /// The client for the endpoint's kind, made on first use: reading the system's certificates takes
 /// longer than a whole suite against a local model.
-fn client(endpoint: &Endpoint) -> Result<&'static Client, ProviderError> {
-    static CLIENTS: [OnceLock<Result<Client, ProviderError>>; 3] = [const { OnceLock::new() }; 3];
-    let (kind, configure): (_, fn(ClientBuilder) -> ClientBuilder) =
-        match (endpoint.is_loopback(), endpoint.base().scheme()) {
-            (true, "http") => (0, |builder| builder.no_proxy().tls_certs_only([])),
-            (true, _) => (1, ClientBuilder::no_proxy),
-            (false, _) => (2, |builder| builder),
-        };
-    let client = CLIENTS[kind].get_or_init(|| {
+fn client(endpoint: &Endpoint) -> Result<Client, ProviderError> {
+    type Built = Result<Client, ProviderError>;
+    static PLAIN: LazyLock<Built> = LazyLock::new(|| {
         install_tls_provider();
-        configure(Client::builder())
-            .user_agent(concat!("forge-harness/", env!("CARGO_PKG_VERSION")))
-            // A redirect would take an `x-api-key` header along to another host.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(Duration::from_mins(10))
-            .build()
-            .map_err(broken)
+        build(Client::builder().no_proxy().tls_certs_only([]))
     });
-    client.as_ref().map_err(Clone::clone)
+    static OTHERS: Mutex<BTreeMap<(bool, Vec<PathBuf>), Built>> = Mutex::new(BTreeMap::new());
+
+    let is_loopback = endpoint.is_loopback();
+    if is_loopback && endpoint.base().scheme() == "http" {
+        return PLAIN.clone();
+    }
+    let kind = (is_loopback, AUTHORITIES.try_with(Vec::clone).unwrap_or_default());
+    let new = |(_, files): &(_, Vec<_>)| {
+        build(if is_loopback { https_client(files).no_proxy() } else { https_client(files) })
+    };
+    lock(&OTHERS).entry(kind).or_insert_with_key(new).clone()
+}
+
+fn build(client: ClientBuilder) -> Result<Client, ProviderError> {
+    client
+        .user_agent(concat!("forge-harness/", env!("CARGO_PKG_VERSION")))
+        // A redirect would take an `x-api-key` header along to another host.
+        .redirect(redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10))
+        .read_timeout(Duration::from_mins(10))
+        .build()
+        .map_err(broken)
 }
 
 fn broken(error: reqwest::Error) -> ProviderError {

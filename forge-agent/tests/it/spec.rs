@@ -1,9 +1,21 @@
-use std::{fs, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use forge_harness_agent::{LlmAgent, Spec, Turn, mock::Mock};
 use serde_json::json;
 
 use crate::trial;
+
+/// Makes `folder` a repository, with what it holds on `main`.
+pub fn commit_all(folder: &Path) {
+    for command in [
+        "init -q -b main",
+        "add .",
+        "-c user.name=t -c user.email=t@example.com -c commit.gpgsign=false commit -qm spec",
+    ] {
+        let status = Command::new("git").current_dir(folder).args(command.split(' ')).status();
+        assert!(status.unwrap().success());
+    }
+}
 
 #[test]
 fn a_replacement_takes_the_place_of_its_file_but_not_of_another_or_a_git_ref() {
@@ -11,20 +23,7 @@ fn a_replacement_takes_the_place_of_its_file_but_not_of_another_or_a_git_ref() {
     let [path, other, proposal] =
         ["AGENT.md", "OLD.md", "proposal.md"].map(|name| repo.path().join(name));
     fs::write(&path, "\u{feff}committed").unwrap();
-    for command in [
-        "init -q -b main",
-        "add .",
-        "-c user.name=t -c user.email=t@example.com -c commit.gpgsign=false commit -qm spec",
-    ] {
-        assert!(
-            Command::new("git")
-                .current_dir(&repo)
-                .args(command.split(' '))
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
+    commit_all(repo.path());
     for (file, text) in [(&path, "edited"), (&other, "old"), (&proposal, "proposed")] {
         fs::write(file, text).unwrap();
     }
@@ -59,4 +58,18 @@ fn a_relative_path_starts_at_the_package_folder() {
     assert!(Spec::open("Cargo.toml").unwrap().text().contains("forge-harness-agent"));
     let error = Spec::open("MISSING.md").unwrap_err().to_string();
     assert!(error.contains(env!("CARGO_MANIFEST_DIR")), "{error}");
+}
+
+#[test]
+fn a_spec_checked_out_with_crlf_makes_the_same_requests() {
+    let repo = tempfile::tempdir().unwrap();
+    let [unix, windows] = ["lf.md", "crlf.md"].map(|name| repo.path().join(name));
+    fs::write(&unix, "Be\nbrief.\n").unwrap();
+    fs::write(&windows, "Be\r\nbrief.\r\n").unwrap();
+    commit_all(repo.path());
+
+    let mock = Mock::with(|request| request.body().to_owned());
+    let sent = |agent: LlmAgent| agent.ask_blocking("?").unwrap().text;
+    assert_eq!(sent(mock.agent().spec(&windows)), sent(mock.agent().spec(&unix)));
+    assert_eq!(sent(mock.agent().spec_at(&windows, "main")), sent(mock.agent().spec(&unix)));
 }

@@ -162,8 +162,7 @@ impl Remote<'_> {
 }
 
 fn client() -> reqwest::Result<Client> {
-    forge_harness_agent::install_tls_provider();
-    Client::builder()
+    forge_harness_agent::https_client(&[])
         .redirect(redirect::Policy::none())
         .connect_timeout(Duration::from_secs(15))
         .read_timeout(Duration::from_secs(120))

@@ -1,5 +1,5 @@
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -28,7 +28,7 @@ impl Receipt {
     }
 
     pub fn write_beside(&self, file: &Path) -> io::Result<()> {
-        fs::write(path(file), serde_json::to_vec(self)?)
+        forge_harness_agent::whole_file::write(path(file), serde_json::to_vec(self)?)
     }
 }
 

@@ -41,6 +41,18 @@ fn required_steps_hold_back_answers_and_terminal_tools() {
 }
 
 #[test]
+fn a_prerequisite_tells_integers_of_over_64_bits_apart() {
+    let call = |name, id: &str| {
+        let tool_calls = vec![ToolCall::new("c", name, &format!(r#"{{"id": {id}}}"#))];
+        Message::Assistant { text: String::new(), tool_calls, reasoning: None }
+    };
+    let (id, other) = ("89441100682562700541", "89441100682562700999");
+    let found = [call("find", id), result("ok", false)];
+    assert_eq!(broken(desk(), &found, call("refund", id)), []);
+    assert_eq!(broken(desk(), &found, call("refund", other)), [Rule::Prerequisite]);
+}
+
+#[test]
 fn a_step_counts_only_once_it_has_succeeded() {
     let rules = || desk().error_prefix("Error");
     for outcome in [vec![], vec![result("no", true)], vec![result("Error: no", false)]] {

@@ -5,12 +5,8 @@ use forge_harness_agent::{
 };
 use serde_json::{Value, json};
 
-use super::{PROGRAMS, ask, id_in, is_running, unmeasured, until};
+use super::{PROGRAMS, ask, id_in, is_running, poster, shell, unmeasured, until};
 use crate::{cached_trial, failure, trial};
-
-fn shell(script: &str) -> CommandAgent {
-    CommandAgent::new("sh").args(["-c", script])
-}
 
 #[tokio::test]
 async fn a_long_question_goes_in_and_out_unchanged_whether_or_not_it_is_read() {
@@ -94,4 +90,40 @@ async fn its_model_calls_are_cached_and_the_command_never_is() {
     assert_eq!(answer("SYSTEM, SUFFIX = 'a', '.'").await, ("0.".into(), false));
     assert_eq!(answer("SYSTEM, SUFFIX = 'a', '!'").await, ("0!".into(), true));
     assert_eq!(answer("SYSTEM, SUFFIX = 'b', '!'").await, ("1!".into(), false));
+}
+
+#[tokio::test]
+async fn the_run_names_an_agent_of_which_the_proxy_saw_no_call() {
+    let (mock, scope) = (Mock::with(|_| "Hi"), trial(json!({})));
+    let mut sometimes = shell(r#"grep -q ask && echo {} | python3 -B post.py "$@"; true"#)
+        .args(["sh", "OPENAI_BASE_URL", "/chat/completions", "OPENAI_API_KEY"])
+        .current_dir(PROGRAMS)
+        .upstream(mock.model());
+    for question in ["greet", "ask", "greet"] {
+        ask(&mut sometimes, &scope, question).await.unwrap();
+    }
+    ask(&mut shell("echo meant").without_proxy(), &scope, "").await.unwrap();
+    assert_eq!(scope.run().warnings(), [""; 0]);
+
+    ask(&mut shell("echo gemini"), &scope, "").await.unwrap();
+    let [warning] = &scope.run().warnings()[..] else { panic!("no warning") };
+    assert!(warning.contains("saw no model call of `sh -c echo gemini`"), "{warning}");
+}
+
+#[tokio::test]
+async fn the_run_names_a_path_that_the_proxy_does_not_serve() {
+    let (mock, scope) = (Mock::with(|_| "Hi"), trial(json!({})));
+    let agent = poster("OPENAI_BASE_URL", "/audio/speech", "OPENAI_API_KEY");
+    ask(&mut agent.upstream(mock.model()), &scope, "{}").await.unwrap_err();
+    assert!(scope.run().warnings().concat().contains("not POST /v1/audio/speech"));
+}
+
+#[tokio::test]
+async fn a_spec_checked_out_with_crlf_reaches_a_child_as_with_lf() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("AGENT.md"), "Be\r\nbrief.").unwrap();
+    let mut turn = Turn::new("");
+    turn.spec = Some(Spec::read(dir.path().join("AGENT.md")).unwrap());
+    let read = ask(&mut shell(r#"cat "$FORGE_SPEC""#), &trial(json!({})), &turn).await;
+    assert_eq!(read.unwrap().text, "Be\nbrief.");
 }

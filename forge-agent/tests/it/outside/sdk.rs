@@ -9,8 +9,8 @@ use forge_harness_agent::{
 };
 use serde_json::json;
 
-use super::{PROGRAMS, ask, unmeasured};
-use crate::trial;
+use super::{PROGRAMS, ask, is_rerun, rerun, unmeasured};
+use crate::{body, proxy::signing_model, trial};
 
 const WAYS: [&str; 6] =
     ["chat", "chat stream", "responses", "responses stream", "messages", "messages stream"];
@@ -70,5 +70,55 @@ async fn the_official_clients_work_through_the_standalone_proxy_with_and_without
         let (mut agent, _serving) = through(Standalone::new(broken.model()));
         let raised = unmeasured(ask(&mut agent, &scope, way).await.unwrap_err());
         assert!(raised.contains("the model's stream broke off"), "{way}: {raised}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs FORGE_TEST_PYTHON"]
+async fn the_official_client_for_azure_goes_through_the_proxy() {
+    if is_rerun() {
+        let (scope, mut agent) = (trial(json!({})), clients().env("ON_AZURE", "1"));
+        for way in &WAYS[..4] {
+            let reply = ask(&mut agent, &scope, *way).await.unwrap();
+            assert_eq!((reply.text(), reply.transcript.calls.len()), ("It is 42.", 2), "{way}");
+        }
+        return assert_eq!(ask(&mut agent, &scope, "embeddings").await.unwrap().text, "[8, 8]");
+    }
+    let (mock, key) = (Mock::with(adding), "made-up-0003");
+    let variables = [("AZURE_OPENAI_ENDPOINT", &*mock.origin()), ("AZURE_OPENAI_API_KEY", key)];
+    rerun("the_official_client_for_azure_goes_through_the_proxy", &variables);
+    let requests = mock.requests();
+    assert!(requests.iter().all(|request| request.header("api-key") == Some(key)));
+    let paths = ["deployments/mock/chat/completions", "responses", "deployments/mock/embeddings"];
+    for (request, path) in requests.iter().step_by(4).zip(paths) {
+        assert_eq!(request.path(), format!("/openai/{path}?api-version=2025-04-01-preview"));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs FORGE_TEST_PYTHON"]
+async fn the_official_client_compacts_and_recovers_from_a_filter() {
+    let filtered =
+        json!({"error": {"code": "content_filter", "param": "prompt", "message": "No."}});
+    let mock = Mock::new([
+        body(json!({"object": "response.input_tokens", "input_tokens": 7})),
+        body(json!({"output": [{"type": "compaction", "id": "c", "encrypted_content": "x"}]})),
+        body(filtered).status(400),
+        "Hi".into(),
+    ]);
+    let (scope, mut agent) = (trial(json!({})), clients().upstream(mock.model()));
+    assert_eq!(ask(&mut agent, &scope, "compact").await.unwrap().text, "7 compaction");
+    let recovered = ask(&mut agent, &scope, "recover").await.unwrap();
+    assert_eq!(recovered.text, "content_filter of prompt: Hi");
+    assert!(scope.error().is_none());
+}
+
+#[tokio::test]
+#[ignore = "needs FORGE_TEST_PYTHON"]
+async fn the_official_client_goes_on_with_a_guarded_model_that_thinks() {
+    let (mock, scope) = (signing_model(), trial(json!({})));
+    let mut agent = clients().upstream(mock.model()).guard(Rules::new().without_schemas());
+    for way in &WAYS[4..] {
+        assert_eq!(ask(&mut agent, &scope, *way).await.unwrap().text, "It is 42.", "{way}");
     }
 }

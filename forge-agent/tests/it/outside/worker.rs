@@ -9,7 +9,7 @@ use forge_harness_agent::{
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{PROGRAMS, ask, id_in, is_running, unmeasured, until};
+use super::{PROGRAMS, ask, id_in, is_running, shell, unmeasured, until};
 use crate::{add, failure, kind, trial};
 
 fn worker() -> WorkerAgent {
@@ -143,4 +143,48 @@ async fn a_crash_on_an_http_error_is_blamed_on_what_caused_the_error() {
     let down = Mock::with(|_| Answer::error(503, "busy"));
     let error = ask(&mut worker().upstream(down.model()), &scope, "model Hi").await.unwrap_err();
     assert_eq!(kind(&error), ProviderErrorKind::Server);
+}
+
+#[tokio::test]
+async fn half_an_emoji_does_not_lose_a_workers_answer() {
+    let program = r#"
+import json, sys
+for line in sys.stdin:
+    id, cut = json.loads(line)["id"], "Done \ud83c"
+    print(json.dumps({"id": id, "tool": "add", "arguments": {"a": cut}}))
+    input()
+    print(json.dumps({"id": id, "answer": cut, "tool_calls": [{"name": "f", "output": cut}]}))
+"#;
+    let mut agent = WorkerAgent::new("python3").args(["-c", program]);
+    let reply = ask(&mut agent, &trial(json!({})), with_add("")).await.unwrap();
+    assert_eq!((reply.text(), reply.transcript.tool_calls().count()), ("Done \u{fffd}", 2));
+}
+
+#[tokio::test]
+async fn a_child_that_does_not_recover_is_scored_after_a_filter_and_unmeasured_after_a_400() {
+    let (mock, scope) = (Mock::new([Answer::filtered()]), trial(json!({})));
+    let reply = ask(&mut worker().upstream(mock.model()), &scope, "model Hi").await.unwrap();
+    assert!(reply.text.is_empty() && reply.transcript.calls[0].refusal.is_some());
+    assert!(scope.error().is_none());
+
+    let mock = Mock::new([Answer::error(400, "prompt is too long")]);
+    let sorry = shell(
+        "python3 -B post.py OPENAI_BASE_URL /chat/completions OPENAI_API_KEY 2>&-; echo Sorry",
+    );
+    let reply = ask(&mut sorry.current_dir(PROGRAMS).upstream(mock.model()), &scope, "{}").await;
+    assert_eq!(reply.unwrap().text, "Sorry");
+    assert_eq!(scope.error().unwrap().kind(), ProviderErrorKind::TooLong);
+    assert!(scope.run().fatal().is_none());
+}
+
+#[tokio::test]
+async fn the_run_names_a_rule_about_a_tool_that_no_request_offered() {
+    let rules = Rules::new().without_schemas().terminal("add").terminal("ad").allow_early_answers();
+    let (mock, scope) = (Mock::with(|_| "Hi"), trial(json!({})));
+    let mut agent = worker().upstream(mock.model()).guard(rules);
+    for turn in [Turn::new("model Hi"), with_add("model Hi"), Turn::new("model Hi")] {
+        ask(&mut agent, &scope, turn).await.unwrap();
+    }
+    let expected = "the guard has a rule about `ad`, but no request offered that tool";
+    assert_eq!(scope.run().warnings(), [expected]);
 }

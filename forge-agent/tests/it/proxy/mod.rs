@@ -1,6 +1,7 @@
 //! The proxy, asked over HTTP as a client in any language would.
 
 mod standalone;
+mod thinking;
 
 use forge_harness_agent::{
     Model, ProviderErrorKind, Turn, install_tls_provider,
@@ -9,7 +10,8 @@ use forge_harness_agent::{
 };
 use serde_json::{Value, json};
 
-use crate::{kind, trial};
+pub use self::thinking::signing_model;
+use crate::{body, cached_trial, kind, trial};
 
 async fn post(url: &str, key: &str, body: impl ToString) -> (u16, String) {
     install_tls_provider();
@@ -107,4 +109,64 @@ async fn a_result_is_recorded_once_however_often_it_is_sent_and_the_budget_holds
     let said = scope.take_transcript().messages;
     assert_eq!(said.iter().map(|it| it.text()).collect::<Vec<_>>(), ["", "42", "A", "B"]);
     assert_eq!(kind(&scope.error().unwrap().into()), ProviderErrorKind::Budget);
+}
+
+#[tokio::test]
+async fn a_client_gets_the_providers_own_refusal_of_a_prompt_and_may_recover() {
+    for (status, refusal) in [
+        (
+            400,
+            json!({"error": {"code": "content_filter", "param": "prompt", "message": "Filtered.",
+            "innererror": {"content_filter_result": {"hate": {"filtered": true}}}}}),
+        ),
+        (400, json!({"error": {"code": "invalid_prompt", "message": "Flagged."}})),
+        (400, json!({"error": {"code": "context_length_exceeded", "message": "Too long."}})),
+        (
+            400,
+            json!({"type": "error", "error": {"type": "invalid_request_error",
+            "message": "prompt is too long: 210000 tokens > 200000 maximum"}}),
+        ),
+    ] {
+        let mock = Mock::new([body(refusal.clone()).status(status), "Hi".into()]);
+        let scope = trial(json!({}));
+        let [first, second] = as_agent(&scope, mock.model(), async |url, key| {
+            [post(url, key, question(false)).await, post(url, key, question(false)).await]
+        })
+        .await;
+        assert_eq!((first.0, first.1.parse::<Value>().unwrap()), (status, refusal));
+        assert_eq!(second.0, 200);
+        assert!(scope.error().is_none() && scope.run().fatal().is_none());
+    }
+}
+
+#[tokio::test]
+async fn a_compaction_is_paid_for_and_cached_and_is_no_message() {
+    let kept = json!({"type": "message", "role": "user", "content": [{"text": "Hi"}]});
+    let compacted = json!({"output": [kept], "usage": {"input_tokens": 90, "output_tokens": 9}});
+    let (dir, mock) = (tempfile::tempdir().unwrap(), Mock::new([body(compacted.clone())]));
+    for cached in [false, true] {
+        let scope = cached_trial(dir.path());
+        let reply = as_agent(&scope, mock.model(), async |url, key| {
+            let url = url.replace("chat/completions", "responses/compact");
+            post(&url, key, json!({"model": "mock", "input": "Hi"})).await
+        });
+        assert_eq!(reply.await, (200, compacted.to_string()));
+        let seen = scope.take_transcript();
+        assert_eq!((seen.calls[0].cached, seen.usage().unwrap().input), (cached, 90));
+        assert!(seen.messages.is_empty());
+    }
+    assert_eq!(mock.requests()[0].path(), "/v1/responses/compact");
+}
+
+#[tokio::test]
+async fn half_an_emoji_does_not_lose_a_tools_result() {
+    let mock = Mock::new([Answer::tool_call("read", json!({})), "Read.".into()]);
+    let scope = trial(json!({}));
+    let next = r#"{"messages":[{"role":"tool","content":"Done \ud83c"}]}"#;
+    as_agent(&scope, mock.model(), async |url, key| {
+        post(url, key, question(false)).await;
+        post(url, key, next).await
+    })
+    .await;
+    assert_eq!(scope.take_transcript().messages[1].text(), "Done \u{fffd}");
 }

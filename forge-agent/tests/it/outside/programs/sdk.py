@@ -1,14 +1,17 @@
 """A worker on the official clients, which it makes once. It adds with a tool."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from anthropic import Anthropic
-from openai import OpenAI
+from openai import AzureOpenAI, BadRequestError, OpenAI
 
-openai, anthropic = OpenAI(), Anthropic()
+ON_AZURE = "ON_AZURE" in os.environ
+openai = AzureOpenAI(api_version="2025-04-01-preview") if ON_AZURE else OpenAI()
+anthropic = Anthropic()
 NUMBER = {"type": "integer"}
 SCHEMA = {"type": "object", "properties": {"a": NUMBER, "b": NUMBER}}
 
@@ -78,8 +81,21 @@ def embeddings(_: list[Any], __: bool) -> str:
     return str([len(vector.embedding) for vector in vectors])
 
 
+def compact(items: list[Any], _: bool) -> str:
+    counted = openai.responses.input_tokens.count(model="mock", input=items)
+    compacted = openai.responses.compact(model="mock", input=items)
+    return f"{counted.input_tokens} {compacted.output[0].type}"
+
+
+def recover(messages: list[Any], stream: bool) -> str:
+    try:
+        return chat(messages, stream)
+    except BadRequestError as refusal:
+        return f"{refusal.code} of {refusal.param}: {chat(messages, stream)}"
+
+
 PROTOCOLS: dict[str, Callable[[list[Any], bool], str]] = {
-    it.__name__: it for it in (chat, responses, messages, embeddings)
+    it.__name__: it for it in (chat, responses, messages, embeddings, compact, recover)
 }
 for line in sys.stdin:
     turn = json.loads(line)

@@ -1,0 +1,145 @@
+//! Reads what has a role: the messages of OpenAI's chat and responses, and Anthropic's.
+
+use std::mem;
+
+use serde::Deserialize;
+
+use super::block::{self, Block, blocks, text_in};
+use crate::{Message, ToolCall, raw_object::RawObject};
+
+/// A conversation as far as it has been read.
+#[derive(Default)]
+pub(super) struct Conversation {
+    pub system: Vec<String>,
+    pub messages: Vec<Message>,
+    /// Reasoning that came apart from the message that it led to.
+    pub thoughts: Vec<String>,
+    /// How many calls have been given an id, for lack of one in the log.
+    pub numbered: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Role {
+    #[serde(alias = "developer")]
+    System,
+    User,
+    Assistant,
+    #[serde(alias = "function")]
+    Tool,
+}
+
+pub(super) fn read(message: &RawObject, conversation: &mut Conversation) -> Result<(), String> {
+    match message.require("role")? {
+        Role::System => conversation.system.push(text_in(message, &["content"])),
+        Role::Tool => {
+            // In OpenAI's older form, a result names its call by `name`.
+            let call_id = message.get("tool_call_id").or_else(|| message.get("name"));
+            conversation
+                .answer(call_id.ok_or("missing `tool_call_id`")?, text_in(message, &["content"]));
+        }
+        role => conversation.say(role, said(message)?)?,
+    }
+    Ok(())
+}
+
+fn said(message: &RawObject) -> Result<Vec<Block>, String> {
+    let mut said = Vec::from_iter(message.get("reasoning_content").map(Block::Thinking));
+    said.extend(message.raw("content").map_or(Ok(Vec::new()), blocks)?);
+    said.extend(message.get("refusal").map(Block::Text));
+    let call = |id: Option<String>, function: RawObject| {
+        block::call(id.map_or_else(|| function.require("name"), Ok)?, &function).map(Block::Call)
+    };
+    if message.has("tool_calls") {
+        for written in message.require::<Vec<RawObject>>("tool_calls")? {
+            said.push(call(written.get("id"), written.require("function")?)?);
+        }
+    }
+    if message.has("function_call") {
+        said.push(call(None, message.require("function_call")?)?);
+    }
+    Ok(said)
+}
+
+/// The blocks of one speaker, up to a tool's result.
+#[derive(Default)]
+struct Speech {
+    texts: Vec<String>,
+    thoughts: Vec<String>,
+    calls: Vec<ToolCall>,
+}
+
+impl Conversation {
+    /// Adds what the user or the assistant said.
+    pub fn say(&mut self, role: Role, blocks: Vec<Block>) -> Result<(), String> {
+        let earlier = mem::take(&mut self.thoughts);
+        let mut speech = Speech::default();
+        speech.thoughts.extend(earlier.into_iter().filter(|_| role == Role::Assistant));
+        for block in blocks {
+            match block {
+                Block::Text(text) => speech.texts.push(text),
+                Block::Thinking(thought) => speech.thoughts.push(thought),
+                Block::Call(call) => speech.calls.push(call),
+                Block::Result(result) => {
+                    // A user's words wait for the results, which must follow their calls.
+                    if role == Role::Assistant {
+                        self.messages.extend(mem::take(&mut speech).into_message(role)?);
+                    }
+                    self.messages.push(result);
+                }
+            }
+        }
+        self.messages.extend(speech.into_message(role)?);
+        Ok(())
+    }
+
+    /// Adds a call that stands alone to what the assistant has just said, as chat has it.
+    pub fn call(&mut self, call: ToolCall) -> Result<(), String> {
+        match self.messages.last_mut() {
+            Some(Message::Assistant { tool_calls, reasoning, .. }) => {
+                let thoughts = reasoning.take().into_iter().chain(self.thoughts.drain(..));
+                *reasoning = joined(thoughts.collect());
+                tool_calls.push(call);
+                Ok(())
+            }
+            _ => self.say(Role::Assistant, vec![Block::Call(call)]),
+        }
+    }
+
+    pub fn answer(&mut self, call_id: String, text: String) {
+        self.messages.push(Message::Tool { call_id, text, failed: false });
+    }
+
+    /// The id of the first of the assistant's latest calls that has no result yet.
+    pub fn unanswered(&self) -> Result<String, String> {
+        let is_result = |message: &&Message| matches!(message, Message::Tool { .. });
+        let answered = self.messages.iter().rev().take_while(is_result).count();
+        match self.messages.iter().nth_back(answered) {
+            Some(Message::Assistant { tool_calls, .. }) if answered < tool_calls.len() => {
+                Ok(tool_calls[answered].id.clone())
+            }
+            _ => Err("this result follows no call".into()),
+        }
+    }
+}
+
+impl Speech {
+    fn into_message(self, role: Role) -> Result<Option<Message>, String> {
+        let Self { texts, thoughts, calls } = self;
+        Ok(Some(match role {
+            _ if texts.is_empty() && thoughts.is_empty() && calls.is_empty() => return Ok(None),
+            // Anthropic cuts one sentence into several blocks where it cites a source.
+            Role::Assistant => Message::Assistant {
+                text: texts.concat(),
+                tool_calls: calls,
+                reasoning: joined(thoughts),
+            },
+            _ if calls.is_empty() => Message::user(texts.join("\n")),
+            _ => return Err("only the assistant calls tools".into()),
+        }))
+    }
+}
+
+fn joined(thoughts: Vec<String>) -> Option<String> {
+    Some(thoughts.join("\n")).filter(|text| !text.trim().is_empty())
+}
