@@ -1,12 +1,11 @@
 //! The guard as a layer of the proxy. The client sees only the message that is let through.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{call::Call, respond::Refusal, session::Session, warning};
 use crate::{
-    Arguments, Completion, Message, Prompt, ProviderError, ProviderErrorKind, Recorded, Result,
-    model,
+    Completion, Message, Prompt, ProviderError, ProviderErrorKind, Recorded, Result, model,
     raw_object::RawObject,
     rules::{Decision, ToolDefinition, Watch},
     wire::Protocol,
@@ -103,30 +102,10 @@ fn written(protocol: Protocol, said: &Completion, nudge: &[Message]) -> Result<V
     let mut prompt = Prompt::new([]);
     prompt.push_completion(said);
     nudge.iter().for_each(|message| prompt.push(message.clone()));
-    let mut body = match protocol {
-        Protocol::Responses => return Ok(prompt.messages().iter().flat_map(as_items).collect()),
-        Protocol::Messages => model::messages::body(&prompt)?,
-        _ => model::chat::body(&prompt, false)?,
+    let items = match protocol {
+        Protocol::Responses => model::responses::body(&prompt)?["input"].take(),
+        Protocol::Messages => model::messages::body(&prompt)?["messages"].take(),
+        _ => model::chat::body(&prompt, false)?["messages"].take(),
     };
-    Ok(serde_json::from_value(body["messages"].take())?)
-}
-
-fn as_items(message: &Message) -> Vec<Value> {
-    match message {
-        Message::Assistant { text, tool_calls, .. } => {
-            let words = (!text.is_empty()).then(|| json!({"role": "assistant", "content": text}));
-            let calls = tool_calls.iter().map(|call| {
-                let arguments = match &call.arguments {
-                    Arguments::Json(json) => json.to_string(),
-                    Arguments::Malformed(text) => json!({"malformed": text}).to_string(),
-                };
-                json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
-            });
-            words.into_iter().chain(calls).collect()
-        }
-        Message::Tool { call_id, text, .. } => {
-            vec![json!({"type": "function_call_output", "call_id": call_id, "output": text})]
-        }
-        other => vec![json!({"role": "user", "content": other.text()})],
-    }
+    Ok(serde_json::from_value(items)?)
 }

@@ -118,7 +118,7 @@ async fn the_official_client_compacts_and_recovers_from_a_filter() {
 async fn the_official_client_goes_on_with_a_guarded_model_that_thinks() {
     let (mock, scope) = (signing_model(), trial(json!({})));
     let mut agent = clients().upstream(mock.model()).guard(Rules::new().without_schemas());
-    for way in &WAYS[4..] {
+    for way in &WAYS[2..] {
         assert_eq!(ask(&mut agent, &scope, *way).await.unwrap().text, "It is 42.", "{way}");
     }
 }

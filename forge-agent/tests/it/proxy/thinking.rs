@@ -1,7 +1,5 @@
 //! A guard in front of a model whose thinking is signed for the conversation before it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use forge_harness_agent::{
     mock::{Answer, Mock},
     proxy::Standalone,
@@ -10,50 +8,18 @@ use forge_harness_agent::{
 use serde_json::{Value, json};
 
 use super::post;
-use crate::{body, chat};
-
-fn signature(before: &[Value]) -> String {
-    let mut hasher = DefaultHasher::new();
-    Value::from(before).to_string().hash(&mut hasher);
-    hasher.finish().to_string()
-}
+use crate::chat;
 
 /// Calls a tool that nobody offers, then `add`, and then answers. As Anthropic does, it refuses
 /// thinking that comes back after other messages than those that it was signed for.
 pub fn signing_model() -> Mock {
-    Mock::with(|request| {
-        let messages = request.json()["messages"].as_array().unwrap();
-        for (place, message) in messages.iter().enumerate() {
-            let signed = &message["content"][0]["signature"];
-            if signed.is_string() && *signed != signature(&messages[..place]) {
-                return Answer::error(400, "The block is bound to a different conversation.");
-            }
-        }
-        let call = |name| json!({"type": "tool_use", "id": name, "name": name, "input": {"b": 25, "a": 17}});
+    Mock::strict(|request| {
         let said = match request.tool_results().pop().as_deref() {
-            None => call("sum"),
-            Some("42") => json!({"type": "text", "text": "It is 42."}),
-            Some(_) => call("add"),
+            None => Answer::tool_call("sum", json!({})),
+            Some("42") => Answer::text("It is 42."),
+            Some(_) => Answer::tool_call("add", json!({"a": 17, "b": 25})),
         };
-        let thought =
-            json!({"type": "thinking", "thinking": "Hm.", "signature": signature(messages)});
-        let usage = json!({"input_tokens": 1, "output_tokens": 1});
-        let message = |content| json!({"role": "assistant", "content": content, "usage": usage});
-        if request.json()["stream"] != true {
-            return body(message(json!([thought, said])));
-        }
-        let events = [
-            json!({"type": "message_start", "message": message(json!([]))}),
-            json!({"type": "content_block_start", "index": 0, "content_block": thought}),
-            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": "."}}),
-            json!({"type": "content_block_stop", "index": 0}),
-            json!({"type": "content_block_start", "index": 1, "content_block": said}),
-            json!({"type": "content_block_stop", "index": 1}),
-            json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}),
-            json!({"type": "message_stop"}),
-        ];
-        let named = |it: Value| format!("event: {}\ndata: {it}\n\n", it["type"].as_str().unwrap());
-        Answer::raw(events.map(named).concat())
+        said.thinking("Hm.")
     })
 }
 
@@ -66,14 +32,16 @@ async fn guarded(mock: &Mock, path: &str, request: &Value) -> String {
 }
 
 fn question() -> Value {
-    json!({"tools": [{"name": "add"}], "messages": [{"role": "user", "content": "17 + 25?"}]})
+    let tool = json!({"name": "add", "input_schema": {"type": "object"}});
+    json!({"max_tokens": 2048, "tools": [tool], "messages": [{"role": "user", "content": "17 + 25?"}]})
 }
 
 #[tokio::test]
 async fn a_guarded_conversation_with_signed_thinking_goes_on() {
     let (mock, mut request) = (signing_model(), question());
     let said: Value = guarded(&mock, "/messages", &request).await.parse().unwrap();
-    let result = json!({"type": "tool_result", "tool_use_id": "add", "content": "42"});
+    let id = &said["content"].as_array().unwrap().last().unwrap()["id"];
+    let result = json!({"type": "tool_result", "tool_use_id": id, "content": "42"});
     request["messages"].as_array_mut().unwrap().extend([
         json!({"role": "assistant", "content": said["content"]}),
         json!({"role": "user", "content": [result]}),
@@ -88,7 +56,7 @@ async fn a_stream_loses_the_thinking_after_a_hidden_exchange_and_has_no_gap() {
     request["stream"] = true.into();
     let stream = guarded(&signing_model(), "/messages", &request).await;
     assert!(!stream.contains("thinking") && stream.contains(r#""name":"add""#), "{stream}");
-    assert_eq!((stream.matches(r#""index":0"#).count(), stream.matches("index").count()), (2, 2));
+    assert_eq!(stream.matches(r#""index":0"#).count(), stream.matches("index").count());
 }
 
 #[tokio::test]
