@@ -98,7 +98,7 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
         log.stop.clone().map_or(Ok(()), Err)?;
         log.phase = Phase::Building;
         if log.transcript.messages.is_empty() {
-            open_with(&mut turn, trial, &mut log);
+            open_with(&mut turn, trial, &mut log).map_err(Stop::error)?;
         }
         turn.history = [&trial.0.history.borrow()[..], &log.transcript.messages].concat();
         note_question(&mut log, &turn);
@@ -145,16 +145,17 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
 
 /// The first question stands in for the row of a task that has none. Later ones may depend on the
 /// answers, so they can't tell an edit. It may also be a list of messages, which ends in the real one.
-fn open_with(turn: &mut Turn, trial: &Trial, log: &mut Log) {
+fn open_with(turn: &mut Turn, trial: &Trial, log: &mut Log) -> Result<(), String> {
     if trial.0.setting.case.row.is_none() {
         log.asked = log.asked.and(turn.text());
     }
     if let Input::Text(text) = &turn.input
-        && let Some((earlier, question)) = crate::dataset::conversation(text)
+        && let Some((earlier, question)) = crate::dataset::conversation(text)?
     {
         trial.0.history.borrow_mut().extend(earlier);
         turn.input = question.into();
     }
+    Ok(())
 }
 
 fn note_question(log: &mut Log, turn: &Turn) {
