@@ -1,7 +1,7 @@
 //! libtest's command line and output.
 
 use forge_harness_tests::{LIVE, Repo};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 fn repo() -> Repo {
     let repo = Repo::new(LIVE);
@@ -130,4 +130,87 @@ fn the_printed_rerun_command_runs_the_red_case_once() {
     repo.take_calls();
     repo.cargo(words).env("FORGE_RERUNS", "off").candidate("sql=wrong").run().rejects();
     assert_eq!(repo.take_calls().len(), 2);
+}
+
+#[test]
+fn what_judges_nothing_leaves_no_earlier_report_standing() {
+    let repo = repo();
+    let test = |words| repo.test(words).env("FORGE_REPORT", "kept.json").run();
+    let verdict = || repo.read("kept.json").parse::<Value>().unwrap()["verdict"].clone();
+    for (words, code, left) in
+        [("nothing", 0, "invalid"), ("--no-such-flag", 101, "invalid"), ("--list", 0, "hold")]
+    {
+        test("").exits(0);
+        test(words).exits(code);
+        assert_eq!(verdict(), left, "{words}");
+    }
+}
+
+fn tagged() -> Repo {
+    let repo = Repo::new(LIVE);
+    let rows = [("a", "smoke"), ("b", "smoke,slow"), ("c", "safety"), ("d", "")];
+    repo.rows(rows.map(|(id, tags)| json!({"id": id, "input": id, "expected": "right", "tags": tags})));
+    repo
+}
+
+#[test]
+fn a_filter_that_is_a_tags_name_says_how_to_select_tags() {
+    tagged().test("smoke").run().exits(0).says("FORGE_TAGS=smoke");
+    tagged().test("--skip slow").run().holds().says("FORGE_TAGS=-slow");
+}
+
+#[test]
+fn tags_select_cases() {
+    let repo = tagged();
+    for (tags, words, selected) in [
+        ("smoke", "", "a b"),
+        ("smoke, safety", "", "a b c"),
+        ("smoke,-slow", "", "a"),
+        ("-slow", "", "a c d"),
+        ("smoke", "::b ::c", "b"),
+    ] {
+        let run = repo.test(words).env("FORGE_TAGS", tags).run();
+        let ids = run.holds().reports("/partial", true).ids();
+        let rows: Vec<_> = ids.iter().filter_map(|id| id.rsplit("::").next()).collect();
+        assert_eq!(rows.join(" "), selected, "{tags}");
+    }
+    repo.test("").env("FORGE_TAGS", "smoke,safty").run().is_invalid().says("`safty`").says("safety");
+    repo.test("").env("FORGE_TAGS", "slow,-smoke").run().is_invalid().says("selects no case");
+}
+
+#[test]
+fn the_flags_that_pipelines_pass_to_libtest_change_no_verdict() {
+    let repo = repo();
+    for flags in [
+        "-Z unstable-options --report-time --format json",
+        "-Zunstable-options --ensure-time --shuffle",
+        "--force-run-in-process --exclude-should-panic --fail-fast",
+        "--test --bench",
+    ] {
+        repo.test(flags).run().holds().reports("/partial", false);
+        repo.test(flags).candidate("sql=wrong").run().rejects();
+    }
+}
+
+#[test]
+fn a_seed_repeats_the_order_of_a_shuffled_run() {
+    let repo = Repo::new(LIVE);
+    repo.cases("a b c d e f g h i j k l").write("forge.toml", "reruns = 'off'\nconcurrency = 1");
+    let order = |words: &str| (repo.test(words).run().holds().stderr.clone(), repo.take_calls());
+    let (said, shuffled) = order("--shuffle");
+    let seed = said.split_once("--shuffle-seed ").unwrap().1.lines().next().unwrap();
+    assert_eq!(order(&format!("--shuffle-seed {seed}")).1, shuffled);
+    assert_ne!(order("").1, shuffled);
+}
+
+#[test]
+fn the_junit_format_is_all_that_standard_output_holds() {
+    let repo = repo();
+    let run = repo.test("-Z unstable-options --format junit").candidate("git=print sql=<&>").run();
+    let xml = &run.rejects().stdout;
+    assert!(xml.starts_with("<?xml ") && xml.ends_with("</testsuites>\n"), "{xml}");
+    assert!(xml.contains(r#"tests="5" failures="2" errors="0" skipped="1""#), "{xml}");
+    assert!(xml.contains("&lt;&amp;&gt;") && !xml.contains("chatter"), "{xml}");
+    let none = repo.test("--format=junit nothing").run();
+    assert!(none.exits(0).stdout.contains(r#"tests="0""#), "{none}");
 }

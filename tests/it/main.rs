@@ -3,7 +3,10 @@
 mod accept;
 mod blaming;
 mod caching;
+mod budgeting;
 mod conversing;
+#[cfg(unix)]
+mod crashing;
 mod datasets;
 mod forms;
 mod hosted;
@@ -23,5 +26,6 @@ mod packages;
 mod paying;
 mod resuming;
 mod scorers;
+mod settings;
 mod snapshots;
 mod verdicts;

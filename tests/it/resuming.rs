@@ -5,16 +5,18 @@ use std::{
     fs::{self, File},
     io::Write,
     path::PathBuf,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use forge_harness::{
     agent::mock::{Answer, Mock, Received},
     run::Journal,
 };
-use forge_harness_tests::{Command, LIVE, Repo, Run};
+use forge_harness_tests::{Command, LIVE, Repo, Run, STORED, Suite, has_tool};
 
 use crate::paying::{PAID, numbered, on, once, trials};
+
+pub const PROMPTED: Suite = Suite::new("prompted").features(&["http", "proxy", "tools"]);
 
 fn resuming(repo: &Repo, mock: &Mock) -> Command {
     once(repo, mock).env("FORGE_CACHE", "off").env("FORGE_RESUME", "last")
@@ -107,17 +109,12 @@ fn what_has_changed_is_never_resumed_into() {
         (|repo| _ = repo.cases("a b:expected=other"), "its cases"),
         (|repo| _ = repo.cases("a"), "its cases"),
         (|repo| _ = repo.write("AGENT.md", "Be rude."), "the spec has changed"),
-        (
-            |repo| {
-                let later = SystemTime::now() + Duration::from_secs(1);
-                File::create(repo.path("agent.py")).unwrap().set_modified(later).unwrap();
-            },
-            "agent.py has changed",
-        ),
+        (|repo| _ = repo.write("agent.py", "edited"), "agent.py has changed"),
     ];
     for (change, why) in changes {
         let (repo, mock) = (Repo::new(PAID), Mock::with(|_| "right"));
-        let first = resuming(repo.cases("a b").write("AGENT.md", "Be kind."), &mock).run();
+        repo.cases("a b").write("AGENT.md", "Be kind.").write("agent.py", "");
+        let first = resuming(&repo, &mock).run();
         change(&repo);
         resuming(&repo, &mock).env("FORGE_RESUME", id(&first)).run().is_invalid().says(why);
         assert_eq!((mock.requests().len(), finished(&repo).len()), (4, 4));
@@ -204,4 +201,143 @@ fn neither_resuming_nor_rescoring_loses_a_critical_failure() {
 
     repo.test("").candidate("a=right,error,error,error,error,error,error").run().is_invalid();
     repo.test("").env("FORGE_RESCORE", "last").run().is_invalid();
+}
+
+/// Starts the scripted suite, and kills it while the case `z` hangs. Gives the run's id.
+fn killed(repo: &Repo, candidate: &str, meanwhile: impl FnOnce()) -> String {
+    repo.take_calls();
+    let test = repo.test("--test-threads 1").candidate(&format!("z=hang {candidate}"));
+    let running = test.spawn().until(|| repo.read("calls.log").contains("candidate z"));
+    // A real agent is slow enough for the harness to look at the files while it runs.
+    std::thread::sleep(Duration::from_millis(500));
+    meanwhile();
+    drop(running);
+    repo.take_calls();
+    Journal::open(&journal(repo).unwrap()).unwrap().header.run
+}
+
+fn recorded() -> Repo {
+    let repo = Repo::new(STORED);
+    repo.cases("a b c z").write("prompt.txt", "right").record("");
+    repo
+}
+
+#[test]
+fn last_is_the_last_run_that_fits_however_many_debug_runs_came_after() {
+    let repo = recorded();
+    let id = killed(&repo, "", || ());
+    for _ in 0..21 {
+        repo.test("--exact quiz::asks::a").run().holds();
+    }
+    repo.test("").env("FORGE_RERUNS", "off").run().holds();
+    repo.test("::b").candidate("b=error").env("FORGE_TRIAL_RETRIES", "0").run().is_invalid();
+    repo.take_calls();
+    repo.test("").env("FORGE_RESUME", "last").run().holds().reports("/run", id);
+    assert_eq!(repo.take_calls(), ["candidate z"]);
+}
+
+#[test]
+fn debug_runs_push_out_no_snapshot_to_accept_and_whole_runs_do() {
+    let repo = Repo::new(LIVE);
+    let first = repo.cases("a b").write("forge.toml", "keep_runs = 2").test("").run().folder();
+    (0..5).for_each(|_| _ = repo.test("::a").run().holds());
+    assert!(repo.has(&format!("{first}/pending.json")));
+    assert_eq!(repo.path(".forge/runs").read_dir().unwrap().count(), 3);
+    (0..2).for_each(|_| _ = repo.test("").run().holds());
+    assert!(!repo.has(&first));
+}
+
+#[test]
+fn rescoring_last_passes_over_a_run_that_lacks_the_cases() {
+    let repo = Repo::new(LIVE);
+    let whole = repo.cases("a b").test("").run();
+    repo.test("::a").run().holds();
+    repo.test("").env("FORGE_RESCORE", "last").run().holds().says(id(&whole));
+}
+
+#[test]
+fn the_start_of_an_id_names_a_run() {
+    let repo = Repo::new(LIVE);
+    let first = repo.cases("a b").test("").run();
+    let year = &id(&first)[..4];
+    repo.test("").env("FORGE_RESUME", year).run().holds().reports("/run", id(&first));
+    repo.test("").env("FORGE_RESCORE", &id(&first)[..19]).run().holds().says(id(&first));
+    repo.test("").env("FORGE_RESCORE", year).run().is_invalid().says("starts 2 ids");
+}
+
+#[test]
+fn an_edit_of_any_file_refuses_the_resume_whatever_its_time() {
+    let repo = recorded();
+    let prompt = repo.path("prompt.txt");
+    let time = prompt.metadata().unwrap().modified().unwrap();
+    let id = killed(&repo, "*=read:prompt.txt", || ());
+    let resume = || repo.test("").env("FORGE_RESUME", "last").candidate("z=right *=read:prompt.txt");
+
+    repo.write("prompt.txt", "wrong");
+    File::options().write(true).open(&prompt).unwrap().set_modified(time).unwrap();
+    resume().run().is_invalid().says("prompt.txt has changed");
+    fs::remove_file(&prompt).unwrap();
+    resume().run().is_invalid().says("prompt.txt has changed");
+    assert_eq!(repo.take_calls(), [""; 0]);
+
+    repo.write("prompt.txt", "right");
+    resume().run().holds().reports("/run", id);
+}
+
+#[test]
+fn a_new_note_a_touched_file_and_the_runs_own_log_do_not_refuse_the_resume() {
+    let repo = recorded();
+    repo.write("agent.py", "same").write("log.md", "");
+    let id = killed(&repo, "", || {
+        repo.write("log.md", "written while it ran");
+        std::thread::sleep(Duration::from_secs(2));
+    });
+    repo.write("NOTES.md", "To do.").write("agent.py", "same").write("log.md", "and as it died");
+    repo.test("").env("FORGE_RESUME", "last").run().holds().reports("/run", id);
+    assert_eq!(repo.take_calls(), ["candidate z"]);
+}
+
+#[test]
+fn an_edit_of_a_tracked_file_while_the_run_went_on_is_not_taken_for_its_own() {
+    if !has_tool("git") {
+        return;
+    }
+    let repo = recorded();
+    for words in ["init", "add prompt.txt"] {
+        Command::new("git", repo.root()).args(words).run().exits(0);
+    }
+    let id = killed(&repo, "", || {
+        repo.write("prompt.txt", "wrong");
+        std::thread::sleep(Duration::from_secs(2));
+    });
+    let resume = || repo.test("").env("FORGE_RESUME", "last");
+    resume().run().is_invalid().says("prompt.txt has changed").says("FORGE_RESUME_ANYWAY");
+    let run = resume().env("FORGE_RESUME_ANYWAY", "1").run();
+    run.holds().reports("/run", id).says("resumed although prompt.txt");
+}
+
+#[test]
+fn the_requests_decide_where_the_harness_sees_them() {
+    type Change = fn(&Repo, Command) -> Command;
+    let changes: [(Change, bool); 5] = [
+        (|repo, test| (repo.write("README.md", "Edited."), test).1, true),
+        (|repo, test| (repo.write("NOTES.md", "New."), test.env("SCRIPT_IDLE", "1")).1, true),
+        (|repo, test| (repo.write("prompts/first", "Be rude."), test).1, false),
+        (|repo, test| (repo.write("prompts/second", "Be rude."), test).1, false),
+        (|_, test| test.env("SCRIPT_MODEL", "cheaper"), false),
+    ];
+    for (change, goes_on) in changes {
+        let (repo, mock) = (Repo::new(PROMPTED), Mock::with(|_| "right"));
+        repo.cases("a b c d").write("README.md", "").write("prompts/first", "Be kind.");
+        on(&repo, &mock).env("INSTA_UPDATE", "always").run().holds();
+        let resume = || on(&repo, &mock).env("FORGE_RESUME", "last").env("FORGE_CONCURRENCY", "1");
+        resume().env("FORGE_BUDGET_CALLS", "3").run().is_invalid();
+        let paid = mock.requests().len();
+        let run = change(&repo, resume()).run();
+        match goes_on {
+            true => run.holds().reports("/spend/calls", 4),
+            false => run.is_invalid().says("`asks::a` no longer makes the same requests"),
+        };
+        assert_eq!(mock.requests().len() - paid, usize::from(goes_on));
+    }
 }

@@ -233,3 +233,42 @@ fn a_pending_snapshot_is_accepted_by_renaming_it() {
     std::fs::rename(repo.path(&repo.pending()), repo.path(&repo.snapshot())).unwrap();
     repo.test("").run().holds();
 }
+
+#[test]
+fn it_is_replaced_whole_and_never_written_over() {
+    let repo = recorded("a b");
+    repo.cases("a").test("").run().is_invalid();
+    // A second name keeps the old file, and would show any write into it.
+    for (path, update) in [(repo.pending(), "auto"), (repo.snapshot(), "always")] {
+        let (old, link) = (repo.read(&path), format!("{update}.link"));
+        std::fs::hard_link(repo.path(&path), repo.path(&link)).unwrap();
+        // Through cargo, in the tree that it was built in, insta does the writing.
+        repo.cases("b").cargo("test").env("INSTA_UPDATE", update).run();
+        assert!(repo.read(&path) != old && repo.read(&link) == old, "{path}");
+    }
+}
+
+#[test]
+fn a_recording_that_passes_nothing_is_refused_unless_it_is_allowed() {
+    let repo = Repo::new(STORED);
+    let broken = || repo.cases("a b").test("").candidate("*=invalid_API_key");
+    for update in ["always", "auto"] {
+        let run = broken().env("INSTA_UPDATE", update).run();
+        run.is_invalid().says("allow_no_passes").says("invalid_API_key").omits("record:");
+        assert!(!repo.has("tests/snapshots"));
+    }
+    let allowed = || broken().env("FORGE_ALLOW_NO_PASSES", "true");
+    allowed().env("INSTA_UPDATE", "always").run().holds();
+    allowed().run().holds();
+    broken().run().is_invalid().says("allow_no_passes");
+    repo.test("").run().promotes();
+}
+
+#[test]
+fn two_agents_that_pass_nothing_are_no_tie() {
+    let repo = Repo::new(LIVE);
+    let broken = |words| repo.cases("a b").test(words).baseline("*=no").candidate("*=no").run();
+    broken("").is_invalid().says("allow_no_passes");
+    assert!(!repo.has(&repo.pending()));
+    broken("::a").holds();
+}

@@ -168,3 +168,20 @@ fn the_snapshots_rules_hold_across_shards() {
     assert_eq!(repo.read(&repo.snapshot()), recorded);
     assert_eq!(fs::read_dir(repo.path("tests/snapshots")).unwrap().count(), 1);
 }
+
+#[test]
+fn shards_that_pass_nothing_are_no_tie() {
+    let repo = Repo::new(LIVE);
+    let broken = |shard: Command| shard.baseline("*=no").candidate("*=no");
+    merge(&repo, &shards(repo.cases(CASES), 2, broken)).is_invalid().says("allow_no_passes");
+    repo.write("forge.toml", "allow_no_passes = true");
+    merge(&repo, &shards(&repo, 2, broken)).holds();
+}
+
+#[test]
+fn a_merge_that_cannot_start_leaves_no_earlier_report_standing() {
+    let repo = Repo::new(LIVE);
+    repo.cases("a").test("").env("FORGE_REPORT", "kept.json").run().exits(0);
+    cli(repo.root(), "merge tests").env("FORGE_REPORT", "kept.json").run().exits(2);
+    assert!(repo.read("kept.json").contains(r#""verdict":"invalid""#));
+}

@@ -78,3 +78,25 @@ fn a_conflict_is_settled_case_by_case() {
     git("add tests/snapshots").exits(0);
     cli(repo.root(), "resolve").run().exits(2).says("no snapshot");
 }
+
+#[test]
+#[cfg(unix)]
+fn a_full_disk_leaves_the_accepted_snapshot_whole() {
+    let repo = Repo::new(STORED);
+    let cases: String = (0..50).map(|case| format!("c{case} ")).collect();
+    repo.cases(&cases).record("c0=wrong").test("").run().promotes();
+    let before = repo.read(&repo.snapshot());
+    let limited = r#"trap '' XFSZ; ulimit -f 1; exec "$0" accept"#;
+    let accept = Command::new("sh", repo.root()).arg("-c").arg(limited);
+    accept.arg(env!("CARGO_BIN_EXE_forge-harness")).run().exits(2).says("can't write");
+    assert_eq!(repo.read(&repo.snapshot()), before);
+}
+
+#[test]
+fn accept_passes_over_debug_runs() {
+    let repo = Repo::new(STORED);
+    repo.cases("a b").record("b=wrong").test("").run().promotes();
+    repo.test("::a").run().holds();
+    cli(repo.root(), "accept").run().exits(0);
+    repo.test("").candidate("b=wrong").run().rejects();
+}
