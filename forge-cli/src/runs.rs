@@ -29,14 +29,10 @@ impl Run {
     /// `last` is the newest finished run in or under the nearest package or workspace. An id, or
     /// the start of just one, is looked for in the whole repository.
     pub fn find(name: &str) -> Result<Self> {
-        let here = env::current_dir().context("can't tell the current folder")?;
         if name == "last" {
-            let scope = scopes(&here)[0];
-            let last = runs_under(scope).into_iter().rfind(|run| run.report.is_file());
-            return last.with_context(|| {
-                format!("no finished run under {}; `cargo test` makes one", scope.display())
-            });
+            return Self::last(|_| true);
         }
+        let here = env::current_dir().context("can't tell the current folder")?;
         if Path::new(name).exists() {
             return Self::at(&path::absolute(name)?);
         }
@@ -52,6 +48,21 @@ impl Run {
             }
         }
         bail!("no run `{name}`; give an id from .forge/runs, `last`, or a run's folder or report")
+    }
+
+    /// `last`, passing over debug runs unless there is no other: they never leave a snapshot.
+    pub fn last_whole() -> Result<Self> {
+        let is_debug = |run: &Self| open(&run.folder.join(JOURNAL)).is_ok_and(|it| it.header.debug);
+        Self::last(|run| !is_debug(run)).or_else(|_| Self::last(|_| true))
+    }
+
+    fn last(fits: impl Fn(&Self) -> bool) -> Result<Self> {
+        let here = env::current_dir().context("can't tell the current folder")?;
+        let scope = scopes(&here)[0];
+        let last = runs_under(scope).into_iter().rfind(|run| run.report.is_file() && fits(run));
+        last.with_context(|| {
+            format!("no finished run under {}; `cargo test` makes one", scope.display())
+        })
     }
 
     fn at(path: &Path) -> Result<Self> {

@@ -149,7 +149,9 @@ fn what_judges_nothing_leaves_no_earlier_report_standing() {
 fn tagged() -> Repo {
     let repo = Repo::new(LIVE);
     let rows = [("a", "smoke"), ("b", "smoke,slow"), ("c", "safety"), ("d", "")];
-    repo.rows(rows.map(|(id, tags)| json!({"id": id, "input": id, "expected": "right", "tags": tags})));
+    repo.rows(
+        rows.map(|(id, tags)| json!({"id": id, "input": id, "expected": "right", "tags": tags})),
+    );
     repo
 }
 
@@ -174,7 +176,12 @@ fn tags_select_cases() {
         let rows: Vec<_> = ids.iter().filter_map(|id| id.rsplit("::").next()).collect();
         assert_eq!(rows.join(" "), selected, "{tags}");
     }
-    repo.test("").env("FORGE_TAGS", "smoke,safty").run().is_invalid().says("`safty`").says("safety");
+    repo.test("")
+        .env("FORGE_TAGS", "smoke,safty")
+        .run()
+        .is_invalid()
+        .says("`safty`")
+        .says("safety");
     repo.test("").env("FORGE_TAGS", "slow,-smoke").run().is_invalid().says("selects no case");
 }
 

@@ -2,8 +2,8 @@
 
 mod accept;
 mod blaming;
-mod caching;
 mod budgeting;
+mod caching;
 mod conversing;
 #[cfg(unix)]
 mod crashing;

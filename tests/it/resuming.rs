@@ -211,8 +211,8 @@ fn killed(repo: &Repo, candidate: &str, meanwhile: impl FnOnce()) -> String {
     // A real agent is slow enough for the harness to look at the files while it runs.
     std::thread::sleep(Duration::from_millis(500));
     meanwhile();
+    std::thread::sleep(Duration::from_secs(2));
     drop(running);
-    repo.take_calls();
     Journal::open(&journal(repo).unwrap()).unwrap().header.run
 }
 
@@ -225,7 +225,8 @@ fn recorded() -> Repo {
 #[test]
 fn last_is_the_last_run_that_fits_however_many_debug_runs_came_after() {
     let repo = recorded();
-    let id = killed(&repo, "", || ());
+    // The debug runs write the log too, so the run has to be seen to change it.
+    let id = killed(&repo, "", || _ = repo.take_calls());
     for _ in 0..21 {
         repo.test("--exact quiz::asks::a").run().holds();
     }
@@ -251,7 +252,7 @@ fn debug_runs_push_out_no_snapshot_to_accept_and_whole_runs_do() {
 fn rescoring_last_passes_over_a_run_that_lacks_the_cases() {
     let repo = Repo::new(LIVE);
     let whole = repo.cases("a b").test("").run();
-    repo.test("::a").run().holds();
+    repo.test("::b").run().holds();
     repo.test("").env("FORGE_RESCORE", "last").run().holds().says(id(&whole));
 }
 
@@ -271,14 +272,15 @@ fn an_edit_of_any_file_refuses_the_resume_whatever_its_time() {
     let prompt = repo.path("prompt.txt");
     let time = prompt.metadata().unwrap().modified().unwrap();
     let id = killed(&repo, "*=read:prompt.txt", || ());
-    let resume = || repo.test("").env("FORGE_RESUME", "last").candidate("z=right *=read:prompt.txt");
+    let resume =
+        || repo.test("").env("FORGE_RESUME", "last").candidate("z=right *=read:prompt.txt");
 
     repo.write("prompt.txt", "wrong");
     File::options().write(true).open(&prompt).unwrap().set_modified(time).unwrap();
     resume().run().is_invalid().says("prompt.txt has changed");
     fs::remove_file(&prompt).unwrap();
     resume().run().is_invalid().says("prompt.txt has changed");
-    assert_eq!(repo.take_calls(), [""; 0]);
+    assert_eq!(repo.read("calls.log").lines().count(), 4);
 
     repo.write("prompt.txt", "right");
     resume().run().holds().reports("/run", id);
@@ -288,13 +290,10 @@ fn an_edit_of_any_file_refuses_the_resume_whatever_its_time() {
 fn a_new_note_a_touched_file_and_the_runs_own_log_do_not_refuse_the_resume() {
     let repo = recorded();
     repo.write("agent.py", "same").write("log.md", "");
-    let id = killed(&repo, "", || {
-        repo.write("log.md", "written while it ran");
-        std::thread::sleep(Duration::from_secs(2));
-    });
+    let id = killed(&repo, "", || _ = repo.write("log.md", "written while it ran"));
     repo.write("NOTES.md", "To do.").write("agent.py", "same").write("log.md", "and as it died");
     repo.test("").env("FORGE_RESUME", "last").run().holds().reports("/run", id);
-    assert_eq!(repo.take_calls(), ["candidate z"]);
+    assert_eq!(repo.take_calls()[4..], ["candidate z"]);
 }
 
 #[test]
@@ -306,10 +305,7 @@ fn an_edit_of_a_tracked_file_while_the_run_went_on_is_not_taken_for_its_own() {
     for words in ["init", "add prompt.txt"] {
         Command::new("git", repo.root()).args(words).run().exits(0);
     }
-    let id = killed(&repo, "", || {
-        repo.write("prompt.txt", "wrong");
-        std::thread::sleep(Duration::from_secs(2));
-    });
+    let id = killed(&repo, "", || _ = repo.write("prompt.txt", "wrong"));
     let resume = || repo.test("").env("FORGE_RESUME", "last");
     resume().run().is_invalid().says("prompt.txt has changed").says("FORGE_RESUME_ANYWAY");
     let run = resume().env("FORGE_RESUME_ANYWAY", "1").run();
@@ -336,8 +332,18 @@ fn the_requests_decide_where_the_harness_sees_them() {
         let run = change(&repo, resume()).run();
         match goes_on {
             true => run.holds().reports("/spend/calls", 4),
-            false => run.is_invalid().says("`asks::a` no longer makes the same requests"),
+            false => run.is_invalid().says("no longer makes the same requests"),
         };
         assert_eq!(mock.requests().len() - paid, usize::from(goes_on));
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn the_file_that_took_the_runs_output_does_not_refuse_the_resume() {
+    let repo = recorded();
+    let tee = || Command::new("sh", repo.root()).arg("-c").arg(r#""$CARGO" test | tee out.txt"#);
+    let test = || tee().env("CARGO", env!("CARGO")).env("FORGE_RESUME", "last");
+    let first = test().candidate("z=error").env("FORGE_TRIAL_RETRIES", "0").run();
+    test().run().reports("/verdict", "hold").reports("/run", id(&first));
 }

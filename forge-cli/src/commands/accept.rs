@@ -4,7 +4,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use forge_harness::{report::inert, snapshot::Pending};
+use forge_harness::{agent::whole_file, report::inert, snapshot::Pending};
 
 use crate::{
     exit::{self, Exit},
@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let run = Run::find(&args.run)?;
+    let run = if args.run == "last" { Run::last_whole()? } else { Run::find(&args.run)? };
     let Some(pending) = Pending::read(&run.folder).context("can't read the pending snapshot")?
     else {
         let report = run.report()?;
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<Exit> {
         path.display()
     );
     fs::create_dir_all(path.with_file_name(""))
-        .and_then(|()| fs::write(&path, pending.text()))
+        .and_then(|()| whole_file::write(&path, pending.text()))
         .with_context(|| format!("can't write {}", path.display()))?;
     // What cargo-insta would otherwise still offer for review.
     let offered = path.with_extension("snap.new");

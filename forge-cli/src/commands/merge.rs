@@ -25,6 +25,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
+    // No earlier report may stand for a merge that fails.
+    let suite = args.suite.as_deref().unwrap_or_default();
+    write_copy(&Report::invalid(suite, "the merge did not finish".into()))?;
     let mut shards = Vec::new();
     for folder in &args.folders {
         let found = shards_under(folder)?;
@@ -41,12 +44,17 @@ pub fn run(args: Args) -> Result<Exit> {
     ensure!(is_name, "`{suite}` is no suite's name");
     let (_, report) =
         merge(&suite, &shards, Path::new(".forge")).context("can't keep the run in .forge")?;
-    if let Some(copy) = env::var_os("FORGE_REPORT").filter(|path| !path.is_empty()) {
-        report.write(copy.as_ref()).context("can't write the report to FORGE_REPORT")?;
-    }
+    write_copy(&report)?;
     let text = github::announce(&report) + &terminal::render(&report, stdout().is_terminal());
     exit::print(|out| out.write_all(text.as_bytes()))?;
     Ok(Exit::Judged(report.verdict))
+}
+
+fn write_copy(report: &Report) -> Result<()> {
+    let Some(copy) = env::var_os("FORGE_REPORT").filter(|path| !path.is_empty()) else {
+        return Ok(());
+    };
+    report.write(copy.as_ref()).context("can't write the report to FORGE_REPORT")
 }
 
 /// The run folders of shards in or under `folder`.

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use forge_harness::{
+    agent::whole_file,
     gate::Verdict,
     report::inert,
     snapshot::{Line, Snapshot},
@@ -71,7 +72,7 @@ fn resolve(file: &Path) -> Result<Vec<Arc<str>>> {
         theirs.parse().context("their version")?,
     );
     let header = ours.find("forge-harness ").map_or("", |body| &ours[..body]);
-    fs::write(file, format!("{header}{merged}\n"))?;
+    whole_file::write(file, format!("{header}{merged}\n"))?;
     Ok(contested)
 }
 

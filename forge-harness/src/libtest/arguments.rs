@@ -1,13 +1,23 @@
 //! libtest's command line, and which tests it selects.
 
-use std::num::NonZeroUsize;
+use std::{
+    env,
+    hash::{BuildHasher, RandomState},
+    num::NonZeroUsize,
+};
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{
+    CommandFactory, FromArgMatches, Parser,
+    builder::{PossibleValuesParser, Resettable, TypedValueParser},
+};
+use libtest_mimic::FormatSetting;
+
+use super::console::Output;
 
 /// The test that stands for the whole suite.
 pub const VERDICT: &str = "verdict";
 
-/// libtest-mimic's arguments, and what stable libtest takes beyond them.
+/// libtest-mimic's arguments, and what libtest takes beyond them.
 #[derive(Parser)]
 #[command(args_override_self = true, about = None, long_about = None)]
 #[group(skip)]
@@ -18,28 +28,56 @@ pub struct Arguments {
     /// More filters; a test that matches any of them runs
     #[arg(value_name = "FILTERS")]
     more_filters: Vec<String>,
+
+    /// Run the cases in a random order
+    #[arg(long)]
+    shuffle: bool,
+
+    /// Run the cases in the order that this seed gives
+    #[arg(long, value_name = "SEED")]
+    shuffle_seed: Option<u64>,
+
+    /// These change nothing: the report has the times, and no result is final before the verdict.
+    #[arg(long = "report-time", hide = true, aliases = [
+        "ensure-time", "fail-fast", "force-run-in-process", "exclude-should-panic",
+    ])]
+    _without_effect: bool,
+
+    /// `--format junit`, which libtest-mimic can't hold.
+    #[arg(skip)]
+    pub junit: bool,
 }
 
 impl Arguments {
-    /// Reads the command line, or exits as libtest does.
-    pub fn from_env() -> Self {
-        Self::read(std::env::args_os()).unwrap_or_else(|error| {
-            let _ = error.print();
-            std::process::exit(if error.use_stderr() { 101 } else { 0 })
-        })
+    pub fn from_env() -> Result<Self, clap::Error> {
+        Self::read(env::args_os())
     }
 
     fn read(words: impl Iterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
+        let formats = PossibleValuesParser::new(["pretty", "terse", "json", "junit"]);
+        let formats = formats.map(|format| match format.as_str() {
+            "terse" => FormatSetting::Terse,
+            "json" => FormatSetting::Json,
+            _ => FormatSetting::Pretty,
+        });
         let mut command = Self::command()
+            .mut_arg("format", |arg| {
+                arg.value_parser(formats).value_name("FORMAT").help("The format of the lines")
+            })
+            .mut_arg("test", |arg| arg.conflicts_with(Resettable::Reset))
             .mut_arg("nocapture", |arg| {
                 arg.visible_alias("no-capture").help("Don't capture what agents and tasks print")
             })
             .mut_arg("show_output", |arg| arg.help("Show what was printed, even if all passed"))
             .mut_arg("test_threads", |arg| arg.help("The number of trials in flight"))
             // cargo passes `--quiet` along, and libtest lets `--format` win.
-            .mut_arg("quiet", |arg| arg.conflicts_with(clap::builder::Resettable::Reset))
+            .mut_arg("quiet", |arg| arg.conflicts_with(Resettable::Reset))
             .after_help("Settings come from forge.toml and FORGE_* variables.");
-        let mut arguments = Self::from_arg_matches(&command.try_get_matches_from_mut(words)?)?;
+        let matches = command.try_get_matches_from_mut(words)?;
+        let mut arguments = Self::from_arg_matches(&matches)?;
+        arguments.junit =
+            matches.get_raw("format").is_some_and(|mut it| it.any(|it| it == "junit"));
+        arguments.mimic.bench &= !arguments.mimic.test;
         if arguments.mimic.test_threads == Some(0) {
             let message = "argument for --test-threads must not be 0";
             return Err(command.error(clap::error::ErrorKind::InvalidValue, message));
@@ -52,12 +90,23 @@ impl Arguments {
         self.mimic.test_threads.and_then(NonZeroUsize::new)
     }
 
-    pub fn captures(&self) -> bool {
-        !self.mimic.nocapture && std::env::var_os("RUST_TEST_NOCAPTURE").is_none_or(|on| on == "0")
+    pub fn output(&self) -> Output {
+        let shown = self.mimic.nocapture || is_on("RUST_TEST_NOCAPTURE");
+        if shown { Output::Shown } else { Output::Captured }
     }
 
-    pub fn is_json(&self) -> bool {
-        self.mimic.format == Some(libtest_mimic::FormatSetting::Json)
+    /// The seed, if the cases are to be shuffled.
+    pub fn shuffle(&self) -> Option<u64> {
+        let given = || env::var("RUST_TEST_SHUFFLE_SEED").ok()?.parse().ok();
+        let random = || {
+            (self.shuffle || is_on("RUST_TEST_SHUFFLE")).then(|| RandomState::new().hash_one(()))
+        };
+        self.shuffle_seed.or_else(given).or_else(random)
+    }
+
+    /// Whether a program reads standard output.
+    pub fn is_for_programs(&self) -> bool {
+        self.mimic.format == Some(FormatSetting::Json) || self.junit || self.mimic.list
     }
 
     /// Whether the case `id` of the task `task` is selected. `--exact` takes the name of either,
@@ -77,13 +126,17 @@ impl Arguments {
         self.mimic.filter.is_some() && self.filters().all(|filter| filter != VERDICT)
     }
 
-    fn filters(&self) -> impl Iterator<Item = &String> {
+    pub fn filters(&self) -> impl Iterator<Item = &String> {
         self.mimic.filter.iter().chain(&self.more_filters)
     }
 
     pub fn runs_ignored(&self) -> bool {
         self.mimic.ignored || self.mimic.include_ignored
     }
+}
+
+fn is_on(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| value != "0")
 }
 
 #[cfg(test)]

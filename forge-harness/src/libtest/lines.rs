@@ -15,6 +15,7 @@ use libtest_mimic::{Completion, Failed, Trial};
 
 use super::{
     arguments::{Arguments, VERDICT},
+    junit,
     selection::{Kind, Test},
 };
 use crate::{
@@ -40,7 +41,11 @@ pub fn list(arguments: &Arguments, tests: Vec<Test>) {
 }
 
 /// For a selection in which nothing runs.
-pub fn run_none(arguments: &Arguments, tests: Vec<Test>, filtered_out: usize) {
+pub fn run_none(arguments: &Arguments, tests: Vec<Test>, filtered_out: usize, suite: &str) {
+    if arguments.junit {
+        let results = tests.iter().map(|test| (&*test.name, Ok(ignored(&test.kind))));
+        return drop(junit::print(suite, &Vec::from_iter(results)));
+    }
     let trials = tests
         .into_iter()
         .map(|test| Trial::ignorable_test(&*test.name, move || Ok(ignored(&test.kind))));
@@ -58,22 +63,19 @@ pub fn run(
         let crashed = |panic| Report::invalid(suite, format!("the harness {panic}"));
         Arc::new(catch(judge).unwrap_or_else(crashed))
     })));
+    if arguments.junit {
+        let report = LazyLock::force(&judged);
+        let cases = tests.iter().map(|test| (&*test.name, result(report, &test.kind)));
+        let _ = junit::print(suite, &Vec::from_iter(cases.chain([(VERDICT, verdict(report))])));
+        return report.clone();
+    }
     let (cases_running, cases_ended) = mpsc::channel();
     let verdict = Trial::ignorable_test(VERDICT, {
         let judged = judged.clone();
         move || {
             let report = LazyLock::force(&judged);
             let _ = cases_ended.recv();
-            match report.verdict.exit_code() {
-                0 if report.shard.is_some() => Ok(Completion::ignored_with("left to the merge")),
-                0 => Ok(Completion::Completed),
-                _ => Err(format!(
-                    "{}: {}",
-                    report.verdict,
-                    inert::block(&terminal::headline(report), 2)
-                )
-                .into()),
-            }
+            verdict(report)
         }
     });
     let mut cases_running = Some(cases_running);
@@ -95,6 +97,21 @@ fn trial(test: Test, judged: Judged, running: Option<Sender<()>>) -> Trial {
             kind => Ok(ignored(&kind)),
         }
     })
+}
+
+fn result(report: &Report, kind: &Kind) -> Result<Completion, Failed> {
+    if let Kind::Case(position) = kind { outcome(report, *position) } else { Ok(ignored(kind)) }
+}
+
+fn verdict(report: &Report) -> Result<Completion, Failed> {
+    match report.verdict.exit_code() {
+        0 if report.shard.is_some() => Ok(Completion::ignored_with("left to the merge")),
+        0 => Ok(Completion::Completed),
+        _ => {
+            let why = inert::block(&terminal::headline(report), 2);
+            Err(format!("{}: {why}", report.verdict).into())
+        }
+    }
 }
 
 fn ignored(kind: &Kind) -> Completion {

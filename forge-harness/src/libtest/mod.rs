@@ -3,12 +3,14 @@
 mod arguments;
 pub(crate) mod console;
 mod exit_guard;
+mod junit;
 mod lines;
 mod nextest;
 mod selection;
+mod tags;
 
 use std::{
-    fs,
+    env, fs,
     io::{self, Write},
     process::ExitCode,
     sync::Arc,
@@ -16,6 +18,7 @@ use std::{
 
 use arguments::Arguments;
 use exit_guard::ExitGuard;
+pub(crate) use exit_guard::give_up;
 use libtest_mimic::ColorSetting;
 use selection::Selection;
 
@@ -31,26 +34,53 @@ use crate::{
 /// How much of what was printed a red run shows. `--show-output` shows it all.
 const OUTPUT_LINES: usize = 20;
 
+/// A git hook sets these. They would point an agent's git, in any folder, at the user's repository.
+const OF_GIT_HOOKS: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+];
+
 /// Lists or runs the suite, and gives the verdict's exit code.
 pub fn main(compiled: Crate) -> ExitCode {
-    let arguments = Arguments::from_env();
+    for name in OF_GIT_HOOKS {
+        #[expect(unsafe_code, reason = "an agent in this process inherits its variables")]
+        // SAFETY: `main` has only just begun, so there is no other thread to read them.
+        unsafe {
+            env::remove_var(name);
+        }
+    }
     let package = Arc::new(Package::locate(compiled));
+    let arguments = match Arguments::from_env() {
+        Ok(arguments) => arguments,
+        Err(error) => return usage(&package, &error),
+    };
     install_panic_hook();
     forge_harness_agent::install_tls_provider();
     if let Some(code) = session::plan::follow(&package) {
         return code;
     }
-    let _guard = ExitGuard::arm({
-        let package = package.clone();
-        move || report_exit(&package)
-    });
     if arguments.mimic.list && nextest::is_running() {
         lines::list(&arguments, nextest::tests(arguments.mimic.ignored));
         return ExitCode::SUCCESS;
     }
-    let marked = SnapshotFile::of(&package).mark_referenced();
-    let marked =
-        marked.map_err(|error| Invalid(format!("can't tell cargo-insta of the snapshot: {error}")));
+    if !arguments.mimic.list {
+        // In case the process is killed.
+        replace_copy(&package, "the run did not finish");
+    }
+    let guard = ExitGuard::arm({
+        let package = package.clone();
+        move |why, printed| last_words(&package, &why, printed)
+    });
+    let guarded =
+        guard.as_ref().map_err(|error| Invalid(format!("can't guard the process: {error}")));
+    let marked = guarded.and_then(|_| {
+        let marked = SnapshotFile::of(&package).mark_referenced();
+        marked.map_err(|error| Invalid(format!("can't tell cargo-insta of the snapshot: {error}")))
+    });
     let (tests, filtered_out, request) =
         match marked.and_then(|()| Selection::new(&package, &arguments)) {
             Ok(Selection { tests, filtered_out, request }) => (tests, filtered_out, Ok(request)),
@@ -59,7 +89,8 @@ pub fn main(compiled: Crate) -> ExitCode {
     // An empty shard runs too, since the merge has to hear from it.
     let idle = request.as_ref().is_ok_and(|it| it.cases.is_empty() && it.slice.is_none());
     if idle && !arguments.mimic.list {
-        lines::run_none(&arguments, tests, filtered_out);
+        replace_copy(&package, "no case was selected");
+        lines::run_none(&arguments, tests, filtered_out, package.suite());
         return ExitCode::SUCCESS;
     }
     if arguments.mimic.list {
@@ -83,37 +114,44 @@ pub fn main(compiled: Crate) -> ExitCode {
     finish(&arguments, &package, &judged)
 }
 
+/// Prints the help, or what is wrong with the command line, and exits as libtest does.
+fn usage(package: &Package, error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    replace_copy(package, "the command line is wrong");
+    101.into()
+}
+
 fn judge(package: &Package, request: Result<Request, Invalid>) -> Report {
-    let settings = Settings::load(&package.root);
-    // Should the process be killed, no earlier run's report may stand for this one.
-    let unfinished = Invalid("the run did not finish".into());
-    write_copy(package, settings.clone(), &mut not_started(package, unfinished));
-    let judged = settings.clone().and_then(|settings| {
+    let judged = Settings::load(&package.root).and_then(|settings| {
         let request = request?;
         nextest::once(package, || session::run(package, &settings, request))
     });
     console::release();
     let mut report = judged.unwrap_or_else(|invalid| not_started(package, invalid));
-    write_copy(package, settings, &mut report);
+    write_copy(package, &mut report);
     report
 }
 
-/// Replaces the report of an earlier run, which may have passed.
-fn report_exit(package: &Package) {
-    let why = "an agent or a task ended the process before the verdict; \
-               run with --no-capture to see what it printed";
+/// The report of a process that ends before its verdict.
+fn last_words(package: &Package, why: &str, printed: &str) -> String {
+    let report = replace_copy(package, why);
+    let (announced, output) = (github::announce(&report), last_lines(printed, OUTPUT_LINES));
+    format!("\n{announced}{output}{}", terminal::summary(&report, false))
+}
+
+/// Leaves an invalid report, so that an earlier run's can't stand for this one.
+fn replace_copy(package: &Package, why: &str) -> Report {
     let mut report = not_started(package, Invalid(why.into()));
-    write_copy(package, Settings::load(&package.root), &mut report);
-    let text = github::announce(&report) + &terminal::summary(&report, false);
-    let _ = write!(io::stderr(), "\n{text}");
+    write_copy(package, &mut report);
+    report
 }
 
 /// Writes the report where the setting `report` asks for it.
-fn write_copy(package: &Package, settings: Result<Settings, Invalid>, report: &mut Report) {
-    // The variable holds even where the other settings don't parse.
-    let variable =
-        || std::env::var_os("FORGE_REPORT").filter(|path| !path.is_empty()).map(Into::into);
-    if let Some(path) = settings.map_or_else(|_| variable(), |settings| settings.run.report)
+fn write_copy(package: &Package, report: &mut Report) {
+    if let Some(path) = Settings::report_path(&package.root)
         && let Err(error) = report.write(&package.root.join(&path))
     {
         report.invalidate(format!("can't write the report to {}: {error}", path.display()));
@@ -135,8 +173,8 @@ fn finish(arguments: &Arguments, package: &Package, report: &Report) -> ExitCode
     let text = github::announce(report)
         + &printed(arguments, package, report)
         + &terminal::summary(report, color);
-    // Programs read standard output in these modes, and a closed one changes no verdict.
-    let _ = match arguments.is_json() || arguments.mimic.list {
+    // A closed stream changes no verdict.
+    let _ = match arguments.is_for_programs() {
         true => io::stderr().write_all(text.as_bytes()),
         false => io::stdout().write_all(text.as_bytes()),
     };
@@ -152,7 +190,10 @@ fn printed(arguments: &Arguments, package: &Package, report: &Report) -> String 
     };
     let path = report.run.as_ref().map(|run| package.run(run).join(crate::run::OUTPUT));
     let output = path.and_then(|path| fs::read(path).ok()).unwrap_or_default();
-    let output = String::from_utf8_lossy(&output);
+    last_lines(&String::from_utf8_lossy(&output), most)
+}
+
+fn last_lines(output: &str, most: usize) -> String {
     let skipped = output.lines().count().saturating_sub(most);
     let lines = output.lines().skip(skipped);
     let lines: String =

@@ -3,6 +3,8 @@
 
 use std::{env, fs};
 
+use forge_harness_agent::whole_file;
+
 use super::selection::{self, Kind, Test};
 use crate::{
     Digest,
@@ -48,7 +50,7 @@ pub fn once(
     }
     let mut report = judge()?;
     if let (Verdict::Reject, Some(run)) = (report.verdict, &report.run)
-        && let Err(error) = fs::write(&note, format!("{nextest_run} {run}\n"))
+        && let Err(error) = whole_file::write(&note, format!("{nextest_run} {run}\n"))
     {
         report.invalidate(format!("can't write {}: {error}", package.show(&note)));
     }

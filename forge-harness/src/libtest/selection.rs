@@ -1,10 +1,17 @@
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+    sync::Arc,
+};
 
-use super::arguments::{Arguments, VERDICT};
+use super::{
+    arguments::{Arguments, VERDICT},
+    tags::{self, TagFilter},
+};
 use crate::{
     report::inert,
     session::{Request, Slice},
-    suite::{Invalid, Package, Suite},
+    suite::{Case, Invalid, Package, Suite},
 };
 
 /// A line of libtest's output.
@@ -36,6 +43,14 @@ impl Selection {
     pub fn new(package: &Package, arguments: &Arguments) -> Result<Self, Invalid> {
         let suite = Suite::load(&package.root, arguments.runs_ignored())?;
         let all = suite.cases.len() + suite.ignored.len();
+        for hint in tags::hints(&suite, arguments) {
+            let _ = writeln!(io::stderr(), "note: {}", inert::line(&hint));
+        }
+        let tags = TagFilter::from_env(&suite)?;
+        let has_tags = |case: &Arc<Case>| tags.as_ref().is_none_or(|tags| tags.selects(case));
+        if tags.is_some() && !suite.cases.iter().any(has_tags) {
+            return Err(Invalid("FORGE_TAGS selects no case".into()));
+        }
         let (mut tests, mut cases) = (Vec::new(), Vec::new());
         let mut slice = Slice::from_env()?;
         let mut partial = arguments.names_cases() || arguments.mimic.ignored;
@@ -50,8 +65,9 @@ impl Selection {
             };
             let ignored = case.task.ignored.is_some();
             // `cargo bench` runs test targets too, and must not pay for a run.
-            let selected =
-                arguments.selects(case.task_id(), &name, ignored) && !arguments.mimic.bench;
+            let selected = arguments.selects(case.task_id(), &name, ignored)
+                && has_tags(&case)
+                && !arguments.mimic.bench;
             // The snapshot is of the cases that run by default, no more and no fewer.
             partial |= selected == ignored;
             if selected && slice.as_mut().is_none_or(|slice| slice.admit(&case)) {
@@ -73,7 +89,8 @@ impl Selection {
             slice: slice.filter(|slice| !slice.is_of_nothing()),
             skipped,
             test_threads: arguments.test_threads(),
-            capture: arguments.captures(),
+            shuffle: arguments.shuffle(),
+            output: arguments.output(),
         };
         Ok(Self { filtered_out: all - tests.len(), tests, request })
     }

@@ -133,12 +133,8 @@ impl Checkout {
 }
 
 /// What git prints for these words.
-pub(super) fn git(folder: &Path, words: &str) -> Option<String> {
+pub fn git(folder: &Path, words: &str) -> Option<String> {
     let mut git = Command::new("git");
-    // A hook sets these, for another folder than ours.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-        git.env_remove(name);
-    }
     git.args(words.split(' ')).env("GIT_OPTIONAL_LOCKS", "0").current_dir(folder);
     let output = git.stderr(Stdio::null()).output().ok().filter(|it| it.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).into())

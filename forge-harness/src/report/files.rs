@@ -8,6 +8,8 @@ use std::{
     thread,
 };
 
+use forge_harness_agent::whole_file;
+
 use super::{
     Report,
     html::{self, Transcripts},
@@ -25,20 +27,17 @@ impl Report {
         thread::scope(|scope| {
             // This is most of the work, so it goes on beside the rest, and the page copies it.
             let json = scope.spawn(|| self.write(&unfinished));
-            fs::write(folder.join("report.md"), markdown::render(self))?;
-            let create = |name| Ok::<_, io::Error>(buffered(File::create(folder.join(name))?));
+            whole_file::write(folder.join("report.md"), markdown::render(self))?;
             #[cfg(feature = "junit")]
-            {
-                let mut file = create("junit.xml")?;
-                super::junit::write(self, &mut file)?;
-                file.flush()?;
-            }
-            let mut page = create(PAGE)?;
-            html::write_with(self, transcripts, &mut page, |out| {
-                json.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
-                io::copy(&mut File::open(&unfinished)?, out).map(drop)
+            whole_file::write_with(folder.join("junit.xml"), |file| {
+                super::junit::write(self, file)
             })?;
-            page.flush()
+            whole_file::write_with(folder.join(PAGE), |page| {
+                html::write_with(self, transcripts, page, |out| {
+                    json.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
+                    io::copy(&mut File::open(&unfinished)?, out).map(drop)
+                })
+            })
         })?;
         // Last, since it is what makes a run a finished one.
         fs::rename(unfinished, folder.join(REPORT))

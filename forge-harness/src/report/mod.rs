@@ -31,7 +31,7 @@ use std::{
 pub(crate) use case::folder_of;
 pub use case::{CaseReport, Mark};
 pub use checkout::Checkout;
-pub(crate) use checkout::PendingCheckout;
+pub(crate) use checkout::{PendingCheckout, git};
 pub use departure::Departure;
 pub(crate) use evidence::{EVIDENCE, Exhibits};
 pub use evidence::{Evidence, Exhibit};
@@ -39,6 +39,7 @@ pub use files::PAGE;
 use forge_harness_agent::{calls::Spend, redact, whole_file};
 pub use pairwise::{Comparison, Pairwise, Preference};
 use serde::{Deserialize, Serialize};
+pub(crate) use surroundings::variables;
 pub use variant::VariantReport;
 
 use crate::{

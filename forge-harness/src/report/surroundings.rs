@@ -30,7 +30,8 @@ fn build(ci: bool) -> Digest {
     if ci { name } else { name.join(stamp(&binary)) }
 }
 
-fn variables() -> Digest {
+/// Covers the variables that may choose the agent.
+pub fn variables() -> Digest {
     let mut all: Vec<_> = env::vars_os().collect();
     all.sort();
     all.iter().fold(Digest::default(), |digest, (name, value)| {

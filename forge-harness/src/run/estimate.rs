@@ -1,39 +1,111 @@
-//! What a run will probably spend.
+//! What a run will probably spend, and whether the budget can hold what it is sure to need.
 
 use std::fmt;
 
+use forge_harness_agent::{
+    ProviderError,
+    calls::{Budget, Run, Spend},
+};
+
 use super::TrialRecord;
+use crate::{
+    Digest,
+    gate::{Measurement, Side, TrialId},
+};
 
 /// How many trials show what one costs.
-const SAMPLE: usize = 8;
+pub const SAMPLE: usize = 8;
 
-/// The trials of a run, and their cost as far as the first ones tell it.
-#[derive(Clone, Copy, Debug)]
+/// How many trials a run takes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    /// For an unchanged agent of usual noise.
+    pub likely: usize,
+    /// The fewest, if the candidate always answers the same. The baseline's first round is not
+    /// counted, as the cache may serve it.
+    pub if_steady: usize,
+    /// The fewest if it does not.
+    pub if_noisy: usize,
+    /// Whether it records a snapshot, of which a part is worth nothing.
+    pub records: bool,
+}
+
+/// The trials of a run, and their cost as far as the finished ones tell it.
+#[derive(Clone, Debug, Default)]
 pub struct Estimate {
-    trials: usize,
+    pub needs: Needs,
+    /// What the run had spent when it was resumed.
+    pub spent_before: Spend,
+    /// How many of the fewest trials are done.
+    done: usize,
+    /// The candidate's first answers in each case, kept until some have differed.
+    answers: Vec<Option<Digest>>,
+    noisy: bool,
     sampled: usize,
     calls: usize,
-    /// Unknown once a call has no price.
-    dollars: Option<f64>,
+    tokens: u64,
+    dollars: f64,
+    unpriced: bool,
 }
 
 impl Estimate {
-    pub fn new(trials: usize) -> Self {
-        Self { trials, sampled: 0, calls: 0, dollars: Some(0.0) }
+    /// Counts a trial as done, though it may be from before the run was resumed.
+    pub fn count(&mut self, id: TrialId, measurement: &Measurement) {
+        self.done += usize::from(id.side == Side::Candidate || id.number > 0);
+        if let (Side::Candidate, Measurement::Scored(scores), false) =
+            (id.side, measurement, self.noisy)
+        {
+            self.answers.resize(self.answers.len().max(id.case + 1), None);
+            self.noisy = *self.answers[id.case].get_or_insert(scores.answers) != scores.answers;
+        }
     }
 
+    /// Learns what a trial costs.
     pub fn learn(&mut self, trial: &TrialRecord) {
         self.sampled += 1;
         let calls = trial.transcript.calls.iter().chain(&trial.other_calls);
         for call in calls.filter(|call| !call.cached) {
             self.calls += 1;
-            self.dollars = self.dollars.zip(call.cost).map(|(sum, cost)| sum + cost);
+            self.tokens = self.tokens.saturating_add(call.usage.unwrap_or_default().total());
+            self.dollars += call.cost.unwrap_or_default();
+            self.unpriced |= call.cost.is_none();
         }
     }
 
-    /// Cached trials and offline agents finish first, so it waits for one that made a call.
+    /// Cached trials and offline agents finish first, so it waits for some that made a call.
     pub fn is_informed(&self) -> bool {
         self.sampled >= SAMPLE && self.calls >= SAMPLE / 2
+    }
+
+    /// The fewest trials that are still to come.
+    pub fn fewest_left(&self) -> usize {
+        if self.noisy {
+            self.left_if_noisy()
+        } else {
+            self.needs.if_steady.saturating_sub(self.done)
+        }
+    }
+
+    pub fn left_if_noisy(&self) -> usize {
+        self.needs.if_noisy.saturating_sub(self.done)
+    }
+
+    /// Whether the budget lasts for this many trials beyond the finished ones. A budget that the
+    /// user set is spent to its end, unless the run records.
+    pub fn fits(&self, trials: usize, run: &Run) -> Result<(), ProviderError> {
+        let (now, budget) = (run.spend(), run.settings().budget);
+        let budget = match budget.calls {
+            _ if now.calls == 0 || !self.is_informed() => return Ok(()),
+            _ if self.needs.records => budget,
+            None => Budget::default(),
+            Some(_) => return Ok(()),
+        };
+        // Reckoned from the start, as `now` has an unknown part of the unfinished trials in it.
+        let (calls, mut then) = (self.calls_for(self.sampled + trials), self.spent_before);
+        let scale = (self.sampled + trials) as f64 / self.sampled as f64;
+        then.tokens = then.tokens.saturating_add((self.tokens as f64 * scale) as u64);
+        then.dollars += self.dollars * scale;
+        budget.admits(&then, calls, calls * now.remote_calls / now.calls)
     }
 
     pub fn calls_for(&self, trials: usize) -> u64 {
@@ -43,12 +115,14 @@ impl Estimate {
 
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "estimate: about {} trials", self.trials)?;
-        if self.calls == 0 {
-            return Ok(());
+        let trials = self.needs.likely;
+        write!(f, "estimate: about {trials} trials")?;
+        if self.calls > 0 {
+            write!(f, ", {} model calls", self.calls_for(trials))?;
         }
-        write!(f, ", {} model calls", self.calls_for(self.trials))?;
-        let scale = self.trials as f64 / self.sampled as f64;
-        self.dollars.iter().try_for_each(|dollars| write!(f, ", ${:.2}", dollars * scale))
+        if self.calls > 0 && !self.unpriced {
+            write!(f, ", ${:.2}", self.dollars * trials as f64 / self.sampled as f64)?;
+        }
+        Ok(())
     }
 }

@@ -8,7 +8,9 @@ use std::{
     time::SystemTime,
 };
 
-use super::prune::prune;
+use forge_harness_agent::whole_file;
+
+use super::{Journal, Outcome};
 
 /// Held while a run goes on, so that no other prunes it.
 pub(super) const LOCK: &str = ".lock";
@@ -28,8 +30,8 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    /// Makes a folder for a new run of `suite`, and leaves that suite `keep` in all.
-    pub fn create(store: &Path, suite: &str, keep: usize) -> io::Result<Self> {
+    /// Makes a folder for a new run of `suite`.
+    pub fn create(store: &Path, suite: &str) -> io::Result<Self> {
         let runs = store.join("runs");
         let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let id = format!("{}-{}-{suite}", now.replace(['-', ':', 'Z'], ""), process::id());
@@ -39,34 +41,14 @@ impl RunFolder {
         lock.lock()?;
         let ignore = store.join(".gitignore");
         if !ignore.exists() {
-            fs::write(ignore, "*\n")?;
+            whole_file::write(ignore, "*\n")?;
         }
-        prune(&runs, suite, keep)?;
         Ok(Self { id, path, _lock: lock })
-    }
-
-    /// Opens the run of `suite` with this id, or for `last` the newest that got as far as a journal.
-    pub fn find(store: &Path, suite: &str, id: &str) -> io::Result<Option<Self>> {
-        let runs = store.join("runs");
-        let has_journal = |id: &String| {
-            fs::metadata(runs.join(id).join(JOURNAL)).is_ok_and(|file| file.len() > 0)
-        };
-        let ids = ids_of(&runs, suite).unwrap_or_default();
-        let mut ids = ids.into_iter().filter(|known| id == "last" || known == id);
-        let Some(id) = ids.rfind(has_journal) else { return Ok(None) };
-        let path = runs.join(&id);
-        let lock = File::create(path.join(LOCK))?;
-        lock.try_lock().map_err(|_| io::Error::other(format!("the run {id} is still going on")))?;
-        Ok(Some(Self { id, path, _lock: lock }))
     }
 
     /// Notes that every trial that the run needed was measured.
     pub fn complete(&self) -> io::Result<()> {
         fs::write(self.path.join(COMPLETE), "")
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.path.join(COMPLETE).exists()
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -79,6 +61,47 @@ impl RunFolder {
 
     pub fn output(&self) -> PathBuf {
         self.path.join(OUTPUT)
+    }
+}
+
+/// An earlier run's folder, which this process does not hold.
+pub struct PastRun {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+impl PastRun {
+    /// The runs of `suite` that got as far as a journal, the newest first.
+    pub fn all(store: &Path, suite: &str) -> Vec<Self> {
+        let runs = store.join("runs");
+        let ids = ids_of(&runs, suite).unwrap_or_default().into_iter().rev();
+        let has_journal =
+            |run: &Self| run.path.join(JOURNAL).metadata().is_ok_and(|it| it.len() > 0);
+        ids.map(|id| Self { path: runs.join(&id), id }).filter(has_journal).collect()
+    }
+
+    pub fn open(self) -> io::Result<RunFolder> {
+        let Self { id, path } = self;
+        let lock = File::create(path.join(LOCK))?;
+        lock.try_lock().map_err(|_| io::Error::other(format!("the run {id} is still going on")))?;
+        Ok(RunFolder { id, path, _lock: lock })
+    }
+
+    pub fn journal(&self) -> io::Result<Journal> {
+        Journal::open(&self.path.join(JOURNAL))
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.path.join(COMPLETE).exists()
+    }
+
+    /// Whether it is unfinished, and has a trial that need not be run again.
+    pub fn is_worth_resuming(&self) -> bool {
+        let has_trial = |journal: Journal| {
+            journal.header.rescored.is_none()
+                && journal.map_while(Result::ok).any(|(_, trial)| trial.outcome != Outcome::Error)
+        };
+        !self.is_complete() && self.journal().is_ok_and(has_trial)
     }
 }
 
@@ -104,7 +127,9 @@ mod tests {
         let store = tempfile::tempdir().unwrap();
         let create = |suite| {
             std::thread::sleep(std::time::Duration::from_millis(2));
-            RunFolder::create(store.path(), suite, 2).unwrap()
+            let folder = RunFolder::create(store.path(), suite).unwrap();
+            crate::run::prune(store.path(), suite, 2).unwrap();
+            folder
         };
         let live = create("a");
         let other = create("b-a").path;

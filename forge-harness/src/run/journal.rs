@@ -34,6 +34,9 @@ pub struct Header {
     pub inputs: Inputs,
     /// The id of the run whose replies it scored again, if it asked no agent itself.
     pub rescored: Option<String>,
+    /// Whether it was for trying things out: partial, a rescoring, or without reruns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub debug: bool,
 }
 
 /// Tells whether two runs are of the same thing.
@@ -47,6 +50,9 @@ pub struct Inputs {
     pub cases: Digest,
     /// Covers the settings that decide which trials are run.
     pub plan: Digest,
+    /// Covers the ids of the selected cases, unless they are the whole suite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Digest>,
 }
 
 impl Header {
@@ -60,6 +66,7 @@ impl Header {
             started: SystemTime::now(),
             inputs: Inputs::default(),
             rescored: None,
+            debug: false,
         }
     }
 }

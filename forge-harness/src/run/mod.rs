@@ -3,6 +3,7 @@
 mod estimate;
 mod flight;
 mod folder;
+pub(crate) mod in_flight;
 mod journal;
 mod pool;
 mod progress;
@@ -14,11 +15,13 @@ mod temp_folders;
 mod tray;
 mod writer;
 
+pub(crate) use estimate::{Estimate, Needs, SAMPLE};
 pub(crate) use flight::Finished;
 pub use folder::{JOURNAL, REPORT, is_going_on};
-pub(crate) use folder::{OUTPUT, RunFolder};
+pub(crate) use folder::{OUTPUT, PastRun, RunFolder};
 pub use journal::{Header, Inputs, Journal, Offset};
 pub use prune::PRUNED;
+pub(crate) use prune::prune;
 pub use record::{Outcome, TrialRecord};
 pub(crate) use runner::{Halt, Runner};
 pub(crate) use stage::{Recording, Stage};

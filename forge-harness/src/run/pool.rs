@@ -220,6 +220,7 @@ impl Shared {
 
     /// Runs a trial to its last attempt. `None` if it was ended from outside.
     fn fly(&self, seat: &Seat, planned: Planned) -> Option<Flight> {
+        let _listed = super::in_flight::list(&self.stage, planned.id);
         let mut earlier = Earlier::default();
         loop {
             let player = self.stage.player(planned.id);

@@ -6,7 +6,8 @@ use std::{
     path::Path,
 };
 
-use super::folder::{JOURNAL, LOCK, REPORT, ids_of};
+use super::folder::{JOURNAL, LOCK, PastRun, REPORT, ids_of};
+use crate::snapshot::Pending;
 
 /// The folder beside `runs` that holds the reports and journals of pruned runs.
 pub const PRUNED: &str = "pruned";
@@ -17,17 +18,18 @@ const MOST_BYTES: u64 = 128 << 20;
 /// A longer journal is cut down to its header.
 const JOURNAL_BYTES: u64 = 1 << 20;
 
-/// Leaves `suite` its newest `keep` runs, and any that is going on.
-pub(super) fn prune(runs: &Path, suite: &str, keep: usize) -> io::Result<()> {
-    let (pruned, mut size) = (runs.with_file_name(PRUNED), None);
+/// Leaves `suite` its newest `keep` runs, any that is going on, and those that debug runs must spare.
+pub fn prune(store: &Path, suite: &str, keep: usize) -> io::Result<()> {
+    let (runs, pruned, mut size) = (store.join("runs"), store.join(PRUNED), None);
+    let ids = ids_of(&runs, suite)?.into_iter().rev();
+    let all: Vec<_> = ids.map(|id| PastRun { path: runs.join(&id), id }).collect();
     // Another run may be pruning too, and what is left over goes next time.
-    for id in ids_of(runs, suite)?.iter().rev().skip(keep) {
-        let old = runs.join(id);
-        let Ok(lock) = File::open(old.join(LOCK)) else { continue };
-        if lock.try_lock().is_ok() {
-            size = size.or(set_aside(&old, &pruned.join(id)).ok());
+    for (age, old) in all.iter().enumerate().skip(keep) {
+        let Ok(lock) = File::open(old.path.join(LOCK)) else { continue };
+        if !is_spared(old, &all[..age], keep) && lock.try_lock().is_ok() {
+            size = size.or(set_aside(&old.path, &pruned.join(&old.id)).ok());
             drop(lock);
-            let _ = fs::remove_dir_all(old);
+            let _ = fs::remove_dir_all(&old.path);
         }
     }
     if let Some(size) = size {
@@ -36,6 +38,15 @@ pub(super) fn prune(runs: &Path, suite: &str, keep: usize) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A run that can be resumed or accepted stays until `keep` newer ones count against it. A debug
+/// run counts only against its like, and only while it can be resumed itself.
+fn is_spared(old: &PastRun, newer: &[PastRun], keep: usize) -> bool {
+    let is_debug = |run: &PastRun| run.journal().is_ok_and(|journal| journal.header.debug);
+    let counts = |run: &&PastRun| !is_debug(run) || (is_debug(old) && run.is_worth_resuming());
+    (Pending::is_in(&old.path) || old.is_worth_resuming())
+        && newer.iter().filter(counts).take(keep).count() < keep
 }
 
 /// How many runs of this size may stay.
@@ -82,7 +93,7 @@ mod tests {
         let (runs, pruned) = (store.path().join("runs"), store.path().join(PRUNED));
         leave(&runs, 1, 10, "header\ntrial\n");
         leave(&runs, 2, 10, &format!("header\n{}", "trial\n".repeat(200_000)));
-        prune(&runs, "a", 0).unwrap();
+        prune(store.path(), "a", 0).unwrap();
 
         let journal = |id| fs::read_to_string(pruned.join(id).join(JOURNAL)).unwrap();
         assert_eq!([journal("1-1-a"), journal("2-1-a")], ["header\ntrial\n", "header\n"]);
@@ -96,7 +107,7 @@ mod tests {
         let runs = store.path().join("runs");
         (1..=3).for_each(|number| leave(&runs, number, 10, ""));
         leave(&runs, 4, MOST_BYTES / 2, "");
-        prune(&runs, "a", 0).unwrap();
+        prune(store.path(), "a", 0).unwrap();
         assert_eq!(ids_of(&store.path().join(PRUNED), "a").unwrap(), ["3-1-a", "4-1-a"]);
         assert_eq!([room(0), room(u64::MAX)], [1000, 1]);
     }

@@ -14,6 +14,7 @@ use super::{
     progress::Progress,
 };
 use crate::{
+    Digest,
     gate::{Gate, Planned, Purpose, Side},
     suite::registry::{self, SetupFn},
     trial::{Fault, catch_async},
@@ -33,6 +34,11 @@ pub(crate) enum Halt {
     Errors(Side),
     #[error("the run was stopped: {0}")]
     Calls(#[from] ProviderError),
+    #[error("stopped early, with about {0} more model calls to make: {1}")]
+    TooDear(u64, ProviderError),
+    /// The agent is not the one that the resumed run had.
+    #[error("{0}")]
+    Changed(String),
     #[error("the run could not go on: {0}")]
     Io(#[from] io::Error),
 }
@@ -46,8 +52,11 @@ pub(crate) struct Runner {
     progress: Progress,
     errors_running: [usize; 2],
     most_errors: usize,
-    /// Until the first trials have shown what one costs.
+    /// While the trials of the verdict and the snapshot are run.
     estimate: Option<Estimate>,
+    cost_is_announced: bool,
+    /// The seed of the order in which cases are run, unless it is the suite's.
+    shuffle: Option<u64>,
     doing: Purpose,
     planned: usize,
     done: usize,
@@ -91,14 +100,31 @@ impl Runner {
             errors_running: [0; 2],
             most_errors: ERRORS_RUNNING.saturating_add(allowed_errors),
             estimate: None,
+            cost_is_announced: false,
+            shuffle: None,
             doing: Purpose::Screen,
             planned: 0,
             done: 0,
         })
     }
 
+    pub fn stage(&self) -> &Stage {
+        self.pool.stage()
+    }
+
     pub fn calls(&self) -> &Run {
-        &self.pool.stage().calls
+        &self.stage().calls
+    }
+
+    /// Prints a line that stays.
+    pub fn say(&self, line: impl std::fmt::Display) {
+        self.progress.say(line);
+    }
+
+    /// Runs the cases in an order that depends on `seed`.
+    pub fn shuffle(&mut self, seed: u64) {
+        self.say(format_args!("shuffled with --shuffle-seed {seed}"));
+        self.shuffle = Some(seed);
     }
 
     /// How many trials run at once.
@@ -120,12 +146,18 @@ impl Runner {
     /// Goes on with other agents. Trials that have not finished are dropped.
     pub fn restage(&mut self, stage: impl FnOnce(&Stage) -> Stage) {
         self.pool = Pool::new(stage(self.pool.stage()), self.runtime.1.clone(), self.pool.width());
-        (self.planned, self.errors_running) = (self.done, [0; 2]);
+        (self.planned, self.errors_running, self.estimate) = (self.done, [0; 2], None);
     }
 
-    /// Says how many trials the run will probably take.
-    pub fn announce(&mut self, trials: usize) {
-        self.progress.say(self.estimate.insert(Estimate::new(trials)));
+    /// Says how many trials the run will probably take, and from now on stops it if they can't fit.
+    pub fn announce(&mut self, estimate: Estimate) {
+        self.calls().expect(self.stage().cases.len() as u64);
+        self.progress.say(self.estimate.insert(estimate));
+    }
+
+    /// Whether the budget would last should the candidate not be steady.
+    pub fn affords_a_noisy_agent(&self) -> bool {
+        self.estimate.as_ref().is_none_or(|it| self.affords(it, it.left_if_noisy()).is_ok())
     }
 
     /// Runs every `#[setup]` function, outside all deadlines.
@@ -158,11 +190,14 @@ impl Runner {
         Ok(())
     }
 
-    fn submit(&mut self, plan: Vec<Planned>) -> io::Result<()> {
+    fn submit(&mut self, mut plan: Vec<Planned>) -> io::Result<()> {
         if plan.is_empty() {
             return Ok(());
         }
-        if self.planned == 0 {
+        if let Some(seed) = self.shuffle.map(|seed| Digest::of(seed.to_le_bytes())) {
+            plan.sort_by_cached_key(|trial| seed.and(trial.id.case.to_le_bytes()));
+        }
+        if self.planned == 0 && self.estimate.is_none() {
             let of_candidate = plan.iter().filter(|trial| trial.id.side == Side::Candidate);
             self.calls().expect(of_candidate.count() as u64);
         }
@@ -195,29 +230,32 @@ impl Runner {
             let errors = &mut self.errors_running[trial.planned.id.side as usize];
             *errors = if trial.record.outcome == Outcome::Error { *errors + 1 } else { 0 };
             if let Some(estimate) = &mut self.estimate {
+                estimate.count(trial.planned.id, &trial.measurement);
                 estimate.learn(&trial.record);
             }
             take(trial);
         }
         self.progress.show(activity(self.doing), self.done, self.planned);
         going_on?;
-        Ok(self.refine_estimate()?)
+        self.check_estimate()
     }
 
-    /// Once some trials have shown what one costs, says so, and stops a run that can't fit under
-    /// the default cap. A budget that the user set is spent to its end.
-    fn refine_estimate(&mut self) -> Result<(), ProviderError> {
-        let Some(estimate) = self.estimate.take_if(|estimate| estimate.is_informed()) else {
+    /// Once some trials have shown what one costs, says so, and stops a run that can't fit.
+    fn check_estimate(&mut self) -> Result<(), Halt> {
+        let Some(estimate) = self.estimate.as_ref().filter(|it| it.is_informed()) else {
             return Ok(());
         };
-        let (spend, budget) = (self.calls().spend(), self.calls().settings().budget);
-        if spend.calls == 0 {
-            return Ok(());
+        if !std::mem::replace(&mut self.cost_is_announced, true) {
+            self.progress.say(estimate);
         }
-        self.progress.say(estimate);
-        let queued = self.planned.saturating_sub(self.done + self.pool.width());
-        let remote = estimate.calls_for(queued) * spend.remote_calls / spend.calls;
-        if budget.calls.is_none() { budget.admits(&spend, remote, remote) } else { Ok(()) }
+        let left = estimate.fewest_left().max(self.planned - self.done);
+        // The last trials are under way, and stopping them would save nothing.
+        if left > self.pool.width() { self.affords(estimate, left) } else { Ok(()) }
+    }
+
+    fn affords(&self, estimate: &Estimate, trials: usize) -> Result<(), Halt> {
+        let fits = estimate.fits(trials, self.calls());
+        fits.map_err(|cause| Halt::TooDear(estimate.calls_for(trials), cause))
     }
 }
 
@@ -250,7 +288,7 @@ fn watch_signals(runtime: &Runtime) -> io::Result<watch::Receiver<bool>> {
                 _ = terminate.recv() => {}
             }
             if sender.send_replace(true) {
-                std::process::exit(2);
+                crate::libtest::give_up();
             }
         }
     });

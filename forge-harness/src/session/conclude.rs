@@ -4,10 +4,10 @@ use std::io;
 
 use forge_harness_agent::{
     calls::{Run, Spend},
-    redact,
+    redact, whole_file,
 };
 
-use super::{Origin, Session, recording::Recorded};
+use super::{Origin, Session, no_passes, recording::Recorded};
 use crate::{
     gate::{Baselines, Finding, Gate, Policy, Reason, Verdict},
     report::{CaseReport, PAGE, Report, folder_of, html::Transcripts, inert},
@@ -17,7 +17,7 @@ use crate::{
 
 impl Session<'_> {
     pub(super) fn conclude(mut self, recorded: Result<Recorded, Halt>, calls: &Run) -> Report {
-        let (mut decision, snapshot, halt) = match recorded {
+        let (mut decision, mut snapshot, halt) = match recorded {
             Ok(Recorded { decision, snapshot }) => (decision, snapshot, None),
             Err(halt) => (self.gate.decision(), None, Some(halt)),
         };
@@ -31,7 +31,7 @@ impl Session<'_> {
         if halt.is_some() || decision.reasons.iter().any(fails) {
             decision.reasons.retain(|reason| *reason != Reason::NoBaseline);
         }
-        let lacks_baseline = decision.reasons.contains(&Reason::NoBaseline);
+        let mut lacks_baseline = decision.reasons.contains(&Reason::NoBaseline);
         let (changes, finished) = (self.changes(), self.gate.is_finished());
         let departures = self.departures();
         let noted = self.leave_shard_note(halt.clone());
@@ -54,6 +54,13 @@ impl Session<'_> {
         if let Err(error) = self.add_evidence(&mut report) {
             report.invalidate(format!("can't read the journal back: {error}"));
         }
+        if self.lacks_a_pass(&report, &mut snapshot, lacks_baseline) {
+            // Recording is no remedy, so the lack of a baseline is not worth a word.
+            if std::mem::take(&mut lacks_baseline) {
+                report.reasons.clear();
+            }
+            no_passes::refuse(&mut report);
+        }
         // `cargo insta test --accept` takes whatever is pending, even after a reject.
         if self.mode.afresh
             && !self.request.partial
@@ -63,7 +70,7 @@ impl Session<'_> {
         }
         let written = snapshot.and_then(|snapshot| self.write(&snapshot, &mut report));
         let printed = crate::libtest::console::release();
-        if !printed.is_empty() && std::fs::write(self.folder.output(), printed).is_ok() {
+        if !printed.is_empty() && whole_file::write(self.folder.output(), printed).is_ok() {
             report.suggest("output", self.package.show(&self.folder.output()));
         }
         self.settle_snapshot(&mut report, written, lacks_baseline);
@@ -73,6 +80,8 @@ impl Session<'_> {
             if complete {
                 // Without the note, `last` would only give this run's verdict again.
                 let _ = self.folder.complete();
+            } else if let Some(watch) = self.watch.take() {
+                watch.finish();
             }
             self.suggest_runs(&mut report, complete);
         }
@@ -84,6 +93,17 @@ impl Session<'_> {
         report
     }
 
+    /// Whether the run would be green on a baseline that passes nothing, or make one. Takes away a
+    /// snapshot of that kind.
+    fn lacks_a_pass(&self, report: &Report, snapshot: &mut Option<Snapshot>, first: bool) -> bool {
+        if self.settings.run.allow_no_passes || self.request.slice.is_some() {
+            return false;
+        }
+        let empty = snapshot.take_if(|new| new.cases.values().all(|it| it.candidate.passed == 0));
+        (empty.is_some() && (self.mode.afresh || first))
+            || (report.verdict.exit_code() == 0 && no_passes::in_whole(report))
+    }
+
     fn suggest_runs(&self, report: &mut Report, complete: bool) {
         let command = self.package.command("cargo test");
         if !complete && !self.is_rescoring() && !report.partial {
@@ -93,7 +113,7 @@ impl Session<'_> {
         suggest_rerun(report, &command);
     }
 
-    fn is_rescoring(&self) -> bool {
+    pub(super) fn is_rescoring(&self) -> bool {
         matches!(self.origin, Origin::Rescored(_))
     }
 

@@ -10,6 +10,7 @@ use forge_harness_agent::calls::Spend;
 
 use super::{
     conclude::{out_of_date, suggest_recording, suggest_rerun},
+    no_passes,
     notes::Notes,
     shard::Note,
 };
@@ -31,8 +32,8 @@ struct Part {
 ///
 /// Gives that folder and its report.
 pub fn merge(suite: &str, shards: &[PathBuf], store: &Path) -> io::Result<(PathBuf, Report)> {
-    // Pruning could take the shards themselves.
-    let folder = RunFolder::create(store, suite, usize::MAX)?;
+    // Nothing is pruned, as that could take the shards themselves.
+    let folder = RunFolder::create(store, suite)?;
     let journal = folder.journal();
     let judged = read(shards).and_then(|parts| judge(&parts, &folder));
     let (mut report, transcripts) = match judged {
@@ -47,6 +48,7 @@ pub fn merge(suite: &str, shards: &[PathBuf], store: &Path) -> io::Result<(PathB
     report.suggest("report", folder.path.join(PAGE).display().to_string());
     report.next.rotate_right(1);
     report.save(&folder.path, transcripts)?;
+    folder.complete()?;
     Ok((folder.path, report))
 }
 
@@ -120,6 +122,10 @@ fn judge(parts: &[Part], folder: &RunFolder) -> io::Result<Report> {
     }
     notes.attest(&mut report, &folder.journal())?;
     add_up(parts, &mut report);
+    let allowed = parts.iter().all(|part| part.note.allow_no_passes);
+    if !allowed && report.verdict.exit_code() == 0 && no_passes::in_whole(&report) {
+        no_passes::refuse(&mut report);
+    }
     Ok(report)
 }
 

@@ -4,7 +4,10 @@
 mod base;
 mod conclude;
 mod merge;
+mod needs;
+mod no_passes;
 mod notes;
+mod origin;
 #[cfg(feature = "http")]
 mod pairwise;
 pub mod plan;
@@ -24,16 +27,18 @@ use std::{
 
 pub use merge::merge;
 use notes::Notes;
+use origin::Origin;
 use recording::Recorded;
+use resume::{Recheck, Watch};
 use shard::Identity;
 pub use shard::{SHARD_NOTE, Slice};
-use start::Origin;
 
 use crate::{
     Digest,
     gate::{self, Baselines, Gate, Measurement, Planned, Policy, Sharding, TrialId},
+    libtest::console::Output,
     report::{Pairwise, PendingCheckout, Report, VariantReport},
-    run::{Halt, Offset, RunFolder, Runner, TrialRecord},
+    run::{Estimate, Halt, Inputs, Offset, RunFolder, Runner, TrialRecord},
     snapshot::{Changes, Mode, Snapshot, SnapshotFile},
     suite::{Agents, Case, Invalid, Package, Settings},
 };
@@ -48,7 +53,17 @@ pub struct Request {
     /// The suite's other cases, unless the filters ask for some by name.
     pub skipped: Option<HashSet<Arc<str>>>,
     pub test_threads: Option<NonZeroUsize>,
-    pub capture: bool,
+    /// The seed of the order in which to run them.
+    pub shuffle: Option<u64>,
+    pub output: Output,
+}
+
+impl Request {
+    /// Tells one choice of cases from another, unless it is the whole suite.
+    fn selection(&self) -> Option<Digest> {
+        let ids = || self.cases.iter().fold(Digest::default(), |all, case| all.and(&*case.id));
+        (self.partial || self.slice.is_some()).then(ids)
+    }
 }
 
 struct Session<'a> {
@@ -63,8 +78,14 @@ struct Session<'a> {
     base: Option<Snapshot>,
     /// What a shard shares with the others.
     identity: Option<Identity>,
+    inputs: Inputs,
     folder: RunFolder,
     origin: Origin,
+    /// What a resumed run has yet to make sure of.
+    recheck: Option<Recheck>,
+    watch: Option<Watch>,
+    /// Until the runner takes it over.
+    estimate: Estimate,
     checkout: PendingCheckout,
     gate: Gate,
     notes: Notes,
@@ -87,8 +108,10 @@ pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<R
     let spec = start::read_spec(package, settings)?;
     let only_judges = request.slice.is_some() || settings.base.is_some();
     let mode = if only_judges { Mode::from_env().only_judging() } else { Mode::from_env() };
-    let shards = request.slice.as_ref().map_or(0, |slice| slice.shard.count().get().into());
-    let (folder, origin) = start::open(package, settings, shards)?;
+    let inputs = resume::inputs(&request.cases, spec.as_ref(), &settings.gate, mode.afresh)
+        .map_err(|error| Invalid(format!("can't find the test binary: {error}")))?;
+    let inputs = Inputs { selection: request.selection(), ..inputs };
+    let (folder, origin) = origin::open(package, settings, &request, inputs)?;
     let mut session = Session {
         package,
         settings,
@@ -100,18 +123,20 @@ pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<R
         accepted,
         base,
         identity: None,
+        inputs,
         folder,
         origin,
+        recheck: None,
+        watch: None,
+        estimate: Estimate::default(),
         checkout,
         resumed_variants: HashMap::new(),
         variants: Vec::new(),
         pairwise: None,
     };
     session.identity = session.identify(spec.as_ref(), snapshots)?;
-    let (mut runner, rescoring) = session.start(spec).map_err(|error| {
-        let verb = if let Origin::Resumed = session.origin { "resume" } else { "start" };
-        Invalid(format!("can't {verb} the run {}: {error}", session.folder.id))
-    })?;
+    let (mut runner, rescoring) =
+        session.start(spec).map_err(|error| session.cannot_start(error))?;
     let recorded = session.judge(&mut runner, rescoring).and_then(|recorded| {
         #[cfg(feature = "http")]
         if session.request.slice.is_none() {
@@ -121,7 +146,10 @@ pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<R
     });
     let calls = runner.calls().clone();
     drop(runner);
-    Ok(session.conclude(recorded, &calls))
+    match recorded {
+        Err(Halt::Changed(why)) => Err(session.cannot_start(why)),
+        recorded => Ok(session.conclude(recorded, &calls)),
+    }
 }
 
 fn new_gate(
@@ -156,6 +184,11 @@ fn new_gate(
 }
 
 impl Session<'_> {
+    fn cannot_start(&self, why: impl std::fmt::Display) -> Invalid {
+        let verb = if let Origin::Resumed = self.origin { "resume" } else { "start" };
+        Invalid(format!("can't {verb} the run {}: {why}", self.folder.id))
+    }
+
     fn judge(
         &mut self,
         runner: &mut Runner,
@@ -166,7 +199,8 @@ impl Session<'_> {
             self.rescore(runner, plan)?;
             return Ok(Recorded { decision: self.gate.decision(), snapshot: None });
         }
-        runner.announce(self.likely_trials());
+        self.recheck(runner)?;
+        self.announce(runner)?;
         self.drive(runner)?;
         if self.request.slice.is_some() {
             return Ok(Recorded { decision: self.gate.decision(), snapshot: None });
@@ -195,6 +229,7 @@ impl Session<'_> {
                 .push((id, measurement));
         }
         self.notes.add(case, trial, offset);
+        self.estimate.count(id, &measurement);
         self.gate.observe(id, measurement);
     }
 

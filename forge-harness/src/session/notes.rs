@@ -15,6 +15,8 @@ pub struct Notes {
     pub exhibits: Vec<Exhibits>,
     /// How many trials were attempted more than once.
     pub retried: usize,
+    /// What else the report should say.
+    pub remarks: Vec<String>,
 }
 
 impl Notes {
@@ -23,6 +25,7 @@ impl Notes {
             shapes: (0..cases).map(|_| Shape::default()).collect(),
             exhibits: (0..cases).map(|_| Exhibits::default()).collect(),
             retried: 0,
+            remarks: Vec::new(),
         }
     }
 
@@ -39,6 +42,7 @@ impl Notes {
             let note = "this promotion has regressions, so a person should review it";
             report.notes.push(note.into());
         }
+        report.notes.extend_from_slice(&self.remarks);
         if self.retried > 0 {
             report.notes.push(format!("trials retried after an error: {}", self.retried));
         }

@@ -17,6 +17,7 @@ use std::{
 use forge_harness_agent::{
     ProviderErrorKind, Spec,
     calls::{self, CacheMode, Run, Spend},
+    whole_file,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -24,6 +25,7 @@ use serde_json::Value;
 use super::{Notes, Request, question, resume, start::CONCURRENCY};
 use crate::{
     gate::{self, Baselines, Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict},
+    libtest::console::{Output, release},
     run::{Halt, Header, Journal, Outcome, Runner, Stage, Writer},
     snapshot::{Snapshot, Update},
     suite::{Agents, Case, Invalid, Package, Settings, Suite},
@@ -106,7 +108,7 @@ pub struct Description {
 impl Plan {
     /// Writes a plan of `work` to `path`.
     pub fn write(work: Work, path: &Path) -> io::Result<()> {
-        fs::write(path, serde_json::to_vec(&Self { format: FORMAT, work })?)
+        whole_file::write(path, serde_json::to_vec(&Self { format: FORMAT, work })?)
     }
 }
 
@@ -172,7 +174,10 @@ fn carry_out(package: &Package, path: &Path) -> Done {
                 cases: cases.iter().map(|case| case.for_gate()).collect(),
                 rows: cases.iter().map(row).collect::<Result<_, _>>()?,
             };
-            Ok(fs::write(path.with_file_name(DESCRIPTION), serde_json::to_vec(&description)?)?)
+            Ok(whole_file::write(
+                path.with_file_name(DESCRIPTION),
+                serde_json::to_vec(&description)?,
+            )?)
         }
         Work::Variables => {
             let text = |(name, value): (OsString, OsString)| {
@@ -201,14 +206,17 @@ fn carry_out(package: &Package, path: &Path) -> Done {
                 slice: None,
                 skipped: None,
                 test_threads: None,
-                capture: false,
+                shuffle: None,
+                output: Output::Shown,
             };
-            Ok(super::run(package, &settings, request)?.write(&path.with_file_name(REPORT))?)
+            let report = super::run(package, &settings, request);
+            release();
+            Ok(report?.write(&path.with_file_name(REPORT))?)
         }
         Work::Snapshot { journals } => {
             let made = snapshot(&cases, agents, &settings.gate, &journals)?;
             let text = made.to_file(package.compiled.file);
-            Ok(fs::write(path.with_file_name(SNAPSHOT), text)?)
+            Ok(whole_file::write(path.with_file_name(SNAPSHOT), text)?)
         }
     }
 }

@@ -1,15 +1,15 @@
 //! One shard's run, and the note that it leaves for the merge.
 
-use std::{env, fs, io, path::Path, process::Command, sync::Arc};
+use std::{env, fs, io, path::Path, sync::Arc};
 
-use forge_harness_agent::Spec;
+use forge_harness_agent::{Spec, whole_file};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
 use crate::{
     Digest,
     gate::{Shard, ShardError, Terms},
-    report::Report,
+    report::{Report, git},
     suite::{Case, Invalid},
     version,
 };
@@ -17,6 +17,8 @@ use crate::{
 const FORMAT: u32 = 1;
 /// The file that marks a run's folder as a shard's.
 pub const SHARD_NOTE: &str = "shard.json";
+/// A small suite may be split this many ways along with larger ones. Any more ways need the cases.
+const SHARDS_OF_ANY_SUITE: usize = 64;
 
 /// The part of a suite that `FORGE_SHARD` asks for.
 pub struct Slice {
@@ -99,6 +101,8 @@ pub(super) struct Note {
     pub terms: Terms,
     /// Whether the command line chose other cases than the default ones.
     pub filtered: bool,
+    #[serde(default)]
+    pub allow_no_passes: bool,
     /// Why it stopped early.
     pub halt: Option<String>,
     /// The arguments with which cargo finds the suite.
@@ -123,7 +127,14 @@ impl Session<'_> {
     ) -> Result<Option<Identity>, Invalid> {
         let Some(slice) = &self.request.slice else { return Ok(None) };
         if self.settings.run.rescore.is_some() {
-            return Err(Invalid("set `rescore` or FORGE_SHARD, not both".into()));
+            return Err(Invalid("set FORGE_RESCORE or FORGE_SHARD, not both".into()));
+        }
+        // Nearly all such shards are empty, and green. The action merges those that it asks for.
+        let (shards, cases) = (usize::from(slice.shard.count().get()), slice.suite.0);
+        if shards > cases.max(SHARDS_OF_ANY_SUITE) && self.settings.base.is_none() {
+            return Err(Invalid(format!(
+                "FORGE_SHARD: {shards} shards are more than there are cases"
+            )));
         }
         if self.agents.baseline.is_none() && self.accepted.is_none() {
             let record = self.package.command("INSTA_UPDATE=always cargo test");
@@ -161,10 +172,11 @@ impl Session<'_> {
             positions: slice.positions.clone(),
             terms: self.gate.terms(),
             filtered: self.request.partial,
+            allow_no_passes: self.settings.run.allow_no_passes,
             halt,
             target: self.package.command("").trim_start().into(),
         };
-        fs::write(self.folder.path.join(SHARD_NOTE), serde_json::to_vec(&note)?)
+        whole_file::write(self.folder.path.join(SHARD_NOTE), serde_json::to_vec(&note)?)
     }
 
     /// Makes `report` that of a shard. `noted` is what came of leaving the note.
@@ -181,8 +193,5 @@ impl Session<'_> {
 /// A digest of the commit's files, and of the changes made to them since.
 fn tracked(root: &Path) -> Option<Digest> {
     let commands = ["rev-parse HEAD^{tree}", "diff-index --binary --full-index HEAD"];
-    commands.into_iter().try_fold(Digest::default(), |digest, words| {
-        let output = Command::new("git").args(words.split(' ')).current_dir(root).output().ok()?;
-        output.status.success().then(|| digest.and(output.stdout))
-    })
+    commands.into_iter().try_fold(Digest::default(), |all, words| Some(all.and(git(root, words)?)))
 }

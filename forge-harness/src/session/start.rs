@@ -1,4 +1,4 @@
-//! Getting a run's folder, journal and runner ready.
+//! Getting a run's journal and runner ready.
 
 use std::{io, num::NonZeroUsize, sync::Arc};
 
@@ -7,54 +7,15 @@ use forge_harness_agent::{
     calls::{Run, Spend},
 };
 
-use super::{Session, resume};
+use super::{Origin, Session};
 use crate::{
     gate::Planned,
     libtest::console,
-    run::{Header, RunFolder, Runner, Stage, Writer},
+    run::{self, Header, Runner, Stage, Writer},
     suite::{Agents, Invalid, Package, Settings},
 };
 
 pub(super) const CONCURRENCY: usize = 16;
-
-/// Where a run's replies come from.
-pub enum Origin {
-    Fresh,
-    /// Its own folder has some already.
-    Resumed,
-    /// All are this earlier run's.
-    Rescored(RunFolder),
-}
-
-/// The folder of this run, new or resumed. `shards` is how many of its kind have to stay for a merge.
-pub fn open(
-    package: &Package,
-    settings: &Settings,
-    shards: usize,
-) -> Result<(RunFolder, Origin), Invalid> {
-    let (store, suite, settings) = (package.store(), package.suite(), &settings.run);
-    let unusable =
-        |error| Invalid(format!("can't keep the run in {}: {error}", package.show(&store)));
-    let keep = settings.keep_runs.get().max(shards);
-    let create = || RunFolder::create(&store, suite, keep).map_err(unusable);
-    let find = |id| RunFolder::find(&store, suite, id).map_err(unusable);
-    let unknown =
-        |id| Invalid(format!("there is no run `{id}` of this suite in {}", package.show(&store)));
-    match (settings.resume.as_deref(), settings.rescore.as_deref()) {
-        (None, None) => Ok((create()?, Origin::Fresh)),
-        (Some(id), None) => match find(id)?.filter(|run| id != "last" || !run.is_complete()) {
-            Some(folder) => Ok((folder, Origin::Resumed)),
-            // So that one command serves for the first attempt and for every later one.
-            None if id == "last" => Ok((create()?, Origin::Fresh)),
-            None => Err(unknown(id)),
-        },
-        (None, Some(id)) => {
-            let earlier = find(id)?.ok_or_else(|| unknown(id))?;
-            Ok((create()?, Origin::Rescored(earlier)))
-        }
-        (Some(_), Some(_)) => Err(Invalid("set `resume` or `rescore`, not both".into())),
-    }
-}
 
 pub fn read_spec(package: &Package, settings: &Settings) -> Result<Option<Spec>, Invalid> {
     let named = settings.run.spec.as_deref();
@@ -74,12 +35,8 @@ impl Session<'_> {
         let baseline = baseline.map(|agent| agent.name);
         let mut header =
             Header::new(&self.folder.id, self.package.suite(), baseline, candidate.name);
-        header.inputs = resume::inputs(
-            &self.request.cases,
-            spec.as_ref(),
-            &self.settings.gate,
-            self.mode.afresh,
-        )?;
+        header.inputs = self.inputs;
+        header.debug = self.request.partial || self.is_rescoring() || !self.settings.gate.reruns;
         let mut rescoring = None;
         if let Origin::Rescored(earlier) = &self.origin {
             header.rescored = Some(earlier.id.clone());
@@ -87,8 +44,8 @@ impl Session<'_> {
         }
         let (recording, plan) = rescoring.unzip();
         let (journal, spent) = match self.origin {
-            Origin::Resumed => self.resume(&header)?,
-            _ => (Writer::create(&self.folder.journal(), &header)?, Spend::default()),
+            Origin::Resumed => self.resume()?,
+            _ => (self.begin(&header)?, Spend::default()),
         };
         let settings = &self.settings.run;
         let calls = Run::new(settings.calls(&self.package.root));
@@ -105,30 +62,33 @@ impl Session<'_> {
             timeout: settings.timeout,
             retries: settings.trial_retries,
         };
-        if self.request.capture {
-            console::capture()?;
-        }
+        console::intercept(self.request.output)?;
         let concurrency = settings.concurrency.or(self.request.test_threads);
         let concurrency = concurrency.map_or(CONCURRENCY, NonZeroUsize::get);
         let allowed_errors = self.settings.gate.allow_unmeasured;
-        Ok((Runner::new(stage, concurrency, allowed_errors, console::terminal())?, plan))
+        let mut runner = Runner::new(stage, concurrency, allowed_errors, console::terminal())?;
+        match (&self.origin, &settings.resume) {
+            (Origin::Resumed, _) => runner.say(format_args!("resuming {}", self.folder.id)),
+            (_, Some(_)) => runner.say("no unfinished run of these cases; starting a new one"),
+            _ => {}
+        }
+        if let Some(seed) = self.request.shuffle {
+            runner.shuffle(seed);
+        }
+        Ok((runner, plan))
     }
 
-    /// How many trials an unchanged agent of usual noise takes.
-    pub(super) fn likely_trials(&self) -> usize {
-        let (live, gate) = (self.agents.baseline.is_some(), &self.settings.gate);
-        let (sides, usual) = if live { (2.0, 3.5) } else { (1.0, 1.6) };
-        let judging = match self.gate.fixed_rounds() {
-            Some(rounds) => sides * f64::from(rounds),
-            None if !live && self.accepted.is_none() => 0.0,
-            None => usual,
-        };
-        let records = self.mode.afresh || (!live && self.accepted.is_none());
-        let records = records && gate.reruns && !self.request.partial;
-        let recording = if records { gate.record_trials } else { 0 };
-        let variants = Agents::variants().filter(|_| self.request.slice.is_none()).count() as f64
-            * f64::from(gate.rounds.unwrap_or(1));
-        ((judging + f64::from(recording) + variants) * self.request.cases.len() as f64).ceil()
-            as usize
+    /// Makes the journal of a new run, and room for the run.
+    fn begin(&mut self, header: &Header) -> io::Result<Writer> {
+        if !self.is_rescoring() {
+            self.watch_files()?;
+        }
+        let journal = Writer::create(&self.folder.journal(), header)?;
+        // All shards have to stay for their merge.
+        let shards =
+            self.request.slice.as_ref().map_or(0, |slice| slice.shard.count().get().into());
+        let keep = self.settings.run.keep_runs.get().max(shards);
+        run::prune(&self.package.store(), self.package.suite(), keep)?;
+        Ok(journal)
     }
 }

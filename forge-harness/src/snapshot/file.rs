@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use forge_harness_agent::whole_file;
+
 use super::{ParseError, Pending, Snapshot, pending::read_if_there};
 use crate::{
     suite::{Invalid, Package},
@@ -113,30 +115,42 @@ impl<'a> SnapshotFile<'a> {
         let compiled = self.package.compiled;
         let pending = Pending::new(compiled.name, compiled.file, snapshot, &self.path)?;
         let with_run = pending.write(run)?;
-        let by_hand = |path: PathBuf| {
+        let replace = |path: PathBuf, text: &str| {
             fs::create_dir_all(path.with_file_name(""))?;
-            fs::write(&path, pending.text()).map(|()| path)
+            whole_file::write(&path, text).map(|()| path)
         };
         match mode.target {
             // insta knows only the tree that the binary was built in, and would put the way from
             // there to here into the file.
             Target::InPlace if self.package.root != Path::new(compiled.manifest_dir) => {
-                by_hand(self.path.clone()).map(Written::Accepted)
+                replace(self.path.clone(), pending.text()).map(Written::Accepted)
             }
-            Target::InPlace => self.assert(snapshot).map(|()| Written::Accepted(self.path.clone())),
+            Target::InPlace => {
+                replace(self.path.clone(), &self.assert(snapshot, run)?).map(Written::Accepted)
+            }
             // insta leaves a pending snapshot only by failing.
-            Target::Pending => by_hand(self.pending()).map(Written::Pending),
+            Target::Pending => replace(self.pending(), pending.text()).map(Written::Pending),
             Target::RunFolder => Ok(Written::WithRun(with_run)),
         }
     }
 
-    fn assert(&self, snapshot: &Snapshot) -> io::Result<()> {
-        let compiled = self.package.compiled;
+    /// Has insta show the difference and make the new file. It writes over the old one, which a
+    /// full disk would cut short, so it is given a copy in the run's folder.
+    fn assert(&self, snapshot: &Snapshot, run: &Path) -> io::Result<String> {
+        let (compiled, folder) =
+            (self.package.compiled, tempfile::TempDir::with_prefix_in("insta", run)?);
+        let copy = folder.path().join(self.path.file_name().unwrap_or_default());
+        if let Some(old) = read_if_there(&self.path)? {
+            fs::write(&copy, old)?;
+        }
         let mut settings = insta::Settings::new();
-        settings.set_snapshot_path(std::path::absolute(self.path.with_file_name(""))?);
+        settings.set_snapshot_path(std::path::absolute(folder.path())?);
         settings.set_prepend_module_to_snapshot(false);
         settings.set_omit_expression(true);
-        catch(|| settings.bind(|| (compiled.assert_snapshot)(compiled.name, &snapshot.to_string())))
-            .map_err(|panic| io::Error::other(format!("insta {panic}")))
+        catch(|| {
+            settings.bind(|| (compiled.assert_snapshot)(compiled.name, &snapshot.to_string()))
+        })
+        .map_err(|panic| io::Error::other(format!("insta {panic}")))?;
+        fs::read_to_string(copy)
     }
 }

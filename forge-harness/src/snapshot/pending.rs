@@ -6,6 +6,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use forge_harness_agent::whole_file;
 use serde::{Deserialize, Serialize};
 
 use super::Snapshot;
@@ -51,9 +52,13 @@ impl Pending {
     /// Writes it into a run's folder, and gives the path of the snapshot there.
     pub(super) fn write(&self, run: &Path) -> io::Result<PathBuf> {
         let path = self.note.file_in(run);
-        fs::write(&path, &self.text)?;
-        fs::write(run.join(NOTE), serde_json::to_string(&self.note)?)?;
+        whole_file::write(&path, &self.text)?;
+        whole_file::write(run.join(NOTE), serde_json::to_string(&self.note)?)?;
         Ok(path)
+    }
+
+    pub(crate) fn is_in(run: &Path) -> bool {
+        run.join(NOTE).exists()
     }
 
     /// The one in a run's folder, if it has one.

@@ -11,6 +11,7 @@ use toml::{Table, Value};
 use super::{
     Invalid, Settings,
     settings::{FILE, read_file},
+    variables,
 };
 use crate::{
     dataset::field_names,
@@ -60,7 +61,7 @@ impl Settings {
     /// A change can set or remove any variable, and none can be compared with the base branch's.
     fn refuse_overrides(&self) -> Result<(), Invalid> {
         for key in field_names::<Policy>().iter().chain(&["timeout"]) {
-            let variable = format!("FORGE_{}", key.to_uppercase());
+            let variable = variables::of(key);
             if env::var_os(&variable).is_some_and(|value| !value.is_empty()) {
                 return Err(Invalid(format!(
                     "{variable} is set, but this run is held to the base branch's settings; \

@@ -7,6 +7,7 @@ mod package;
 mod pairwise;
 pub mod registry;
 mod settings;
+mod variables;
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    env, fs, io,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
@@ -12,13 +12,16 @@ use forge_harness_agent::calls::{self, Budget, CacheMode, CacheSettings, Price, 
 use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
 use toml::{Spanned, Table, Value};
 
-use super::{Invalid, base::Base};
+use super::{Invalid, base::Base, variables};
 use crate::{
     dataset::field_names,
     gate::{Accept, Policy},
+    near_miss::near_miss,
 };
 
 pub(super) const FILE: &str = "forge.toml";
+/// The settings that name a run. In the file they would keep every later run from asking the agent.
+const RUN_IDS: [&str; 2] = ["resume", "rescore"];
 
 /// All settings. Each key of the file has its variable, and so has each key of `[budget]` and `[retry]`.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +30,8 @@ pub struct Settings {
     pub gate: Policy,
     /// Where `gate` is the base branch's.
     pub base: Option<Base>,
+    /// Whether to resume a run whatever files and variables have changed.
+    pub resume_anyway: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -39,6 +44,8 @@ pub struct RunSettings {
     pub spec: Option<PathBuf>,
     pub report: Option<PathBuf>,
     pub keep_runs: NonZeroUsize,
+    /// Whether a baseline may pass nothing.
+    pub allow_no_passes: bool,
     /// The id of a run to go on with, or `last`.
     pub resume: Option<String>,
     /// The id of a run whose replies to score again, or `last`.
@@ -65,6 +72,7 @@ impl Default for RunSettings {
             spec: None,
             report: None,
             keep_runs: const { NonZeroUsize::new(20).unwrap() },
+            allow_no_passes: false,
             resume: None,
             rescore: None,
             accept: Vec::new(),
@@ -104,27 +112,50 @@ impl Settings {
     /// Reads the package's file, which is optional, and the environment.
     pub fn load(root: &Path) -> Result<Self, Invalid> {
         let text = read_file(root)?;
-        let mut settings = Self::parse(&text, |name| std::env::var(name).ok())?;
+        let given = from_file(&text, &keys())?;
+        if let Some((key, Given { origin, .. })) =
+            RUN_IDS.iter().find_map(|&key| given.get_key_value(key))
+        {
+            let variable = variables::of(key);
+            return Err(Invalid(format!(
+                "{origin}: `{key}` is for one run; set {variable} instead"
+            )));
+        }
+        let of_tables =
+            tables().flat_map(|(table, keys)| keys.iter().map(move |key| format!("{table}_{key}")));
+        let names: Vec<_> = keys().into_iter().map(String::from).chain(of_tables).collect();
+        variables::refuse_near_misses(&names)?;
+        variables::refuse_committed(root)?;
+
+        let mut settings = Self::parse(&text, |name| env::var(name).ok())?;
+        let anyway = env::var("FORGE_RESUME_ANYWAY").unwrap_or_default();
+        settings.resume_anyway = !["", "0", "false"].contains(&&*anyway);
         settings.hold_to_base(root, &text)?;
         Ok(settings)
+    }
+
+    /// Where a copy of the report is wanted, even if other settings are wrong.
+    pub fn report_path(root: &Path) -> Option<PathBuf> {
+        let in_file =
+            || Some(read_file(root).ok()?.parse::<Table>().ok()?.get("report")?.as_str()?.into());
+        env::var_os("FORGE_REPORT").filter(|path| !path.is_empty()).or_else(in_file).map(Into::into)
     }
 
     pub(super) fn parse(
         text: &str,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Invalid> {
-        let mut keys = [field_names::<RunSettings>(), field_names::<Policy>()].concat();
-        keys.sort_unstable();
+        let keys = keys();
         let mut given = from_file(text, &keys)?;
         let read = |key: &str| {
-            let origin = format!("FORGE_{}", key.to_uppercase());
+            let origin = variables::of(key);
             let text = variable(&origin).filter(|text| !text.is_empty())?;
-            Some(Given { origin, value: text.parse().unwrap_or(Value::String(text)) })
+            // The start of an id can look like a number.
+            let value = text.parse().ok().filter(|_| !RUN_IDS.contains(&key));
+            Some(Given { origin, value: value.unwrap_or(Value::String(text)) })
         };
         given.extend(keys.into_iter().filter_map(|key| Some((key.to_owned(), read(key)?))));
-        for (table, keys) in
-            [("budget", field_names::<Budget>()), ("retry", field_names::<Retry>())]
-        {
+        for (table, keys) in tables() {
             for key in keys {
                 let Some(Given { origin, value }) = read(&format!("{table}_{key}")) else {
                     continue;
@@ -141,8 +172,19 @@ impl Settings {
             let key = error.key.split('.').next().and_then(|key| given.get(key));
             Invalid(format!("{}: {error}", key.map_or(FILE, |given| &given.origin)))
         })?;
-        Ok(Self { run, gate, base: None })
+        Ok(Self { run, gate, ..Self::default() })
     }
+}
+
+fn keys() -> Vec<&'static str> {
+    let mut keys = [field_names::<RunSettings>(), field_names::<Policy>()].concat();
+    keys.sort_unstable();
+    keys
+}
+
+/// The tables whose keys have variables of their own.
+fn tables() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+    [("budget", field_names::<Budget>()), ("retry", field_names::<Retry>())].into_iter()
 }
 
 pub(super) fn read_file(folder: &Path) -> Result<String, Invalid> {
@@ -162,8 +204,13 @@ fn from_file(text: &str, keys: &[&str]) -> Result<BTreeMap<String, Given>, Inval
     let entries = table.into_iter().map(|(key, value)| {
         let (origin, key) = (at(key.span().start), key.into_inner());
         if !keys.contains(&key.as_str()) {
-            let keys = keys.join(", ");
-            return Err(Invalid(format!("{origin}: unknown key `{key}`; the keys are {keys}")));
+            let keys: Vec<_> = keys.iter().copied().filter(|key| !RUN_IDS.contains(key)).collect();
+            let hint = near_miss(&key, keys.iter().copied())
+                .map(|key| format!(" (did you mean `{key}`?)"));
+            let (hint, keys) = (hint.unwrap_or_default(), keys.join(", "));
+            return Err(Invalid(format!(
+                "{origin}: unknown key `{key}`{hint}; the keys are {keys}"
+            )));
         }
         Ok((key, Given { origin, value }))
     });

@@ -1,0 +1,59 @@
+//! Refuses variables that would silently do nothing, or that are set for good and meant for one run.
+
+use std::{env, fs, path::Path};
+
+use toml::Table;
+
+use super::Invalid;
+use crate::near_miss::near_miss;
+
+/// With one of these a run does not judge the whole suite afresh.
+const FOR_ONE_RUN: [&str; 5] = ["resume", "resume_anyway", "rescore", "shard", "tags"];
+/// The other variables that have no key in the file.
+const WITHOUT_KEY: [&str; 3] = ["base", "plan", "openai_protocol"];
+/// Tables whose variable a user may expect to go on with one of their keys.
+const TABLES: [&str; 5] = ["budget", "min_scorer_score", "min_tag_score", "pairwise", "prices"];
+
+/// The variable of a setting.
+pub fn of(key: &str) -> String {
+    format!("FORGE_{}", key.to_uppercase())
+}
+
+/// Other tools have `FORGE_` variables too, so only those that are near one of ours are refused.
+pub fn refuse_near_misses(keys: &[String]) -> Result<(), Invalid> {
+    let keys = || keys.iter().map(String::as_str).chain(FOR_ONE_RUN).chain(WITHOUT_KEY);
+    for (name, value) in env::vars_os().filter(|(_, value)| !value.is_empty()) {
+        let (name, lower) = (name.to_string_lossy(), name.to_string_lossy().to_lowercase());
+        let Some(key) = lower.strip_prefix("forge_") else { continue };
+        // Windows finds a variable whatever its case.
+        if keys().any(|known| known == key) && (cfg!(windows) || name == of(key)) {
+            let is_text = value.to_str().is_some() || ["base", "plan"].contains(&key);
+            is_text.then_some(()).ok_or_else(|| Invalid(format!("{name} is not UTF-8")))?;
+            continue;
+        }
+        let key = key.strip_prefix("harness_").unwrap_or(key);
+        let table = || TABLES.into_iter().find(|table| key.starts_with(&format!("{table}_")));
+        if let Some(meant) = near_miss(key, keys()).or_else(table) {
+            return Err(Invalid(format!("{name} is no setting; did you mean {}?", of(meant))));
+        }
+    }
+    Ok(())
+}
+
+/// cargo sets the variables in the `[env]` of its own settings for every run.
+pub fn refuse_committed(root: &Path) -> Result<(), Invalid> {
+    let is_set = |name: &String| env::var_os(name).is_some_and(|value| !value.is_empty());
+    for name in FOR_ONE_RUN.map(of).into_iter().filter(is_set) {
+        let files = [".cargo/config.toml", ".cargo/config"];
+        let mut files = root.ancestors().flat_map(|folder| files.map(|file| folder.join(file)));
+        let sets_it = |file: &Path| {
+            let table: Table = fs::read_to_string(file).ok()?.parse().ok()?;
+            table.get("env")?.get(&name).map(drop)
+        };
+        if let Some(file) = files.find(|file| sets_it(file).is_some()) {
+            let file = file.display();
+            return Err(Invalid(format!("{file}: {name} is for one run; set it in the command")));
+        }
+    }
+    Ok(())
+}
