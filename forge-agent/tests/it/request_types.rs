@@ -97,6 +97,8 @@ fn the_official_clients_types_fit_our_requests_in_every_protocol() {
 #[test]
 #[ignore = "needs FORGE_TEST_PYTHON"]
 fn the_official_clients_types_refuse_unknown_missing_and_mistyped_keys_at_any_depth() {
+    type Change = fn(&mut Value);
+
     let mut spoilt = Vec::new();
     for (protocol, list) in [
         (Protocol::Responses, "input"),
@@ -106,7 +108,7 @@ fn the_official_clients_types_refuse_unknown_missing_and_mistyped_keys_at_any_de
         let with_files = requests(protocol, adding).pop().unwrap();
         let last = with_files["body"][list].as_array().unwrap().len() - 1;
         let image = format!("/body/{list}/{last}/content/0");
-        let changes: [(&str, fn(&mut Value)); 4] = [
+        let changes: [(&str, Change); 4] = [
             ("/body", |body| body["made_up"] = 1.into()),
             ("/body", |body| body["stream"] = "yes".into()),
             (&image, |part| part["made_up"] = 1.into()),
