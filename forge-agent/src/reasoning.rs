@@ -43,7 +43,11 @@ fn block(text: &str) -> Option<(&str, &str)> {
 fn unopened(text: &str) -> Option<(&str, &str)> {
     let (before, after) = text.split_once(END_THINK)?;
     let in_sentence = before.ends_with([' ', '`', '"', '\'']) && !after.starts_with(['\n', '\r']);
+    let line = before.rsplit('\n').next().unwrap_or_default().replace("\\\"", "");
+    let in_string = line.matches('"').count() % 2 == 1
+        && after.lines().next().is_some_and(|rest| rest.contains('"'));
     let mentioned = in_sentence
+        || in_string
         || before.contains("<think>")
         || before.matches("```").count() % 2 == 1
         || serde_json::from_str::<IgnoredAny>(text).is_ok();

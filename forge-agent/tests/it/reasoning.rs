@@ -56,6 +56,7 @@ fn an_answer_that_mentions_the_tags_stays_whole() {
         "It ends with `</think>`.",
         "```\n</think>\n```",
         r#"{"text":"a</think>b"}"#,
+        r#"Here: {"text":"a \" b</think>c"}"#,
     ] {
         assert_eq!(of_any_agent(said), Reply::new(said));
     }

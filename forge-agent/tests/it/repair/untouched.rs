@@ -68,6 +68,7 @@ async fn untouched_fields_never_change() {
 
         let names = ["fix", "lines.fix"];
         let agent = Repair::new(Says(before), mock.model()).filled(names).in_document(names);
+        let expected = expected.trim_start_matches("<think>{}</think>");
         assert_eq!(ask(agent).await.unwrap().text, expected, "seed {seed}");
     }
     assert!(cured > 100, "{cured}");
