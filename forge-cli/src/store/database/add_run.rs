@@ -1,6 +1,9 @@
 //! Writes a run's rows, all in one transaction.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use forge_harness::{
@@ -11,7 +14,7 @@ use forge_harness::{
 use sqlx::AnyConnection;
 
 use super::{
-    Spent, Store, flaky, now,
+    Spent, Store, flaky, merges, now,
     spend::{self, Payment},
     sql::{self, Statement, count, upsert, word},
     text,
@@ -51,7 +54,7 @@ impl Store {
                 return Ok(Added::Known(*key));
             }
         }
-        if !counts_for_its_shards(connection, suite, report).await? {
+        if !merges::counts_for_its_shards(connection, suite, report).await? {
             run.kind = RunKind::Replayed;
         }
         let columns = format!("{COLUMNS}, {}", Spent::COLUMNS);
@@ -69,7 +72,8 @@ impl Store {
         }
         let numbers = number_cases(connection, suite, report).await?;
         if matches!(run.kind, RunKind::Whole | RunKind::Partial) {
-            add_results(connection, suite, key, report, &numbers).await?;
+            let counted = merges::counted_already(connection, suite, key, report).await?;
+            add_results(connection, suite, key, report, &numbers, &counted).await?;
         }
         spend::record(connection, suite, &payments(&run)).await?;
         transaction.commit().await?;
@@ -85,34 +89,6 @@ async fn find(
 ) -> Result<Option<(i64, String, String, i64)>> {
     let sql = "SELECT key, digest, kind, calls FROM runs WHERE suite = $1 AND id = $2";
     Ok(sqlx::query_as(sql).bind(suite).bind(id).fetch_optional(connection).await?)
-}
-
-/// Tells the runs that were merged from the same shards.
-fn shards(report: &Report) -> Option<String> {
-    let all = report.merged.keys().fold(Digest::default(), Digest::and);
-    (!report.merged.is_empty()).then(|| all.to_string())
-}
-
-/// Of the merges of the same shards only the first counts, until a valid one takes the place of one
-/// that was invalid: a shard that is resumed keeps its id.
-async fn counts_for_its_shards(
-    connection: &mut AnyConnection,
-    suite: i64,
-    report: &Report,
-) -> Result<bool> {
-    let Some(shards) = shards(report) else { return Ok(true) };
-    let sql = "SELECT key, verdict FROM runs \
-               WHERE suite = $1 AND shards = $2 AND id <> $3 AND kind <> 'replayed'";
-    let other = sqlx::query_as(sql).bind(suite).bind(shards).bind(report.run.as_deref().map(text));
-    let other: Option<(i64, String)> = other.fetch_optional(&mut *connection).await?;
-    let Some((other, verdict)) = other else { return Ok(true) };
-    let replaces = verdict == word(Verdict::Invalid) && report.verdict != Verdict::Invalid;
-    if replaces {
-        let sql = "UPDATE runs SET kind = 'replayed' WHERE key = $1";
-        sqlx::query(sql).bind(other).execute(&mut *connection).await?;
-        remove_results(connection, suite, other).await?;
-    }
-    Ok(replaces)
 }
 
 /// Binds [`COLUMNS`] from `started` on, and what was spent.
@@ -141,7 +117,7 @@ fn bind(statement: Statement, run: &RunParcel) -> Statement {
         .bind(count(report.critical_failures.len()))
         .bind(candidate.p95_latency)
         .bind(candidate.cost)
-        .bind(shards(report));
+        .bind(merges::shards(report));
     Spent::from(report.spend.unwrap_or_default()).bind(statement)
 }
 
@@ -190,10 +166,12 @@ async fn add_results(
     run: i64,
     report: &Report,
     numbers: &[i64],
+    counted: &HashSet<Arc<str>>,
 ) -> Result<()> {
     let results = numbers.iter().copied().zip(report.cases.iter().map(|case| &case.result));
-    let results: BTreeMap<i64, &CaseResult> =
-        results.filter(|(_, result)| result.candidate.trials > 0).collect();
+    let results: BTreeMap<i64, &CaseResult> = results
+        .filter(|(_, result)| result.candidate.trials > 0 && !counted.contains(&result.id))
+        .collect();
     let results = Vec::from_iter(results);
     let columns = ["suite, number, run", "passed, trials, score, regressed"];
     upsert(connection, "results", columns, &results, |statement, (number, result)| {
@@ -212,7 +190,11 @@ async fn add_results(
     .await
 }
 
-async fn remove_results(connection: &mut AnyConnection, suite: i64, run: i64) -> Result<()> {
+pub(super) async fn remove_results(
+    connection: &mut AnyConnection,
+    suite: i64,
+    run: i64,
+) -> Result<()> {
     // Naming the numbers lets the primary key find the rows.
     let results = "DELETE FROM results WHERE suite = $1 AND run = $2 \
                    AND number IN (SELECT number FROM cases WHERE suite = $1)";

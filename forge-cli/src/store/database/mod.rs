@@ -7,6 +7,7 @@ mod flaky;
 mod index;
 mod location;
 mod loops;
+mod merges;
 mod migrations;
 mod rows;
 mod runs;

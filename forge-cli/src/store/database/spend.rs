@@ -13,7 +13,7 @@ use super::{
 };
 use crate::store::folder::time_in;
 
-const DAY: i64 = 24 * 60 * 60 * 1000;
+pub const DAY: i64 = 24 * 60 * 60 * 1000;
 
 pub struct Payment<'a> {
     /// The id of a run or a loop.

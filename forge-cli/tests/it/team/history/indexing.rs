@@ -184,6 +184,24 @@ fn a_merge_after_a_shard_was_resumed_gives_its_commit_a_score() {
 }
 
 #[test]
+fn a_merge_after_one_shard_ran_again_counts_only_that_shard_anew() {
+    let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
+    commit(repo.cases("a b c d e f"), "First");
+    let shard = |shard| repo.test("").env("FORGE_SHARD", shard).run();
+    let shards = ["1/2", "2/2", "2/2", "1/2"].map(shard);
+    for (merges, pair) in (1..).zip([[0, 1], [0, 2], [3, 1]]) {
+        cli(repo.root(), "merge").args(&pair.map(|it| shards[it].folder()).join(" ")).run().holds();
+        // Three rounds a shard, of the shards that have been merged so far.
+        for (shard, trials) in [(0, if merges < 3 { 3 } else { 6 }), (1, 3 * merges.min(2))] {
+            for case in shards[shard].ids() {
+                let found = json(history(&repo, &database, case))["suites"][0]["case"].take();
+                assert_eq!(found["flakiness"]["trials"], trials, "{case}, {merges} merges");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_matrix_or_an_untracked_file_makes_other_code_and_a_jobs_own_variables_do_not() {
     let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
     commit(repo.cases("a"), "First");

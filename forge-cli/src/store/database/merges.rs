@@ -1,0 +1,90 @@
+//! Runs that were merged from shards. A shard's trials count once, in however many merges it is.
+
+use std::{collections::HashSet, num::NonZeroU16, sync::Arc};
+
+use anyhow::Result;
+use forge_harness::{
+    Digest,
+    gate::{Counts, Shard, Verdict},
+    report::Report,
+};
+use sqlx::AnyConnection;
+
+use super::{add_run::remove_results, spend::DAY, sql::word, text};
+use crate::store::{Page, folder::time_in, parcel};
+
+/// Tells the runs that were merged from the same shards.
+pub fn shards(report: &Report) -> Option<String> {
+    let all = report.merged.keys().fold(Digest::default(), Digest::and);
+    (!report.merged.is_empty()).then(|| all.to_string())
+}
+
+/// Of the merges of the same shards only the first counts, until a valid one takes the place of one
+/// that was invalid: a shard that is resumed keeps its id.
+pub async fn counts_for_its_shards(
+    connection: &mut AnyConnection,
+    suite: i64,
+    report: &Report,
+) -> Result<bool> {
+    let Some(shards) = shards(report) else { return Ok(true) };
+    let sql = "SELECT key, verdict FROM runs \
+               WHERE suite = $1 AND shards = $2 AND id <> $3 AND kind <> 'replayed'";
+    let other = sqlx::query_as(sql).bind(suite).bind(shards).bind(report.run.as_deref().map(text));
+    let other: Option<(i64, String)> = other.fetch_optional(&mut *connection).await?;
+    let Some((other, verdict)) = other else { return Ok(true) };
+    let replaces = verdict == word(Verdict::Invalid) && report.verdict != Verdict::Invalid;
+    if replaces {
+        let sql = "UPDATE runs SET kind = 'replayed' WHERE key = $1";
+        sqlx::query(sql).bind(other).execute(&mut *connection).await?;
+        remove_results(connection, suite, other).await?;
+    }
+    Ok(replaces)
+}
+
+/// The cases of the run `key` whose trials another merge has brought, as when only some shards were
+/// run again.
+pub async fn counted_already(
+    connection: &mut AnyConnection,
+    suite: i64,
+    key: i64,
+    report: &Report,
+) -> Result<HashSet<Arc<str>>> {
+    let mut counted = HashSet::new();
+    let Some(count) = u16::try_from(report.merged.len()).ok().and_then(NonZeroU16::new) else {
+        return Ok(counted);
+    };
+    let sql = "SELECT r.key, p.page FROM runs r JOIN pages p ON p.run = r.key \
+               WHERE r.suite = $1 AND r.key <> $2 AND r.started >= $3 AND r.shards IS NOT NULL \
+               AND r.kind <> 'replayed' AND COALESCE(r.commit_id, '') = $4";
+    // A day's allowance for the clocks of other machines.
+    let first_shard = report.merged.keys().filter_map(|id| time_in(id)).min();
+    let since = first_shard.map_or(0, |time| time - DAY);
+    let commit = report.checkout.as_ref().map_or("", |checkout| &checkout.commit);
+    let others = sqlx::query_as(sql).bind(suite).bind(key).bind(since).bind(text(commit));
+    let others: Vec<(i64, Vec<u8>)> = others.fetch_all(&mut *connection).await?;
+    for (other, packed) in others {
+        let theirs = parcel::unpack::<Page>(&packed, usize::MAX)?.report;
+        if !theirs.merged.keys().any(|shard| report.merged.contains_key(shard)) {
+            continue;
+        }
+        let sql = "SELECT c.id FROM cases c JOIN results x \
+                   ON x.suite = c.suite AND x.number = c.number AND x.run = $2 WHERE c.suite = $1";
+        let brought = sqlx::query_scalar(sql).bind(suite).bind(other).fetch_all(&mut *connection);
+        let brought: HashSet<String> = brought.await?.into_iter().collect();
+        for shard in Shard::all(count) {
+            let trials = fingerprint(report, shard);
+            if trials == fingerprint(&theirs, shard) {
+                let ids = trials.into_iter().map(|(id, ..)| id.clone());
+                counted.extend(ids.filter(|id| brought.contains(&text(id))));
+            }
+        }
+    }
+    Ok(counted)
+}
+
+/// Tells one run of a shard from another. A report does not say which of its runs was which shard,
+/// but only the same trials give every case the same counts and latency, to the microsecond.
+fn fingerprint(report: &Report, shard: Shard) -> Vec<(&Arc<str>, Counts, [Option<u64>; 2])> {
+    let cases = report.cases.iter().filter(|case| shard.holds(&case.result.id));
+    cases.map(|case| (&case.result.id, case.result.candidate, case.latency_us)).collect()
+}
