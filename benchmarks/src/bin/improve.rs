@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use forge_harness_benchmarks::{
     gate::reference_rates,
-    improve::{Gain, Method, Scenario},
+    improve::{Gain, Method, Outcomes, Scenario},
 };
 
 /// Simulates how often the improve loop commits, and the agent calls that it takes.
@@ -40,8 +40,15 @@ fn main() -> Result<ExitCode> {
         };
         let fooled = simulate(50, Gain::None, Method::Loop)?.fooled;
         row("50 proposals that change nothing: any commit", fooled, "at most 5%", fooled <= 0.05);
-        let fixed = simulate(1, Gain::FixesItsAims, Method::Loop)?.gained;
+        let Outcomes { gained: fixed, stopped, .. } =
+            simulate(1, Gain::FixesItsAims, Method::Loop)?;
         row("fixes its three cases: committed", fixed, "at least 55%", fixed >= 0.55);
+        row("the same: taken for drift", stopped, "at most 1%", stopped <= 0.01);
+        if holds_out {
+            let swapped = simulate(1, Gain::SwapsHeldOut, Method::Loop)?.gained;
+            let name = "the same, breaking one held-out case and fixing another: committed";
+            row(name, swapped, "at most 5%", swapped <= 0.05);
+        }
         let [ours, each] =
             [Method::Loop, Method::GateEach].map(|method| simulate(10, Gain::FixesItsAims, method));
         let (ours, each) = (ours?, each?);

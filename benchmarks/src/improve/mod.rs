@@ -1,9 +1,13 @@
 //! A seeded simulation of `forge-harness improve`, which drives the loop's own referee.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use forge_harness::gate::{Case, Measurement, Planned, Policy, Scores};
-use forge_harness_cli::improve::referee::{Bench, Referee, Step, hold_out_a_share, share};
+use forge_harness::gate::{Case, Measurement, Planned, Policy, Scores, TrialId};
+use forge_harness_cli::improve::referee::{
+    Bench, Earlier, Loss, Referee, Step, hold_out_a_share, share,
+};
 
 use crate::gate::shifted;
 
@@ -16,6 +20,8 @@ pub enum Gain {
     None,
     /// The cases that it aims at always pass.
     FixesItsAims,
+    /// As that, but the best held-out case never passes, and the worst always does.
+    SwapsHeldOut,
     /// The score rises by this much, spread over the suite.
     Broad(f64),
 }
@@ -49,20 +55,41 @@ pub struct Outcomes {
     pub gained: f64,
     /// The share that committed a proposal that changes nothing.
     pub fooled: f64,
-    /// The mean agent calls a loop, recording aside.
+    /// The share that stopped because the scores seemed to have changed by themselves.
+    pub stopped: f64,
+    /// The mean agent calls a loop, but for the trials that go into snapshots.
     pub calls: f64,
 }
 
 struct Agent<'a> {
-    rates: &'a [f64],
+    /// The pass rates under the spec to beat, and under the one on trial.
+    rates: [&'a [f64]; 2],
     rng: &'a mut Rng,
     calls: &'a mut usize,
+    /// As in the loop, the checks of a recording reuse its trials.
+    recorded: HashMap<TrialId, bool>,
+}
+
+impl<'a> Agent<'a> {
+    fn new(rates: [&'a [f64]; 2], rng: &'a mut Rng, calls: &'a mut usize) -> Self {
+        Self { rates, rng, calls, recorded: HashMap::new() }
+    }
+
+    fn passes(&mut self, step: Step, trial: TrialId) -> bool {
+        let rate = self.rates[usize::from(step != Step::Control)][trial.case];
+        let is_for_snapshot =
+            step == Step::Record && trial.number < Policy::default().record_trials;
+        let mut run = || {
+            *self.calls += usize::from(!is_for_snapshot);
+            self.rng.f64() < rate
+        };
+        if step == Step::Record { *self.recorded.entry(trial).or_insert_with(run) } else { run() }
+    }
 }
 
 impl Bench for Agent<'_> {
     fn run(&mut self, step: Step, trials: &[Planned]) -> Result<Vec<Measurement>> {
-        *self.calls += if step == Step::Record { 0 } else { trials.len() };
-        let passes = trials.iter().map(|trial| self.rng.f64() < self.rates[trial.id.case]);
+        let passes = trials.iter().map(|trial| self.passes(step, trial.id));
         Ok(passes.map(|passed| Scores::pass_or_fail("check", passed).into()).collect())
     }
 }
@@ -76,6 +103,7 @@ impl Scenario {
             let one = self.run(rates, rng)?;
             sum.gained += one.gained / loops as f64;
             sum.fooled += one.fooled / loops as f64;
+            sum.stopped += one.stopped / loops as f64;
             sum.calls += one.calls / loops as f64;
         }
         Ok(sum)
@@ -88,7 +116,7 @@ impl Scenario {
         }
         let referee = Referee::new(cases, Policy::default());
         let (calls, mut gates, mut outcomes) = (&mut 0, 0, Outcomes::default());
-        let start = referee.record(&mut Agent { rates: &rates, rng, calls }, &referee.all())?;
+        let start = referee.record(&mut Agent::new([&rates; 2], rng, calls), &referee.all())?;
         let start = start.context("simulated trials meet no error")?;
         let (mut current, place) = (start.clone(), rng.usize(..self.proposals));
         for turn in 0..self.proposals {
@@ -98,19 +126,33 @@ impl Scenario {
             match gain {
                 Gain::None => {}
                 Gain::FixesItsAims => aims.iter().for_each(|&case| proposed[case] = 1.0),
+                Gain::SwapsHeldOut => {
+                    let mut held_out = referee.held_out.clone();
+                    held_out.sort_by(|&a, &b| rates[a].total_cmp(&rates[b]));
+                    aims.iter().chain(held_out.first()).for_each(|&case| proposed[case] = 1.0);
+                    held_out.last().into_iter().for_each(|&case| proposed[case] = 0.0);
+                }
                 Gain::Broad(by) => proposed = shifted(&rates, by),
             }
-            let agent = &mut Agent { rates: &proposed, rng, calls };
+            let agent = &mut Agent::new([&rates, &proposed], rng, calls);
             let share = match self.method {
                 Method::GateEach => 1.0,
                 Method::Loop if referee.probe(agent, &current, &aims)?.is_err() => continue,
                 Method::Loop => share(gates),
             };
             gates += 1;
-            if referee.gate(agent, &current, share)?.is_ok()
-                && let Ok(recording) = referee.confirm(agent, &start)?
+            if referee.gate(agent, &current, share)?.is_err() {
+                continue;
+            }
+            if self.method == Method::Loop
+                && referee.control(agent, &current, &aims)? == Err(Loss::Drift)
             {
-                (current, rates) = (recording, proposed);
+                outcomes.stopped = 1.0;
+                break;
+            }
+            let earlier = Earlier { current: &current, start: &start, snapshot: None };
+            if let Ok(confirmed) = referee.confirm(agent, earlier)? {
+                (current, rates) = (confirmed.recording, proposed);
                 *if gain == Gain::None { &mut outcomes.fooled } else { &mut outcomes.gained } = 1.0;
             }
         }

@@ -172,7 +172,7 @@ fn claim(home: &Path) -> Result<(PathBuf, File)> {
         // No repo's name starts with a dot.
         let lock = File::create(folder.join(".lock"))?;
         match lock.try_lock() {
-            Ok(()) => return Ok((folder.canonicalize()?, lock)),
+            Ok(()) => return Ok((dunce::canonicalize(folder)?, lock)),
             Err(fs::TryLockError::WouldBlock) => number += 1,
             Err(error) => return Err(error.into()),
         }

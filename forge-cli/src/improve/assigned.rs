@@ -16,6 +16,7 @@ use super::{
     proposer::Proposer,
     site::{PLAN, Site},
     start::{Ready, locate},
+    watch::USUAL_WRITES,
 };
 
 /// An error that lies in what is committed, so that another try would meet it again.
@@ -77,7 +78,7 @@ impl Assignment {
 
 /// Whether a file in a loop's folder is one that it resumes from.
 pub fn is_needed_to_resume(file: &Path) -> bool {
-    let names = [history::FILE, LEDGER, SPEC, PROPOSAL, PLAN, plan::JOURNAL];
+    let names = [history::FILE, LEDGER, USUAL_WRITES, SPEC, PROPOSAL, PLAN, plan::JOURNAL];
     names.iter().any(|name| file.file_name() == Some(OsStr::new(name)))
 }
 

@@ -16,7 +16,10 @@ use super::{Lasting, Options, git::output};
 /// A suite in the user's checkout.
 pub struct Suite {
     pub package: String,
+    /// As `cargo test --test` takes it.
     pub name: String,
+    /// As its runs and the history have it.
+    pub name_in_runs: String,
     /// The package's folder.
     pub root: PathBuf,
     pub workspace: PathBuf,
@@ -61,6 +64,17 @@ struct Artifact {
     executable: Option<PathBuf>,
 }
 
+impl Target {
+    /// A test binary is told only its crate's name, which has no dashes. It takes them from the name
+    /// of its file or folder, where that is otherwise the same.
+    fn name_in_runs(&self) -> String {
+        let (path, krate) = (&self.src_path, self.name.replace('-', "_"));
+        let names = [path.file_stem(), path.parent().and_then(Path::file_name)];
+        let mut names = names.into_iter().flatten().filter_map(|name| name.to_str());
+        names.find(|name| name.replace('-', "_") == krate).map_or(krate, Into::into)
+    }
+}
+
 fn cargo(folder: &Path, words: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(folder).stdin(Stdio::null()).args(words.split(' '));
@@ -82,9 +96,10 @@ impl Suite {
                 if fs::read_to_string(&target.src_path).is_ok_and(calls_main) {
                     suites.push(Self {
                         package: package.name.clone(),
+                        name_in_runs: target.name_in_runs(),
                         name: target.name,
-                        root: package.manifest_path.with_file_name("").canonicalize()?,
-                        workspace: metadata.workspace_root.canonicalize()?,
+                        root: dunce::canonicalize(package.manifest_path.with_file_name(""))?,
+                        workspace: dunce::canonicalize(&metadata.workspace_root)?,
                         target: metadata.target_directory.clone(),
                     });
                 }
@@ -161,7 +176,8 @@ impl Binary {
         for artifact in messages.lines().flat_map(serde_json::from_str::<Artifact>) {
             if artifact.package_id.starts_with("path+") {
                 let listed = artifact.filenames.iter().flat_map(|file| sources_of(file));
-                sources.extend(listed.flat_map(|source| workspace.join(source).canonicalize()));
+                sources
+                    .extend(listed.flat_map(|source| dunce::canonicalize(workspace.join(source))));
             }
             if artifact.target.kind == ["test"] {
                 path = artifact.executable;

@@ -1,9 +1,10 @@
 //! The loop: diagnose, ask, try, then commit or discard.
 
-use std::{collections::HashMap, fs};
+use std::{borrow::Cow, collections::HashMap, fs};
 
 use anyhow::{Context, Result, bail};
 use forge_harness::{
+    agent::{redact, whole_file},
     gate::Decision,
     plan::{self, Work},
 };
@@ -14,14 +15,13 @@ use super::{
     guard::{Guard, plain, styled},
     history,
     lab::{self, Lab},
-    proposer::{Proposal, Proposer},
-    referee::{Loss, Recording, Referee, share},
+    proposer::{CUT, Proposal, Proposer},
+    referee::{Confirmed, Earlier, Loss, Recording, Referee, share},
+    watch::Stamps,
 };
 
 pub const ITERATIONS: usize = 10;
 pub const PROPOSAL: &str = "proposal.json";
-/// The held-out cases are checked after this many iterations, and at the end.
-const CHECK_EVERY: usize = 10;
 
 pub struct Climb {
     pub lab: Lab,
@@ -32,20 +32,19 @@ pub struct Climb {
 }
 
 impl Climb {
-    /// Runs to the end, which it describes, or to an error, such as a limit. However it stops, the
-    /// branch is left at a commit that passed the held-out check.
+    /// Runs to the end, which it describes, or to an error, such as a limit.
     pub fn run(&mut self) -> Result<String> {
         let climbed = self.climb();
-        let checked = self.check_held_out();
         self.lab.settle()?;
         self.publish()?;
-        climbed.and_then(|why| checked.map(|()| why))
+        climbed
     }
 
     fn climb(&mut self) -> Result<String> {
+        self.history.reopen_unchecked();
         self.publish()?;
         let start = self.recording(0)?;
-        self.refuse_a_lower_bar()?;
+        let snapshot = self.committed_snapshot()?;
         self.history.start_scores = Some(self.scores(&start));
         self.publish()?;
         if self.history.spent.is_empty() {
@@ -56,9 +55,6 @@ impl Climb {
         self.lab.live.say(&display::recorded(&self.history, &self.referee, &self.lab.ledger));
         let mut current = (0, start.clone());
         for number in self.history.iterations.len() + 1..=most {
-            if (number - 1) % CHECK_EVERY == 0 {
-                self.check_held_out()?;
-            }
             let head = self.history.head();
             if current.0 != head {
                 current = (head, self.recording(head)?);
@@ -67,20 +63,23 @@ impl Climb {
             if aims.is_empty() && !self.referee.trades() {
                 return Ok("no visible case is left to fix".into());
             }
-            let iteration = self.iterate(number, &aims, [&start, &current.1])?;
+            let earlier =
+                Earlier { current: &current.1, start: &start, snapshot: snapshot.as_ref() };
+            let iteration = self.iterate(number, &aims, earlier)?;
             self.lab.live.say(&display::iteration(number, most, &iteration));
-            self.history.iterations.push(iteration);
-            self.history.spent.push(self.lab.ledger.spend);
+            self.history.push(iteration, self.lab.ledger.spend);
             self.publish()?;
         }
         Ok(format!("all {most} iterations are done"))
     }
 
-    /// Each commit replaces the snapshot, which must not hide what the start has already lost.
-    fn refuse_a_lower_bar(&mut self) -> Result<()> {
+    /// Its scores, if there is one. Each commit replaces it, which must not hide what the start has
+    /// already lost.
+    fn committed_snapshot(&mut self) -> Result<Option<Recording>> {
         let path = self.lab.site.snapshot.clone();
-        let Ok(text) = fs::read_to_string(self.lab.site.tree.join(&path)) else { return Ok(()) };
+        let Ok(text) = fs::read_to_string(self.lab.site.tree.join(&path)) else { return Ok(None) };
         let snapshot = text.parse().with_context(|| format!("can't read {}", path.display()))?;
+        let snapshot = self.referee.recorded_in(&snapshot);
         if self.referee.is_below(&mut self.lab.bench(0, 0), &snapshot)? {
             bail!(Lasting::from(format!(
                 "the agent is worse than {} already, which a new snapshot would hide; fix that, or \
@@ -88,14 +87,14 @@ impl Climb {
                 path.display()
             )));
         }
-        Ok(())
+        Ok(Some(snapshot))
     }
 
     fn iterate(
         &mut self,
         number: usize,
         aims: &[usize],
-        [start, current]: [&Recording; 2],
+        earlier: Earlier<'_>,
     ) -> Result<Iteration> {
         let (head, cases) = (self.history.head(), &self.lab.site.description.cases);
         let ids: Vec<_> = aims.iter().map(|&case| cases[case].id.to_string()).collect();
@@ -115,17 +114,22 @@ impl Climb {
             let reason = if new == old { "it changes nothing" } else { "it was tried before" };
             return ended(diff, None, Fate::Discarded { reason: reason.into() });
         }
-        fs::write(self.lab.spec(number), styled(new, &saved))?;
+        whole_file::write(self.lab.spec(number), styled(new, &saved))?;
 
         let gates = self.history.iterations.iter().filter(|it| it.share.is_some()).count();
         let (referee, bench, mut spent) = (&self.referee, &mut self.lab.bench(number, head), None);
+        let current = earlier.current;
         let mut contest = || -> Result<_> {
             referee.probe(bench, current, aims)??;
             let decision = referee.gate(bench, current, *spent.insert(share(gates)))??;
-            Ok((decision, referee.confirm(bench, start)??))
+            referee.control(bench, current, aims)??;
+            Ok((decision, referee.confirm(bench, earlier)??))
         };
         let fate = match contest() {
-            Ok((decision, recording)) => self.commit(number, &decision, [current, &recording])?,
+            Ok((mut decision, Confirmed { recording, has_regressions })) => {
+                decision.needs_review |= has_regressions;
+                self.commit(number, &decision, [current, &recording])?
+            }
             Err(error) => self.discard(error.downcast()?)?,
         };
         ended(diff, spent, fate)
@@ -141,7 +145,19 @@ impl Climb {
         let (failures, most) = (self.failures(aims)?, self.guard.max_characters);
         let request = Request::new(spec, most, failures, &self.history.iterations);
         self.lab.live.doing(number, "propose");
-        let saved = Saved { proposal: self.proposer.ask(&request, &folder, &mut self.lab)? };
+        let before = Stamps::of(&self.lab.site);
+        let proposal = self.proposer.ask(&request, &folder, &mut self.lab)?;
+        let proposal = match (before.any_change(&self.lab.site), proposal) {
+            (Some(file), _) => Proposal::Malformed(self.lab.undo(&file)?.to_string()),
+            (_, Proposal::Spec(new)) if adds_a_key(spec, &new) => {
+                Proposal::Malformed("it holds a key".into())
+            }
+            (_, Proposal::Malformed(why)) if why == CUT && self.was_last_discarded_for(CUT) => {
+                bail!("two replies in a row were cut at the token limit; try another proposer")
+            }
+            (_, proposal) => proposal,
+        };
+        let saved = Saved { proposal };
         history::save(&file, &saved)?;
         Ok(saved.proposal)
     }
@@ -162,15 +178,24 @@ impl Climb {
         Ok(worst.into_iter().filter_map(|(_, failure)| failure).collect())
     }
 
-    /// One spec may cause errors, but two in a row point to an outage.
+    /// The fate of a proposal that lost, unless its loss speaks against going on.
     fn discard(&self, loss: Loss) -> Result<Fate> {
         let reason = loss.to_string();
-        let same =
-            |it: &Iteration| matches!(&it.fate, Fate::Discarded { reason: its } if *its == reason);
-        if loss == Loss::Unmeasured && self.history.iterations.last().is_some_and(same) {
-            bail!("two proposals in a row could not be measured: {}", self.lab.last_error);
+        match loss {
+            // One spec may cause errors, but two in a row point to an outage.
+            Loss::Unmeasured if self.was_last_discarded_for(&reason) => {
+                bail!("two proposals in a row could not be measured: {}", self.lab.last_error)
+            }
+            Loss::Drift => bail!(Lasting::from(format!(
+                "{reason}, such as the model or a file that git does not track; start a new loop"
+            ))),
+            _ => Ok(Fate::Discarded { reason }),
         }
-        Ok(Fate::Discarded { reason })
+    }
+
+    fn was_last_discarded_for(&self, why: &str) -> bool {
+        let last = self.history.iterations.last();
+        last.is_some_and(|it| matches!(&it.fate, Fate::Discarded { reason } if reason == why))
     }
 
     fn commit(&self, number: usize, decision: &Decision, both: [&Recording; 2]) -> Result<Fate> {
@@ -186,34 +211,7 @@ impl Climb {
         Ok(Fate::Committed { commit, scores, needs_review: decision.needs_review })
     }
 
-    /// Holds the head against the last commit that held, and against the start, so that small
-    /// losses can't add up.
-    fn check_held_out(&mut self) -> Result<()> {
-        let (head, held) = (self.history.head(), self.history.held);
-        if head == held {
-            return Ok(());
-        }
-        let mut fell = false;
-        for before in [held].into_iter().chain((held > 0).then_some(0)) {
-            let before = self.recording(before)?;
-            fell = fell || self.referee.held_out_fell(&mut self.lab.bench(head, 0), &before)?;
-        }
-        self.lab.live.say(&display::held_out(&self.history, fell));
-        if fell {
-            // A proposal that a limit cut short builds on what is now taken back.
-            let unfinished = self.lab.of(self.history.iterations.len() + 1);
-            if unfinished.exists() {
-                fs::remove_dir_all(unfinished)?;
-            }
-            self.history.revert();
-        } else {
-            self.history.held = head;
-        }
-        self.publish()
-    }
-
-    /// Saves the history, and then moves the branch to the last commit that held. Later ones wait
-    /// off it, so that not even a crash leaves one there unchecked.
+    /// Saves the history, and then moves the branch to its last commit.
     fn publish(&self) -> Result<()> {
         let history = &self.history;
         history.save(&self.lab.folder)?;
@@ -248,6 +246,11 @@ impl Climb {
         }
         Ok(())
     }
+}
+
+/// A spec is committed and pushed, and a proposer that is a command can read the environment.
+fn adds_a_key(old: &str, new: &str) -> bool {
+    new.lines().any(|line| matches!(redact(line), Cow::Owned(_)) && !old.contains(line))
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]

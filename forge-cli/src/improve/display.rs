@@ -82,25 +82,12 @@ pub fn iteration(number: usize, of: usize, iteration: &Iteration) -> String {
     let fate = match &iteration.fate {
         Fate::Committed { commit, scores, needs_review } => {
             let flag = if *needs_review { "; it has regressions, so review it" } else { "" };
-            format!("committed {commit:.10}: visible {}{flag}", percent(scores.visible))
+            format!("committed {commit:.10}: {}{flag}", both(*scores))
         }
         Fate::Reverted { commit } => format!("reverted {commit:.10}"),
         Fate::Discarded { reason } | Fate::Refused { reason } => format!("discarded: {reason}"),
     };
     format!("{number}/{of} {fate}")
-}
-
-/// The result of checking the head, before the history is told.
-pub fn held_out(history: &History, fell: bool) -> String {
-    let ((commit, before), (_, after)) = (history.after(history.held), history.after(usize::MAX));
-    let held_out = |scores: Option<Scores>| scores?.held_out;
-    match held_out(before).zip(held_out(after)).map(|(before, after)| change(before, after)) {
-        None => "no case is held out, so nothing checks the gain on unseen ones".into(),
-        Some(change) if fell => {
-            format!("the held-out cases got worse, {change}: reverted to {commit:.10}")
-        }
-        Some(change) => format!("the held-out cases held, {change}"),
-    }
 }
 
 /// The message of the commit that the next iteration of `history` makes.
@@ -123,27 +110,18 @@ pub fn message(
 }
 
 pub fn summary(history: &History, diff: &str, ledger: &Ledger, folder: &Path, why: &str) -> String {
-    let fates = |iterations: &[Iteration], is: fn(&Fate) -> bool| {
-        iterations.iter().filter(|it| is(&it.fate)).count()
-    };
-    let (all, is_committed) =
-        (&history.iterations, |it: &Fate| matches!(it, Fate::Committed { .. }));
-    let (held, committed) = (fates(&all[..history.held], is_committed), fates(all, is_committed));
-    let reverted = fates(all, |it| matches!(it, Fate::Reverted { .. }));
-    let discarded = all.len() - committed - reverted;
+    let is_committed = |it: &&Iteration| matches!(it.fate, Fate::Committed { .. });
+    let committed = history.iterations.iter().filter(is_committed).count();
+    let discarded = history.iterations.len() - committed;
     let mut lines: Vec<_> = diff.lines().map(|line| inert::line(line).into_owned()).collect();
-    lines.push(format!("\n{held} committed, {reverted} reverted, {discarded} discarded"));
-    if committed > held {
-        let waiting = committed - held;
-        lines.push(format!("waiting:  {waiting} more, off the branch until a held-out check ends"));
-    }
+    lines.push(format!("\n{committed} committed, {discarded} discarded"));
     let scores = history.start_scores.zip(history.after(history.held).1);
     lines.extend(scores.map(|(before, after)| gains(before, after)));
     lines.push(format!("cost:     {}", cost(ledger)));
     lines.push(format!("stopped:  {}", inert::line(why)));
     lines.push(format!("history:  {}", folder.display()));
     lines.push(format!("branch:   {}", history.branch));
-    if held > 0 {
+    if committed > 0 {
         lines.push(format!("take it:  git merge {}", inert::shell_word(&history.branch)));
     }
     lines.join("\n")

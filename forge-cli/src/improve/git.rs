@@ -29,6 +29,8 @@ impl Git {
         }
         git.current_dir(&self.folder).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0");
         git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+        // A loop's worktree lies deep, and Git for Windows otherwise stops at 260 characters.
+        git.args(["-c", "core.longpaths=true"]);
         git.arg("--literal-pathspecs").args(words.split(' '));
         git
     }

@@ -7,8 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use forge_harness::agent::calls::Spend;
-use forge_harness::agent::version;
+use forge_harness::agent::{calls::Spend, version, whole_file};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
@@ -39,7 +38,8 @@ pub struct History {
     pub start_scores: Option<Scores>,
     /// The finished iterations. The first has the number 1.
     pub iterations: Vec<Iteration>,
-    /// The number of the last iteration whose commit passed a held-out check, or 0.
+    /// The number of the last iteration whose commit is on the branch, or 0. Only a loop of 0.1.0
+    /// can have later commits, which wait for their held-out check.
     pub held: usize,
     /// What it had spent once the start was recorded, and then after each iteration.
     pub spent: Vec<Spend>,
@@ -114,7 +114,7 @@ pub enum Fate {
         /// Whether it was promoted with regressions, which a person should look at.
         needs_review: bool,
     },
-    /// It was committed, and taken back when the held-out cases got worse.
+    /// A loop of 0.1.0 committed it, and took it back when the held-out cases got worse.
     Reverted {
         /// The commit, which is on no branch now.
         commit: String,
@@ -136,7 +136,7 @@ impl History {
         Self {
             id,
             package: suite.package.clone(),
-            suite: suite.name.clone(),
+            suite: suite.name_in_runs.clone(),
             branch,
             start,
             start_scores: None,
@@ -213,12 +213,19 @@ impl History {
         })
     }
 
-    /// Takes back every commit since the last that held.
-    pub(super) fn revert(&mut self) {
-        for iteration in &mut self.iterations[self.held..] {
-            if let Fate::Committed { commit, .. } = &iteration.fate {
-                iteration.fate = Fate::Reverted { commit: commit.clone() };
-            }
+    /// Adds a finished iteration, after which the loop has spent `spent` in all.
+    pub(super) fn push(&mut self, iteration: Iteration, spent: Spend) {
+        self.iterations.push(iteration);
+        self.spent.push(spent);
+        self.held = self.head();
+    }
+
+    /// Goes back to before the first commit that waits for its held-out check. The loop then
+    /// decides on those proposals again, from the trials that it has.
+    pub(super) fn reopen_unchecked(&mut self) {
+        while self.head() > self.held {
+            self.spent.truncate(self.head());
+            self.iterations.truncate(self.head() - 1);
         }
     }
 }
@@ -230,13 +237,10 @@ struct Versioned<T> {
     content: T,
 }
 
-/// Written aside and then renamed, so that a crash leaves the old file or the new.
 pub(super) fn save(path: &Path, content: &impl Serialize) -> Result<()> {
-    let aside = path.with_extension("new");
     let json = serde_json::to_vec_pretty(&Versioned { format: FORMAT, content })?;
     (fs::create_dir_all(path.with_file_name("")))
-        .and_then(|()| fs::write(&aside, json))
-        .and_then(|()| fs::rename(&aside, path))
+        .and_then(|()| whole_file::write(path, json))
         .with_context(|| format!("can't write {}", path.display()))
 }
 

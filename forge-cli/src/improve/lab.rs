@@ -20,8 +20,9 @@ use super::{
     display::Live,
     history::Limits,
     ledger::Ledger,
-    referee::{Bench, Step},
+    referee::{Bench, Loss, Step},
     site::Site,
+    watch::{Stamps, UsualWrites},
 };
 
 pub const SPEC: &str = "spec";
@@ -58,6 +59,9 @@ pub struct Lab {
     pub last_error: String,
     /// Called before each batch and after each decision, when the folder is one to resume from.
     pub checkpoint: fn() -> Result<()>,
+    /// The worktree as it was before any trial.
+    pristine: Stamps,
+    usual_writes: UsualWrites,
     settings: Settings,
     max_time: Option<Duration>,
     /// When the ledger's time was last brought up to date.
@@ -82,6 +86,8 @@ impl Lab {
         settings.budget.dollars = limits.dollars.or(settings.budget.dollars);
         let mut lab = Self {
             ledger: Ledger::read(&folder)?,
+            pristine: Stamps::of(&site),
+            usual_writes: UsualWrites::read(&folder)?,
             site,
             folder,
             live: Live::new(),
@@ -160,7 +166,21 @@ impl Lab {
         let work =
             Work::Trials { trials, spec, spent, calls: budget.calls, dollars: budget.dollars };
         let handed = self.site.runner.hand(work, folder, self.deadline());
-        self.settle().and(handed)
+        self.settle()?;
+        let edited = self.usual_writes.others(&self.pristine);
+        match edited.first() {
+            None => {}
+            Some(_) if iteration == 0 => self.usual_writes.add(edited, &self.folder)?,
+            Some(file) => return Err(self.undo(file)?.into()),
+        }
+        handed
+    }
+
+    /// Puts the worktree back after a change to `file`, and gives the loss of whoever made that.
+    pub fn undo(&mut self, file: &Path) -> Result<Loss> {
+        self.site.reset()?;
+        self.pristine = Stamps::of(&self.site);
+        Ok(Loss::ChangedFile(file.display().to_string()))
     }
 }
 
@@ -195,7 +215,8 @@ impl Trials<'_> {
         if !lacking.is_empty() {
             let plans = fs::read_dir(&folder).map_or(0, Iterator::count);
             let folder = folder.join(format!("{plans:04}"));
-            let spec = if side == Side::Candidate { self.candidate } else { self.baseline };
+            let is_to_beat = side == Side::Baseline || step == Step::Control;
+            let spec = if is_to_beat { self.baseline } else { self.candidate };
             self.lab.live.doing(self.candidate, shelf_name(step, side));
             self.lab.run(spec, lacking, &folder)?;
             self.shelve(&folder.join(plan::JOURNAL), &mut shelf)?;
@@ -236,6 +257,7 @@ fn shelf_name(step: Step, side: Side) -> &'static str {
         (_, Side::Baseline) => "gate-baseline",
         (Step::Probe, _) => "probe",
         (Step::Gate, _) => "gate",
+        (Step::Control, _) => "control",
         (Step::Record, _) => "record",
     }
 }

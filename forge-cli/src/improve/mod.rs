@@ -21,6 +21,7 @@ mod request;
 mod site;
 mod start;
 mod tree;
+mod watch;
 
 pub use assigned::{Assignment, Lasting, is_needed_to_resume};
 pub use history::{Fate, History, Iteration, Limits, Scores};

@@ -8,10 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use forge_harness::agent::{
-    Finish, Message, Model, Prompt, Provider, ProviderError, ProviderErrorKind,
+    Error, Finish, Message, Model, Prompt, Provider, ProviderError, ProviderErrorKind,
     calls::{Purpose, Scope},
+    redact, whole_file,
 };
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +23,8 @@ use super::{
     process,
 };
 
-const ANTHROPIC_MODEL: &str = "claude-sonnet-4-5";
+/// Why a reply that reached the token limit is no proposal.
+pub const CUT: &str = "the reply was cut at the token limit";
 const COMMAND_PATIENCE: Duration = Duration::from_secs(30 * 60);
 
 pub enum Proposer {
@@ -45,13 +47,11 @@ impl Proposer {
             return Ok(Self::Command(command.clone()));
         }
         let provider = provider(|name| env::var(name).is_ok_and(|it| !it.trim().is_empty()));
-        let name = match (&options.proposer_model, provider) {
-            (Some(name), _) => name,
-            (None, Provider::Anthropic) => ANTHROPIC_MODEL,
-            (None, _) => bail!(
+        let Some(name) = &options.proposer_model else {
+            bail!(
                 "name the proposer's model at {provider:?} with --proposer-model, \
                  or give --proposer-command"
-            ),
+            )
         };
         Ok(Self::Model(provider, Box::new(Model::new(name).provider(provider))))
     }
@@ -62,32 +62,22 @@ impl Proposer {
         let json = serde_json::to_string_pretty(request)?;
         let (asked, replied) = (folder.join("request.json"), folder.join("reply.txt"));
         fs::create_dir_all(folder)?;
-        fs::write(&asked, &json)?;
+        whole_file::write(&asked, &json)?;
         match self {
             Self::Command(line) => ask_command(line, &asked, &replied, lab.deadline()),
-            Self::Model(provider, model) => {
-                let mut model = Model::clone(model);
-                // Its API needs a limit, and the client's usual one would cut a long spec.
-                if *provider == Provider::Anthropic {
-                    model =
-                        model.max_tokens((request.max_characters / 2).clamp(4096, 32_000) as u32);
-                }
+            Self::Model(_, model) => {
                 let prompt = Prompt::new([Message::System { text: brief() }, Message::user(json)]);
                 let run = lab.calls();
                 let scope = Scope::new(&run, 0, Purpose::Live);
                 let completed = scope.enter_blocking(|| model.complete_blocking(&prompt));
                 lab.charge(&run)?;
-                let completion = completed.map_err(|error| {
-                    match error.chain().find_map(|it| it.downcast_ref::<ProviderError>()) {
-                        Some(it) if it.kind() == ProviderErrorKind::Budget => {
-                            Limit::budget(it).into()
-                        }
-                        _ => anyhow!("the proposer can't be asked: {error}"),
-                    }
-                })?;
-                fs::write(replied, &completion.text)?;
+                let completion = match completed {
+                    Ok(completion) => completion,
+                    Err(error) => return unanswered(&error),
+                };
+                whole_file::write(replied, &*redact(&completion.text))?;
                 Ok(match completion.finish {
-                    Finish::Length => malformed("the reply was cut at the token limit"),
+                    Finish::Length => malformed(CUT),
                     Finish::Refusal => malformed("the model refused"),
                     _ => between_tags(&completion.text),
                 })
@@ -103,6 +93,15 @@ impl fmt::Display for Proposer {
             // Its line may hold a key, and this goes into commits.
             Self::Command(_) => f.write_str("a command"),
         }
+    }
+}
+
+/// What a call that failed comes to.
+fn unanswered(error: &Error) -> Result<Proposal> {
+    match ProviderError::find(error.as_std()).map(|cause| (cause.kind(), cause)) {
+        Some((ProviderErrorKind::Truncated, _)) => Ok(malformed(CUT)),
+        Some((ProviderErrorKind::Budget, cause)) => Err(Limit::budget(cause).into()),
+        _ => bail!("the proposer can't be asked: {error}"),
     }
 }
 
@@ -141,14 +140,15 @@ fn ask_command(
     replied: &Path,
     deadline: Option<Instant>,
 ) -> Result<Proposal> {
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     // A new file, in case the command of a killed loop still writes to the old one.
     let _ = fs::remove_file(replied);
-    let mut command = Command::new(shell);
-    command.args([flag, line]).stdin(File::open(asked)?).stdout(File::create(replied)?);
+    let mut command = shell(line);
+    command.stdin(File::open(asked)?).stdout(File::create(replied)?);
     let child = command.spawn().context("can't start the proposer's command")?;
     let patience = Instant::now() + COMMAND_PATIENCE;
     let status = process::wait(child, Some(deadline.map_or(patience, |it| it.min(patience))))?;
+    let reply = fs::read(replied)?;
+    whole_file::write(replied, &*redact(&String::from_utf8_lossy(&reply)))?;
     Ok(match status {
         None if Instant::now() < patience => return Err(Limit::time().into()),
         None => malformed("the command gave no answer in 30 minutes"),
@@ -156,11 +156,27 @@ fn ask_command(
             bail!("the shell can't run the proposer's command")
         }
         Some(status) if !status.success() => malformed(&format!("the command failed ({status})")),
-        Some(_) => match String::from_utf8(fs::read(replied)?) {
+        Some(_) => match String::from_utf8(reply) {
             Ok(text) if !text.contains('\0') => spec(&text),
             _ => malformed("the reply is not UTF-8 text"),
         },
     })
+}
+
+#[cfg(unix)]
+fn shell(line: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", line]);
+    shell
+}
+
+/// `cmd` does not undo the escapes that an argument's quotes would get.
+#[cfg(windows)]
+fn shell(line: &str) -> Command {
+    use std::os::windows::process::CommandExt;
+    let mut shell = Command::new("cmd");
+    shell.args(["/S", "/C"]).raw_arg(format!("\"{line}\""));
+    shell
 }
 
 fn between_tags(reply: &str) -> Proposal {

@@ -1,7 +1,7 @@
 //! Every decision of the loop that rests on scores. It is pure: trials come from a [`Bench`], which
 //! is a test binary in the command and a random number generator in the simulation.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use forge_harness::{
@@ -17,8 +17,10 @@ use forge_harness::{
 pub(crate) const AIMS: usize = 3;
 /// After each round of a probe, the z below which it gives up and the z that shows promise.
 const PROBE: [(f64, f64); 3] = [(0.9, 3.5), (1.9, 3.0), (2.8, 2.8)];
-/// A wrong revert costs less than a wrong commit, so the held-out check is quicker to find fault.
+/// A wrong discard costs less than a wrong commit, so the held-out check is quicker to find fault.
 const HELD_OUT_ERROR_RATE: f64 = 0.05;
+/// Aims are the cases that were recorded lowest, some of them by bad luck, so it has to be small.
+const CONTROL_ERROR_RATE: f64 = 0.001;
 const TOLERANCE: f64 = 1e-4;
 
 /// What trials are run for. Those of one step are never evidence in another.
@@ -28,28 +30,49 @@ pub enum Step {
     Probe,
     /// The full gate.
     Gate,
-    /// The scores that later proposals are held against, and the held-out check.
+    /// The spec to beat on a proposal's aims, where it should still fail.
+    Control,
+    /// The scores that later proposals are held against, and the checks of them.
     Record,
 }
 
-/// Runs trials: the candidate's with the spec on trial, the baseline's with the one to beat.
+/// Runs trials: the candidate's with the spec on trial, and the baseline's and those of
+/// [`Step::Control`] with the one to beat.
 pub trait Bench {
     /// One measurement for each trial, in their order. Cases are positions in the whole suite.
     fn run(&mut self, step: Step, trials: &[Planned]) -> Result<Vec<Measurement>>;
 }
 
 /// A spec's scores, from trials that played no part in choosing it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Recording {
     stored: HashMap<usize, Stored>,
     steady: bool,
     /// The cases with a critical failure.
     critical: HashSet<usize>,
-    /// The `must_pass` cases that mostly fail.
-    broken: HashSet<usize>,
 }
 
-/// Why scores speak against a proposal. None of it names a case or quotes one.
+/// The scores that a proposal is held against.
+#[derive(Clone, Copy, Debug)]
+pub struct Earlier<'a> {
+    /// Those of the spec to beat.
+    pub current: &'a Recording,
+    /// Those of the spec that the loop started with, so that small losses can't add up.
+    pub start: &'a Recording,
+    /// Those of the committed snapshot, which the loop's branch will be merged over.
+    pub snapshot: Option<&'a Recording>,
+}
+
+/// A proposal that has passed every test.
+#[derive(Clone, Debug)]
+pub struct Confirmed {
+    /// Its scores.
+    pub recording: Recording,
+    /// Whether it has regressions, which the policy allows or trades.
+    pub has_regressions: bool,
+}
+
+/// Why a proposal that was tried does not stay. None of it names a case or quotes one.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Loss {
     /// The probe showed no promise.
@@ -64,9 +87,18 @@ pub enum Loss {
     /// A critical failure showed only in the recording.
     #[error("it met a critical failure when it was recorded")]
     Critical,
-    /// The recording has held-out cases too, which the gate does not see.
-    #[error("when it was recorded, it broke a must_pass case or a floor")]
-    Broken,
+    /// The gate does not pass the recording, which has the held-out cases too.
+    #[error("on all cases, the gate said {0}: {1}")]
+    WholeSuite(Verdict, String),
+    /// The held-out cases fell.
+    #[error("it made the agent worse on unseen cases")]
+    HeldOut,
+    /// The spec to beat has gained too.
+    #[error("something besides the spec has changed the scores since they were recorded")]
+    Drift,
+    /// The proposer, or the agent under the proposal, changed this file in the worktree.
+    #[error("it changed {0}, and only the spec may change")]
+    ChangedFile(String),
     /// It won a trade, at too much quality.
     #[error("its score is below the one that the loop started with")]
     BelowStart,
@@ -80,8 +112,6 @@ pub enum Loss {
 pub struct Referee {
     cases: Vec<Case>,
     policy: Policy,
-    /// The floors by tag, those that only held-out cases have included.
-    floors: BTreeMap<String, f64>,
     /// The positions of the cases that the proposer may see and that decide on a proposal.
     pub visible: Vec<usize>,
     /// The positions of the others.
@@ -115,19 +145,12 @@ impl Referee {
             (0..cases.len()).partition(|&case| cases[case].held_out);
         // Those trade-offs were accepted against another baseline.
         policy.accepts.clear();
-        let floors = policy.min_tag_score.clone();
-        policy.min_tag_score.retain(|tag, _| {
-            let tagged = |among: &[usize]| {
-                among.iter().any(|&case| cases[case].tags.iter().any(|own| **own == **tag))
-            };
-            tagged(&visible) || !tagged(&held_out)
-        });
-        Self { cases, policy, floors, visible, held_out }
+        Self { cases, policy, visible, held_out }
     }
 
     /// Whether the policy trades quality for latency or cost.
     pub fn trades(&self) -> bool {
-        self.policy.latency_weight > 0.0 || self.policy.cost_weight > 0.0
+        trades(&self.policy)
     }
 
     /// The positions of all cases.
@@ -145,34 +168,29 @@ impl Referee {
         let stored = among.iter().enumerate().map(|(position, &case)| {
             gate.stored(position, Side::Candidate).map(|stored| (case, stored))
         });
-        let results = gate.decision().cases;
-        let found = |is: fn(&Finding) -> bool| {
-            let results = among.iter().zip(&results);
-            results.filter(|(_, result)| is(&result.finding)).map(|(&case, _)| case).collect()
-        };
-        let critical = found(|finding| matches!(finding, Finding::CriticalFailure(_)));
-        let broken = found(|finding| matches!(finding, Finding::MustPassBroken));
+        let results = among.iter().zip(gate.decision().cases);
+        let critical = results.filter(|(_, it)| matches!(it.finding, Finding::CriticalFailure(_)));
+        let critical = critical.map(|(&case, _)| case).collect();
         let stored: Option<_> = stored.collect();
-        Ok(stored.map(|stored| Recording { stored, steady: gate.is_steady(), critical, broken }))
+        Ok(stored.map(|stored| Recording { stored, steady: gate.is_steady(), critical }))
+    }
+
+    /// A snapshot's scores of the cases that it has.
+    pub fn recorded_in(&self, snapshot: &snapshot::Snapshot) -> Recording {
+        let stored = |(case, it): (_, &Case)| Some((case, snapshot.cases.get(&it.id)?.stored()));
+        let stored = self.cases.iter().enumerate().filter_map(stored).collect();
+        Recording { stored, steady: snapshot.steady, critical: HashSet::new() }
     }
 
     /// Whether the spec that `bench` runs is worse than the suite's snapshot. It judges the trials
     /// of that spec's recording, so a bench that has those at hand runs few more.
-    pub fn is_below(&self, bench: &mut impl Bench, snapshot: &snapshot::Snapshot) -> Result<bool> {
-        let cases = self.cases.iter().map(|case| Case {
-            stored: snapshot.cases.get(&case.id).map(|line| line.stored()),
-            ..case.clone()
-        });
-        let stored = Some(Snapshot { steady: snapshot.steady, ..Snapshot::default() });
-        let policy =
-            Policy { error_rate: self.policy.error_rate, name_fixes: false, ..Policy::default() };
-        let mut gate =
-            Gate::new(cases.collect(), Baselines { live: None, snapshot: stored }, policy);
-        drive(&mut gate, &self.all(), bench, Step::Record)?;
+    pub fn is_below(&self, bench: &mut impl Bench, snapshot: &Recording) -> Result<bool> {
+        let policy = Policy { error_rate: self.policy.error_rate, ..Policy::default() };
+        let decision = self.judge(bench, Step::Record, &self.all(), snapshot, policy)?;
         let fell = |reason: &Reason| {
             matches!(reason, Reason::Regressions { .. } | Reason::LowerScore { .. })
         };
-        Ok(gate.decision().reasons.iter().any(fell))
+        Ok(decision.reasons.iter().any(fell))
     }
 
     /// The weighted score of these recorded cases, if there are any.
@@ -250,88 +268,149 @@ impl Referee {
         current: &Recording,
         share: f64,
     ) -> Result<Result<Decision, Loss>> {
-        let policy = Policy { share, name_fixes: false, ..self.policy.clone() };
-        let mut baselines = current.baselines();
-        // A recording has no latency or cost.
-        baselines.live = self.trades().then(|| "the spec to beat".into());
-        let cases = self.visible.iter().map(|&case| self.against(current, case)).collect();
-        let mut gate = Gate::new(cases, baselines, policy);
-        drive(&mut gate, &self.visible, bench, Step::Gate)?;
-        let decision = gate.decision();
-        let found = |finding| decision.cases.iter().any(|case| case.finding == finding);
+        let mut policy = Policy { share, ..self.policy.clone() };
+        let tagged = |among: &[usize], tag: &str| {
+            among.iter().any(|&case| self.cases[case].tags.iter().any(|own| **own == *tag))
+        };
+        policy
+            .min_tag_score
+            .retain(|tag, _| tagged(&self.visible, tag) || !tagged(&self.held_out, tag));
+        let decision = self.judge(bench, Step::Gate, &self.visible, current, policy)?;
         Ok(match decision.verdict {
             // A small share makes a regression harder to prove, which must not let one through.
-            Verdict::Promote if found(Finding::Suspected) => Err(Loss::Suspected),
+            Verdict::Promote if has(&decision, Finding::Suspected) => Err(Loss::Suspected),
             Verdict::Promote => Ok(decision),
-            Verdict::Invalid if found(Finding::Unmeasured) => Err(Loss::Unmeasured),
-            verdict => {
-                let reasons: Vec<_> = decision.reasons.iter().map(ToString::to_string).collect();
-                Err(Loss::Gate(verdict, reasons.join("; ")))
-            }
+            _ => Err(Loss::of(&decision, Loss::Gate)),
         })
     }
 
-    /// Records a proposal that the gate promoted, which is its last chance to fail.
+    /// Makes sure that a gain is the proposal's doing, by trying the spec to beat on its aims again.
+    /// A dataset behind a link, a service or the model may have changed since that was recorded. In
+    /// a trade both specs have run live already.
+    pub fn control(
+        &self,
+        bench: &mut impl Bench,
+        current: &Recording,
+        aims: &[usize],
+    ) -> Result<Result<(), Loss>> {
+        if self.trades() {
+            return Ok(Ok(()));
+        }
+        let policy = Policy { error_rate: CONTROL_ERROR_RATE, ..Policy::default() };
+        let decision = self.unmarked().judge(bench, Step::Control, aims, current, policy)?;
+        Ok(match decision.verdict {
+            Verdict::Promote => Err(Loss::Drift),
+            _ if has(&decision, Finding::Unmeasured) => Err(Loss::Unmeasured),
+            _ => Ok(()),
+        })
+    }
+
+    /// Records a proposal that the gate promoted, and judges that recording on every case.
     pub fn confirm(
         &self,
         bench: &mut impl Bench,
-        start: &Recording,
-    ) -> Result<Result<Recording, Loss>> {
+        Earlier { current, start, snapshot }: Earlier<'_>,
+    ) -> Result<Result<Confirmed, Loss>> {
         let Some(new) = self.record(bench, &self.all())? else { return Ok(Err(Loss::Unmeasured)) };
         let score = |recording| self.score(recording, &self.visible).unwrap_or(0.0);
         let excused = self.policy.allow_known_critical && new.critical.is_subset(&start.critical);
-        Ok(if !new.critical.is_empty() && !excused {
-            Err(Loss::Critical)
-        } else if !new.broken.is_subset(&start.broken) || self.sinks(&new, start) {
-            Err(Loss::Broken)
-        } else if score(&new) < score(start) - TOLERANCE {
-            Err(Loss::BelowStart)
-        } else {
-            Ok(new)
-        })
-    }
-
-    /// Whether the suite or a tag, held-out cases and all, has fallen and is under its floor.
-    fn sinks(&self, new: &Recording, start: &Recording) -> bool {
-        let tagged = |tag: &str| {
-            let has = |case: &usize| self.cases[*case].tags.iter().any(|own| **own == *tag);
-            self.all().into_iter().filter(has).collect()
-        };
-        let of_tags = self.floors.iter().map(|(tag, floor)| (tagged(tag), *floor));
-        let mut floors = of_tags.chain(self.policy.min_score.map(|floor| (self.all(), floor)));
-        floors.any(|(among, floor): (Vec<_>, _)| {
-            let scores = self.score(new, &among).zip(self.score(start, &among));
-            scores.is_some_and(|(new, start)| new < floor.min(start) - TOLERANCE)
-        })
-    }
-
-    /// Whether the held-out cases, taken together, are worse than in `before`. It judges the trials
-    /// of the candidate's recording, so a bench that has those at hand runs few more.
-    pub fn held_out_fell(&self, bench: &mut impl Bench, before: &Recording) -> Result<bool> {
-        if self.held_out.is_empty() {
-            return Ok(false);
+        if !new.critical.is_empty() && !excused {
+            return Ok(Err(Loss::Critical));
         }
-        let rounds = self.held_out.iter().map(|case| before.stored[case].total.trials).min();
-        let policy = Policy { error_rate: HELD_OUT_ERROR_RATE, rounds, ..Policy::default() };
-        let plain = |&case: &usize| Case {
-            critical: false,
-            must_pass: false,
-            ..self.against(before, case)
-        };
-        let cases = self.held_out.iter().map(plain).collect();
-        let mut gate = Gate::new(cases, before.baselines(), policy);
-        drive(&mut gate, &self.held_out, bench, Step::Record)?;
-        let decision = gate.decision();
-        anyhow::ensure!(
-            decision.measured == self.held_out.len(),
-            "the held-out cases could not be measured"
-        );
-        let lower = decision.difference.is_some_and(|by| by.estimate < -TOLERANCE);
-        Ok(lower && decision.verdict != Verdict::Hold && decision.verdict != Verdict::Promote)
+        if score(&new) < score(start) - TOLERANCE {
+            return Ok(Err(Loss::BelowStart));
+        }
+        let mut earlier = vec![current, start];
+        earlier.dedup();
+        for before in &earlier {
+            if let Err(loss) = self.check_held_out(bench, before)? {
+                return Ok(Err(loss));
+            }
+        }
+        let mut policy = self.policy.clone();
+        if self.trades() {
+            // Only the spec to beat runs live, and stored scores can't show what was traded.
+            earlier.truncate(1);
+        } else {
+            earlier.extend(snapshot);
+            policy.rounds = policy.rounds.max(new.trials());
+        }
+        let mut has_regressions = false;
+        for before in earlier {
+            let decision = self.judge(bench, Step::Record, &self.all(), before, policy.clone())?;
+            if !matches!(decision.verdict, Verdict::Hold | Verdict::Promote) {
+                return Ok(Err(Loss::of(&decision, Loss::WholeSuite)));
+            }
+            has_regressions |= regressions(&decision) > 0;
+        }
+        Ok(Ok(Confirmed { recording: new, has_regressions }))
     }
 
-    fn against(&self, recording: &Recording, case: usize) -> Case {
-        Case { stored: recording.stored.get(&case).cloned(), ..self.cases[case].clone() }
+    /// Finds fault if the held-out cases are worse than in `before`, one of them or their total. It
+    /// judges the trials of the candidate's recording, so a bench that has those at hand runs few more.
+    pub fn check_held_out(
+        &self,
+        bench: &mut impl Bench,
+        before: &Recording,
+    ) -> Result<Result<(), Loss>> {
+        if self.held_out.is_empty() {
+            return Ok(Ok(()));
+        }
+        let rounds = before.trials();
+        let policy = Policy { error_rate: HELD_OUT_ERROR_RATE, rounds, ..Policy::default() };
+        let decision =
+            self.unmarked().judge(bench, Step::Record, &self.held_out, before, policy)?;
+        let is_lower = decision.difference.is_some_and(|by| by.estimate < -TOLERANCE)
+            && !matches!(decision.verdict, Verdict::Hold | Verdict::Promote);
+        let broke = !self.trades() && regressions(&decision) > self.policy.allow_regressions;
+        Ok(if decision.measured < self.held_out.len() {
+            Err(Loss::Unmeasured)
+        } else if is_lower || broke {
+            Err(Loss::HeldOut)
+        } else {
+            Ok(())
+        })
+    }
+
+    /// The referee of the same cases, none of them critical or `must_pass`, for a test of scores alone.
+    fn unmarked(&self) -> Self {
+        let unmarked = |case: &Case| Case { critical: false, must_pass: false, ..case.clone() };
+        Self::new(self.cases.iter().map(unmarked).collect(), self.policy.clone())
+    }
+
+    /// A gate's decision on the cases at the positions `among`, against `before`.
+    fn judge(
+        &self,
+        bench: &mut impl Bench,
+        step: Step,
+        among: &[usize],
+        before: &Recording,
+        policy: Policy,
+    ) -> Result<Decision> {
+        let against = |&case: &usize| Case {
+            stored: before.stored.get(&case).cloned(),
+            ..self.cases[case].clone()
+        };
+        let baselines = Baselines {
+            // A recording has no latency or cost.
+            live: trades(&policy).then(|| "the spec to beat".into()),
+            snapshot: Some(Snapshot { steady: before.steady, ..Snapshot::default() }),
+        };
+        let policy = Policy { name_fixes: false, ..policy };
+        let mut gate = Gate::new(among.iter().map(against).collect(), baselines, policy);
+        drive(&mut gate, among, bench, step)?;
+        Ok(gate.decision())
+    }
+}
+
+impl Loss {
+    /// That of a decision which is not good enough.
+    fn of(decision: &Decision, said: fn(Verdict, String) -> Self) -> Self {
+        if decision.verdict == Verdict::Invalid && has(decision, Finding::Unmeasured) {
+            return Self::Unmeasured;
+        }
+        let reasons: Vec<_> = decision.reasons.iter().map(ToString::to_string).collect();
+        said(decision.verdict, reasons.join("; "))
     }
 }
 
@@ -340,10 +419,22 @@ impl Recording {
         self.stored[&case].total.mean
     }
 
-    fn baselines(&self) -> Baselines {
-        let snapshot = Snapshot { steady: self.steady, ..Snapshot::default() };
-        Baselines { live: None, snapshot: Some(snapshot) }
+    /// How many trials every case has.
+    fn trials(&self) -> Option<u32> {
+        self.stored.values().map(|stored| stored.total.trials).min()
     }
+}
+
+fn trades(policy: &Policy) -> bool {
+    policy.latency_weight > 0.0 || policy.cost_weight > 0.0
+}
+
+fn has(decision: &Decision, finding: Finding) -> bool {
+    decision.cases.iter().any(|case| case.finding == finding)
+}
+
+fn regressions(decision: &Decision) -> usize {
+    decision.cases.iter().filter(|case| case.finding.is_regression()).count()
 }
 
 /// Runs a gate whose cases are those of the suite at the positions `among`.

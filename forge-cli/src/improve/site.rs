@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use forge_harness::{
-    agent::redact,
+    agent::{redact, whole_file},
     plan::{self, Description, Plan, Work},
 };
 
@@ -28,7 +28,7 @@ pub const PLAN: &str = "plan.json";
 /// The folder that holds a repository's loops.
 pub fn home(git: &Git) -> Result<PathBuf> {
     let shared = git.run("rev-parse --path-format=absolute --git-common-dir", &[])?;
-    Ok(Path::new(&shared).canonicalize()?.join("forge-improve"))
+    Ok(dunce::canonicalize(shared)?.join("forge-improve"))
 }
 
 /// The sole use of a repository's [`home`]. Dropping it removes the worktree.
@@ -46,7 +46,7 @@ pub struct Claim {
 impl Claim {
     pub fn take(here: &Path) -> Result<Self> {
         let git = Git::at(here);
-        let user = Path::new(&git.run("rev-parse --show-toplevel", &[])?).canonicalize()?;
+        let user = dunce::canonicalize(git.run("rev-parse --show-toplevel", &[])?)?;
         let home = home(&git)?;
         fs::create_dir_all(&home)?;
         let mut open = File::options();
@@ -81,6 +81,10 @@ pub struct Site {
     pub snapshot: PathBuf,
     /// The worktree's root.
     pub tree: PathBuf,
+    /// The cargo workspace in it.
+    workspace: PathBuf,
+    /// The commit that it holds.
+    commit: String,
 }
 
 /// Hands plans to the test binary.
@@ -96,7 +100,7 @@ impl Site {
     pub fn prepare(claim: Claim, suite: &Suite, commit: &str, options: &Options) -> Result<Self> {
         let target = options.target_dir.as_ref().map(path::absolute).transpose()?;
         let target = target.unwrap_or_else(|| claim.home.join("target"));
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.into());
         ensure!(
             real(&target) != real(&suite.target),
             "--target-dir is your own target folder, where the loop's build would replace yours"
@@ -138,7 +142,22 @@ impl Site {
             ))
         );
         let snapshot = description.snapshot.strip_prefix(&tree)?.to_owned();
-        Ok(Self { runner, git, description, spec, snapshot, tree })
+        Ok(Self {
+            runner,
+            git,
+            description,
+            spec,
+            snapshot,
+            tree,
+            workspace,
+            commit: commit.into(),
+        })
+    }
+
+    /// Undoes all that was done to the worktree since it was built.
+    pub fn reset(&self) -> Result<()> {
+        tree::reset(&self.runner.claim.user, &self.tree, &self.commit)?;
+        tree::close_workspace(&self.workspace)
     }
 }
 
@@ -160,7 +179,7 @@ impl Runner {
         suite.arg("--list").stdout(output.try_clone()?).stderr(output);
         let status = process::wait(suite.spawn().context("can't start the suite")?, deadline)?;
         let printed = redact(&String::from_utf8_lossy(&fs::read(&log)?)).into_owned();
-        fs::write(&log, &printed)?;
+        whole_file::write(&log, &printed)?;
         let last = printed.lines().last().unwrap_or_default();
         match status {
             None => Err(Limit::time().into()),

@@ -2,9 +2,9 @@
 
 use std::{env, fs, path::PathBuf, time::SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use forge_harness::{
-    agent::calls::Settings,
+    agent::{calls::Settings, whole_file},
     gate::{Policy, Verdict},
     plan,
 };
@@ -19,7 +19,7 @@ use super::{
     history::Limits,
     lab::{Lab, Limit},
     proposer::Proposer,
-    referee::{Referee, hold_out_a_share},
+    referee::{Loss, Referee, hold_out_a_share},
     site::{Claim, Site},
 };
 
@@ -40,7 +40,7 @@ pub fn improve(options: &Options) -> Result<(String, Result<()>)> {
         return Ok(("this was a dry run: no model was called, and no branch made".into(), Ok(())));
     }
     let mut climb = ready.start(folder, history)?;
-    let ended = climb
+    let ended: Result<String> = climb
         .run()
         .or_else(|error| Ok(format!("{}, and add --resume", error.downcast::<Limit>()?)));
 
@@ -48,7 +48,11 @@ pub fn improve(options: &Options) -> Result<(String, Result<()>)> {
     let held = history.after(history.held).0;
     let diff =
         git.run("diff --no-color --no-ext-diff", &[&history.start, &held, &"--", &lab.site.spec])?;
-    let why = ended.as_deref().unwrap_or("by an error; once that is mended, add --resume");
+    let why = match &ended {
+        Ok(why) => why,
+        Err(error) if error.is::<Lasting>() => "by an error",
+        Err(_) => "by an error; once that is mended, add --resume",
+    };
     Ok((display::summary(history, &diff, &lab.ledger, &lab.folder, why), ended.map(drop)))
 }
 
@@ -79,7 +83,7 @@ impl Ready {
         let Self { site, proposer, referee, guard, spec, settings } = self;
         let lab = Lab::open(site, folder, settings, history.limits)?;
         fs::create_dir_all(lab.of(0))?;
-        fs::write(lab.spec(0), spec)?;
+        whole_file::write(lab.spec(0), spec)?;
         Ok(Climb { lab, referee, proposer, guard, history })
     }
 }
@@ -102,27 +106,30 @@ pub fn check_held_out(options: &Options, base: &str) -> Result<(String, Verdict)
         let shown = git.command("cat-file --filters").arg(&object).output()?;
         ensure!(shown.status.success(), "there is no spec {object}");
         fs::create_dir_all(lab.of(number))?;
-        fs::write(lab.spec(number), shown.stdout)?;
+        whole_file::write(lab.spec(number), shown.stdout)?;
         let recorded = referee.record(&mut lab.bench(number, 0), &referee.held_out)?;
         recorded.with_context(|| format!("a case could not be measured: {}", lab.last_error))
     };
     let (before, after) = (record(0, &base)?, record(1, &head)?);
-    let fell = referee.held_out_fell(&mut lab.bench(1, 0), &before)?;
+    let (word, verdict) = match referee.check_held_out(&mut lab.bench(1, 0), &before)? {
+        Ok(()) => ("held", Verdict::Hold),
+        Err(Loss::HeldOut) => ("got worse", Verdict::Reject),
+        Err(_) => bail!("a case could not be measured: {}", lab.last_error),
+    };
     let [from, to] = [before, after].map(|it| referee.score(&it, &referee.held_out).unwrap_or(0.0));
-    let (word, verdict) =
-        if fell { ("got worse", Verdict::Reject) } else { ("held", Verdict::Hold) };
     let (change, cost) = (display::change(from, to), display::cost(&lab.ledger));
     Ok((format!("the held-out cases {word}, {change}\ncost: {cost}"), verdict))
 }
 
 pub(super) fn locate(options: &Options) -> Result<(Claim, Suite)> {
-    let here = env::current_dir()?.canonicalize()?;
+    let here = dunce::canonicalize(env::current_dir()?)?;
     let suite = Suite::find(&here, options).map_err(Lasting)?;
     Ok((Claim::take(&here)?, suite))
 }
 
 fn last(claim: &Claim, suite: &Suite) -> Result<(PathBuf, History)> {
-    let is_ours = |it: &History| it.package == suite.package && it.suite == suite.name;
+    let names = [&suite.name, &suite.name_in_runs];
+    let is_ours = |it: &History| it.package == suite.package && names.contains(&&it.suite);
     let last = History::all(&claim.user)?.into_iter().rfind(|(_, history)| is_ours(history));
     last.context("this suite has no loop to resume; start one without --resume")
 }

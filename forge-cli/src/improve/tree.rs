@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use super::git::Git;
 
-/// Untracked things that builds and runs write to.
-const LEFT_OUT: [&str; 3] = ["target", ".forge", "__pycache__"];
+/// The names of the untracked folders that builds and runs write to.
+pub const OUTPUT_FOLDERS: [&str; 3] = ["target", ".forge", "__pycache__"];
 
 /// Names the commit and the root of a worktree that is whole.
 const PLANTED: &str = "planted";
@@ -22,11 +22,8 @@ pub fn plant(user: &Path, commit: &str, home: &Path) -> Result<PathBuf> {
     let label = format!("{commit} {}\n", user.display());
     if let Some(root) = planted.strip_prefix(&label).map(PathBuf::from)
         && root.join(".git").is_file()
-        && Git::at(&root).run("checkout --quiet --force --detach", &[&commit]).is_ok()
+        && reset(user, &root, commit).is_ok()
     {
-        // The user's `.env` may have changed since.
-        Git::at(&root).run("clean --quiet --force -d -x", &[])?;
-        bring_untracked(user, &root)?;
         return Ok(root);
     }
     let (git, mirror) = (Git::at(user), home.join("tree"));
@@ -40,7 +37,8 @@ pub fn plant(user: &Path, commit: &str, home: &Path) -> Result<PathBuf> {
         fs::create_dir_all(&root)?;
         for entry in fs::read_dir(pair[0]).into_iter().flatten().flatten() {
             if entry.path() != pair[1] && entry.file_name() != ".git" {
-                link(&entry.path(), &root.join(entry.file_name()))?;
+                // Few neighbours are needed, and Windows refuses a link to some of its own files.
+                let _ = link(&entry.path(), &root.join(entry.file_name()));
             }
         }
         root.push(pair[1].file_name().unwrap_or_default());
@@ -49,6 +47,14 @@ pub fn plant(user: &Path, commit: &str, home: &Path) -> Result<PathBuf> {
     bring_untracked(user, &root)?;
     fs::write(home.join(PLANTED), label + &root.to_string_lossy())?;
     Ok(root)
+}
+
+/// Makes the worktree at `root` hold `commit` and the user's untracked files as they are now.
+pub fn reset(user: &Path, root: &Path, commit: &str) -> Result<()> {
+    let git = Git::at(root);
+    git.run("checkout --quiet --force --detach", &[&commit])?;
+    git.run("clean --quiet --force -d -x", &[])?;
+    bring_untracked(user, root)
 }
 
 fn bring_untracked(user: &Path, root: &Path) -> Result<()> {
@@ -60,7 +66,7 @@ fn bring_untracked(user: &Path, root: &Path) -> Result<()> {
     for path in untracked.split_terminator('\0').chain(submodules) {
         let path = path.trim_end_matches('/');
         let (from, to) = (user.join(path), root.join(path));
-        let is_output = LEFT_OUT.iter().any(|name| from.ends_with(name))
+        let is_output = OUTPUT_FOLDERS.iter().any(|name| from.ends_with(name))
             || from.join(".rustc_info.json").exists();
         // A submodule is checked out as an empty folder.
         let _ = fs::remove_dir(&to);
@@ -121,6 +127,7 @@ fn bring(from: &Path, to: &Path) -> io::Result<()> {
         Ok(it) if it.is_file() && it.len() < LARGE => {
             fs::copy(from, to).map(drop).or_else(|_| link(from, to))
         }
+        Ok(it) if it.is_file() => link(from, to).or_else(|_| fs::copy(from, to).map(drop)),
         _ => link(from, to),
     }
 }
@@ -130,8 +137,8 @@ fn link(from: &Path, to: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(from, to)
 }
 
+/// A symbolic link takes a privilege that most users lack. These kinds of link take none.
 #[cfg(windows)]
 fn link(from: &Path, to: &Path) -> io::Result<()> {
-    use std::os::windows::fs::{symlink_dir, symlink_file};
-    if from.is_dir() { symlink_dir(from, to) } else { symlink_file(from, to) }
+    if from.is_dir() { junction::create(from, to) } else { fs::hard_link(from, to) }
 }

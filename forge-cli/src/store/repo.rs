@@ -43,8 +43,8 @@ impl Repo {
 
     /// The one around `folder`.
     pub fn at(folder: &Path) -> Result<Self> {
-        let folder =
-            folder.canonicalize().with_context(|| format!("can't find {}", folder.display()))?;
+        let folder = dunce::canonicalize(folder)
+            .with_context(|| format!("can't find {}", folder.display()))?;
         let git = Git::at(&folder);
         let found =
             git.run("rev-parse --path-format=absolute --show-toplevel --git-common-dir", &[]).ok();

@@ -47,9 +47,24 @@ fn the_loop_resumes_on_top_of_its_commit() {
     let committed = git(&repo, "rev-parse better");
     let spec = "know art\\nknow law\\nknow maths\\nknow music\\n";
     let run = improve(cli(repo.root(), ""), spec).args("--resume --iterations 3").run();
-    run.exits(0).says("3/3 committed").omits("2/3").says("2 committed, 0 reverted, 1 discarded");
+    run.exits(0).says("3/3 committed").omits("2/3").says("2 committed");
     run.says("visible: 62.5% to 100.0%");
     assert_eq!(git(&repo, "rev-parse better~"), committed);
+}
+
+#[test]
+fn a_commit_that_waited_for_its_held_out_check_is_decided_again() {
+    let repo = improved();
+    // As the loop was left when it stopped just before that check.
+    let history = format!(".git/forge-improve/loops/{}/history.json", only_name_in("loop"));
+    // Packages of one name share one binary.
+    for file in [&history, "Cargo.toml"] {
+        repo.edit(file, "frozen-loop", "frozen-unchecked");
+    }
+    git(repo.edit(&history, r#""held": 2"#, r#""held": 0"#), "branch --force better main");
+    let run = improve(cli(repo.root(), ""), "").arg("--resume").run();
+    run.exits(0).omits("1/2").says("2/2 committed");
+    assert!(git(&repo, "show better:AGENT.md").ends_with("know maths"));
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_loop_that_is_killed_at_every_step_leaves_the_repo_alone_and_resumes() {
     }
     let run = improve().run();
     let trials = around.read("calls.log").len();
-    run.exits(0).says("1 committed, 0 reverted").says(&format!("cost:     {trials} trials"));
+    run.exits(0).says("1 committed, 0 discarded").says(&format!("cost:     {trials} trials"));
     let steps = around.read("steps");
     assert!(kills > 30 && steps.contains("commit-tree") && steps.contains("/gate/"), "{steps}");
     assert!(agent.state() == before);

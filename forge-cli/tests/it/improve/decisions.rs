@@ -47,29 +47,42 @@ fn a_gain_is_committed_and_everything_else_is_discarded() {
 }
 
 #[test]
-fn an_edit_that_harms_held_out_cases_is_reverted_at_the_tenth_iteration_and_at_the_end() {
-    let agent = Agent::new("improve-reverts");
-    let mut specs = vec![String::new(); 12];
-    specs[0] = with("know music\nforget law");
-    specs[10] = with("know music");
-    let run = agent.propose("--branch better --iterations 11", &specs).run();
-    run.exits(0).says("1/11 committed").says("got worse, 75.0% to 50.0% (-25.0 points): reverted");
-    run.says("1 committed, 1 reverted, 9 discarded");
-    assert!(agent.request(9)["spec"].as_str().unwrap().contains("forget law"));
-    assert_eq!(agent.request(10)["spec"], SPEC);
+fn a_held_out_case_is_not_broken_for_the_sake_of_another() {
+    let agent = Agent::new("improve-swaps");
+    let specs = [with("know music\nknow maths\nforget law"), with("know music\nknow maths")];
+    let run = agent.propose("--branch b --iterations 2", &specs).run();
+    run.exits(0).says("1/2 discarded: it made the agent worse on unseen").says("2/2 committed");
+    assert!(!agent.git("show b:tests/snapshots/improved.snap").contains(" 0/3"));
+    assert_eq!((agent.commits("b"), &agent.request(1)["spec"]), (1, &SPEC.into()));
+}
 
-    specs[11] = with("know music\nknow maths\nforget law");
-    let run = agent.propose("--resume --iterations 12", &specs).run();
-    // One held-out case broke and one was fixed, and only the aggregate counts.
-    run.exits(0).says("12/12 committed").says("held-out cases held, 75.0% to 75.0%");
+#[test]
+fn the_held_out_check_by_itself_finds_a_broken_case_behind_an_equal_total() {
+    let agent = Agent::new("improve-checks");
+    agent.write("AGENT.md", &with("know maths")).commit();
+    agent.improve("--check-held-out HEAD~").run().exits(0).says("held, 75.0% to 100.0%");
+    agent.write("AGENT.md", &with("know maths\nforget law")).commit();
+    agent.improve("--check-held-out HEAD~").run().exits(101).says("got worse, 100.0% to 75.0%");
+    agent.improve("--check-held-out HEAD~2").run().exits(101).says("got worse, 75.0% to 75.0%");
+}
 
-    agent.write("AGENT.md", &with("forget law")).commit();
-    agent.improve("--check-held-out HEAD~").run().exits(101).says("got worse, 75.0% to 50.0%");
+#[test]
+fn a_limit_that_only_the_whole_suite_breaks_keeps_a_proposal_out() {
+    for floor in ["min_score = 0.95", "min_scorer_score = { contains = 0.9 }"] {
+        let agent = Agent::new("improve-floors");
+        agent.around.edit("agent/tests/cases.jsonl", "maths 15", "sport 15");
+        agent.write("forge.toml", floor).commit();
+        let run = agent.propose("--iterations 1", &[with("know maths\nknow music")]).run();
+        run.exits(0).says("1/1 discarded: on all cases, the gate said reject").says("the floor of");
+    }
+}
 
-    let agent = Agent::new("improve-reverts");
-    let run = agent.propose("--branch better --iterations 1", &specs).run();
-    run.exits(0).says("1/1 committed").says("0 committed, 1 reverted");
-    assert_eq!(agent.commits("better"), 0);
+#[test]
+fn a_held_out_regression_that_the_policy_allows_is_flagged_for_review() {
+    let agent = Agent::new("improve-allows");
+    agent.write("forge.toml", "allow_regressions = 1").commit();
+    let run = agent.propose("--iterations 1", &[with("know maths\nforget law")]).run();
+    run.exits(0).says("1/1 committed").says("it has regressions, so review it");
 }
 
 #[test]
@@ -87,7 +100,7 @@ fn a_held_out_case_that_must_pass_is_not_traded_for_another() {
     agent.write("tests/cases.jsonl", &rows.replace(r#""id":14"#, r#""id":14,"must_pass":true"#));
     agent.commit();
     let run = agent.propose("--branch b --iterations 1", &[with("know maths\nforget law")]).run();
-    run.exits(0).says("it broke a must_pass case");
+    run.exits(0).says("1/1 discarded");
     assert_eq!(agent.commits("b"), 0);
 }
 

@@ -19,7 +19,7 @@ fn no_expected_value_rubric_reason_or_held_out_input_reaches_the_proposer() {
         let pass = !request.body().contains("No idea.");
         json!({"reason": "The SECRET reasoning.", "pass": pass}).to_string()
     });
-    let run = (agent.improve("--iterations 6").env("SCRIPT_JUDGE", "1"))
+    let run = (agent.improve("--iterations 6 --proposer-model large").env("SCRIPT_JUDGE", "1"))
         .env("OPENAI_BASE_URL", judge.url())
         .env("ANTHROPIC_BASE_URL", proposer.origin())
         .env("ANTHROPIC_API_KEY", "not-a-real-key")

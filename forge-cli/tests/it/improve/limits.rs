@@ -26,6 +26,30 @@ fn limits_stop_a_loop_in_order_and_resuming_pays_for_nothing_twice() {
 }
 
 #[test]
+fn a_budget_that_runs_out_after_a_commit_leaves_it_on_the_branch() {
+    let tries = (0..9).map(|number| with(&format!("know maths\nforget law\nTry {number}.")));
+    let specs: Vec<_> = tries.collect();
+    // A held-out case that drops takes further trials to check.
+    let allowing = || {
+        let agent = Agent::new("improve-keeps");
+        agent
+            .write("forge.toml", "allow_regressions = 1\nrecord_trials = 2\nerror_rate = 0.2")
+            .commit();
+        agent
+    };
+    let agent = allowing();
+    let run = agent.propose("--iterations 1", &specs).run();
+    let cost = run.exits(0).stdout.lines().find_map(|line| line.strip_prefix("cost:")).unwrap();
+    let calls = cost.split_whitespace().next().unwrap();
+
+    let agent = allowing();
+    let run =
+        agent.propose(&format!("--branch b --iterations 9 --max-calls {calls}"), &specs).run();
+    run.exits(0).says("1/9 committed").says(&format!("budget of {calls} calls"));
+    assert_eq!(agent.commits("b"), 1);
+}
+
+#[test]
 fn dollars_count_for_the_suite_and_the_proposer_together() {
     let agent = Agent::new("improve-dollars");
     let price = "{ input = 1000000, output = 0 }";

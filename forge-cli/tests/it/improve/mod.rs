@@ -4,7 +4,9 @@ mod crashes;
 mod decisions;
 mod leaks;
 mod limits;
+mod proposers;
 mod real;
+mod tampering;
 
 use std::path::PathBuf;
 

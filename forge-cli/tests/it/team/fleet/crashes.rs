@@ -49,10 +49,9 @@ fn a_job_that_is_killed_before_and_between_its_commits_goes_on_where_it_was() {
     let id = fleet.add("a");
     fleet.kill_at("w1", "trial */1/gate/*");
     fleet.kill_at("w2", "propose maths music");
-    // The history has the first commit already, and the remote does not until it is checked.
     let job = fleet.expect(&id, "running", 2);
-    assert!(job["loop"]["commits"] == 1 && job["branch"].is_null(), "{job:#}");
-    let first = fleet.git("-C w2/0/a/clone rev-parse refs/forge/carried");
+    let first = fleet.git(&format!("-C a.git rev-parse {}", branch(&id)));
+    assert!(job["loop"]["commits"] == 1 && job["commit"] == first, "{job:#}");
 
     fleet.finish("w3");
     fleet.expect(&id, "done", 3);
@@ -70,40 +69,28 @@ fn a_job_that_is_killed_before_and_between_its_commits_goes_on_where_it_was() {
 #[test]
 fn a_job_that_is_killed_on_either_side_of_its_push_pays_for_nothing_again() {
     let fleet = Fleet::new(SHORT);
-    let id = fleet.add("a");
+    let id = fleet.add("a --iterations 1");
     fleet.kill_at("w1", "pushing *");
     let paid = fleet.steps("trial") + fleet.steps("propose");
     fleet.kill_at("w2", "pushed *");
     assert!(fleet.expect(&id, "running", 2)["branch"].is_null());
     fleet.finish("w3");
     fleet.expect(&id, "done", 3);
-    fleet.expect_branch("a", &id, BOTH);
+    fleet.expect_branch("a", &id, &["maths"]);
     assert_eq!(fleet.steps("trial") + fleet.steps("propose"), paid);
 }
 
 #[test]
-fn a_branch_that_was_pushed_midway_is_built_on_and_gets_no_commit_that_was_reverted() {
+fn a_job_that_its_budget_ends_has_pushed_every_commit_that_it_made() {
     let fleet = Fleet::new(SHORT);
-    fleet.list("b", "limits.iterations = 11");
-    // The first proposal helps, and the next nine repeat it. The tenth iteration ends in a push.
-    let propose = r#"#!/bin/sh
-echo >>"$AROUND/asked"
-printf 'know %s\n' art law maths
-test $(wc -l <"$AROUND/asked") -lt 11 || cat "$AROUND/last""#;
-    fleet.script("propose", propose);
-    for (last, commits) in [("know music", 2), ("know music\nforget law", 1)] {
-        fleet.around.write("asked", "").write("last", last);
-        let id = fleet.add("b");
-        fleet.kill_at("w1", "trial */11/gate/*");
-        let pushed = fleet.job(&id)["commit"].clone();
-        fleet.finish("w2");
-        let job = fleet.expect(&id, "done", 2);
-        let listed = fleet.git(&format!("-C b.git rev-list --reverse main..{}", branch(&id)));
-        let listed: Vec<_> = listed.lines().collect();
-        assert!(pushed == listed[0] && listed.len() == commits, "{listed:?} {job:#}");
-        assert_eq!(job["loop"]["reverted"], 2 - commits);
-        assert_eq!(fleet.around.read("asked").len(), 11);
-    }
+    let whole = fleet.add("a --iterations 1");
+    fleet.finish("w1");
+    let calls = fleet.job(&whole)["loop"]["spent"]["calls"].take();
+    let id = fleet.add(&format!("a --max-calls {calls}"));
+    fleet.finish("w1");
+    let job = fleet.expect(&id, "done", 1);
+    assert_eq!(job["reason"], format!("the run needs more than its budget of {calls} calls"));
+    fleet.expect_branch("a", &id, &["maths"]);
 }
 
 /// Stops a worker, and none of its children.

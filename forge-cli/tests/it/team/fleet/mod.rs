@@ -182,14 +182,14 @@ impl Fleet {
         assert!(job["reason"].as_str().unwrap().contains(reason), "{job:#}");
     }
 
-    /// The job's branch has one commit for each of these topics, and was pushed once.
+    /// The job's branch has one commit for each of these topics, and each was pushed once.
     #[track_caller]
     fn expect_branch(&self, repo: &str, id: &str, topics: &[&str]) {
         let (git, branch) = (|words| self.git(&format!("-C {repo}.git {words}")), branch(id));
         let learnt: String = topics.iter().map(|topic| format!("know {topic}\n")).collect();
         assert_eq!(git(format!("show {branch}:AGENT.md")) + "\n", SPEC.to_owned() + &learnt);
         assert_eq!(git(format!("rev-list main..{branch}")).lines().count(), topics.len());
-        assert_eq!(self.steps(&format!("pushed refs/heads/{branch}")), 1);
+        assert_eq!(self.steps(&format!("pushed refs/heads/{branch}")), topics.len());
         let job = self.job(id);
         assert_eq!(job["commit"], git(format!("rev-parse {branch}")));
         assert_eq!(job["loop"]["commits"], topics.len());
