@@ -61,9 +61,8 @@ impl Ledger {
         Ok(())
     }
 
-    /// Counts the trials of a journal that went on from this ledger. Gives how many of them made no
-    /// call that the harness saw.
-    pub fn add(&mut self, journal: &Path) -> Result<u64> {
+    /// Counts the trials of a journal that went on from this ledger.
+    fn add(&mut self, journal: &Path) -> Result<()> {
         let mut unseen = 0;
         for trial in lab::read(journal)? {
             let trial = trial?;
@@ -73,7 +72,7 @@ impl Ledger {
             unseen += u64::from(trial.transcript.calls.is_empty());
         }
         self.spend.calls += unseen;
-        Ok(unseen)
+        Ok(())
     }
 
     /// Counts trials whose journal was lost with its machine, at what a trial has cost so far.

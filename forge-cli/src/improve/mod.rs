@@ -12,7 +12,7 @@ pub(crate) mod git;
 pub(crate) mod guard;
 pub(crate) mod history;
 mod lab;
-pub(crate) mod ledger;
+mod ledger;
 mod options;
 mod process;
 mod proposer;

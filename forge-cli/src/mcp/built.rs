@@ -83,7 +83,8 @@ impl Built {
     }
 
     pub fn spec(&self) -> PathBuf {
-        self.description.spec.canonicalize().unwrap_or_else(|_| self.description.spec.clone())
+        dunce::canonicalize(&self.description.spec)
+            .unwrap_or_else(|_| self.description.spec.clone())
     }
 
     /// Makes a run of these cases, and gives its id.
@@ -94,15 +95,17 @@ impl Built {
         caller: &Caller,
     ) -> Result<String> {
         caller.enter(Stage::Waiting);
-        let mut bill = account.admit(&self.suite.root).await?;
+        let mut bill = account.admit(&self.suite.root, cases.len()).await?;
         let scratch = scratch()?;
-        let command = following(&self.suite, &self.binary, Work::Judge { cases }, &scratch)?;
+        let mut command = following(&self.suite, &self.binary, Work::Judge { cases }, &scratch)?;
+        command.envs(bill.variables());
         let (_group, mut child) = spawn(command, Stdio::null())?;
-        let (runs, process) = (self.runs(), child.id().unwrap_or_default());
+        let process = child.id().unwrap_or_default();
         bill.covers(move || self.runs().journal_of(process));
         tokio::select! {
+            biased;
             ended = child.wait() => drop(ended.map_err(Trouble::io("wait for the suite"))?),
-            () = runs.follow(process, |done| caller.enter(Stage::Trials(done))) => {}
+            spent = bill.overrun(|done| caller.enter(Stage::Trials(done))) => return Err(spent),
         }
         let report = Report::read(&scratch.path().join(plan::REPORT)).ok();
         report.and_then(|report| report.run).ok_or_else(|| self.stopped())
@@ -112,10 +115,12 @@ impl Built {
         let scratch = scratch()?;
         let journal = scratch.path().join(plan::JOURNAL);
         caller.enter(Stage::Waiting);
-        let mut bill = account.admit(&self.suite.root).await?;
+        let mut bill = account.admit(&self.suite.root, 1).await?;
         bill.covers(|| Some(journal.clone()));
         caller.enter(Stage::Asking);
-        finish(following(&self.suite, &self.binary, Work::Ask { input }, &scratch)?).await?;
+        let mut command = following(&self.suite, &self.binary, Work::Ask { input }, &scratch)?;
+        command.envs(bill.variables());
+        finish(command).await?;
         let mut trials = Journal::open(&journal).into_iter().flatten();
         let (_, trial) = trials.find_map(|entry| entry.ok()).ok_or_else(|| self.stopped())?;
         Ok(Answered {

@@ -36,10 +36,10 @@ pub struct Options {
     /// How many characters a spec may grow by [default: half of it, and at least 1000]
     #[arg(long, value_name = "CHARACTERS")]
     pub max_growth: Option<usize>,
-    /// Start no run once the session has made this many model calls [default: the suite's budget]
+    /// The most model calls that the session may make [default: the suite's budget]
     #[arg(long, value_name = "N")]
     pub max_calls: Option<u64>,
-    /// Start no run once it has spent this many dollars [default: the suite's budget]
+    /// The most dollars that it may spend [default: the suite's budget]
     #[arg(long, value_name = "AMOUNT", value_parser = crate::improve::dollars)]
     pub max_dollars: Option<f64>,
     /// The history that memory searches.
@@ -49,7 +49,7 @@ pub struct Options {
 
 /// Serves the current folder's workspace on standard input and output, until the client leaves.
 pub async fn serve(options: Options) -> Result<()> {
-    let server = tools::Server::new(env::current_dir()?.canonicalize()?, options);
+    let server = tools::Server::new(dunce::canonicalize(env::current_dir()?)?, options);
     let transport = (tokio::io::stdin(), take_stdout()?);
     let running = server.serve(transport).await.context("no MCP client is on standard input")?;
     running.waiting().await?;

@@ -1,12 +1,6 @@
 //! A suite's runs in `.forge/runs`, and what they show of its visible cases.
 
-use std::{
-    collections::BTreeMap,
-    fs::{self, File},
-    io::{BufRead, BufReader},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use forge_harness::{
     gate::Side,
@@ -20,8 +14,6 @@ use super::{
     visible::{CaseId, Visible},
 };
 use crate::improve::{Failure, Said, binary::Suite};
-
-const POLL: Duration = Duration::from_millis(250);
 
 pub struct Runs {
     folder: PathBuf,
@@ -40,7 +32,7 @@ pub struct Seen {
 
 impl Runs {
     pub fn of(suite: &Suite) -> Self {
-        Self { folder: suite.root.join(".forge/runs"), suite: suite.name.replace('-', "_") }
+        Self { folder: suite.root.join(".forge/runs"), suite: suite.name_in_runs.clone() }
     }
 
     /// Newest first.
@@ -135,22 +127,6 @@ impl Runs {
         let process = process.to_string();
         let id = self.ids().into_iter().find(|id| id.split('-').nth(1) == Some(&process))?;
         Some(self.folder.join(id).join(JOURNAL))
-    }
-
-    /// Keeps telling how many trials the run of this process has finished. It never ends.
-    pub async fn follow(&self, process: u32, tell: impl Fn(usize)) {
-        let (mut journal, mut lines) = (None, 0_usize);
-        loop {
-            journal =
-                journal.or_else(|| File::open(self.journal_of(process)?).ok().map(BufReader::new));
-            // A trial is one write, so only whole lines are met.
-            while journal.as_mut().is_some_and(|it| it.skip_until(b'\n').is_ok_and(|read| read > 0))
-            {
-                lines += 1;
-            }
-            tell(lines.saturating_sub(1));
-            tokio::time::sleep(POLL).await;
-        }
     }
 }
 

@@ -13,9 +13,9 @@ use std::{
     time::SystemTime,
 };
 
+use forge_harness::agent::{redact, whole_file};
 use serde_json::Value;
 use similar::TextDiff;
-use tempfile::NamedTempFile;
 
 use super::{
     answers::Edited,
@@ -87,10 +87,11 @@ impl Editor {
         let remark = guard.check(&old, &new).err().map(|rule| format!(" REVIEW: {rule}"));
         let now = humantime::format_rfc3339_seconds(SystemTime::now());
         let entry = format!("{now} {}{}\n{diff}\n", path.display(), remark.unwrap_or_default());
-        log(&built.suite.root.join(".forge"), &entry).map_err(Trouble::io("log the edit"))?;
+        log(&built.suite.root.join(".forge"), &redact(&entry))
+            .map_err(Trouble::io("log the edit"))?;
 
         let characters = new.chars().count();
-        replace(&path, &styled(new, &saved)).map_err(Trouble::io("write the spec"))?;
+        whole_file::write(&path, styled(new, &saved)).map_err(Trouble::io("write the spec"))?;
         Ok(Edited { diff, characters, max_characters: guard.max_characters })
     }
 
@@ -118,17 +119,4 @@ fn log(store: &Path, entry: &str) -> io::Result<()> {
         fs::write(store.join(".gitignore"), "*\n")?;
     }
     File::options().append(true).create(true).open(store.join(LOG))?.write_all(entry.as_bytes())
-}
-
-/// Written aside and then renamed, so that a run or a crash meets the old spec or the new.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let permissions = path.metadata()?.permissions();
-    if permissions.readonly() {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
-    let mut aside = NamedTempFile::new_in(path.with_file_name(""))?;
-    aside.write_all(text.as_bytes())?;
-    aside.as_file().set_permissions(permissions)?;
-    aside.persist(path)?;
-    Ok(())
 }

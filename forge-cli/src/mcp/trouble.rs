@@ -35,8 +35,8 @@ pub enum Trouble {
     )]
     Stopped(String),
     #[error(
-        "this session has spent its budget, in {0} calls. Ask the user to restart the server, with \
-         `--max-calls` or `--max-dollars` for a larger one"
+        "after {0} calls, this session's budget has no room for that. Run fewer cases, or ask the \
+         user to restart the server, with `--max-calls` or `--max-dollars` for a larger one"
     )]
     Spent(u64),
     #[error("no visible case's id contains that; leave out `filter` to run them all")]

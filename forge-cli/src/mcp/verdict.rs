@@ -36,7 +36,7 @@ pub enum Reason {
     #[error("no visible case rejects by itself; the total, a limit or another case does")]
     Elsewhere,
     #[error(
-        "it could not be judged; `run_agent` shows whether the agent answers, and the run's report shows the user why"
+        "it could not be judged, as when the budget has no room for it; `run_agent` shows whether the agent answers, and the run's report shows the user why"
     )]
     Unjudged,
     #[error("the candidate is shown to be better")]

@@ -1,9 +1,10 @@
-use std::env;
+use std::{env, fs};
 
-use forge_harness_tests::{Command, Repo, checkout};
+use forge_harness::agent::mock::{Answer, Mock};
+use forge_harness_tests::{Command, LIVE, Repo, Suite, checkout};
 use serde_json::json;
 
-use super::{Client, Project, with_model};
+use super::{Client, Project, SECRETIVE, with_model};
 
 #[test]
 fn every_tool_has_both_schemas_and_only_those_that_act_say_so() {
@@ -107,6 +108,49 @@ fn a_session_has_one_budget_for_all_its_runs_and_questions() {
     let mut client = Client::with_options(project.repo.root(), project.command("env"), &options);
     client.call("run_suite", json!({}));
     client.refuses("run_agent", question, "--max-calls");
+}
+
+#[test]
+fn a_suite_with_a_dash_in_its_name_has_its_runs_found_and_counted() {
+    for (package, file) in [("mcp-dashed", "my-suite"), ("mcp-dashed-path", "secretive")] {
+        let repo = Repo::empty();
+        SECRETIVE.write(repo.root(), package);
+        fs::rename(repo.path("tests/secretive.rs"), repo.path(&format!("tests/{file}.rs")))
+            .unwrap();
+        let target = format!("name = 'my-suite'\npath = 'tests/{file}.rs'");
+        repo.edit("Cargo.toml", r#"name = "secretive""#, &target);
+        let project = Project::in_repo(repo);
+        let (root, options) = (project.repo.root(), ["--max-calls", "3"]);
+        let mut client = Client::with_options(root, project.command("env"), &options);
+        let run = client.call("run_suite", json!({"suite": "my-suite"}));
+        assert_eq!(client.call("list_suites", json!({}))["suites"][0]["last_run"], run["run"]);
+        client.call("read_diagnosis", json!({"case": "asks::sql"}));
+        client.refuses("run_agent", json!({"input": "hello"}), "--max-calls");
+    }
+}
+
+#[test]
+fn no_run_takes_a_session_past_its_budget() {
+    let mock = Mock::with(|_| Answer::text("right").usage(1, 1));
+    let repo = Repo::new(Suite::new("paid").features(&["http", "proxy", "tools"]));
+    repo.cases("a b c d").write("forge.toml", "cache = 'off'\n");
+    let env = Command::new("env", repo.root()).env("OPENAI_BASE_URL", mock.url());
+    let mut client = Client::with_options(repo.root(), env, &["--max-calls", "10"]);
+    assert_eq!(client.call("run_suite", json!({}))["verdict"], "hold");
+    for _ in 0..2 {
+        let run = client.attempt("run_suite", json!({}));
+        assert!(mock.requests().len() <= 10, "{run:?}");
+    }
+}
+
+#[test]
+fn a_run_whose_calls_go_unseen_is_stopped_at_the_sessions_budget() {
+    let repo = Repo::new(LIVE);
+    repo.cases("a b c").write("forge.toml", "rounds = 3\ntimeout = '20s'\n");
+    // So that the run can't end before the server has looked.
+    let env = Command::new("env", repo.root()).candidate("*=right,right,hang");
+    let mut client = Client::with_options(repo.root(), env, &["--max-calls", "4"]);
+    client.refuses("run_suite", json!({}), "--max-calls");
 }
 
 #[test]
