@@ -55,3 +55,16 @@ fn a_proposal_that_holds_a_key_is_neither_committed_nor_kept() {
         assert!(!std::fs::read_to_string(&path).unwrap_or(none).contains(KEY), "{path:?}");
     }
 }
+
+#[test]
+fn a_proposer_works_through_the_responses_api() {
+    let agent = Agent::new("improve-responses");
+    let proposer = Mock::new([tagged("know").truncated(), tagged("know maths")]);
+    let improve = agent.improve("--iterations 2 --proposer-model large");
+    let improve = improve.env("OPENAI_BASE_URL", proposer.url());
+    let run = improve.env("FORGE_OPENAI_PROTOCOL", "responses").run();
+    run.exits(0).says("1/2 discarded: the reply was cut").says("2/2 committed");
+    let request = proposer.requests().remove(0);
+    assert!(request.path().ends_with("/responses"), "{request:?}");
+    assert!(request.system().contains("<spec>") && request.question().contains("No idea."));
+}
