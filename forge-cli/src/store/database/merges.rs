@@ -5,7 +5,7 @@ use std::{collections::HashSet, num::NonZeroU16, sync::Arc};
 use anyhow::Result;
 use forge_harness::{
     Digest,
-    gate::{Counts, Shard, Verdict},
+    gate::{Shard, Verdict},
     report::Report,
 };
 use sqlx::AnyConnection;
@@ -72,10 +72,10 @@ pub async fn counted_already(
         let brought = sqlx::query_scalar(sql).bind(suite).bind(other).fetch_all(&mut *connection);
         let brought: HashSet<String> = brought.await?.into_iter().collect();
         for shard in Shard::all(count) {
-            let trials = fingerprint(report, shard);
-            if trials == fingerprint(&theirs, shard) {
-                let ids = trials.into_iter().map(|(id, ..)| id.clone());
-                counted.extend(ids.filter(|id| brought.contains(&text(id))));
+            if fingerprint(report, shard) == fingerprint(&theirs, shard) {
+                let ids = report.cases.iter().map(|case| &case.result.id);
+                let ids = ids.filter(|id| shard.holds(id) && brought.contains(&text(id)));
+                counted.extend(ids.cloned());
             }
         }
     }
@@ -84,7 +84,7 @@ pub async fn counted_already(
 
 /// Tells one run of a shard from another. A report does not say which of its runs was which shard,
 /// but only the same trials give every case the same counts and latency, to the microsecond.
-fn fingerprint(report: &Report, shard: Shard) -> Vec<(&Arc<str>, Counts, [Option<u64>; 2])> {
+fn fingerprint(report: &Report, shard: Shard) -> Vec<impl PartialEq> {
     let cases = report.cases.iter().filter(|case| shard.holds(&case.result.id));
     cases.map(|case| (&case.result.id, case.result.candidate, case.latency_us)).collect()
 }
