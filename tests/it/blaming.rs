@@ -16,7 +16,7 @@ fn an_agent_with_more_errors_of_its_own_than_its_baseline_is_rejected() {
     let repo = Repo::new(LIVE);
     numbered(&repo, 30);
     let run = repo.test("").candidate(ERRING).run();
-    run.rejects().says("errors of its own");
+    run.rejects().says("errors of its own").says("the service is down");
     repo.test("").baseline(ERRING).candidate(ERRING).run().holds();
 }
 
@@ -25,6 +25,10 @@ fn an_agent_with_more_errors_of_its_own_than_its_snapshot_is_rejected() {
     let repo = Repo::new(STORED);
     numbered(&repo, 30);
     repo.record("").test("").candidate(ERRING).run().rejects().says("errors of its own");
+
+    let repo = Repo::new(STORED);
+    numbered(&repo, 30);
+    repo.record(ERRING).test("").candidate(ERRING).run().holds();
 }
 
 #[test]

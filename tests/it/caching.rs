@@ -43,12 +43,13 @@ fn a_cached_failure_of_the_baseline_excuses_nothing() {
     once(repo.cases("a b c"), &mock).run().exits(0);
     go_on();
     on(&repo, &mock).run().rejects().reports("/regressions", ["asks::a"]);
+    on(&repo, &mock).env("FORGE_RESCORE", "last").run().rejects();
     once(&repo, &mock).run().rejects();
 }
 
 #[test]
 fn a_judges_bad_spell_does_not_outlast_it_in_the_cache() {
-    for (cases, reruns) in [(1, "on"), (30, "on")] {
+    for (cases, reruns) in [(1, "on"), (30, "on"), (1, "off")] {
         let (mock, go_on) = changing(|first, request| {
             if first && request.question().contains("says new") { RUDE } else { NOT_RUDE }
         });

@@ -24,6 +24,7 @@ mod budget;
 mod clock;
 mod kept;
 pub(crate) mod limiter;
+mod payer;
 mod run;
 mod scope;
 mod settings;
@@ -32,6 +33,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use budget::{Budget, Spend};
 pub use clock::Stopwatch;
+pub use payer::Payer;
 pub use run::Run;
 pub use scope::{Purpose, Scope};
 pub use settings::{CacheMode, CacheSettings, Price, Retry, Settings};

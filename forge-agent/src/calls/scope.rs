@@ -1,11 +1,12 @@
 use std::{
     collections::BTreeMap,
-    fmt, mem,
+    fmt, fs, mem,
+    path::PathBuf,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
-use super::{CacheMode, Retry, Run, Stopwatch, clock::Clock, kept::Kept, lock};
+use super::{CacheMode, Payer, Retry, Run, Stopwatch, clock::Clock, kept::Kept, lock};
 use crate::{Message, ModelCall, ProviderError, ProviderErrorKind, Spec, Transcript};
 
 tokio::task_local! {
@@ -42,7 +43,7 @@ struct Inner {
     trial: u32,
     purpose: Purpose,
     spec: Option<Spec>,
-    run_id: Option<Arc<str>>,
+    payer: Option<Arc<Payer>>,
     /// How many times over a call gets its retries.
     patience: u32,
     clock: Arc<Clock>,
@@ -59,14 +60,15 @@ struct Record {
     refusal: Option<ProviderError>,
     /// How often each request was answered, so that asking twice is not served one reply twice.
     repeats: BTreeMap<u128, u32>,
+    cache_files: Vec<PathBuf>,
 }
 
 impl Scope {
     /// The scope of a case's trial with that number, which is part of the cache's key.
     pub fn new(run: &Run, trial: u32, purpose: Purpose) -> Self {
         let (clock, record, kept) = Default::default();
-        let (run, spec, run_id, patience) = (run.clone(), None, None, 1);
-        Self(Arc::new(Inner { run, trial, purpose, spec, run_id, patience, clock, record, kept }))
+        let (run, spec, payer, patience) = (run.clone(), None, None, 1);
+        Self(Arc::new(Inner { run, trial, purpose, spec, payer, patience, clock, record, kept }))
     }
 
     /// Makes calls outside any scope belong to this one's run, for the rest of the process.
@@ -75,11 +77,10 @@ impl Scope {
         let _ = FALLBACK.set(self);
     }
 
-    /// Names the run in the cache. When a later process resumes it, the cache serves all that it has
-    /// paid for.
+    /// Names the run in the cache.
     #[must_use]
-    pub fn with_run_id(mut self, id: Arc<str>) -> Self {
-        Arc::make_mut(&mut self.0).run_id = Some(id);
+    pub fn paid_by(mut self, payer: Arc<Payer>) -> Self {
+        Arc::make_mut(&mut self.0).payer = Some(payer);
         self
     }
 
@@ -160,6 +161,14 @@ impl Scope {
         mem::take(&mut lock(&self.0.record).transcript)
     }
 
+    /// Takes a judge's replies out of the cache, unless it was told to hold all.
+    pub fn discard_cached(&self) {
+        for file in mem::take(&mut lock(&self.0.record).cache_files) {
+            // Another run may have been quicker.
+            let _ = fs::remove_file(file);
+        }
+    }
+
     /// Adds a message that no model wrote, such as a tool's output.
     pub fn record(&self, message: Message) {
         lock(&self.0.record).transcript.messages.push(message);
@@ -196,8 +205,15 @@ impl Scope {
         self.0.spec.as_ref()
     }
 
-    pub(crate) fn run_id(&self) -> Option<&str> {
-        self.0.run_id.as_deref()
+    pub(crate) fn payer(&self) -> Option<&Payer> {
+        self.0.payer.as_deref()
+    }
+
+    /// Notes the place of a call in the cache.
+    pub(crate) fn cached_at(&self, file: impl FnOnce() -> PathBuf) {
+        if (self.0.purpose, self.0.run.settings().cache.mode) == (Purpose::Judge, CacheMode::Auto) {
+            lock(&self.0.record).cache_files.push(file());
+        }
     }
 
     /// How a call is retried, given its client's own setting.

@@ -63,7 +63,7 @@ fn passwords_in(value: &str) -> Vec<String> {
             password.into()
         });
     }
-    let settings = value.split(['?', '&', ';', ' ']).filter_map(|it| it.split_once('='));
+    let settings = value.split(['?', '&', ';', ' ', '\n']).filter_map(|it| it.split_once('='));
     passwords.extend(settings.filter(|(name, _)| names_a_key(name)).map(|(_, key)| key.into()));
     passwords
 }

@@ -5,7 +5,6 @@ use std::{
     fs, io,
     io::Write,
     path::PathBuf,
-    sync::LazyLock,
     time::{Duration, SystemTime},
 };
 
@@ -15,7 +14,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{Request, Response};
 use crate::{
     ModelCall, ProviderError, ProviderErrorKind,
-    calls::{CacheMode, CacheSettings, Run, Scope},
+    calls::{CacheMode, CacheSettings, Payer, Run, Scope},
     secret::{holds_key, redact_json},
 };
 
@@ -33,16 +32,6 @@ struct Header {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     payer: Option<Payer>,
 }
-
-/// Who paid for a reply.
-#[derive(Serialize, Deserialize)]
-struct Payer {
-    run: String,
-    /// Tells one process from another that resumes the run.
-    process: u32,
-}
-
-static PROCESS: LazyLock<u32> = LazyLock::new(|| fastrand::u32(..));
 
 #[derive(Deserialize)]
 struct Version {
@@ -73,8 +62,9 @@ impl Slot {
 
     /// The recorded call and its body, if the cache holds them and may serve them.
     pub fn load(&self) -> Result<Option<(ModelCall, String)>, ProviderError> {
-        let (reuses_any, run_id) = (self.scope.may_reuse(), self.scope.run_id());
-        if !reuses_any && run_id.is_none() {
+        self.scope.cached_at(|| self.path());
+        let (reuses_any, payer) = (self.scope.may_reuse(), self.scope.payer());
+        if !reuses_any && !payer.is_some_and(Payer::is_resumed) {
             return Ok(None);
         }
         let path = self.path();
@@ -92,11 +82,12 @@ impl Slot {
         }
         let usable = |header: &Header| {
             let age = Duration::from_secs(now().saturating_sub(header.stored));
-            let resumes = |payer: &Payer| Some(&*payer.run) == run_id && payer.process != *PROCESS;
+            let is_own =
+                payer.zip(header.payer.as_ref()).is_some_and(|(now, then)| now.resumes(then));
             header.bytes == body.len()
                 && header.format <= FORMAT
                 && (self.is_replay() || age < self.settings().expiry)
-                && (reuses_any || header.payer.as_ref().is_some_and(resumes))
+                && (reuses_any || is_own)
         };
         Ok(serde_json::from_str(line).ok().filter(usable).map(|header| (header.call, body.into())))
     }
@@ -143,7 +134,7 @@ impl Slot {
             stored: now(),
             bytes: body.len(),
             call: completion.call.clone(),
-            payer: self.scope.run_id().map(|run| Payer { run: run.into(), process: *PROCESS }),
+            payer: self.scope.payer().cloned(),
         };
         file.write_all(
             [&redact_json(&serde_json::to_string(&header)?), "\n", body].concat().as_bytes(),

@@ -70,7 +70,7 @@ impl Flight {
         let mut scope = stage.scope(id.number, purpose);
         // A reply that led to an error is not worth having again.
         if earlier.attempts == 0 {
-            scope = scope.with_run_id(stage.folder.file_name().unwrap().to_string_lossy().into());
+            scope = scope.paid_by(stage.payer.clone());
         }
         let flight = Self {
             planned,
@@ -83,6 +83,7 @@ impl Flight {
         };
         let setting = Setting {
             screens: planned.purpose == Purpose::Screen && !case.is_critical(),
+            reruns: stage.reruns,
             attempts: stage.retries.saturating_add(1),
             case,
             scope,
@@ -182,8 +183,7 @@ impl Flight {
             == (Side::Baseline, Purpose::Screen)
             && log.transcript.calls.iter().any(|call| call.cached);
         let cached = (replied_from_cache || log.scored_from_cache)
-            && stage.calls.settings().cache.mode == CacheMode::Auto
-            && stage.recording.is_none();
+            && stage.calls.settings().cache.mode == CacheMode::Auto;
         let Log { mut stop, asked, transcript, turns, other_calls, conversations, .. } = log;
         let critical = case.is_critical() && case.task.pass_mark.is_none();
         let broke = checks.iter().any(|(_, check)| !check.passed && (critical || check.critical));

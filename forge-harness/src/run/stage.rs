@@ -10,7 +10,7 @@ use std::{
 
 use forge_harness_agent::{
     Spec,
-    calls::{Purpose, Run, Scope, lock},
+    calls::{Payer, Purpose, Run, Scope, lock},
     secret::restore_json,
 };
 
@@ -37,6 +37,9 @@ pub(crate) struct Stage {
     pub journal: Arc<Writer>,
     pub timeout: Duration,
     pub retries: u32,
+    /// Whether further trials settle what screening finds.
+    pub reruns: bool,
+    pub payer: Arc<Payer>,
 }
 
 /// The trials of an earlier run.

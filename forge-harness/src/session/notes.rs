@@ -1,8 +1,8 @@
 use std::{io, path::Path};
 
 use crate::{
-    gate::Finding,
-    report::{EVIDENCE, Exhibits, Report},
+    gate::{Finding, Side},
+    report::{EVIDENCE, Exhibits, Report, inert::clip},
     run::{Journal, Offset, TrialRecord},
     snapshot::Shape,
 };
@@ -15,6 +15,8 @@ pub struct Notes {
     pub exhibits: Vec<Exhibits>,
     /// How many trials were attempted more than once.
     pub retried: usize,
+    /// One of the candidate's own errors that another attempt got past.
+    own_error: Option<String>,
     /// What else the report should say.
     pub remarks: Vec<String>,
 }
@@ -25,6 +27,7 @@ impl Notes {
             shapes: (0..cases).map(|_| Shape::default()).collect(),
             exhibits: (0..cases).map(|_| Exhibits::default()).collect(),
             retried: 0,
+            own_error: None,
             remarks: Vec::new(),
         }
     }
@@ -33,6 +36,9 @@ impl Notes {
         self.shapes[case].add(trial);
         self.exhibits[case].offer(trial, offset);
         self.retried += usize::from(trial.retries > 0);
+        if self.own_error.is_none() && trial.side == Side::Candidate {
+            self.own_error = trial.own_error.as_ref().map(|error| clip(error, 300).into());
+        }
     }
 
     /// Adds to a report what the trials in `journal` show besides their scores.
@@ -44,7 +50,9 @@ impl Notes {
         }
         report.notes.extend_from_slice(&self.remarks);
         if self.retried > 0 {
-            report.notes.push(format!("trials retried after an error: {}", self.retried));
+            let example = self.own_error.as_ref().map(|error| format!(", such as: {error}"));
+            let (retried, example) = (self.retried, example.unwrap_or_default());
+            report.notes.push(format!("trials retried after an error: {retried}{example}"));
         }
         let (mut journal, mut shown) = (Journal::open(journal)?, [0; 2]);
         for (case, exhibits) in report.cases.iter_mut().zip(&self.exhibits) {

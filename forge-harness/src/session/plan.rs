@@ -16,7 +16,7 @@ use std::{
 
 use forge_harness_agent::{
     ProviderErrorKind, Spec,
-    calls::{self, CacheMode, Run, Spend},
+    calls::{self, CacheMode, Payer, Run, Spend},
     whole_file,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -264,6 +264,8 @@ impl Batch<'_> {
             folder: plan.with_file_name("").into(),
             journal: Writer::create(&plan.with_file_name(JOURNAL), &header)?.into(),
             timeout: settings.run.timeout,
+            reruns: true,
+            payer: Arc::new(Payer::new(&header.run, false)),
             retries: settings.run.trial_retries,
         };
         let width = settings.run.concurrency.map_or(CONCURRENCY, NonZeroUsize::get);

@@ -1,10 +1,14 @@
 //! Scoring an earlier run's replies with today's checks, without asking an agent.
 
-use std::{collections::BTreeMap, io, path::Path};
+use std::{
+    collections::{BTreeMap, HashSet},
+    io,
+    path::Path,
+};
 
 use super::{Session, new_gate};
 use crate::{
-    gate::{Planned, Policy, TrialId, Verdict},
+    gate::{Measurement, Planned, Policy, Side, TrialId, Verdict},
     run::{Halt, Journal, Recording, Runner},
 };
 
@@ -30,7 +34,14 @@ impl Session<'_> {
         let once = Policy { reruns: false, rounds: None, ..self.settings.gate.clone() };
         let mut fallback =
             new_gate(&self.request, self.agents, self.accepted.as_ref(), None, &once, self.mode);
-        runner.run(plan, |trial| {
+        let second = plan.iter().filter(|it| (it.id.side, it.id.number) == (Side::Baseline, 1));
+        let rerun: HashSet<_> = second.map(|trial| trial.id.case).collect();
+        runner.run(plan, |mut trial| {
+            // A cached trial has to stand where no fresh one was recorded to take its place.
+            if let Measurement::Scored(scores) = &mut trial.measurement {
+                let TrialId { case, side, .. } = trial.planned.id;
+                scores.cached &= side == Side::Baseline && rerun.contains(&case);
+            }
             fallback.observe(trial.planned.id, trial.measurement.clone());
             self.notes.add(trial.planned.id.case, &trial.record, trial.offset);
             self.gate.observe(trial.planned.id, trial.measurement);

@@ -4,7 +4,7 @@ use std::{io, num::NonZeroUsize, sync::Arc};
 
 use forge_harness_agent::{
     Spec,
-    calls::{Run, Spend},
+    calls::{Payer, Run, Spend},
 };
 
 use super::{Origin, Session};
@@ -61,6 +61,8 @@ impl Session<'_> {
             journal: journal.into(),
             timeout: settings.timeout,
             retries: settings.trial_retries,
+            reruns: self.settings.gate.reruns,
+            payer: Arc::new(Payer::new(&self.folder.id, matches!(self.origin, Origin::Resumed))),
         };
         console::intercept(self.request.output)?;
         let concurrency = settings.concurrency.or(self.request.test_threads);

@@ -104,7 +104,12 @@ impl<'a> Words<'a> {
     fn line(&mut self) -> Parsed<Line> {
         self.expect("|")?;
         self.expect("candidate")?;
-        let candidate = self.tally()?;
+        let mut candidate = self.tally()?;
+        if self.eat("erred") {
+            let count =
+                |word: &str| word.parse().ok().filter(|it| (1..=candidate.trials).contains(it));
+            candidate.erred = self.word("a number of its trials", count)?;
+        }
         let baseline = self.eat("baseline").then(|| self.tally()).transpose()?;
         self.expect("|")?;
         let mut checks = Vec::new();

@@ -28,6 +28,9 @@ impl Display for Snapshot {
 impl Display for Line {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "candidate {}", Scores(&self.candidate))?;
+        if self.candidate.erred > 0 {
+            write!(f, " erred {}", self.candidate.erred)?;
+        }
         if let Some(baseline) = &self.baseline {
             write!(f, " baseline {}", Scores(baseline))?;
         }

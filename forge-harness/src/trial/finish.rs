@@ -2,7 +2,7 @@
 
 use std::{future::poll_fn, pin::Pin, rc::Rc, task::Poll};
 
-use forge_harness_agent::calls::Purpose;
+use forge_harness_agent::calls::{Purpose, Scope};
 
 use super::{Fault, Log, Player, Retry, Setting, State, Stop, Trial, aside, catch, catch_async};
 use crate::score::{Category, Check, ScoreError};
@@ -55,7 +55,13 @@ impl Trial {
         // A judge can be wrong once, and the cache would repeat that for days.
         let decides = !self.0.setting.screens || self.0.pending_decides.get();
         let earlier = self.log().other_calls.len();
-        self.aside(if decides { Purpose::Live } else { Purpose::Judge }, all).await;
+        let scoring = async {
+            all.await;
+            if !self.0.setting.reruns && self.log().has_failed_check() {
+                Scope::current().discard_cached();
+            }
+        };
+        self.aside(if decides { Purpose::Live } else { Purpose::Judge }, scoring).await;
         let mut log = self.log();
         log.scored_from_cache = log.other_calls.iter().skip(earlier).any(|call| call.cached);
     }

@@ -73,6 +73,8 @@ pub(crate) struct Setting {
     pub scope: Scope,
     /// Whether the trial only raises doubts, which further trials settle.
     pub screens: bool,
+    /// Whether there will be any such trials.
+    pub reruns: bool,
     /// How many attempts the trial may take.
     pub attempts: u32,
     pub spec: Option<Spec>,
