@@ -173,3 +173,15 @@ fn setuptools_is_given_no_second_package_to_discover() {
         assert!(repo.has(&format!("{folder}/agent_worker.py")));
     }
 }
+
+#[test]
+fn typescript_runs_through_the_projects_tsx_and_a_broken_manifest_is_refused() {
+    let repo = Repo::empty();
+    init(repo.write("package.json", "{,}"), "").exits(2).says("package.json does not parse");
+    init(repo.write("package.json", r#"{"devDependencies": {"tsx": "4"}}"#), "").exits(0);
+    assert!(repo.read("evals/tests/agent.rs").contains(r#"["--import", "tsx", "#));
+    let repo = Repo::empty();
+    init(repo.write("pyproject.toml", "[project"), "")
+        .exits(2)
+        .says("pyproject.toml does not parse");
+}

@@ -150,7 +150,7 @@ fn suite_files(project: &Project, suite: &str) -> Changes {
             Some((format!("{suite}_worker.py"), include_str!("../../../templates/worker.py"))),
         ),
         Language::Node => {
-            let loader: &[_] = if project.has_tsx() { &["--import", "tsx"] } else { &[] };
+            let loader: &[_] = if project.has_tsx { &["--import", "tsx"] } else { &[] };
             let script = format!("{folder}/{suite}_worker.mjs");
             let arguments = [loader, &[&script]].concat();
             (

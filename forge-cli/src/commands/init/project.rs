@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 use toml_edit::DocumentMut;
 
 const PYTHON: [&str; 4] = ["pyproject.toml", "requirements.txt", "setup.py", "Pipfile"];
@@ -52,6 +53,8 @@ pub struct Project {
     pub language: Language,
     /// Empty if it has none.
     pub pyproject: toml::Table,
+    /// Whether it depends on tsx, with which Node imports any TypeScript.
+    pub has_tsx: bool,
     pub looks_paid: bool,
 }
 
@@ -79,8 +82,17 @@ impl Project {
         };
         let manifests = ["Cargo.toml"].iter().chain(&PYTHON).chain(&NODE);
         let mut texts = manifests.filter_map(|name| fs::read_to_string(root.join(name)).ok());
-        let pyproject = fs::read_to_string(root.join("pyproject.toml")).unwrap_or_default();
-        let pyproject = pyproject.parse().unwrap_or_default();
+        let text = |name| fs::read_to_string(root.join(name)).ok();
+        let (mut pyproject, mut has_tsx) = (toml::Table::new(), false);
+        match (language, text("pyproject.toml"), text("package.json")) {
+            (Language::Python, Some(text), _) => {
+                pyproject = text.parse().context("pyproject.toml does not parse")?;
+            }
+            (Language::Node, _, Some(text)) => {
+                has_tsx = depends_on_tsx(&text).context("package.json does not parse")?;
+            }
+            _ => {}
+        }
         // setuptools would take `evals` for a second package, and refuse to build the project. It
         // passes over a name that Python can't import.
         let is_taken = matches!(language, Language::Python) && discovers_packages(root, &pyproject);
@@ -91,16 +103,15 @@ impl Project {
             manifest,
             language,
             pyproject,
+            has_tsx,
             looks_paid: texts.any(|text| names_client(&text)),
         })
     }
+}
 
-    /// Whether it depends on tsx, with which Node imports any TypeScript.
-    pub fn has_tsx(&self) -> bool {
-        let manifest = fs::read(self.root.join("package.json")).unwrap_or_default();
-        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
-        ["dependencies", "devDependencies"].iter().any(|list| manifest[list].get("tsx").is_some())
-    }
+fn depends_on_tsx(package_json: &str) -> serde_json::Result<bool> {
+    let package: Value = serde_json::from_str(package_json.trim_start_matches('\u{feff}'))?;
+    Ok(["dependencies", "devDependencies"].iter().any(|list| package[list].get("tsx").is_some()))
 }
 
 /// Whether setuptools builds the project from whichever folders it finds in `root`.
