@@ -5,7 +5,7 @@ use std::mem;
 use serde::Deserialize;
 
 use super::block::{self, Block, blocks, text_in};
-use crate::{Message, ToolCall, raw_object::RawObject};
+use crate::{Message, ToolCall, raw_object::RawObject, reasoning};
 
 /// A conversation as far as it has been read.
 #[derive(Default)]
@@ -125,15 +125,15 @@ impl Conversation {
 
 impl Speech {
     fn into_message(self, role: Role) -> Result<Option<Message>, String> {
-        let Self { texts, thoughts, calls } = self;
+        let Self { texts, mut thoughts, calls } = self;
         Ok(Some(match role {
             _ if texts.is_empty() && thoughts.is_empty() && calls.is_empty() => return Ok(None),
-            // Anthropic cuts one sentence into several blocks where it cites a source.
-            Role::Assistant => Message::Assistant {
-                text: texts.concat(),
-                tool_calls: calls,
-                reasoning: joined(thoughts),
-            },
+            Role::Assistant => {
+                // Anthropic cuts one sentence into several blocks where it cites a source.
+                let mut text = texts.concat();
+                thoughts.extend(reasoning::take(&mut text));
+                Message::Assistant { text, tool_calls: calls, reasoning: joined(thoughts) }
+            }
             _ if calls.is_empty() => Message::user(texts.join("\n")),
             _ => return Err("only the assistant calls tools".into()),
         }))

@@ -7,7 +7,7 @@ use super::{
     block::{self, Block, text_in},
     message::{Conversation, Role},
 };
-use crate::{json, raw_object::RawObject};
+use crate::{json, raw_object::RawObject, reasoning};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,7 +24,7 @@ enum Speaker {
 
 pub(super) fn read(turn: &RawObject, conversation: &mut Conversation) -> Result<(), String> {
     turn.raw("value").ok_or("missing field `value`")?;
-    let value = text_in(turn, &["value"]);
+    let mut value = text_in(turn, &["value"]);
     let calls = match turn.require("from")? {
         Speaker::System => {
             conversation.system.push(value);
@@ -40,6 +40,8 @@ pub(super) fn read(turn: &RawObject, conversation: &mut Conversation) -> Result<
         }
         Speaker::FunctionCall => vec![&*value],
         Speaker::Gpt => {
+            // A call that it only thought of is none.
+            conversation.thoughts.extend(reasoning::take(&mut value));
             let (words, calls) = split_tags(&value, "tool_call");
             let words = if calls.is_empty() { words } else { words.trim().into() };
             conversation.say(Role::Assistant, vec![Block::Text(words)])?;

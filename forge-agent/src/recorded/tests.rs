@@ -225,6 +225,18 @@ fn thinking_in_chunks_is_reasoning() {
 }
 
 #[test]
+fn reasoning_in_the_text_is_neither_the_answer_nor_a_call() {
+    let said = "<think>Lima? <tool_call>{</tool_call></think>\nQuito";
+    for log in [
+        json!([{"role": "user", "content": "Capital?"}, {"role": "assistant", "content": said}]),
+        json!([{"from": "human", "value": "Capital?"}, {"from": "gpt", "value": said}]),
+    ] {
+        let reply = read(log).reply();
+        assert_eq!((reply.text(), reply.transcript.tool_calls().count()), ("Quito", 0));
+    }
+}
+
+#[test]
 fn half_an_emoji_does_not_lose_a_log() {
     let log =
         r#"[{"role": "user", "content": "Go"}, {"role": "assistant", "content": "Done \ud83c"}]"#;
