@@ -61,11 +61,13 @@ impl Decoder {
             let message = format!("the reply is larger than {} MiB", MOST_BYTES >> 20);
             return Err(ProviderError::new(Kind::Malformed, message));
         }
+        // What came before the first telling byte is part of the stream too.
+        let unread = if self.streamed.is_some() { self.body.len() } else { 0 };
         self.body.extend_from_slice(chunk);
         let first = || chunk.iter().find(|byte| byte.is_ascii_graphic());
         self.streamed = self.streamed.or_else(|| first().map(|byte| b":deir".contains(byte)));
         if self.streamed == Some(true) {
-            for event in self.splitter.push(chunk) {
+            for event in self.splitter.push(&self.body[unread..]) {
                 self.event(&event, listener)?;
             }
         }

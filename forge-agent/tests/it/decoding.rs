@@ -137,3 +137,14 @@ fn every_recorded_reply_of_llama_cpp_and_ollama_is_read() {
     println!("{read} replies");
     assert!(read > 0);
 }
+
+#[test]
+fn what_comes_before_a_streams_first_letter_is_read_the_same_in_any_chunks() {
+    let said = |words| format!("data: {}\n\n", delta(json!({"content": words})));
+    for (start, expected) in [("\u{feff}", "ab"), ("\r\n", "ab"), (" ", "b")] {
+        let stream = [start, &said("a"), &said("b"), "data: [DONE]\n\n"].concat();
+        for size in [1, stream.len()] {
+            assert_eq!(decode(Protocol::Chat, stream.as_bytes(), &[size]).unwrap().1, expected);
+        }
+    }
+}

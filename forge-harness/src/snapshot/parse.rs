@@ -54,7 +54,7 @@ impl FromStr for Snapshot {
         let (candidate, steady) =
             header("candidate")?.whole(|words| Ok((words.name()?.into(), words.eat("steady"))))?;
         // A case may be called `baseline` too.
-        let names_baseline = |w: &Words| w.rest.starts_with("baseline ") && !w.rest.contains(" | ");
+        let names_baseline = |&(mut words): &Words| words.eat("baseline") && !words.eat("|");
         let baseline = lines.next_if(names_baseline).map(|words| {
             words.whole(|words| {
                 words.expect("baseline").and_then(|()| words.name()).map(String::from)
@@ -130,7 +130,9 @@ impl<'a> Words<'a> {
 
     fn check(&mut self) -> Parsed<LineCheck> {
         let name = self.name()?.as_ref().into();
-        let ordinal = self.take(|word| word.strip_prefix('#')?.parse().ok()).unwrap_or(1);
+        let ordinal = self
+            .take(|word| word.strip_prefix('#')?.parse().ok().filter(|it| *it > 0))
+            .unwrap_or(1);
         let tally = self.tally()?;
         let weight = self.number("weight", f64::MAX)?.unwrap_or(1.0);
         let (critical, optional) = (self.eat("critical"), self.eat("optional"));
@@ -233,6 +235,13 @@ baseline | candidate 0/3 | @00000000000a unfinished
     }
 
     #[test]
+    fn a_bar_in_the_baselines_name_and_a_huge_weight_survive() {
+        let mut snapshot: Snapshot = FILE.replace("2.5", "1e39").parse().unwrap();
+        snapshot.baseline = Some("a | b".into());
+        assert_eq!(snapshot.to_string().parse(), Ok(snapshot));
+    }
+
+    #[test]
     fn damage_is_refused_with_its_line() {
         let error =
             |from, to| FILE.replacen(from, to, 1).parse::<Snapshot>().unwrap_err().to_string();
@@ -242,6 +251,7 @@ baseline | candidate 0/3 | @00000000000a unfinished
             "9: it has a merge conflict"
         );
         assert_eq!(error("0/3", "4/3"), "9: expected passes and trials, such as 2/3, found `4/3`");
+        assert_eq!(error("#2", "#0"), "10: expected passes and trials, such as 2/3, found `#0`");
         assert_eq!(error("score 0.5", "score NaN"), "10: expected a number in range, found `NaN`");
         assert_eq!(error("\"faq::a | b\"", "baseline"), "10: `baseline` is in it twice");
         assert_eq!(error(FILE, ""), "1: expected `forge-harness`, found nothing more");

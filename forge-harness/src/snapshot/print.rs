@@ -52,8 +52,10 @@ impl Display for LineCheck {
             write!(f, " #{}", check.id.ordinal)?;
         }
         write!(f, " {}", Scores(&check.tally))?;
-        if check.weight != 1.0 {
-            write!(f, " weight {}", check.weight as f32)?;
+        match check.weight as f32 {
+            _ if check.weight == 1.0 => {}
+            short if short.is_finite() => write!(f, " weight {short}")?,
+            _ => write!(f, " weight {:e}", check.weight)?,
         }
         for (set, word) in [(check.critical, " critical"), (self.optional, " optional")] {
             f.write_str(if set { word } else { "" })?;
