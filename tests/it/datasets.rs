@@ -9,7 +9,8 @@ use crate::paying::{PAID, once};
 /// Runs both agents as echoes, so a case passes when its input survives as its expected value.
 fn echo(file: &str, content: &str) -> (Repo, Run) {
     let repo = Repo::new(LIVE);
-    repo.write(&format!("tests/{file}"), content).write("forge.toml", "reruns = 'off'\n");
+    repo.write(&format!("tests/{file}"), content);
+    repo.write("forge.toml", "reruns = 'off'\nallow_no_passes = true\n");
     let run = repo.test("").baseline("*=echo").candidate("*=echo").run();
     (repo, run)
 }

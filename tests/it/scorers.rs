@@ -9,7 +9,7 @@ fn score(rows: &[(&str, &str, &str)]) -> Run {
     repo.rows(rows.iter().enumerate().map(|(id, (check, expected, answer))| {
         json!({"id": id, "check": check, "expected": expected, "input": answer})
     }));
-    repo.write("forge.toml", "reruns = 'off'\ntrial_retries = 0\n");
+    repo.write("forge.toml", "reruns = 'off'\ntrial_retries = 0\nallow_no_passes = true\n");
     repo.test("").baseline("*=echo").candidate("*=echo").run()
 }
 

@@ -20,6 +20,8 @@ use crate::{Digest, report::variables, run::RunFolder};
 const READ_BYTES: u64 = 16 << 20;
 /// How a file starts that takes the suite's standard output, whose end comes after the last look.
 const OUR_OUTPUT: [&[u8]; 2] = [b"\nrunning ", br#"{ "type": "suite""#];
+/// A run that is over sooner than this is spared the start of git.
+const BEFORE_GIT: Duration = Duration::from_millis(10);
 /// The pause between two looks at the files doubles from the first of these to the second,
 const PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_secs(1)];
 /// but is at least this long for each file, so that a large repository costs little.
@@ -80,8 +82,11 @@ impl Watch {
         let ((stop, stopping), (running, stopped)) = (mpsc::channel(), mpsc::channel());
         let (path, started) = (note_in(run), SystemTime::now());
         thread::Builder::new().name("forge-files".into()).spawn(move || {
-            // Without the note, resuming goes by the files' times.
-            let _ = Tree::read(&listing, started, &own).watch(&listing.top, &path, &stopping);
+            let delay = if listing.top.join(".git").exists() { BEFORE_GIT } else { Duration::ZERO };
+            if stopping.recv_timeout(delay) != Err(RecvTimeoutError::Disconnected) {
+                // Without the note, resuming goes by the files' times.
+                let _ = Tree::read(&listing, started, &own).watch(&listing.top, &path, &stopping);
+            }
             drop::<Sender<()>>(running);
         })?;
         Ok(Self { stop, stopped })
@@ -90,6 +95,7 @@ impl Watch {
     /// Takes a last look, for a run that may be resumed.
     pub fn finish(self) {
         let _ = self.stop.send(());
+        drop(self.stop);
         let _ = self.stopped.recv_timeout(PATIENCE);
     }
 }
