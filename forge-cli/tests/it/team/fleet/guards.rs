@@ -96,6 +96,7 @@ fn a_checkpoint_can_bring_no_path_and_no_code() {
     // Its history names a commit that changes more than the spec.
     let id = fleet.add("a");
     fleet.kill_at("w1", "propose maths music");
+    let pushed = fleet.git("-C a.git for-each-ref refs/heads/forge");
     fleet.around.write("agent/unwanted", "");
     fleet.commit();
     fleet.git("-C agent push --quiet ../a.git main");
@@ -110,7 +111,7 @@ fn a_checkpoint_can_bring_no_path_and_no_code() {
     fleet.database.execute(&update);
     fleet.finish("w1");
     fleet.expect_failure(&id, 2, "a commit that no loop makes");
-    assert_eq!(fleet.git("-C a.git for-each-ref refs/heads/forge"), "");
+    assert_eq!(fleet.git("-C a.git for-each-ref refs/heads/forge"), pushed);
 
     // The commit that it started from is taken off the branch, and stays in this worker's clone.
     let id = fleet.add("a");
