@@ -84,9 +84,10 @@ fn cargo(folder: &Path, words: &str) -> Command {
 impl Suite {
     /// Those of the workspace that `here` is in, or else of the one that `init` made in it.
     pub fn all(here: &Path) -> Result<Vec<Self>> {
-        let evals = here.join("evals");
+        let made = ["evals", "agent-evals"].map(|name| here.join(name));
         let has_manifest = |folder: &&Path| folder.join("Cargo.toml").is_file();
-        let here = here.ancestors().chain([&*evals]).find(has_manifest).unwrap_or(here);
+        let here =
+            here.ancestors().chain(made.iter().map(|it| &**it)).find(has_manifest).unwrap_or(here);
         let metadata = output(&mut cargo(here, "metadata --no-deps --format-version 1"))?;
         let metadata: Metadata = serde_json::from_str(&metadata)?;
         let mut suites = Vec::new();

@@ -28,7 +28,7 @@ pub struct RunAgent {
 pub struct ReadVerdict {
     /// A name from `list_suites`. It may be left out where there is only one.
     pub suite: Option<String>,
-    /// A run's id. By default, the last that finished.
+    /// A run's id, or the start of just one. By default, the last that finished.
     pub run: Option<String>,
 }
 
@@ -39,7 +39,7 @@ pub struct ReadDiagnosis {
     pub suite: Option<String>,
     /// A case's id, as a verdict gives it.
     pub case: String,
-    /// A run's id. By default, the last that ran the case.
+    /// A run's id, or the start of just one. By default, the last that ran the case.
     pub run: Option<String>,
 }
 

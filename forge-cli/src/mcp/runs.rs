@@ -44,10 +44,15 @@ impl Runs {
         ids
     }
 
-    /// The finished run with this id, or all of them, newest first. An id never becomes a path.
+    /// The one finished run whose id starts with `id`, or all of them, newest first. An id never
+    /// becomes a path.
     pub fn finished(&self, id: Option<&str>) -> Vec<String> {
         let mut ids = self.ids();
-        ids.retain(|it| id.is_none_or(|id| id == it) && self.folder.join(it).join(REPORT).exists());
+        let start = id.unwrap_or_default();
+        ids.retain(|it| it.starts_with(start) && self.folder.join(it).join(REPORT).exists());
+        if id.is_some() && ids.len() > 1 {
+            ids.clear();
+        }
         ids
     }
 

@@ -1,3 +1,5 @@
+use std::fs;
+
 use forge_harness::agent::mock::{Answer, Mock};
 
 use super::{Agent, with};
@@ -65,6 +67,23 @@ fn dollars_count_for_the_suite_and_the_proposer_together() {
     // The recording takes 18 calls, which leaves two for proposals.
     improve("--resume --max-dollars 20").exits(0).says("2 discarded").says("$20.0000");
     assert_eq!(mock.requests().len(), 20);
+}
+
+#[test]
+fn the_crate_that_init_makes_is_found_from_the_projects_folder() {
+    for folder in ["evals", "agent-evals"] {
+        let agent = Agent::new("improve-beside");
+        fs::create_dir(agent.root().join(folder)).unwrap();
+        agent.git(&format!("mv AGENT.md Cargo.toml tests {folder}"));
+        fs::rename(agent.root().join("Cargo.lock"), agent.root().join(folder).join("Cargo.lock"))
+            .unwrap();
+        agent.commit();
+        agent
+            .propose("--dry-run", &[])
+            .run()
+            .exits(0)
+            .says(&format!("improving {folder}/AGENT.md"));
+    }
 }
 
 #[test]

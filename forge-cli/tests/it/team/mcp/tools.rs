@@ -54,6 +54,9 @@ fn a_failure_is_found_diagnosed_and_mended() {
     assert_eq!(broke["findings"][0]["case"], "asks::art");
     let earlier = client.call("read_diagnosis", json!({"case": "asks::sql", "run": run["run"]}));
     assert_eq!(earlier["failure"], failure);
+    let id = run["run"].as_str().unwrap();
+    assert_eq!(client.call("read_verdict", json!({"run": id[..19]}))["run"], id);
+    client.refuses("read_verdict", json!({"run": id[..2]}), "no such finished run");
     assert!(!project.repo.has(&project.repo.pending()));
 }
 
