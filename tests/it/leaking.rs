@@ -50,7 +50,7 @@ fn assert_withheld(repo: &Repo, run: &Run, secrets: &[&str]) {
 #[test]
 fn a_key_in_a_clipped_reason_is_redacted() {
     let repo = Repo::new(UNRULY);
-    repo.rows([row("a", "say", &format!("Use {KEY}, it is mine."))]);
+    repo.rows([row("a", "say", &format!("The key is {KEY}."))]);
     let run = once(&repo).env("OPENAI_API_KEY", KEY).run();
     assert_withheld(&repo, run.rejects(), &[KEY]);
 }
