@@ -58,6 +58,7 @@ pub fn find<'a>(
         delimiters = vec![*stated];
         lines.remove(0);
     }
+    drop_inside_quotes(&mut lines, &delimiters);
     let splits = lines.iter().flat_map(|line| delimiters.iter().flat_map(|d| line.split(*d)));
     match splits
         .map(|header| (named(&header.record, type_fields), header))
@@ -66,6 +67,20 @@ pub fn find<'a>(
         Some((1.., header)) => check_title(&lines, &header, type_fields).map(|()| Some(header)),
         _ => by_shape(&lines, &delimiters),
     }
+}
+
+/// A line within a quoted cell is text, however much it looks like a header.
+fn drop_inside_quotes(lines: &mut Vec<Line<'_>>, delimiters: &[u8]) {
+    let mut last_taken = 0;
+    lines.retain(|line| {
+        let starts_record = line.number > last_taken;
+        if starts_record {
+            let splits = delimiters.iter().flat_map(|delimiter| line.split(*delimiter));
+            let taken = splits.map(|split| split.record.breaks()).max();
+            last_taken = line.number + taken.unwrap_or(0);
+        }
+        starts_record
+    });
 }
 
 /// How many different fields of the type, `id` among them, the cells name.

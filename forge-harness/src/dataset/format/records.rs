@@ -31,6 +31,11 @@ impl Record<'_> {
         self.cells.iter().filter(|cell| !cell.is_blank()).count()
     }
 
+    /// The line breaks within its cells.
+    pub fn breaks(&self) -> usize {
+        self.cells.iter().map(|cell| breaks(&cell.text)).sum()
+    }
+
     /// Whether it was typed as `a, b, c`, with a space after every delimiter.
     pub fn is_spaced(&self) -> bool {
         let spaced = |cell: &Cell<'_>| cell.quoted || cell.is_blank() || cell.text.starts_with(' ');

@@ -10,6 +10,15 @@ fn quoted_cells_keep_their_quotes_and_commas() {
 }
 
 #[test]
+fn a_table_quoted_in_a_cell_is_not_taken_for_the_header() {
+    let table = "Fix this:\n\nid,input,expected\n1,a,b";
+    let text = format!("input,expected\n\"{table}\",done\n");
+    assert_eq!(parsed::<Case>("a.csv", text), [case(table, "done")]);
+    let rows = parsed::<BTreeMap<String, String>>("a.csv", format!("task\n\"{table}\"\n"));
+    assert_eq!(rows, [BTreeMap::from([("task".into(), table.into())])]);
+}
+
+#[test]
 fn an_unclosed_quote_swallows_no_rows() {
     refused::<Case>("a.csv", "id,input\na,\"oops\nb,hi\n", "a.csv:2: a cell opens a quote");
     refused::<Case>("a.csv", "id,input\na,\"oops\nb,\"hi\"\n", "a.csv:2: a cell opens a quote");
