@@ -3,14 +3,20 @@
 use serde::de::IgnoredAny;
 
 /// The tags that open and close reasoning.
-pub(crate) const TAGS: [(&str, &str); 5] = [
+pub(crate) const TAGS: [(&str, &str); 8] = [
     ("<think>", END_THINK),
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
     ("<seed:think>", "</seed:think>"),
     ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel>thought", "<channel|>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
 ];
 const END_THINK: &str = "</think>";
+/// How a sentence goes on when an opening tag is its subject.
+const ABOUT_A_TAG: [&str; 7] =
+    [" tag", " block", " token", " is ", " opens ", " starts ", " marks "];
 
 /// Takes the reasoning off the start of `text`, which leaves the answer. Reasoning that is never
 /// closed leaves none. Tags further on are part of the answer.
@@ -34,22 +40,60 @@ pub(crate) fn opened(text: &str) -> Option<(&'static str, &str)> {
     TAGS.iter().find_map(|(open, close)| Some((*close, text.trim_start().strip_prefix(open)?)))
 }
 
+/// The reasoning between the tags that `text` starts with, and what follows. A sentence may also
+/// start with a tag, as `<think> tags hold…` and `<think> and </think> wrap…` do.
 fn block(text: &str) -> Option<(&str, &str)> {
     let (close, inside) = opened(text)?;
-    Some(inside.split_once(close).unwrap_or((inside, "")))
+    let closed = inside.split_once(close);
+    let is_mention = match closed {
+        Some((between, after)) => {
+            ["and", "...", "…"].contains(&between.trim()) && after.starts_with(' ')
+        }
+        None => ABOUT_A_TAG.iter().any(|words| inside.starts_with(words)),
+    };
+    (!is_mention).then(|| closed.unwrap_or((inside, "")))
 }
 
 /// Some chat templates write the opening tag themselves, so that the text has only the closing one.
 fn unopened(text: &str) -> Option<(&str, &str)> {
     let (before, after) = text.split_once(END_THINK)?;
-    let in_sentence = before.ends_with([' ', '`', '"', '\'']) && !after.starts_with(['\n', '\r']);
-    let line = before.rsplit('\n').next().unwrap_or_default().replace("\\\"", "");
-    let in_string = line.matches('"').count() % 2 == 1
-        && after.lines().next().is_some_and(|rest| rest.contains('"'));
-    let mentioned = in_sentence
-        || in_string
-        || before.contains("<think>")
-        || before.matches("```").count() % 2 == 1
+    let is_mention = before.contains("<think>")
+        || is_in_sentence(before, after)
+        || is_quoted(before, after)
         || serde_json::from_str::<IgnoredAny>(text).is_ok();
-    (!mentioned).then_some((before, after))
+    (!is_mention).then_some((before, after))
+}
+
+/// Whether a tag between these texts is a word of a sentence.
+fn is_in_sentence(before: &str, after: &str) -> bool {
+    let follows_word = before.strip_suffix(' ').is_some_and(|words| {
+        words.ends_with(|c: char| c.is_alphabetic() || matches!(c, ',' | ':'))
+    });
+    let is_punctuation = after.starts_with([',', ';', ')', '。', '，'])
+        || after.strip_prefix('.').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+    (follows_word && !after.starts_with("\n\n")) || is_punctuation
+}
+
+/// Whether a tag between these texts is in quotes, emphasis, code or a table's cell.
+fn is_quoted(before: &str, after: &str) -> bool {
+    const PAIRS: [(&str, &str); 8] = [
+        ("`", "`"),
+        ("'", "'"),
+        ("‘", "’"),
+        ("“", "”"),
+        ("*", "*"),
+        ("/", "/"),
+        ("|", "|"),
+        ("<code>", "</code>"),
+    ];
+    let (left, right) = (before.trim_end_matches(' '), after.trim_start_matches(' '));
+    let line = before.rsplit('\n').next().unwrap_or_default().replace("\\\"", "");
+    let is_open = |mark: char| {
+        line.matches(mark).count() % 2 == 1
+            && after.lines().next().is_some_and(|rest| rest.contains(mark))
+    };
+    PAIRS.iter().any(|(open, close)| left.ends_with(open) && right.starts_with(close))
+        || is_open('"')
+        || is_open('`')
+        || before.matches("```").count() % 2 == 1
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Completion,
+    completion::MODEL_REFUSED,
     decoder::{Reader, Stage, parse},
     refusal,
     usage::UsageReport,
@@ -109,14 +110,8 @@ impl Reader for Chat {
         let stage = match choice.finish_reason.as_deref() {
             None | Some("") if choice.delta.is_none() && choice.message.is_none() => Stage::Empty,
             None | Some("") => Stage::Started,
-            Some("error") => {
-                return Err(ProviderError::new(
-                    ProviderErrorKind::Server,
-                    "the reply ended in an error",
-                ));
-            }
             Some(reason) => {
-                into.stop(reason);
+                into.stop(reason)?;
                 Stage::Finished
             }
         };
@@ -168,7 +163,7 @@ impl Chat {
         }
         if let Some(refusal) = delta.refusal.filter(|refusal| !refusal.is_empty()) {
             into.text += &refusal;
-            into.stop("refusal");
+            into.refuse(MODEL_REFUSED);
         }
         let reasoning = delta.reasoning_content.map(|text| ("reasoning_content", text));
         if let Some((field, text)) = reasoning.or(delta.reasoning.map(|text| ("reasoning", text))) {

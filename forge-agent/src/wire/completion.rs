@@ -2,7 +2,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{cache::Slot, usage::Tokens};
-use crate::{Message, ModelCall, Reply, Result, ToolCall, reasoning};
+use crate::{
+    Message, ModelCall, ProviderError, ProviderErrorKind as Kind, Reply, Result, ToolCall,
+    reasoning,
+};
+
+pub(super) const MODEL_REFUSED: &str = "the model refused";
 
 /// What a model said in one call.
 #[derive(Clone, Debug, Default)]
@@ -96,8 +101,8 @@ impl Completion {
         }
     }
 
-    /// Takes in why the model stopped, as any protocol words it.
-    pub(super) fn stop(&mut self, reason: &str) {
+    /// Takes in why the model stopped, as any protocol words it. Fails if what it wrote can't be used.
+    pub(super) fn stop(&mut self, reason: &str) -> Result<(), ProviderError> {
         // Gemini adds its own reason after a colon.
         match reason.split(':').next().unwrap_or_default() {
             "length"
@@ -105,6 +110,7 @@ impl Completion {
             | "max_output_tokens"
             | "model_length"
             | "max_messages"
+            | "incomplete"
             | "model_context_window_exceeded"
             | "reasoning_deadline_exceeded" => {
                 self.finish = Finish::Length;
@@ -112,9 +118,25 @@ impl Completion {
             "content_filter" | "guardrail_intervened" | "sensitive" => {
                 self.refuse("a content filter stopped the reply");
             }
-            "refusal" => self.refuse("the model refused"),
+            "refusal" => self.refuse(MODEL_REFUSED),
+            "schema_enforcement_failed" => {
+                let message = "the model's output did not match its schema";
+                return Err(ProviderError::new(Kind::Generation, message));
+            }
+            "error"
+            | "failed"
+            | "abort"
+            | "aborted"
+            | "cancelled"
+            | "network_error"
+            | "server_timeout"
+            | "insufficient_system_resource" => {
+                let message = format!("the reply ended in an error (`{reason}`)");
+                return Err(ProviderError::new(Kind::Server, message));
+            }
             _ => {}
         }
+        Ok(())
     }
 
     pub(super) fn refuse(&mut self, why: &str) {

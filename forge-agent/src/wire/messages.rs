@@ -91,7 +91,7 @@ impl Reader for Messages {
             return Ok(if event.kind == "message_stop" { Stage::Closed } else { Stage::Empty });
         };
         if let Some(reason) = delta.stop_reason {
-            into.stop(&reason);
+            into.stop(&reason)?;
             return Ok(Stage::Finished);
         }
         into.text += delta.text.as_deref().unwrap_or_default();
@@ -135,7 +135,7 @@ impl Messages {
     fn start(&mut self, message: Message, into: &mut Completion) -> Result<Stage, ProviderError> {
         refusal::inside(message.error.as_ref())?;
         into.call.model = message.model.unwrap_or_default();
-        into.stop(&message.stop_reason.unwrap_or_default());
+        into.stop(&message.stop_reason.unwrap_or_default())?;
         into.count(message.usage);
         let Some(blocks) = message.content else { return Ok(Stage::Empty) };
         blocks.into_iter().enumerate().for_each(|(index, block)| self.open(index, block, into));

@@ -97,6 +97,12 @@ fn kind(status: Option<u16>, error: &Value, words: &str) -> Kind {
         Some(404) if words.contains("no endpoints found that") => Kind::BadRequest,
         Some(300..=399 | 404 | 405 | 410) => Kind::NotFound,
         Some(413) => Kind::TooLong,
+        // One request has more tokens than OpenAI allows in a minute, so waiting can't help.
+        Some(429)
+            if words.starts_with("request too large") && words.contains("must be reduced") =>
+        {
+            Kind::TooLong
+        }
         Some(429) => Kind::RateLimit,
         Some(408 | 409 | 425 | 498 | 500..) => Kind::Server,
         _ if named(&["authentication_error", "permission_error"]) => Kind::Auth,

@@ -7,15 +7,17 @@ use serde_json::Value;
 
 use super::{
     Completion,
+    completion::MODEL_REFUSED,
     decoder::{Reader, Stage, parse},
     refusal,
     usage::UsageReport,
 };
-use crate::ProviderError;
+use crate::{ProviderError, ProviderErrorKind};
 
 #[derive(Deserialize)]
 struct Response {
     model: Option<String>,
+    status: Option<String>,
     output: Option<Vec<Value>>,
     incomplete_details: Option<Incomplete>,
     usage: Option<UsageReport>,
@@ -81,11 +83,16 @@ impl Reader for Responses {
 fn read(response: Response, into: &mut Completion) -> Result<Stage, ProviderError> {
     refusal::inside(response.error.as_ref())?;
     let Some(output) = response.output else { return Ok(Stage::Empty) };
+    if output.is_empty() && matches!(response.status.as_deref(), Some("queued" | "in_progress")) {
+        let message = "the response is not finished; `background` is not supported";
+        return Err(ProviderError::new(ProviderErrorKind::Malformed, message));
+    }
     into.call.model = response.model.unwrap_or_default();
     into.count(response.usage);
     let reason = response.incomplete_details.and_then(|details| details.reason);
-    into.stop(&reason.unwrap_or_default());
-    let mut answer = String::new();
+    into.stop(&response.status.unwrap_or_default())?;
+    into.stop(&reason.unwrap_or_default())?;
+    let mut messages: Vec<String> = Vec::new();
     let concludes = output.iter().any(|item| item["phase"] == "final_answer");
     for item in &output {
         let parts = |field: &str| item[field].as_array().into_iter().flatten();
@@ -94,11 +101,10 @@ fn read(response: Response, into: &mut Completion) -> Result<Stage, ProviderErro
                 parts("content").for_each(|part| into.think(text(part, "text")));
             }
             "message" => {
-                answer.extend(
-                    parts("content").flat_map(|it| [text(it, "text"), text(it, "refusal")]),
-                );
+                let said = parts("content").flat_map(|it| [text(it, "text"), text(it, "refusal")]);
+                messages.push(said.collect());
                 if parts("content").any(|part| part["type"] == "refusal") {
-                    into.stop("refusal");
+                    into.refuse(MODEL_REFUSED);
                 }
             }
             "reasoning" => parts("summary")
@@ -114,8 +120,9 @@ fn read(response: Response, into: &mut Completion) -> Result<Stage, ProviderErro
             _ => {}
         }
     }
-    if concludes || !answer.is_empty() {
-        into.text = answer;
+    messages.retain(|message| !message.is_empty());
+    if concludes || !messages.is_empty() {
+        into.text = messages.join("\n\n");
     }
     into.echo.items = output;
     Ok(Stage::Closed)

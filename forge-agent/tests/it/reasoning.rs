@@ -1,14 +1,14 @@
 //! Reasoning is no answer, and gets the tokens that it needs.
 
 use forge_harness_agent::{
-    Failure, Message, Provider, Reply, Token, Transcript,
+    Failure, Message, Protocol, Provider, Reply, Token, Transcript,
     calls::{CacheMode, Purpose, Scope},
     mock::{Answer, Mock},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
-use crate::{add, cached_run, cached_trial, delta, failure, trial};
+use crate::{add, body, cached_run, cached_trial, delta, failure, trial};
 
 fn reasoning(reply: &Reply) -> Vec<&str> {
     let thoughts = reply.transcript.messages.iter().filter_map(|message| match message {
@@ -36,6 +36,8 @@ fn inline_reasoning_is_no_answer_of_a_model_or_of_any_agent() {
         ("<thinking>Lima?</thinking>Quito", "Quito", "Lima?"),
         ("[THINK]Lima?[/THINK]Quito", "Quito", "Lima?"),
         ("<think>It could be 64", "", "It could be 64"),
+        ("<think> maybe 64", "", "maybe 64"),
+        ("So not Lima </think>\n\nQuito", "Quito", "So not Lima"),
     ] {
         let (mock, scope) = (Mock::new([said]), trial(json!({})));
         let asked = scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap();
@@ -60,6 +62,38 @@ fn an_answer_that_mentions_the_tags_stays_whole() {
     ] {
         assert_eq!(of_any_agent(said), Reply::new(said));
     }
+}
+
+#[test]
+fn a_sentence_about_the_tags_is_an_answer_wherever_they_stand_in_it() {
+    let mut cut = vec![
+        "<think> tags hold the reasoning.",
+        "<think> and </think> wrap the reasoning.",
+        "<think>...</think> is the format.",
+        "The closing tag is </think>\nUse it once.",
+        "Close it with **</think>** at the end.",
+        "It ends (with</think>).",
+        "<code></think></code> closes it.",
+        "Use “</think>” to close it.",
+        "Split on /</think>/ here.",
+        "结束标签是</think>。",
+    ];
+    cut.retain(|said| of_any_agent(said).text != *said);
+    assert_eq!(cut, [""; 0]);
+}
+
+#[test]
+fn reasoning_is_found_in_the_forms_of_other_templates() {
+    let mut kept = vec![
+        "Lima? No. </think> Quito",
+        "Lima? Say \"Quito\"</think>Quito",
+        "<think> maybe Lima </think> Quito",
+        "◁think▷Lima?◁/think▷Quito",
+        "<|channel>thought\nLima?<channel|>Quito",
+        "<|channel|>analysis<|message|>Lima?<|end|><|start|>assistant<|channel|>final<|message|>Quito",
+    ];
+    kept.retain(|said| of_any_agent(said).text != "Quito");
+    assert_eq!(kept, [""; 0]);
 }
 
 #[test]
@@ -141,4 +175,13 @@ fn the_default_limit_is_lowered_for_a_model_that_writes_less_and_the_users_is_no
     scope.enter_blocking(|| agent.max_tokens(9000).ask_blocking("?")).unwrap_err();
     let limits: Vec<_> = mock.requests().iter().map(|it| it.json()["max_tokens"].clone()).collect();
     assert_eq!(limits, [64_000, 32_000, 4096, 4096, 9000]);
+}
+
+#[test]
+fn the_messages_of_a_response_do_not_run_together() {
+    let said =
+        |text| json!({"type": "message", "content": [{"type": "output_text", "text": text}]});
+    let mock = Mock::new([body(json!({"output": [said("Step 1"), said("42")]}))]);
+    let reply = mock.agent().protocol(Protocol::Responses).ask_blocking("?").unwrap();
+    assert_eq!(reply.text, "Step 1\n\n42");
 }

@@ -1,7 +1,7 @@
 //! What a refusal costs: one trial, or the run.
 
 use forge_harness_agent::{
-    Finish, ModelCall, Provider,
+    Finish, ModelCall, Protocol, Provider, ProviderError, ProviderErrorKind,
     calls::{CacheMode, Purpose, Scope},
     mock::{Answer, Mock},
 };
@@ -114,4 +114,52 @@ fn a_refused_generation_breaks_no_budget() {
     let scope = trial(json!({"budget": {"tokens": 9}}));
     scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
     assert!(scope.run().fatal().is_none());
+}
+
+#[test]
+fn a_reply_that_the_server_broke_off_is_asked_for_again() {
+    let chat =
+        |reason| json!({"choices": [{"message": {"content": "It is"}, "finish_reason": reason}]});
+    let message =
+        json!({"content": [{"type": "text", "text": "It is"}], "stop_reason": "server_timeout"});
+    let mut scored = vec![
+        (Protocol::Chat, chat("abort")),
+        (Protocol::Chat, chat("insufficient_system_resource")),
+        (Protocol::Chat, chat("network_error")),
+        (Protocol::Messages, message),
+        (Protocol::Responses, json!({"status": "cancelled", "output": []})),
+        (Protocol::Responses, json!({"status": "failed", "error": null, "output": []})),
+    ];
+    scored.retain(|(protocol, broken)| {
+        let mock = Mock::new([body(broken.clone()), "It is 4".into()]);
+        mock.agent().protocol(*protocol).ask_blocking("?").unwrap().text != "It is 4"
+    });
+    assert_eq!(scored, []);
+}
+
+#[test]
+fn an_unfinished_response_is_no_empty_answer() {
+    for status in ["incomplete", "queued"] {
+        let mock = Mock::new([body(json!({"status": status, "output": []}))]);
+        assert!(mock.agent().protocol(Protocol::Responses).ask_blocking("?").is_err(), "{status}");
+    }
+}
+
+#[test]
+fn tool_calls_that_broke_their_schema_are_not_run() {
+    let call = json!({"type": "tool_use", "id": "c", "name": "add", "input": {"a": 1, "b": 2}});
+    let broken = json!({"content": [call], "stop_reason": "schema_enforcement_failed"});
+    let mock = Mock::new([body(broken), "3".into()]);
+    let error = mock.agent().provider(Provider::Anthropic).tool(add).ask_blocking("?").unwrap_err();
+    assert!(crate::failure(&error).contains("did not match its schema"), "{error}");
+    assert_eq!(mock.requests().len(), 1);
+}
+
+#[test]
+fn a_prompt_over_a_whole_minutes_tokens_is_not_retried() {
+    let message = "Request too large for m on tokens per min (TPM): Limit 30000, Requested 50000. \
+                   The input or output tokens must be reduced in order to run successfully.";
+    let refusal = error(429, json!({"code": "rate_limit_exceeded", "message": message}));
+    let error = Mock::new([refusal, "ok".into()]).agent().ask_blocking("?").unwrap_err();
+    assert_eq!(ProviderError::find(error.as_std()).unwrap().kind(), ProviderErrorKind::TooLong);
 }
