@@ -24,6 +24,11 @@ const CITING: [&str; 14] = [
     "footnote",
 ];
 
+/// Words after which a value is being given as the answer.
+const ANNOUNCING: [&str; 11] = [
+    "is", "are", "be", "equals", "get", "gives", "makes", "leaves", "yields", "returns", "becomes",
+];
+
 /// How surely a value is meant as the answer, and is not something like a `[1]` in a sentence.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
@@ -93,14 +98,25 @@ fn rank_of_list(before: &str, list: &str, after: &str) -> Option<Rank> {
     let words = lead.trim_end_matches([':', '.']);
     let word = words.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
     let is_cited = CITING.iter().any(|citing| word.eq_ignore_ascii_case(citing));
-    if is_attached || is_cited || after.starts_with('(') {
+    if is_attached || after.starts_with('(') {
         return None;
+    }
+    if is_cited {
+        // `Relevant documents: [3, 7]` answers a question about documents.
+        return lead.ends_with(':').then_some(Rank::Doubtful);
     }
     let ends_line = after.trim_start_matches([' ', '*', '`', '.', '\r']).chars().next();
     let is_alone = (lead.is_empty() || lead.ends_with('\n')) && ends_line.is_none_or(|c| c == '\n');
-    let is_announced = is_alone || lead.ends_with([':', '=']) || ["is", "are"].contains(&word);
+    let is_announced = is_alone || announces_answer(before);
     let is_several = inside.contains(',') && is_json(list);
     Some(if is_announced || is_several { Rank::Plain } else { Rank::Doubtful })
+}
+
+/// Whether `text` ends by introducing an answer, so that a `[2]` after it is no citation.
+pub fn announces_answer(text: &str) -> bool {
+    let lead = text.trim_end_matches([' ', '*', '`']);
+    let word = lead.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    lead.ends_with([':', '=', '→']) || lead.ends_with("->") || ANNOUNCING.contains(&word)
 }
 
 /// Whether an attempt at an object or a list starts here, unlike in `{name}` or `[see below]`.

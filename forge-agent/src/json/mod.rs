@@ -17,6 +17,8 @@ mod exact;
 mod surrogates;
 
 #[doc(hidden)]
+pub use answer::announces_answer;
+#[doc(hidden)]
 pub use exact::{Verbatim, long_integers};
 use serde::Deserialize;
 use serde_json::{Result, value::RawValue};

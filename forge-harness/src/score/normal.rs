@@ -8,8 +8,8 @@ use super::{ScoreError, Signature};
 
 /// Each plain character, and the typographic ones that a reader takes for it.
 const LOOKALIKES: [(char, &str); 4] = [
-    ('\'', "‘’‚‛ʼ"),
-    ('"', "“”„‟"),
+    ('\'', "‘’‚‛ʼ´′＇"),
+    ('"', "“”„‟″＂"),
     ('-', "\u{2010}\u{2011}"),
     (
         ' ',
@@ -96,7 +96,9 @@ pub(super) fn plain(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let plain = |c: char| match c {
-        '\u{a0}' | 'ʼ' | '\u{2000}'..='\u{3000}' => lookalikes(c).map_or(c, |(plain, _)| plain),
+        '\u{a0}' | 'ʼ' | '´' | '＇' | '＂' | '\u{2000}'..='\u{3000}' => {
+            lookalikes(c).map_or(c, |(plain, _)| plain)
+        }
         c => c,
     };
     text.chars().filter(|c| !INVISIBLE.contains(c)).map(plain).collect()

@@ -56,7 +56,7 @@ fn score(text: &str, expected: &str) -> Result<Score, ScoreError> {
 
 /// A text in one case, with its numbers taken out.
 struct Split {
-    /// Each with the letters that touch it, as in `10KG`.
+    /// Each with the letters that touch it, as in `10KG`. A range or a date has spaces in it.
     numbers: Vec<String>,
     prose: String,
 }
@@ -73,7 +73,7 @@ impl Split {
                 Some(Reading { before, value, after }) if !is_code => {
                     (before, value.to_string(), after)
                 }
-                _ => (numeral.before, numeral.written.to_owned(), numeral.after),
+                _ => (numeral.before, numeral.separated(), numeral.after),
             };
             let ((before, prefix), (suffix, after)) = (last_word(before), first_word(after));
             numbers.push([prefix, &number, suffix].concat().to_ascii_uppercase());
@@ -85,7 +85,7 @@ impl Split {
     }
 
     fn words(&self) -> Vec<&str> {
-        self.numbers.iter().map(String::as_str).chain(words(&self.prose)).collect()
+        self.numbers.iter().flat_map(|it| it.split_whitespace()).chain(words(&self.prose)).collect()
     }
 }
 

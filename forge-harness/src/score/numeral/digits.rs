@@ -9,6 +9,7 @@ pub const GROUPING: [&str; 11] =
     [",\\!", "{,}", "\\,", "\\ ", ",", "\u{a0}", "\u{2009}", "\u{202f}", "'", "’", "٬"];
 pub const FRACTION_OPENERS: [&str; 6] =
     ["\\dfrac{", "\\tfrac{", "\\frac{", "dfrac{", "tfrac{", "frac{"];
+pub const SUPERSCRIPTS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻";
 
 /// The value of a decimal digit. Unicode keeps the ten of each script together.
 fn digit(c: char) -> Option<u32> {
@@ -50,6 +51,17 @@ pub fn value(written: &str) -> Option<Decimal> {
         _ => size(above)?,
     };
     Decimal::parse(&(above / below).to_string())
+}
+
+/// The exponent of `10^8`, `10^{-19}` or `10⁻³`.
+pub fn power_of_ten(written: &str) -> Option<i64> {
+    let raised = written.strip_prefix("10")?;
+    let exponent = match raised.strip_prefix('^') {
+        Some(exponent) => exponent.trim_start_matches(['{', '(']).to_owned(),
+        None if raised.starts_with(|c| SUPERSCRIPTS.contains(c)) => raised.nfkc().collect(),
+        None => return None,
+    };
+    exponent.replace('−', "-").parse::<i32>().ok().map(i64::from)
 }
 
 /// With `2 1/2` for both `2½` and `2\frac{1}{2}`.

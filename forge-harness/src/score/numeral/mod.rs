@@ -3,12 +3,16 @@
 
 mod digits;
 mod scale;
+mod spacing;
 
-use digits::{FRACTION_OPENERS, GROUPING, is_digit, is_fraction};
+use std::iter;
+
+use digits::{FRACTION_OPENERS, GROUPING, SUPERSCRIPTS, is_digit, is_fraction};
 pub(super) use scale::Percent;
 use scale::{MONEY_CODES, Scale};
 
 use super::decimal::Decimal;
+use crate::agent::json::announces_answer;
 
 /// What ties digits into one numeral besides grouping. With most, as in `10:30` or `5-7`, it is no
 /// number.
@@ -18,11 +22,12 @@ const TIES: [&str; 26] = [
 ];
 /// What starts a power or an index, as in `m^2` and `x_{1}`.
 const RAISERS: [&str; 6] = ["^", "^-", "^(", "^{", "^{-", "_{"];
-const SUPERSCRIPTS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻";
 /// What makes the digits after it, or before it, part of a formula.
 const FORMULA_BEFORE: [&str; 11] =
     ["√", "√(", "sqrt", "sqrt(", "sqrt{", "frac", "}{", "π/", "pi/", ")/", ")^"];
 const FORMULA_AFTER: [&str; 5] = ["√", "\\sqrt", "π", "\\pi", "}{"];
+/// What stands before the power of ten in `3 × 10^8`.
+const TIMES: [&str; 7] = ["×", "x", "*", "·", "⋅", "\\times", "\\cdot"];
 const DASHES: [char; 3] = ['-', '−', '–'];
 const OTHER_MINUSES: [&str; 8] =
     ["\u{2011}", "－", "负", "負", "minus ", "Minus ", "negative ", "Negative "];
@@ -44,12 +49,14 @@ pub(super) struct Reading<'a> {
 }
 
 impl<'a> Numeral<'a> {
-    /// The last one in `text` that is not part of a word or unit, such as `H2O` or `m^2`.
+    /// The last one in `text` that is not part of a word or unit, such as `H2O` or `m^2`. A citation
+    /// gives way to an earlier number.
     pub fn last(text: &'a str) -> Option<Self> {
-        let mut numeral = Self::last_anywhere(text)?;
-        while numeral.is_in_word() {
-            numeral = Self::last_anywhere(numeral.before)?;
-        }
+        let mut rest = text;
+        let backwards = iter::from_fn(|| Self::last_anywhere(rest).inspect(|it| rest = it.before));
+        let mut numerals = backwards.filter(|it| !it.is_in_word());
+        let last = numerals.next()?;
+        let numeral = iter::once(last).chain(numerals).find(|it| !it.is_citation()).unwrap_or(last);
         Some(Self { after: &text[numeral.before.len() + numeral.written.len()..], ..numeral })
     }
 
@@ -78,10 +85,35 @@ impl<'a> Numeral<'a> {
         !word.is_empty() && !is_latex_command && !MONEY_CODES.contains(&word)
     }
 
+    /// Whether it is written as `[2]`, `[^2]` or `【4:0†source】` after other text of its line.
+    fn is_citation(&self) -> bool {
+        let is_short = self.written.len() <= 2 && self.after.starts_with(']');
+        let lead = strip_any(self.before, &["[", "[^"]).filter(|_| is_short);
+        self.after.starts_with('†')
+            || lead.is_some_and(|lead| {
+                !lead.trim_end_matches([' ', '*']).ends_with('\n') && !announces_answer(lead)
+            })
+    }
+
     /// Its value, unless it is a date, a time, a range, a version, part of a formula or the like.
     pub fn read(&self, percent: Percent) -> Option<Reading<'a>> {
+        let Some((factor, power)) = self.scientific() else { return self.read_alone(percent) };
+        let Reading { before, value, .. } = factor.read_alone(percent)?;
+        let scale = Scale::of(self.after, false, percent)?;
+        Some(Reading { before, value: scale.applied_to(value.shifted(power))?, after: scale.rest })
+    }
+
+    /// The `3` and the `8`, if this is the end of `3 × 10^8`.
+    fn scientific(&self) -> Option<(Self, i64)> {
+        let power = digits::power_of_ten(self.written)?;
+        let factor = strip_any(self.before.trim_end(), &TIMES)?.trim_end();
+        Some((Self::last_anywhere(factor).filter(|it| it.after.is_empty())?, power))
+    }
+
+    fn read_alone(&self, percent: Percent) -> Option<Reading<'a>> {
         let opened = strip_any(self.before, &FRACTION_OPENERS);
-        let is_formula = strip_any(self.before, &FORMULA_BEFORE).is_some()
+        let is_formula = (strip_any(self.before, &FORMULA_BEFORE).is_some()
+            && !is_coloured(self.before))
             || FORMULA_AFTER.iter().any(|it| self.after.starts_with(it))
             || (self.written.contains("}{") && opened.is_none() && !self.written.contains("frac"));
         if is_formula || scale::ends_scaled_number(self.before) {
@@ -95,6 +127,16 @@ impl<'a> Numeral<'a> {
             None => (self.before, size),
         };
         Some(Reading { before, value, after: scale.rest })
+    }
+
+    /// The numbers of a range, a date or a list, with spaces between them.
+    pub fn separated(&self) -> String {
+        let parts = self.written.split(|c| DASHES.contains(&c) || matches!(c, '—' | '/' | ' '));
+        let plain = |part: &str| match digits::value(part) {
+            Some(value) if part.contains(',') => value.to_string(),
+            _ => part.replace(',', " "),
+        };
+        parts.map(plain).collect::<Vec<_>>().join(" ")
     }
 
     /// The part that a check's digest covers: a dash, the ASCII digits, and a percent sign or a
@@ -122,15 +164,12 @@ fn strip_tie<'a>(before: &'a str, numeral: &str) -> Option<&'a str> {
     if let Some(rest) = strip_any(before, &FRACTION_OPENERS) {
         return Some(rest.strip_suffix(' ').unwrap_or(rest)).filter(after_digits);
     }
-    let (digits, tail) = numeral.split_at(numeral.find(|c| !is_digit(c)).unwrap_or(numeral.len()));
-    // These also stand between two numbers, so they tie only as in `12 400` and `1 1/2`.
-    if let Some(rest) = before.strip_suffix([' ', '，']).filter(after_digits) {
-        let earlier = rest.trim_end_matches(is_digit);
-        let is_group = digits.chars().count() == 3
-            && (1..=3).contains(&rest[earlier.len()..].chars().count())
-            && last_word(earlier).1.is_empty();
-        let is_mixed = tail.starts_with(['/', '⁄']) || tail.starts_with(is_fraction);
-        return (is_group || is_mixed).then_some(rest);
+    if let Some(rest) = before.strip_suffix(' ').filter(after_digits) {
+        return spacing::joins(rest, numeral).then_some(rest);
+    }
+    // The full-width comma groups full-width digits. Between others it makes a list.
+    if let Some(rest) = before.strip_suffix('，').filter(after_digits) {
+        return (!rest.ends_with(|c: char| c.is_ascii())).then_some(rest);
     }
     // Letters tie in `4e3` and `1920x1080`, but `25m2` is a number and its unit.
     let (rest, letters) = last_word(before);
@@ -146,6 +185,11 @@ fn strip_minus(before: &str) -> Option<&str> {
     let subtracts = rest.ends_with(|c: char| c.is_ascii_alphanumeric() || matches!(c, ')' | '-'))
         || (is_word && rest.trim_end_matches(' ').ends_with(is_digit));
     (!subtracts).then_some(rest)
+}
+
+/// Whether `before` ends as `\textcolor{red}{` does, which looks like the middle of a fraction.
+fn is_coloured(before: &str) -> bool {
+    before.strip_suffix("}{").is_some_and(|rest| last_word(rest).0.ends_with("color{"))
 }
 
 fn strip_currency(before: &str) -> &str {

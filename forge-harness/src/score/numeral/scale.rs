@@ -30,8 +30,9 @@ const CHARACTERS: [(char, i64); 9] = [
     ('억', 8),
     ('兆', 12),
 ];
-/// Units that start with one of those characters, such as the kilogram.
-const UNITS: [&str; 5] = ["千克", "千米", "千瓦", "千卡", "百分"];
+/// Units that start with one of those words or characters: the kilogram, the hundred-dollar bill.
+const UNITS: [&str; 10] =
+    ["千克", "千米", "千瓦", "千卡", "千焦", "千帕", "千伏", "千赫", "百分", "hundred-"];
 /// These make the number before them the top of a fraction.
 const PARTS: [&str; 7] =
     ["thirds", "fourths", "fifths", "eighths", "tenths", "hundredths", "thousandths"];
@@ -97,12 +98,14 @@ fn abbreviation(after: &str, is_money: bool) -> Option<(i64, &str)> {
 
 /// The power of the word or character that `text` starts with, and the text after it.
 fn word(text: &str) -> Option<(i64, &str)> {
+    if UNITS.iter().any(|unit| text.starts_with(unit)) {
+        return None;
+    }
     let (letters, rest) = first_word(text);
     if let Some(power) = power_of(letters) {
         return Some((power, rest));
     }
-    let character = CHARACTERS.iter().find_map(|&(c, power)| Some((power, text.strip_prefix(c)?)));
-    character.filter(|_| !UNITS.iter().any(|unit| text.starts_with(unit)))
+    CHARACTERS.iter().find_map(|&(c, power)| Some((power, text.strip_prefix(c)?)))
 }
 
 fn power_of(word: &str) -> Option<i64> {

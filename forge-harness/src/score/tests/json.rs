@@ -118,6 +118,20 @@ fn a_citation_is_not_the_answer() {
 }
 
 #[test]
+fn a_list_of_numbers_that_is_given_as_the_answer_is_no_citation() {
+    let mut missed = vec![
+        ("Relevant documents: [3, 7]", "[3, 7]"),
+        ("The best sources: [3]", "[3]"),
+        ("Given [3, 1, 2], I get [1].", "[1]"),
+        ("Of [3, 1, 2] the result would be [1].", "[1]"),
+        ("[3, 1, 2] → [1]", "[1]"),
+        ("[3, 7]\n\nSources: [1, 2]", "[3, 7]"),
+    ];
+    missed.retain(|(text, list)| !passes(json_equals(*list), text));
+    assert_eq!(missed, []);
+}
+
+#[test]
 fn half_an_emoji_does_not_spoil_the_json() {
     let text = r#"Here: {"note": "Done \ud83c", "\udf89": "\\ud83c \ud83c\udf89", "n": 1}"#;
     let expected = json!({"note": "Done \u{fffd}", "\u{fffd}": "\\ud83c 🎉", "n": 1});

@@ -152,3 +152,71 @@ fn units_and_neighbours_are_no_part_of_a_number() {
         assert_eq!(check(number(0), text).why, "found 300", "{text}");
     }
 }
+
+/// The texts in which `number` does not find the value, each with what it found.
+fn misread(texts: &[(&str, &str)]) -> Vec<String> {
+    let checks = texts.iter().map(|(text, value)| (text, check(number(value), text)));
+    checks.filter(|(_, it)| !it.passed).map(|(text, it)| format!("{text}: {}", it.why)).collect()
+}
+
+#[test]
+fn a_space_does_not_join_a_count_to_a_date_a_label_or_a_list() {
+    let texts = [
+        ("On May 5 300 people came", "300"),
+        ("In week 3 120 units sold", "120"),
+        ("In '19 300 came", "300"),
+        ("On 12/05/24 300 came", "300"),
+        ("At 10:30 250 came", "250"),
+        ("Sorted: 5 17 120", "120"),
+        ("3.5 120", "120"),
+        ("100，200，300", "300"),
+        ("In 2020 3/4 of them", "0.75"),
+        ("In all 1 234 567.5", "1234567.5"),
+        ("Total:12 400", "12400"),
+        ("-12 400", "-12400"),
+        ("1,200 1/2", "1200.5"),
+    ];
+    assert_eq!(misread(&texts), [""; 0]);
+    assert!(!passes(number(400), "10 000-12 400"));
+}
+
+#[test]
+fn a_citation_is_not_the_last_number() {
+    let texts = [
+        ("It is 42 [1]", "42"),
+        ("It is 42.[1][3]", "42"),
+        ("About 42% of them[^1].", "42"),
+        ("It is 42 days【4:0†source】.", "42"),
+        ("It is **42** [12].", "42"),
+        ("6 times 7 is [42]", "42"),
+        ("6 times 7: [42]", "42"),
+        (r"From 6 and 7 we get \[42\]", "42"),
+        ("Answer [42]", "42"),
+    ];
+    assert_eq!(misread(&texts), [""; 0]);
+}
+
+#[test]
+fn a_power_of_ten_scales_the_number_before_it() {
+    let texts = [
+        ("6.02 × 10^23", "6.02e23"),
+        ("3 x 10⁸ m/s", "3e8"),
+        (r"\boxed{-1.6 \times 10^{-19}}", "-1.6e-19"),
+        ("2.5·10⁻³", "0.0025"),
+        ("4*10^(3)", "4000"),
+    ];
+    assert_eq!(misread(&texts), [""; 0]);
+    assert!(!passes(number(1), "10^3") && !passes(number(1000), "max 10^3"));
+    assert!(!passes(number(8000), "2^3 × 10^3") && !passes(number(3000), "2^3 × 10^3"));
+}
+
+#[test]
+fn a_colour_or_a_compound_word_changes_no_number() {
+    let texts = [
+        (r"\textcolor{red}{42}", "42"),
+        ("5 hundred-dollar bills", "5"),
+        ("5千焦", "5"),
+        ("a 65 million-year-old fossil", "65000000"),
+    ];
+    assert_eq!(misread(&texts), [""; 0]);
+}

@@ -161,3 +161,26 @@ fn exact_typography_is_an_option_that_a_snapshot_sees() {
         assert_ne!(check(usual, "").digest, check(exact, "").digest);
     }
 }
+
+#[test]
+fn the_numbers_of_a_range_a_date_or_a_list_are_each_a_word() {
+    let mut unlike = vec![
+        ("1914–1918", "1914-1918"),
+        ("2024/01/15", "2024-01-15"),
+        ("555-123-4567", "(555) 123-4567"),
+        ("3,4,5", "3, 4, 5"),
+        ("July 4,1776", "July 4, 1776"),
+        ("1,000–2,500.5", "1000 - 2500.5"),
+    ];
+    unlike.retain(|(text, expected)| check(token_f1(expected), text).score < 1.0);
+    assert_eq!(unlike, []);
+    assert!(!passes(token_f1("1.2.3"), "3.2.1") && !passes(token_f1("10³"), "10²"));
+    assert!(!passes(token_f1("2^3"), "3^2") && !passes(token_f1("10:30"), "30:10"));
+}
+
+#[test]
+fn an_accent_or_a_prime_in_place_of_an_apostrophe_matches_it() {
+    for text in ["I´ve refunded", "I′ve refunded", "I＇ve refunded"] {
+        assert!(!passes(not(contains("I've refunded")), text), "{text}");
+    }
+}
