@@ -7,6 +7,8 @@ use serde::{
     de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
+use super::conversation::take_answer;
+
 /// The usual row: something to ask, and what the answer should be.
 ///
 /// A number, bool, list or object in either field arrives as its JSON text.
@@ -17,7 +19,8 @@ pub struct Case {
     pub input: String,
     /// What to check the reply against. A row without `expected` may call it `ideal`, `target`,
     /// `answer`, `reference`, `ground_truth`, `expected_output`, `expected_answer` or
-    /// `correct_answer`. Empty where the row has none.
+    /// `correct_answer`. Failing those, it is the assistant's message that ends `messages`, or
+    /// else empty.
     pub expected: String,
 }
 
@@ -40,6 +43,7 @@ static NAMES: [&str; 16] = [
     "expected_answer",
     "correct_answer",
 ];
+const MESSAGES: usize = 6;
 const EXPECTED: usize = 7;
 
 impl<'de> Deserialize<'de> for Case {
@@ -76,10 +80,14 @@ impl<'de> Visitor<'de> for CaseVisitor {
                 None => map.next_value::<IgnoredAny>().map(drop)?,
             }
         }
+        let mut logged_answer = None;
+        if let [None, .., Some(messages)] = &mut values[..=MESSAGES] {
+            logged_answer = take_answer(messages).map_err(Error::custom)?;
+        }
         let (inputs, answers) = values.split_at_mut(EXPECTED);
         Ok(Case {
             input: choose(&NAMES, inputs)?.ok_or_else(|| Error::missing_field(input_name))?,
-            expected: choose(&NAMES[EXPECTED..], answers)?.unwrap_or_default(),
+            expected: choose(&NAMES[EXPECTED..], answers)?.or(logged_answer).unwrap_or_default(),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! A row's input that is a list of messages, as in OpenAI's evals.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::agent::{Message, Recorded, json};
 
@@ -52,6 +52,25 @@ pub(crate) fn conversation(input: &str) -> Result<Option<(Vec<Message>, String)>
     match messages.pop() {
         Some(Message::User { text, .. } | Message::System { text }) => Ok(Some((messages, text))),
         _ => Err(unusable(&"it does not end with a question")),
+    }
+}
+
+/// Takes the assistant's message off the end of a JSON list of messages, as files for fine-tuning
+/// have it, so that the agent is not shown the answer.
+pub(super) fn take_answer(messages: &mut String) -> Result<Option<String>, &'static str> {
+    let mut items: Vec<&RawValue> = serde_json::from_str(messages).unwrap_or_default();
+    let last = items.pop().and_then(|last| json::from_str::<Written>(last.get()).ok());
+    match last.filter(|last| last.is_from(&["assistant"])).map(|last| last.content) {
+        None => Ok(None),
+        Some(Value::String(answer)) if !answer.is_empty() && !items.is_empty() => {
+            let earlier: Vec<_> = items.into_iter().map(RawValue::get).collect();
+            *messages = format!("[{}]", earlier.join(","));
+            Ok(Some(answer))
+        }
+        Some(_) => Err(
+            "`messages` ends with neither a question nor its answer in plain text; read such rows \
+             as `Recorded`",
+        ),
     }
 }
 

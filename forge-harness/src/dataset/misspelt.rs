@@ -9,7 +9,9 @@ use super::{
 };
 use crate::near_miss::near_miss;
 
-const MARKS: [&str; 4] = ["critical", "must_pass", "held_out", "tags"];
+/// Not `tags`: `tag` is a common column, and a filter or floor for a tag that no case has is
+/// refused anyway.
+const MARKS: [&str; 3] = ["critical", "must_pass", "held_out"];
 
 /// Checks the names in a row that is known to fit its type.
 pub(super) fn check(table: &Table, entry: &Entry, row_type: RowType) -> Result<(), DatasetError> {

@@ -94,10 +94,23 @@ fn rows_of<'a>(
         Collection::Object(entries) => match list_in(&entries, type_fields)? {
             Some(list) => json::items(list.get()).map_err(|error| syntax(&error))?,
             None if entries.is_empty() => Vec::new(),
+            None if is_by_columns(&entries) => {
+                let cause = "this is a table by columns; in pandas, save it with `orient=\"records\"`. \
+                             If it is all one row, put it in a list";
+                return Err(DatasetError::new(cause));
+            }
             None => return Ok(vec![source]),
         },
     };
     Ok(rows.into_iter().map(RawValue::get).collect())
+}
+
+/// Whether each value is an object from row numbers to cells, as pandas writes by default.
+fn is_by_columns(entries: &[Entry<'_>]) -> bool {
+    let is_numbered = |cells: Vec<Entry<'_>>| {
+        !cells.is_empty() && cells.iter().all(|(row, _)| row.parse::<u32>().is_ok())
+    };
+    entries.iter().all(|(_, column)| json::entries(column.get()).is_ok_and(is_numbered))
 }
 
 /// Keys beside a list of rows that only describe the file.

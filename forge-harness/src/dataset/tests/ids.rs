@@ -40,7 +40,6 @@ fn a_near_miss_of_a_mark_is_refused_unless_the_type_reads_it() {
         ("critical?", "critical"),
         ("isMustPass", "must_pass"),
         ("holdout", "held_out"),
-        ("tag", "tags"),
     ] {
         let message = format!("a.csv:2: field `{column}`: this looks like `{mark}`");
         refused::<Case>("a.csv", format!("input,{column}\na,x"), &message);

@@ -151,3 +151,28 @@ fn half_an_emoji_does_not_spoil_a_row() {
     let cell = parsed::<BTreeMap<String, Vec<String>>>("a.tsv", "log\n[\"\\ud83c\"]");
     assert_eq!(cell[0]["log"], ["\u{fffd}"]);
 }
+
+#[test]
+fn a_column_named_tag_is_content() {
+    assert_eq!(parsed::<Case>("a.csv", "input,expected,tag\ndog,yes,NOUN"), [case("dog", "yes")]);
+}
+
+#[test]
+fn the_agent_is_not_shown_the_answer_that_ends_a_rows_messages() {
+    let asked = r#"{"role":"user","content":"2+2?"}"#;
+    let row = |last: &str, rest: &str| format!(r#"{{"messages":[{asked},{last}]{rest}}}"#);
+    let answer = r#"{"role":"assistant","content":"It is 4."}"#;
+    let question = format!("[{asked}]");
+    assert_eq!(parsed::<Case>("a.jsonl", row(answer, "")), [case(&question, "It is 4.")]);
+    assert_eq!(parsed::<Case>("a.jsonl", row(answer, r#","answer":4"#)), [case(&question, "4")]);
+    let call = r#"{"role":"assistant","content":null,"tool_calls":[]}"#;
+    refused::<Case>("a.jsonl", row(call, ""), "a.jsonl:1: `messages` ends with neither");
+}
+
+#[test]
+fn a_table_that_was_saved_by_columns_is_not_one_row() {
+    let columns = r#"{"question":{"0":"2+2?","1":"3+3?"},"answer":{"0":"4","1":"6"}}"#;
+    refused::<Case>("a.json", columns, "a.json:1: this is a table by columns");
+    let row = r#"{"input":{"a":1},"expected":{"a":2}}"#;
+    assert_eq!(parsed::<Case>("a.json", row), [case(r#"{"a":1}"#, r#"{"a":2}"#)]);
+}
