@@ -149,7 +149,7 @@ fn difference(cases: &[&CaseReport]) -> Option<Difference> {
     let weights: f64 = gains.clone().map(|(weight, _)| weight).sum();
     let estimate = gains.clone().map(|(weight, gain)| weight * gain).sum::<f64>() / weights;
     let squares: f64 = gains.map(|(weight, gain)| (weight * (gain - estimate)).powi(2)).sum();
-    let margin = 1.96 * (squares * count / (count - 1.0)).sqrt() / weights;
+    let margin = student_t(count - 1.0) * (squares * count / (count - 1.0)).sqrt() / weights;
     Some(Difference {
         against: Against::Live,
         estimate,
@@ -157,4 +157,14 @@ fn difference(cases: &[&CaseReport]) -> Option<Difference> {
         high: (estimate + margin).min(1.0),
         detectable_drop: 0.0,
     })
+}
+
+/// The standard errors on each side of a 95% interval with these degrees of freedom, to within 0.004
+/// (Abramowitz and Stegun, 26.7.5).
+fn student_t(freedom: f64) -> f64 {
+    match freedom {
+        ..=1.0 => 12.706,
+        ..=2.0 => 4.303,
+        _ => [1.59, 2.556, 2.8225, 2.3723, 1.96].iter().fold(0.0, |sum, term| sum / freedom + term),
+    }
 }
