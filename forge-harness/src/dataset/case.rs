@@ -19,13 +19,13 @@ pub struct Case {
     pub input: String,
     /// What to check the reply against. A row without `expected` may call it `ideal`, `target`,
     /// `answer`, `reference`, `ground_truth`, `expected_output`, `expected_answer` or
-    /// `correct_answer`. Failing those, it is the assistant's message that ends `messages`, or
-    /// else empty.
+    /// `correct_answer`. Failing those, it is the assistant's message that ends `messages`, the
+    /// row's `solution`, `completion` or `output`, or else empty.
     pub expected: String,
 }
 
 /// The names of `input`, and then those of `expected`. A field's own name leads its list.
-static NAMES: [&str; 16] = [
+static NAMES: [&str; 19] = [
     "input",
     "question",
     "prompt",
@@ -42,9 +42,14 @@ static NAMES: [&str; 16] = [
     "expected_output",
     "expected_answer",
     "correct_answer",
+    "solution",
+    "completion",
+    "output",
 ];
 const MESSAGES: usize = 6;
 const EXPECTED: usize = 7;
+/// From here on, names that often stand beside the answer, for the working or an earlier reply.
+const LAST_RESORTS: usize = 16;
 
 impl<'de> Deserialize<'de> for Case {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -84,10 +89,12 @@ impl<'de> Visitor<'de> for CaseVisitor {
         if let [None, .., Some(messages)] = &mut values[..=MESSAGES] {
             logged_answer = take_answer(messages).map_err(Error::custom)?;
         }
+        let (values, last_resorts) = values.split_at_mut(LAST_RESORTS);
+        let last_resort = logged_answer.or_else(|| last_resorts.iter_mut().find_map(Option::take));
         let (inputs, answers) = values.split_at_mut(EXPECTED);
         Ok(Case {
             input: choose(&NAMES, inputs)?.ok_or_else(|| Error::missing_field(input_name))?,
-            expected: choose(&NAMES[EXPECTED..], answers)?.or(logged_answer).unwrap_or_default(),
+            expected: choose(&NAMES[EXPECTED..], answers)?.or(last_resort).unwrap_or_default(),
         })
     }
 }

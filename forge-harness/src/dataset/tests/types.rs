@@ -176,3 +176,16 @@ fn a_table_that_was_saved_by_columns_is_not_one_row() {
     let row = r#"{"input":{"a":1},"expected":{"a":2}}"#;
     assert_eq!(parsed::<Case>("a.json", row), [case(r#"{"a":1}"#, r#"{"a":2}"#)]);
 }
+
+#[test]
+fn a_solution_or_an_output_is_the_answer_of_a_row_that_has_no_other() {
+    for row in [
+        r#"{"problem":"2+2?","solution":"4"}"#,
+        r#"{"input":"2+2?","output":"4"}"#,
+        r#"{"prompt":"2+2?","completion":"4"}"#,
+        r#"{"problem":"2+2?","solution":"Add them.","answer":"4"}"#,
+        r#"{"input":"2+2?","output":"5","expected_output":"4"}"#,
+    ] {
+        assert_eq!(parsed::<Case>("a.jsonl", row), [case("2+2?", "4")], "{row}");
+    }
+}
