@@ -1,5 +1,6 @@
 //! Keeps keys out of all that is stored or shown.
 
+mod dotenv;
 mod pieces;
 mod reversible;
 mod variables;
