@@ -154,3 +154,45 @@ fn a_package_in_a_trials_folder_is_in_no_workspace() {
     once(repo.rows([row("a", "build", "")])).run().holds();
     assert_eq!(repo.read("Cargo.toml"), manifest);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_link_in_place_of_a_trials_folder_is_not_followed() {
+    let repo = Repo::new(UNRULY);
+    repo.write("data/large.bin", "0".repeat(9 << 20));
+    once(repo.rows([row("a", "link", repo.path("data").to_str().unwrap())])).run().rejects();
+    assert!(repo.has("data/large.bin"));
+}
+
+#[test]
+fn keys_are_found_inside_values_and_in_any_dotenv() {
+    let secret = |number: usize| format!("{number}x").repeat(8);
+    let variables = [
+        ("AUTHORIZATION", "Bearer KEY"),
+        ("openaiKey", "KEY"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "x-team: a\nx-api-key: KEY"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "team=a,Authorization=Bearer KEY"),
+        ("OAI_CONFIG_LIST", r#"[{"model": "m", "api_key": "KEY"}]"#),
+        ("STORAGE", "AccountName=a;AccountKey=KEY"),
+        ("REMOTE", "https://KEY@localhost/a.git"),
+        ("SLACK_WEBHOOK_URL", "https://localhost/services/T1/KEY"),
+    ];
+    let files = [
+        (".env", "GREETING=it's me\nA_KEY=KEY"),
+        (".env.local", "\u{feff}B_KEY=KEY\r\n"),
+        (".env.test", "C_KEY=a$KEY"),
+        (".envrc", "use flake\nexport D_KEY=\"-----\nKEY\n-----\""),
+    ];
+    let secrets: Vec<_> = (0..variables.len() + files.len()).map(secret).collect();
+    let repo = Repo::new(UNRULY);
+    repo.rows(secrets.iter().zip(0..).map(|(text, id)| row(id, "say", text)));
+    for ((name, text), secret) in files.iter().zip(&secrets[variables.len()..]) {
+        let (before, after) = text.rsplit_once("KEY").unwrap();
+        repo.write(name, format!("{before}{secret}{after}"));
+    }
+    let run = variables.iter().zip(&secrets).fold(once(&repo), |run, ((name, value), secret)| {
+        run.env(name, value.replace("KEY", secret))
+    });
+    let secrets: Vec<_> = secrets.iter().map(String::as_str).collect();
+    assert_withheld(&repo, run.run().rejects(), &secrets);
+}

@@ -47,6 +47,15 @@ async fn new(turn: &Turn) -> Result<String> {
             let is_alone = String::from_utf8(found.stdout)?.trim() == own.to_string_lossy();
             return Ok(if is_alone { "right" } else { "in a workspace" }.into());
         }
+        #[cfg(unix)]
+        "link" => {
+            fs::remove_dir(turn.dir())?;
+            std::os::unix::fs::symlink(text, turn.dir())?;
+        }
+        "parse" => {
+            let reply = LlmAgent::new("new").ask("Well?").await?.text;
+            return if reply == "{}" { Ok("right".into()) } else { Err(format!("no JSON in: {reply}").into()) };
+        }
         "spawn" => {
             let asking = tokio::spawn(async { LlmAgent::new("new").ask("Well?").await });
             return Ok(asking.await??.text);

@@ -53,6 +53,10 @@ fn make_root() -> io::Result<PathBuf> {
 
 /// Takes all in `folder` into the folder of the `run`, under `name`.
 pub fn keep(folder: &Path, run: &Path, name: &Path) -> io::Result<()> {
+    // The agent may have put a link to the user's files in its place.
+    if !folder.symlink_metadata()?.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
     let (public, private) = (run.join(TRIALS).join(name), run.join(PRIVATE).join(name));
     fs::create_dir_all(&public)?;
     // One file that can't be read, or that the agent still removes, must not cost the others.
