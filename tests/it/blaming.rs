@@ -1,10 +1,12 @@
 //! Whose fault an error or a missed deadline is, and what it costs.
 
-use forge_harness_tests::{LIVE, Repo, STORED};
+use forge_harness::agent::mock::{Mock, Received};
+use forge_harness_tests::{LIVE, Repo, Run, STORED};
+use serde_json::json;
 
 use crate::{
     leaking::{UNRULY, row},
-    paying::numbered,
+    paying::{numbered, on},
 };
 
 /// A fifth of the calls meet an error, and a retry gets past each.
@@ -78,4 +80,46 @@ fn an_agent_may_spawn_local_tasks_and_block_in_place() {
     let repo = Repo::new(UNRULY);
     repo.rows([row("a", "spawn_local", ""), row("b", "block_in_place", "")]);
     repo.test("--include-ignored").run().holds().reports("/candidate/score", 1.0);
+}
+
+/// The candidate's first attempt at every case ends in this error.
+fn erring_once(error: &str) -> Run {
+    let repo = Repo::new(LIVE);
+    numbered(&repo, 16);
+    repo.write("error.txt", error).test("").candidate("*=error:error.txt,right").run()
+}
+
+#[test]
+fn an_outage_is_known_by_its_status_or_its_usual_name() {
+    for error in ["Error code: 529 - {}", "httpx.ReadTimeout", "read ECONNRESET"] {
+        erring_once(error).holds();
+    }
+}
+
+#[test]
+fn an_error_that_only_sounds_like_an_outage_counts() {
+    for error in ["missing field `rate_limit`", "no corporate limit in line 503"] {
+        erring_once(error).rejects().says("errors of its own");
+    }
+}
+
+#[test]
+fn an_error_that_quotes_the_models_words_is_no_outage() {
+    let mock = Mock::with(|request: &Received| match request.number() % 2 {
+        0 => "Your session timed out.",
+        _ => "{}",
+    });
+    let repo = Repo::new(UNRULY);
+    repo.rows((0..16).map(|id| json!({"id": id, "act": "parse"})));
+    let run = on(&repo, &mock).env("FORGE_CONCURRENCY", "1").run();
+    run.rejects().says("errors of its own");
+}
+
+#[test]
+fn a_block_of_cases_that_always_take_too_long_is_no_hung_agent() {
+    let repo = Repo::new(LIVE);
+    let ids = |name: &str, count| (0..count).map(|n| format!("{name}{n} ")).collect::<String>();
+    repo.cases((ids("quick", 80) + &ids("slow", 34)).trim());
+    repo.write("forge.toml", "timeout = '1s'\nconcurrency = 40\nreruns = 'off'");
+    repo.test("").baseline("slow*=hang").candidate("slow*=hang").run().holds();
 }

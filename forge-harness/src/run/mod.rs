@@ -1,5 +1,6 @@
 //! Runs the trials that the gate plans, and keeps their journal.
 
+mod deadlines;
 mod estimate;
 mod flight;
 mod folder;

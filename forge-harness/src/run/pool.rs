@@ -5,7 +5,7 @@
 //! new thread takes its seat, as long as not too many are blocked.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::VecDeque,
     io, mem,
     sync::{Arc, Condvar, Mutex, PoisonError},
     thread::{self, JoinHandle},
@@ -20,6 +20,7 @@ use tokio::{runtime::Handle, sync::Notify};
 
 use super::{
     Finished, Outcome, Stage,
+    deadlines::Deadlines,
     flight::{Earlier, Flight},
     temp_folders::TempRoot,
     tray::Tray,
@@ -40,8 +41,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const STACK: usize = 8 << 20;
 /// A narrow pool may leave this many threads blocked, which is enough to prove that a case hangs.
 const FEWEST_BLOCKED: usize = 8;
-/// An agent is hung once it misses the deadline on most cases in a row, within these bounds.
-const HUNG_CASES: (usize, usize) = (8, 32);
 
 pub(crate) struct Pool {
     shared: Arc<Shared>,
@@ -53,8 +52,8 @@ pub(crate) struct Pool {
     cancelled: Vec<JoinHandle<()>>,
     /// When there last was a seat.
     seated: Instant,
-    /// For each side, the cases on which it has missed the deadline since it last kept one.
-    missed: [HashSet<usize>; 2],
+    /// By side.
+    deadlines: [Deadlines; 2],
     /// What was last taken from the tray.
     batch: VecDeque<io::Result<Finished>>,
     watched: Instant,
@@ -81,10 +80,20 @@ impl Pool {
     pub fn new(stage: Stage, runtime: Handle, width: usize) -> Self {
         stage.scope(0, Purpose::Live).catch_unscoped_calls();
         let (queue, finished) = (Mutex::new(Some(VecDeque::new())), Tray::new());
-        let (temp, queued, wanted, seats, cancelled, missed, batch) = Default::default();
+        let (temp, queued, wanted, seats, cancelled, deadlines, batch) = Default::default();
         let shared = Arc::new(Shared { stage, runtime, temp, queue, queued, finished });
         let now = Instant::now();
-        Self { shared, width, wanted, seats, cancelled, seated: now, missed, batch, watched: now }
+        Self {
+            shared,
+            width,
+            wanted,
+            seats,
+            cancelled,
+            seated: now,
+            deadlines,
+            batch,
+            watched: now,
+        }
     }
 
     pub fn stage(&self) -> &Stage {
@@ -126,17 +135,13 @@ impl Pool {
     pub fn next(&mut self) -> io::Result<Option<Finished>> {
         let Some(trial) = self.batch.pop_front().transpose()? else { return Ok(None) };
         let id = trial.planned.id;
-        let missed = &mut self.missed[id.side as usize];
+        let (stage, deadlines) = (&self.shared.stage, &mut self.deadlines[id.side as usize]);
         if !matches!(trial.record.stop, Some(Stop::Failed { category: Category::Deadline, .. })) {
-            missed.clear();
-        } else if missed.insert(id.case) {
-            let stage = &self.shared.stage;
-            let most = (stage.cases.len() / 2 + 1).clamp(HUNG_CASES.0, HUNG_CASES.1);
-            if missed.len() == most {
-                let agent = stage.label(id.side);
-                let why = format!("the {agent} missed the deadline on {most} cases in a row");
-                self.batch.push_back(Err(io::Error::other(why)));
-            }
+            deadlines.keep(id.case);
+        } else if let Some(missed) = deadlines.miss(id.case, stage.cases.len()) {
+            let agent = stage.label(id.side);
+            let why = format!("the {agent} missed the deadline on {missed} cases in a row");
+            self.batch.push_back(Err(io::Error::other(why)));
         }
         Ok(Some(trial))
     }

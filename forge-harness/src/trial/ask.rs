@@ -3,7 +3,7 @@ use std::{future::Future, path::Path, pin::Pin};
 use forge_harness_agent::{Attachment, Input, Message, Reply, Turn};
 use serde::Serialize;
 
-use super::{Log, Phase, Stop, Trial, TurnEnd};
+use super::{Log, Phase, Retry, Stop, Trial, TurnEnd, outage};
 
 /// A question on its way to the agent. `.await` it for the [`Reply`].
 ///
@@ -134,7 +134,13 @@ async fn answer(trial: &Trial, mut turn: Turn) -> Result<Reply, Stop> {
             log.turns.push(TurnEnd::of(&log.transcript));
             Ok(reply)
         }
-        Err(stop) => {
+        Err(mut stop) => {
+            let said = seen.messages.iter().filter(|it| matches!(it, Message::Assistant { .. }));
+            if let Stop::Error { why, retry: retry @ Retry::MayHelp } = &mut stop
+                && outage::is_quoted(why, said.map(Message::text))
+            {
+                *retry = Retry::Counted;
+            }
             seen.latency = latency;
             log.witness.complete(&mut seen.messages);
             log.transcript.append(seen);

@@ -46,14 +46,13 @@ impl Fault {
         if ProviderError::find(error).is_some() { Self::Outage(text) } else { Self::of_text(text) }
     }
 
-    /// An agent with a client of its own, or in another language, reports an outage only in words.
+    /// Tells an outage from any other error by its words.
     pub fn of_text(error: String) -> Self {
-        const OUTAGES: &str = "ratelimit toomanyrequests overloaded serviceunavailable badgateway \
-            gatewaytimeout serverhadanerror errorsendingrequest connectionerror connectionreset \
-            connectionrefused timedout";
-        let letters = error.to_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
-        let is_outage = OUTAGES.split(' ').any(|words| letters.contains(words));
-        if is_outage { Self::Outage(error) } else { Self::Error(error) }
+        if super::outage::signs(&error).is_empty() {
+            Self::Error(error)
+        } else {
+            Self::Outage(error)
+        }
     }
 }
 

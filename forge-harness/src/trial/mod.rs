@@ -6,6 +6,7 @@ mod fault;
 mod finish;
 mod local_tasks;
 mod log;
+mod outage;
 mod player;
 mod replay;
 

@@ -33,6 +33,7 @@ pub async fn answer(side: &str, prompt: &str) -> Result<String> {
     match verb {
         "echo" => return Ok(prompt.into()),
         "read" => return Ok(fs::read_to_string(argument)?),
+        "error" if !argument.is_empty() => return Err(fs::read_to_string(argument)?.into()),
         "error" => return Err("the service is down".into()),
         "failure" => return Err(Failure::new("out of turns").into()),
         "panic" => panic!("the agent broke"),

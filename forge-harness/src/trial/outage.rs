@@ -1,0 +1,83 @@
+//! An agent with a client of its own, or in another language, reports an outage only in words.
+
+/// What providers, their SDKs and HTTP clients write. The last word may go on, as in "limited".
+const PHRASES: &str = "rate limit, ratelimit, too many requests, overloaded, throttling, \
+    resource exhausted, service unavailable, bad gateway, gateway time, server had an error, \
+    error code 500, server error 500, error sending request, connection error, connect error, \
+    connection reset, connection refused, connection closed, connection aborted, \
+    server disconnected, socket hang up, fetch failed, econnreset, econnrefused, etimedout, \
+    timed out, read timeout, connect timeout, timeout error";
+/// 500 is not among them, as an agent that is a server gives it for its own bugs.
+const STATUSES: [&str; 6] = ["408", "429", "502", "503", "504", "529"];
+/// A number is a status only after one of these, and not in "line 503".
+const BEFORE_STATUS: [&str; 4] = ["status", "code", "http", "error"];
+
+/// The phrases and statuses in a text that speak of an outage.
+pub fn signs(text: &str) -> Vec<&'static str> {
+    let words = words(text);
+    let phrases = PHRASES.split(", ").filter(|phrase| words.contains(&format!(" {phrase}")));
+    let statuses = STATUSES.into_iter().filter(|status| {
+        BEFORE_STATUS.iter().any(|word| words.contains(&format!(" {word} {status} ")))
+    });
+    phrases.chain(statuses).collect()
+}
+
+/// Whether an error speaks of an outage only because it quotes what the model said.
+pub fn is_quoted<'a>(error: &str, said: impl Iterator<Item = &'a str>) -> bool {
+    let (signs, quoted) = (signs(error), said.flat_map(signs).collect::<Vec<_>>());
+    !signs.is_empty() && signs.iter().all(|sign| quoted.contains(sign))
+}
+
+/// The words in lower case, each between single spaces. `APIConnectionError` is three.
+fn words(text: &str) -> String {
+    let mut words = String::from(" ");
+    for word in without_names(text).split(|c: char| !c.is_ascii_alphanumeric()) {
+        let letters = word.as_bytes();
+        for (at, letter) in letters.iter().enumerate() {
+            let is_lower = |at| letters.get(at).is_some_and(u8::is_ascii_lowercase);
+            if at > 0 && letter.is_ascii_uppercase() && (is_lower(at - 1) || is_lower(at + 1)) {
+                words.push(' ');
+            }
+            words.push(letter.to_ascii_lowercase().into());
+        }
+        words.extend((!word.is_empty()).then_some(' '));
+    }
+    words
+}
+
+/// Parsers put the name of a field in backticks, as in "missing field `rate_limit`".
+fn without_names(text: &str) -> String {
+    let is_name = |piece: &str| piece.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    let pieces = text.split('`').enumerate();
+    pieces.map(|(at, piece)| if at % 2 == 1 && is_name(piece) { " " } else { piece }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_clients_write_of_an_outage_is_told_from_an_agents_own_errors() {
+        let outages = [
+            "openai.APIConnectionError: Connection error.",
+            "openai.APITimeoutError",
+            "openai.InternalServerError: Error code: 500 - {}",
+            r#"{"type":"overloaded_error"}"#,
+            "rate_limit_exceeded",
+            "HTTP status server error (500 Internal Server Error) for url (http://localhost/)",
+            "Api { status: 429 }",
+            "called `Result::unwrap()` on an `Err` value: TimedOut",
+            "TypeError: fetch failed",
+        ];
+        let own = [
+            "expected value at line 1 column 429",
+            "File \"bot.py\", line 503\n    ask(timeout=30)\nKeyError: 'total'",
+            "unknown variant `timed_out`",
+            "no separate limit is set",
+            "HTTP 500: Internal Server Error",
+            "error 5031",
+        ];
+        assert_eq!(outages.into_iter().find(|text| signs(text).is_empty()), None);
+        assert_eq!(own.into_iter().find(|text| !signs(text).is_empty()), None);
+    }
+}
