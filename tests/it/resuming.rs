@@ -347,3 +347,34 @@ fn the_file_that_took_the_runs_output_does_not_refuse_the_resume() {
     let first = test().candidate("z=error").env("FORGE_TRIAL_RETRIES", "0").run();
     test().run().reports("/verdict", "hold").reports("/run", id(&first));
 }
+
+#[test]
+fn a_file_that_was_saved_again_and_again_while_the_run_went_on_refuses_the_resume() {
+    let mock = stalling(9);
+    let repo = Repo::new(PROMPTED);
+    repo.cases("a b").write("prompts/first", "Be kind.");
+    on(&repo, &mock).env("INSTA_UPDATE", "always").run().holds();
+    repo.cases("a b c d e");
+    let resume = || on(&repo, &mock).env("FORGE_RESUME", "last").env("FORGE_CONCURRENCY", "1");
+    let running = resume().spawn().until(|| mock.requests().len() == 10);
+    for text in ["Be", "Be r", "Be rude."] {
+        repo.write("prompts/first", text);
+        std::thread::sleep(Duration::from_millis(1200));
+    }
+    drop(running);
+    resume().run().is_invalid().says("prompts/first has changed");
+}
+
+#[test]
+fn an_agent_that_makes_other_answers_of_the_same_replies_is_not_resumed() {
+    let mock = Mock::with(|request: &Received| format!("right {}", request.number()));
+    let repo = Repo::new(PROMPTED);
+    on(repo.cases("a b c d"), &mock).env("INSTA_UPDATE", "always").run().holds();
+    let resume = || on(&repo, &mock).env("FORGE_RESUME", "last").env("FORGE_CONCURRENCY", "1");
+    resume().env("FORGE_BUDGET_CALLS", "3").run().is_invalid();
+    resume().env("SCRIPT_SHOUT", "1").run().is_invalid().says("no longer");
+
+    // This replaces a reply in the cache, which is no change of the agent.
+    on(&repo, &mock).arg("::a").run().holds();
+    resume().env("SCRIPT_IDLE", "1").run().holds().reports("/spend/calls", 4);
+}

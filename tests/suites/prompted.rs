@@ -11,7 +11,8 @@ async fn new(question: &str) -> Result<String> {
     texts.sort();
     let model = env::var("SCRIPT_MODEL").unwrap_or("usual".into());
     let turn = Turn::new(texts.concat() + question);
-    Ok(LlmAgent::new(model).ask(&turn).await?.text)
+    let answer = LlmAgent::new(model).ask(&turn).await?.text;
+    Ok(if env::var("SCRIPT_SHOUT").is_ok() { answer.to_uppercase() } else { answer })
 }
 
 #[task(cases = "tests/cases.jsonl")]

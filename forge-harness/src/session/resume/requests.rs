@@ -1,5 +1,5 @@
 //! Asks the agent itself whether a change has reached it: the finished trials are run again on the
-//! cached replies, at no cost, and have to make the same requests.
+//! cached replies, at no cost, and have to make the same requests and give the same answers.
 
 use std::{collections::BTreeMap, fs, mem};
 
@@ -24,15 +24,40 @@ pub struct Recheck {
     changes: Changes,
     has_cache: bool,
     /// The trials whose calls the cache may hold, and what came of each.
-    trials: BTreeMap<TrialId, (Purpose, Option<Digest>, Outcome)>,
+    trials: BTreeMap<TrialId, (Purpose, Trace)>,
     /// Whether there are others.
     unseen: bool,
+}
+
+/// What went into a trial, and what came of it.
+#[derive(PartialEq)]
+struct Trace {
+    /// Tells the models' replies from others to the same requests, by how long each took.
+    replies: Digest,
+    answers: Option<Digest>,
+    outcome: Outcome,
+}
+
+impl Trace {
+    fn of(trial: &TrialRecord, measurement: &Measurement) -> Self {
+        let calls = trial.transcript.calls.iter().chain(&trial.other_calls);
+        let mut times: Vec<_> = calls.map(|call| call.latency.as_micros()).collect();
+        // Calls that are made together finish in any order.
+        times.sort_unstable();
+        let replies = times.iter().fold(Digest::default(), |all, it| all.and(it.to_le_bytes()));
+        let answers = match measurement {
+            Measurement::Scored(scores) => Some(scores.answers),
+            _ => None,
+        };
+        Self { replies, answers, outcome: trial.outcome }
+    }
 }
 
 /// What running the trials again showed.
 enum Finding {
     Same,
     OtherRequests,
+    OtherAnswers,
     Unknown,
 }
 
@@ -49,7 +74,7 @@ impl Recheck {
         }
         if self.has_cache && trial.stop.is_none() && !trial.transcript.calls.is_empty() {
             let id = TrialId { case, side: trial.side, number: trial.number };
-            self.trials.insert(id, (trial.purpose, answers(&trial.measurement()), trial.outcome));
+            self.trials.insert(id, (trial.purpose, Trace::of(trial, &trial.measurement())));
         } else {
             self.unseen = true;
         }
@@ -65,6 +90,9 @@ impl Recheck {
         let why = match finding {
             Finding::OtherRequests => {
                 format!("{change}, and the agent no longer makes the same requests")
+            }
+            Finding::OtherAnswers => {
+                format!("{change}, and the same replies no longer give the same results")
             }
             Finding::Unknown if !self.changes.edited.is_empty() => change,
             Finding::Unknown | Finding::Same => return Ok(()),
@@ -100,25 +128,27 @@ impl Recheck {
             ..stage.clone()
         });
         let plan = self.trials.iter().map(|(&id, &(purpose, ..))| Planned { id, purpose });
-        let mut same = true;
+        let (mut same, mut answers_otherwise) = (true, false);
         let ran = runner.run(plan.collect(), |trial| {
-            let now = (trial.planned.purpose, answers(&trial.measurement), trial.record.outcome);
-            same &= self.trials.get(&trial.planned.id) == Some(&now);
+            let now = Trace::of(&trial.record, &trial.measurement);
+            if let Some((_, then)) = self.trials.get(&trial.planned.id).filter(|it| it.1 != now) {
+                same = false;
+                // The calls of an agent's own client were not replayed.
+                let replayed = trial.record.transcript.calls.iter().all(|call| call.cached);
+                answers_otherwise |= replayed && then.replies == now.replies;
+            }
         });
         runner.restage(|_| original);
         calls.end();
         match (ran, calls.fatal().map(|cause| cause.kind())) {
             (Err(halt @ (Halt::Interrupted | Halt::Io(_))), _) => Err(halt),
             (_, Some(ProviderErrorKind::Cache)) => Ok(Finding::OtherRequests),
+            _ if answers_otherwise => Ok(Finding::OtherAnswers),
             (Ok(()), None) if same => Ok(Finding::Same),
             // A later run may have replaced the replies in the cache.
             _ => Ok(Finding::Unknown),
         }
     }
-}
-
-fn answers(measurement: &Measurement) -> Option<Digest> {
-    if let Measurement::Scored(scores) = measurement { Some(scores.answers) } else { None }
 }
 
 impl Session<'_> {

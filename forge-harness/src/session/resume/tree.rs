@@ -62,7 +62,7 @@ pub struct Changes {
     pub doubtful: Vec<String>,
     /// Whether the environment is another.
     pub variables: bool,
-    /// Files that the run writes, such as its agent's log.
+    /// Files that the run seems to write, such as its agent's log. They are doubtful from then on.
     pub own: HashSet<String>,
 }
 
@@ -159,11 +159,12 @@ pub fn changes(listing: &Listing, run: &RunFolder, started: SystemTime) -> io::R
     for (name, noted) in note.iter().flat_map(|note| &note.files) {
         let (file, content) = read(&listing.top.join(name)).unzip();
         let modified = file.and_then(|file| file.modified().ok());
-        // One write is as likely a person's as the run's, but output is seldom committed.
-        let may_be_output = noted.written == Written::Once || while_it_ran(modified);
+        // A write during the run may be a person's or the run's, but output is seldom committed.
+        let may_be_output = noted.written != Written::Never || while_it_ran(modified);
         if noted.written == Written::Repeatedly {
             changes.own.insert(name.clone());
-        } else if content.map(Digest::of) != Some(noted.content) {
+        }
+        if content.map(Digest::of) != Some(noted.content) {
             let edited = noted.tracked || !may_be_output;
             if edited { &mut changes.edited } else { &mut changes.doubtful }.push(name.clone());
         }
@@ -177,7 +178,8 @@ pub fn changes(listing: &Listing, run: &RunFolder, started: SystemTime) -> io::R
         if !file.is_file() || (was_there && modified <= started) {
             continue;
         } else if while_it_ran(made) {
-            changes.own.insert(name);
+            changes.own.insert(name.clone());
+            changes.doubtful.push(name);
         } else if was_there && modified > last_trial {
             changes.edited.push(name);
         } else {
