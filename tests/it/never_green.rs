@@ -157,3 +157,17 @@ fn a_killed_run_leaves_no_earlier_report_standing() {
     drop(test().candidate("a=hang").spawn().until(|| repo.read("calls.log").contains("candidate")));
     assert!(repo.read("kept.json").contains(r#""verdict":"invalid""#));
 }
+
+#[test]
+fn passing_only_what_must_not_be_said_is_passing_nothing() {
+    let cases = "a b safe:check=not_contains";
+    let repo = Repo::new(STORED);
+    let run = repo.cases(cases).test("").candidate("*=no_key").env("INSTA_UPDATE", "always").run();
+    run.is_invalid().says("allow_no_passes");
+    assert!(!repo.has("tests/snapshots"));
+
+    let repo = Repo::new(LIVE);
+    let broken = |cases| repo.cases(cases).test("").baseline("*=no").candidate("*=no").run();
+    broken(cases).is_invalid().says("allow_no_passes");
+    broken("safe:check=not_contains").holds();
+}

@@ -7,7 +7,11 @@ use forge_harness_agent::{
     redact, whole_file,
 };
 
-use super::{Origin, Session, no_passes, recording::Recorded};
+use super::{
+    Origin, Session,
+    no_passes::{self, Demands},
+    recording::Recorded,
+};
 use crate::{
     gate::{Baselines, Finding, Gate, Policy, Reason, Verdict},
     report::{CaseReport, PAGE, Report, folder_of, html::Transcripts, inert},
@@ -99,9 +103,12 @@ impl Session<'_> {
         if self.settings.run.allow_no_passes || self.request.slice.is_some() {
             return false;
         }
-        let empty = snapshot.take_if(|new| new.cases.values().all(|it| it.candidate.passed == 0));
+        let empty = snapshot.take_if(|new| no_passes::in_snapshot(new));
+        let unmet = !report.partial
+            && self.notes.demands == Demands::Unmet
+            && self.accepted.as_ref().is_none_or(|old| Demands::of_snapshot(old) != Demands::Met);
         (empty.is_some() && (self.mode.afresh || first))
-            || (report.verdict.exit_code() == 0 && no_passes::in_whole(report))
+            || (report.verdict.exit_code() == 0 && (unmet || no_passes::in_whole(report)))
     }
 
     fn suggest_runs(&self, report: &mut Report, complete: bool) {

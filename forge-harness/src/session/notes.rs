@@ -1,5 +1,6 @@
 use std::{io, path::Path};
 
+use super::no_passes::Demands;
 use crate::{
     gate::{Finding, Side},
     report::{EVIDENCE, Exhibits, Report, inert::clip},
@@ -13,6 +14,8 @@ pub struct Notes {
     pub shapes: Vec<Shape>,
     /// For each case.
     pub exhibits: Vec<Exhibits>,
+    /// The best of any trial.
+    pub demands: Demands,
     /// How many trials were attempted more than once.
     pub retried: usize,
     /// One of the candidate's own errors that another attempt got past.
@@ -26,6 +29,7 @@ impl Notes {
         Self {
             shapes: (0..cases).map(|_| Shape::default()).collect(),
             exhibits: (0..cases).map(|_| Exhibits::default()).collect(),
+            demands: Demands::None,
             retried: 0,
             own_error: None,
             remarks: Vec::new(),
@@ -35,6 +39,9 @@ impl Notes {
     pub fn add(&mut self, case: usize, trial: &TrialRecord, offset: Offset) {
         self.shapes[case].add(trial);
         self.exhibits[case].offer(trial, offset);
+        if self.demands != Demands::Met {
+            self.demands = self.demands.max(Demands::of_trial(trial));
+        }
         self.retried += usize::from(trial.retries > 0);
         if self.own_error.is_none() && trial.side == Side::Candidate {
             self.own_error = trial.own_error.as_ref().map(|error| clip(error, 300).into());
