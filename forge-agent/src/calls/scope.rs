@@ -77,6 +77,16 @@ impl Scope {
         let _ = FALLBACK.set(self);
     }
 
+    /// The proxy budgets and caches what it is sent, so a call to it needs no catching.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn leave_to_proxy(mut self) -> Self {
+        if self.0.trial == NO_TRIAL {
+            let inner = Arc::make_mut(&mut self.0);
+            (inner.run, inner.trial) = (Run::of_process().clone(), 0);
+        }
+        self
+    }
+
     /// Names the run in the cache.
     #[must_use]
     pub fn paid_by(mut self, payer: Arc<Payer>) -> Self {

@@ -34,6 +34,11 @@ impl Model {
     ) -> Result<Completion> {
         let (scope, mut stream) = (Scope::current(), on_token.map(AnswerStream::new));
         let request = self.blank_request(Protocol::Chat, self.name.clone(), &scope)?;
+        #[cfg(feature = "proxy")]
+        let scope = match crate::proxy::Lane::is_at(&request.endpoint) {
+            true => scope.leave_to_proxy(),
+            false => scope,
+        };
         let mut call = Call { model: self, prompt, stream: stream.is_some(), scope, request };
         let listener: &mut Listener = &mut |progress| {
             if let (Progress::Token(token), Some(stream)) = (progress, &mut stream) {

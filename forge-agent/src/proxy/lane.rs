@@ -24,7 +24,7 @@ use crate::{
     Result, Secret,
     calls::{Scope, lock},
     server::{Body, Server},
-    wire::transport::trusting,
+    wire::{Endpoint, transport::trusting},
 };
 
 static LOOPBACK: LazyLock<io::Result<Loopback>> = LazyLock::new(|| {
@@ -54,6 +54,12 @@ impl Lane {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let loopback = LOOPBACK.as_ref().map_err(|why| format!("can't start the proxy: {why}"))?;
         Ok(Self { number: NEXT.fetch_add(1, Relaxed), loopback })
+    }
+
+    /// Whether an endpoint is a lane of this process's own proxy.
+    pub fn is_at(endpoint: &Endpoint) -> bool {
+        let Some(Ok(loopback)) = LazyLock::get(&LOOPBACK) else { return false };
+        endpoint.base().authority() == loopback.server.address.to_string()
     }
 
     pub fn anthropic_url(self) -> String {
