@@ -168,7 +168,7 @@ async fn settled(
             Progress::Token(Token::Text(_)) => {}
         };
         let answered = request.send(&session.scope, &mut listener).await;
-        session.ended(answered.as_ref().err());
+        session.ended(answered.as_ref());
         let mut response = answered?;
         let withheld = match &mut guarded {
             Some(guarded) => guarded.withholds(&response.completion, &mut call).await?,

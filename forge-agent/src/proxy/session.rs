@@ -14,6 +14,7 @@ use crate::{
     Arguments, Failure, Message, ProviderError, ProviderErrorKind as Kind, ToolCall,
     calls::{Scope, lock},
     rules::Guard,
+    wire::Response,
 };
 
 /// What lies between a client and its model, besides what the run does to every call.
@@ -52,15 +53,21 @@ impl Session {
         let _ = self.failure.set(Failure::new(why));
     }
 
-    /// Whether a content filter refused the latest call.
+    /// Whether the latest call was refused by a content filter or by the model. The official
+    /// clients raise an error for some such replies too.
     pub fn was_filtered(&self) -> bool {
         self.was_filtered.load(Relaxed)
     }
 
     /// Takes note of how a call ended. A refused prompt leaves the trial unmeasured until a later
     /// call is answered: the client may recover, but a mere apology must pass no check.
-    pub(super) fn ended(&self, error: Option<&ProviderError>) {
-        self.was_filtered.store(error.is_some_and(|it| it.kind() == Kind::Filtered), Relaxed);
+    pub(super) fn ended(&self, answered: Result<&Response, &ProviderError>) {
+        let was_filtered = match answered {
+            Ok(response) => response.completion.call.refusal.is_some(),
+            Err(error) => error.kind() == Kind::Filtered,
+        };
+        self.was_filtered.store(was_filtered, Relaxed);
+        let error = answered.err();
         let unmeasured = error.filter(|it| matches!(it.kind(), Kind::TooLong | Kind::BadRequest));
         self.scope.set_refusal(unmeasured.cloned());
         if let Some(malformed) = error.filter(|it| it.kind() == Kind::Generation) {

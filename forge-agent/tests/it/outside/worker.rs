@@ -188,3 +188,14 @@ async fn the_run_names_a_rule_about_a_tool_that_no_request_offered() {
     let expected = "the guard has a rule about `ad`, but no request offered that tool";
     assert_eq!(scope.run().warnings(), [expected]);
 }
+
+#[tokio::test]
+async fn a_child_that_crashes_on_a_filtered_reply_has_given_the_empty_answer() {
+    let stopped =
+        json!({"choices": [{"message": {"content": null}, "finish_reason": "content_filter"}]});
+    let (mock, scope) = (Mock::new([crate::body(stopped)]), trial(json!({})));
+    let crashes =
+        shell("python3 -B post.py OPENAI_BASE_URL /chat/completions OPENAI_API_KEY; exit 1");
+    let reply = ask(&mut crashes.current_dir(PROGRAMS).upstream(mock.model()), &scope, "{}").await;
+    assert!(reply.unwrap().refusal().is_some());
+}
