@@ -10,6 +10,8 @@ pub mod calls;
 pub mod compiled;
 mod error;
 mod folder;
+#[doc(hidden)]
+pub mod git;
 pub mod json;
 #[cfg(feature = "http")]
 mod llm;

@@ -13,22 +13,8 @@ use tempfile::TempDir;
 use crate::{
     Spec, Turn,
     calls::{Scope, lock},
+    git::REPOSITORY_VARIABLES,
 };
-
-/// What tells git where a repository is. It sets these for a hook, which may run the suite.
-const REPOSITORY_VARIABLES: [&str; 11] = [
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_DIR",
-    "GIT_GRAFT_FILE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
-];
 
 /// Keeps git, when it is run in a trial's folder, from finding any repository outside it.
 pub(super) fn confine_git(child: &mut Command, turn: &Turn) {

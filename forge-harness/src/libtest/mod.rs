@@ -19,6 +19,7 @@ use std::{
 use arguments::Arguments;
 use exit_guard::ExitGuard;
 pub(crate) use exit_guard::give_up;
+use forge_harness_agent::git::REPOSITORY_VARIABLES;
 use libtest_mimic::ColorSetting;
 use selection::Selection;
 
@@ -34,19 +35,9 @@ use crate::{
 /// How much of what was printed a red run shows. `--show-output` shows it all.
 const OUTPUT_LINES: usize = 20;
 
-/// A git hook sets these. They would point an agent's git, in any folder, at the user's repository.
-const OF_GIT_HOOKS: [&str; 6] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-];
-
 /// Lists or runs the suite, and gives the verdict's exit code.
 pub fn main(compiled: Crate) -> ExitCode {
-    for name in OF_GIT_HOOKS {
+    for name in REPOSITORY_VARIABLES {
         #[expect(unsafe_code, reason = "an agent in this process inherits its variables")]
         // SAFETY: `main` has only just begun, so there is no other thread to read them.
         unsafe {
