@@ -45,7 +45,7 @@ inputs:
     description: Keep one comment on the pull request up to date.
     default: "true"
   token:
-    description: The token for that comment, and for reading the workflow's last result. No suite is given it.
+    description: The token for that comment, and for reading the present base and the last result. No suite is given it.
     default: ${{ github.token }}
   server:
     description: The address of a `forge-harness serve` to push the runs to.

@@ -9,9 +9,9 @@
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
-          # The checkout keeps no token, so it has to bring the base branch's commit along.
+          # The checkout keeps no token, so it has to bring every possible base along.
           persist-credentials: false
-          fetch-depth: ${{ (github.event_name == 'merge_group' || github.event.action == 'edited') && '0' || '2' }}
+          fetch-depth: 0
 $SETUP
       - id: suite
         uses: $ACTION

@@ -6,13 +6,15 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
+    api::Api,
     git::Git,
-    runner::{required, variable},
+    runner::{self, required, variable},
     secrets::Variables,
 };
 
 #[derive(Deserialize)]
 pub struct Event {
+    action: Option<String>,
     pull_request: Option<PullRequest>,
     merge_group: Option<MergeGroup>,
     /// What an `edited` event changed.
@@ -29,6 +31,12 @@ struct PullRequest {
     number: u64,
     base: Branch,
     head: Branch,
+}
+
+/// A pull request as GitHub's API gives it.
+#[derive(Deserialize)]
+struct Present {
+    base: Branch,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +73,23 @@ impl Event {
         read().context("can't read the workflow's event")
     }
 
+    /// A run keeps its event while it waits and when it is re-run, and its result replaces those of
+    /// later runs. So if the base has changed since, this becomes the event of that change.
+    pub fn follow_base(&mut self) {
+        let Some(pull) = &mut self.pull_request else { return };
+        let path = |api: &Api| format!("{}/pulls/{}", api.repository, pull.number);
+        match Api::new().and_then(|api| api.get(&path(&api))) {
+            Ok(Present { base }) if base.name == pull.base.name => {}
+            Ok(Present { base }) => {
+                pull.base = base;
+                self.changes = Some(Changes { base: Some(IgnoredAny) });
+            }
+            Err(error) => {
+                runner::refused("the base is taken from the event", &error, "pull-requests: read");
+            }
+        }
+    }
+
     pub fn pull_request(&self) -> Option<u64> {
         self.pull_request.as_ref().map(|pull| pull.number)
     }
@@ -85,14 +110,19 @@ impl Event {
     /// After a change of base, GitHub may still hand out its merge into the old one, until the next
     /// push. This checks out a merge into the present base, and gives its id.
     pub fn refresh_merge(&self, git: &Git) -> Result<Option<String>> {
-        let (Some(pull), Some(_)) = (&self.pull_request, &self.changes) else { return Ok(None) };
+        let Some(pull) = &self.pull_request else { return Ok(None) };
+        // A shallow checkout may be unable to fetch, so only an edit makes it try.
+        let is_push = matches!(self.action.as_deref(), Some("opened" | "synchronize"));
+        if self.changes.is_none() && (is_push || git.is_shallow()?) {
+            return Ok(None);
+        }
         let [base, head] = &git.parents()?[..] else { return Ok(None) };
         if *head != pull.head.sha {
             return Ok(None);
         }
         let tip = git
             .branch_with_history(&pull.base.name, head)
-            .context("can't get the base branch; on `edited`, check out with `fetch-depth: 0`")?;
+            .context("can't get the base branch; check out with `fetch-depth: 0`")?;
         let merge = || git.merge(&tip, head).context("can't merge the pull request into its base");
         (tip != *base).then(merge).transpose()
     }

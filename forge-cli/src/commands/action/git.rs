@@ -70,11 +70,15 @@ impl Git {
         Ok(())
     }
 
+    pub fn is_shallow(&self) -> Result<bool> {
+        Ok(self.line(["rev-parse", "--is-shallow-repository"])? == "true")
+    }
+
     /// The last commit of one of `origin`'s branches. Unless the checkout has all history, this gets
     /// the branch's and that of the commit `other`.
     pub fn branch_with_history(&self, branch: &str, other: &str) -> Result<String> {
         let tracking = format!("refs/remotes/origin/{branch}");
-        let is_shallow = self.line(["rev-parse", "--is-shallow-repository"])? == "true";
+        let is_shallow = self.is_shallow()?;
         if is_shallow || !self.says_yes(["show-ref", "--verify", "--quiet", &tracking])? {
             let refspec = format!("+refs/heads/{branch}:{tracking}");
             let fetch = ["fetch", "--quiet", "--no-tags", "origin", &refspec, other];

@@ -4,7 +4,7 @@
 //! skipped job passes, and judging them would be another roll of the dice.
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::{
     api::{Api, PER_PAGE},
@@ -29,7 +29,10 @@ struct Run {
     workflow_id: u64,
     /// Of its latest attempt.
     run_started_at: Option<String>,
+    /// `None` until it has ended.
     conclusion: Option<Conclusion>,
+    /// All that are open with its commit, and not only the one that started it.
+    pull_requests: Option<Vec<IgnoredAny>>,
 }
 
 #[derive(Deserialize)]
@@ -43,8 +46,8 @@ enum Conclusion {
 }
 
 impl LastRun {
-    /// `None` if there is none, or it came to no result. An older run can't stand in then, since
-    /// the base may have changed after it.
+    /// `None` if there is none, if it may be another pull request's, or if it came to no result. An
+    /// older run can't stand in then, since the base may have changed after it.
     pub fn on(commit: &str) -> Result<Option<Self>> {
         let (api, this): (_, u64) = (Api::new()?, required("GITHUB_RUN_ID")?.parse()?);
         let query = format!("event=pull_request&head_sha={commit}&per_page={PER_PAGE}");
@@ -52,8 +55,12 @@ impl LastRun {
             api.get(&format!("{}/actions/runs?{query}", api.repository))?;
         let own =
             runs.iter().find(|run| run.id == this).context("GitHub does not list this run")?;
-        let earlier = runs.iter().filter(|run| run.workflow_id == own.workflow_id && run.id < this);
+        // Runs need not start in the order of their ids. A later one that waits will replace this.
+        let is_earlier = |run: &&Run| run.id < this || (run.id > this && run.conclusion.is_some());
+        let earlier =
+            runs.iter().filter(|run| run.workflow_id == own.workflow_id).filter(is_earlier);
         let last = earlier.max_by_key(|run| (&run.run_started_at, run.id));
+        let last = last.filter(|run| run.pull_requests.as_ref().is_none_or(|all| all.len() < 2));
         Ok(last.and_then(|run| match run.conclusion.as_ref()? {
             Conclusion::Success => Some(Self { id: run.id, passed: true }),
             Conclusion::Failure => Some(Self { id: run.id, passed: false }),

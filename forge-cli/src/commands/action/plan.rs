@@ -89,7 +89,7 @@ pub fn run() -> Result<()> {
     let (pull_request, replay) =
         (event.pull_request(), event.lacks_keys(&secrets::with_environment()?));
     let mut plan = Plan { inputs, folder, pull_request, replay, job: Job::Refuse(String::new()) };
-    plan.job = choose_job(&plan, &event)
+    plan.job = choose_job(&plan, event)
         .unwrap_or_else(|error| Job::Refuse(redact(&format!("{error:#}")).into()));
     fs::write(plan.folder.join(FILE), serde_json::to_vec(&plan)?)?;
 
@@ -108,18 +108,17 @@ pub fn run() -> Result<()> {
     }
 }
 
-fn choose_job(plan: &Plan, event: &Event) -> Result<Job> {
+fn choose_job(plan: &Plan, mut event: Event) -> Result<Job> {
     if plan.inputs.work == Work::Publish {
         return Ok(Job::Publish);
     }
-    let last = event.reworded().map(LastRun::on).transpose().context(
-        "only the title or description was edited, and the last result can't be read; give the \
-         job permission to read actions, or re-run it to judge afresh",
-    )?;
-    match last.flatten() {
-        Some(last) => Ok(Job::Repeat(last)),
-        None => survey(plan, event).map(Job::Judge),
+    event.follow_base();
+    match event.reworded().map(LastRun::on) {
+        Some(Ok(Some(last))) => return Ok(Job::Repeat(last)),
+        Some(Err(error)) => runner::refused("no result is repeated", &error, "actions: read"),
+        Some(Ok(None)) | None => {}
     }
+    survey(plan, &event).map(Job::Judge)
 }
 
 /// Outputs the keys of the caches that the job uses.

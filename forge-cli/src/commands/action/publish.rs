@@ -102,8 +102,7 @@ fn leave_comment(plan: &Plan, text: &str) {
         && let Err(error) = comment::put(number, &plan.inputs.name, text)
     {
         // As with a fork's token, which may only read. The summary says the same.
-        let why = format!("{error:#}");
-        println!("no comment was left: {}; it needs `pull-requests: write`", inert::line(&why));
+        runner::refused("no comment was left", &error, "pull-requests: write");
     }
 }
 

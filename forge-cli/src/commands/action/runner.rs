@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use forge_harness::report::inert;
 
 /// A variable that is set and not empty. A missing input or secret arrives as an empty one.
 pub fn variable(name: &str) -> Option<String> {
@@ -43,6 +44,12 @@ pub fn attempt() -> Result<String> {
 pub fn run_url(id: impl Display) -> Result<String> {
     let (server, repository) = (required("GITHUB_SERVER_URL")?, required("GITHUB_REPOSITORY")?);
     Ok(format!("{server}/{repository}/actions/runs/{id}"))
+}
+
+/// Logs what follows from a request to GitHub that failed, and the permission that it takes.
+pub fn refused(consequence: &str, error: &anyhow::Error, permission: &str) {
+    let why = format!("{error:#}");
+    println!("{consequence}: {}; the job needs `{permission}`", inert::line(&why));
 }
 
 /// Runs `work` while the runner obeys no command in the log, since a compiler quotes any source.

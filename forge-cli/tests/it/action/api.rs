@@ -1,4 +1,4 @@
-//! The part of GitHub's REST API that has comments and workflow runs, on loopback.
+//! The part of GitHub's REST API that has a pull request, its comments and its workflow runs, on loopback.
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -41,6 +41,13 @@ impl Api {
         let started = format!("2030-01-01T00:00:{id:02}Z");
         let run = json!({"id": id, "workflow_id": 5, "run_started_at": started, "conclusion": conclusion});
         runs.insert(0, run);
+    }
+
+    /// Has a second pull request share the commit of the runs that are listed.
+    pub fn open_twin(&self) {
+        for run in self.runs.lock().unwrap().iter_mut() {
+            run["pull_requests"] = json!([{"number": 7}, {"number": 8}]);
+        }
     }
 
     /// Leaves a comment as a person.
@@ -90,6 +97,9 @@ fn serve(mut stream: TcpStream, comments: &Mutex<Vec<Value>>, runs: &Mutex<Vec<V
             let unrelated = json!({"id": 999, "workflow_id": 6, "run_started_at": late, "conclusion": "success"});
             let runs = [&[unrelated][..], &runs.lock().unwrap()].concat();
             (200, json!({"workflow_runs": runs}))
+        }
+        (Some(TOKEN | READ_ONLY_TOKEN), ["GET", "/repos/owner/bot/pulls/7", _]) => {
+            (200, json!({"base": {"sha": "0".repeat(40), "ref": "default"}}))
         }
         _ if body.as_str().is_some_and(|body| body.chars().count() > 65_536) => (422, json!({})),
         (Some(TOKEN), ["POST", COMMENTS, _]) => {

@@ -27,6 +27,8 @@ struct Hosted {
     storage: Storage,
     /// The default branch's commit.
     main: String,
+    /// The base branch that events name. GitHub's API always says `default`.
+    base: &'static str,
     /// The workflow's `env`.
     variables: Words,
     runs: u32,
@@ -40,6 +42,8 @@ enum Event {
     Retitle,
     /// Its base becomes the default branch, and GitHub's merge is still the one into `main`.
     Retarget,
+    /// It is closed and opened again, and the checkout has all history.
+    Reopen,
     Fork,
     MergeGroup,
 }
@@ -49,8 +53,8 @@ impl Hosted {
     fn new(repo: Repo) -> Self {
         repo.write(".gitignore", "calls.log\n");
         let (api, storage) = (Api::start(), Storage::new());
-        let mut hosted =
-            Self { repo, api, storage, main: String::new(), variables: Words::new(), runs: 0 };
+        let (main, variables) = Default::default();
+        let mut hosted = Self { repo, api, storage, main, base: "default", variables, runs: 0 };
         hosted.git("init --quiet");
         hosted.merge();
         hosted
@@ -104,12 +108,11 @@ impl Hosted {
         self.git(&format!("update-ref refs/heads/checked {commit}"));
         let _ = fs::remove_dir_all(self.repo.path(".git"));
         let origin = format!("remote add origin file://{}", self.storage.path("origin").display());
-        for words in [
-            "init --quiet",
-            &origin,
-            "fetch --quiet --depth=1 origin checked",
-            "reset --quiet FETCH_HEAD",
-        ] {
+        let fetch = match event {
+            Event::Reopen => "fetch --quiet origin",
+            _ => "fetch --quiet --depth=1 origin checked",
+        };
+        for words in ["init --quiet", &origin, fetch, "reset --quiet origin/checked"] {
             Command::new("git", self.repo.root()).args(words).run().exits(0);
         }
         fs::write(self.storage.path("event.json"), payload.to_string()).unwrap();
@@ -142,19 +145,20 @@ impl Hosted {
             Event::MergeGroup => {
                 return ("merge_group", head, json!({"merge_group": {"base_sha": self.main}}));
             }
-            Event::PullRequest | Event::Retitle | Event::Retarget => "owner/bot",
+            Event::PullRequest | Event::Retitle | Event::Retarget | Event::Reopen => "owner/bot",
             Event::Fork => "outsider/bot",
         };
         let pull = json!({
             "number": 7,
             "title": "$(touch hacked) ::error::",
             // Stale, as GitHub's may be.
-            "base": {"sha": "0".repeat(40), "ref": "default", "repo": {"full_name": "owner/bot"}},
+            "base": {"sha": "0".repeat(40), "ref": self.base, "repo": {"full_name": "owner/bot"}},
             "head": {"sha": head, "ref": "change", "repo": {"full_name": from}},
         });
         let (action, changes) = match event {
             Event::Retitle => ("edited", json!({"title": {"from": "Draft"}})),
             Event::Retarget => ("edited", json!({"base": {"ref": {"from": "lax"}}})),
+            Event::Reopen => ("reopened", Value::Null),
             _ => ("synchronize", Value::Null),
         };
         let payload = json!({"action": action, "changes": changes, "pull_request": pull});

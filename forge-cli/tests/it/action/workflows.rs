@@ -32,7 +32,9 @@ fn the_check_runs_on_a_new_base_and_is_never_skipped() {
         let types = json!(["opened", "synchronize", "reopened", "edited"]);
         assert_eq!(workflow["on"]["pull_request"]["types"], types);
         assert_eq!(workflow["permissions"]["actions"], "read");
+        assert_eq!(workflow["permissions"]["pull-requests"], "read");
         let verdict = &workflow["jobs"]["verdict"];
+        assert_eq!(verdict["steps"][0]["with"]["fetch-depth"], 0);
         let condition = if verdict["needs"].is_null() { Value::Null } else { json!("always()") };
         assert_eq!(verdict["if"], condition);
     }
