@@ -59,7 +59,7 @@ pub struct Lab {
     pub last_error: String,
     /// Called before each batch and after each decision, when the folder is one to resume from.
     pub checkpoint: fn() -> Result<()>,
-    /// The worktree as it was before any trial.
+    /// The worktree's tracked files as they were before any trial.
     pristine: Stamps,
     usual_writes: UsualWrites,
     settings: Settings,
@@ -86,7 +86,7 @@ impl Lab {
         settings.budget.dollars = limits.dollars.or(settings.budget.dollars);
         let mut lab = Self {
             ledger: Ledger::read(&folder)?,
-            pristine: Stamps::of(&site),
+            pristine: Stamps::of_tracked(&site)?,
             usual_writes: UsualWrites::read(&folder)?,
             site,
             folder,
@@ -179,7 +179,7 @@ impl Lab {
     /// Puts the worktree back after a change to `file`, and gives the loss of whoever made that.
     pub fn undo(&mut self, file: &Path) -> Result<Loss> {
         self.site.reset()?;
-        self.pristine = Stamps::of(&self.site);
+        self.pristine = Stamps::of_tracked(&self.site)?;
         Ok(Loss::ChangedFile(file.display().to_string()))
     }
 }

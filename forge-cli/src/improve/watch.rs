@@ -35,6 +35,15 @@ impl Stamps {
         Self { root: site.tree.clone(), files: files.collect() }
     }
 
+    /// Those of the files that git tracks. An agent may well write to any other, such as a log.
+    pub fn of_tracked(site: &Site) -> Result<Self> {
+        let listed = site.git.run("ls-files -z", &[])?;
+        let tracked: BTreeSet<_> = listed.split('\0').map(Path::new).collect();
+        let mut stamps = Self::of(site);
+        stamps.files.retain(|path, _| tracked.contains(path.as_path()));
+        Ok(stamps)
+    }
+
     /// The files that have been edited or removed since.
     pub fn edited(&self) -> impl Iterator<Item = &PathBuf> {
         let differs = |path: &Path, then| stamp(&self.root.join(path)) != Some(then);
@@ -52,7 +61,7 @@ fn stamp(file: &Path) -> Option<Digest> {
     file.symlink_metadata().ok().map(|file| Digest::of_stamp(&file))
 }
 
-/// The files that the agent edits under the spec that the loop started with, such as a log.
+/// The tracked files that the agent edits under the spec that the loop started with.
 #[derive(Default, Serialize, Deserialize)]
 pub struct UsualWrites {
     files: BTreeSet<PathBuf>,

@@ -62,3 +62,25 @@ fn a_gain_that_the_old_spec_has_too_is_not_committed() {
     run.exits(2).says("something besides the spec has changed");
     assert_eq!(agent.commits("b"), 0);
 }
+
+#[test]
+fn a_log_that_the_agent_began_under_the_first_spec_voids_nothing_after_a_resume() {
+    let agent = Agent::new("improve-agent-logs");
+    let shell = "echo >>agent.log";
+    let first = agent.propose("--branch b --iterations 1", &[with("know maths")]);
+    first.env("SCRIPT_SHELL", shell).run().exits(0).says("1/1 committed");
+
+    // As `cargo test` leaves it in the user's checkout, from where it is copied.
+    agent.write("agent.log", "\n").around.write("second", with("know maths\nknow music"));
+    let resumed = agent.improve("--resume --iterations 2 --proposer-command").arg("cat ../second");
+    resumed.env("SCRIPT_SHELL", shell).run().exits(0).says("2/2 committed");
+}
+
+#[test]
+fn an_untracked_log_that_only_the_proposal_leads_the_agent_to_write_voids_nothing() {
+    let agent = Agent::new("improve-agent-logs-more");
+    agent.write("tools.log", "");
+    let shell = "if grep -q maths AGENT.md; then echo >>tools.log; fi";
+    let propose = agent.propose("--branch b --iterations 1", &[with("know maths")]);
+    propose.env("SCRIPT_SHELL", shell).run().exits(0).says("1/1 committed");
+}
