@@ -94,6 +94,11 @@ impl Event {
         self.pull_request.as_ref().map(|pull| pull.number)
     }
 
+    /// The branch that the pull request is to be merged into.
+    pub fn base_branch(&self) -> Option<&str> {
+        self.pull_request.as_ref().map(|pull| &*pull.base.name)
+    }
+
     /// Whether the checkout is a change that has yet to be merged.
     pub fn is_proposal(&self) -> bool {
         self.pull_request.is_some() || self.merge_group.is_some()

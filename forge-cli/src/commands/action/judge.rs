@@ -18,7 +18,7 @@ use super::{
     cargo,
     contents::{Contents, Entry},
     inputs::Work,
-    plan::{Job, KEY, Plan},
+    plan::{BASE_BRANCH, Job, KEY, Plan},
     runner::{self, output, required},
     suites::Suite,
     survey::Survey,
@@ -42,6 +42,7 @@ fn judge(plan: &Plan, survey: &Survey) -> Result<Contents> {
     let is_shard = matches!(plan.inputs.work, Work::Shard(_));
     if is_shard {
         fs::write(plan.reports().join(KEY), survey.key.as_deref().unwrap_or("none"))?;
+        fs::write(plan.reports().join(BASE_BRANCH), &survey.base_branch)?;
     }
     let (mut suites, mut ran, mut kept) = (Vec::new(), false, false);
     for suite in &survey.suites {

@@ -23,6 +23,8 @@ use super::{
 const FILE: &str = "plan.json";
 /// In a shard's artifact, the digest of its inputs.
 pub const KEY: &str = "inputs.key";
+/// In a shard's artifact, the name of the branch whose bar it was held to.
+pub const BASE_BRANCH: &str = "base-branch.txt";
 
 /// What the later steps do. It lives no longer than its job.
 #[derive(Debug, Serialize, Deserialize)]

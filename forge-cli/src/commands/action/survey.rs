@@ -13,13 +13,15 @@ use super::{
     git::Git,
     inputs::Work,
     key,
-    plan::{KEY, Plan},
+    plan::{BASE_BRANCH, KEY, Plan},
     suites::{Commit, Suite},
 };
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Survey {
     pub root: PathBuf,
+    /// Empty unless a pull request is judged.
+    pub base_branch: String,
     /// The merge that was checked out in place of GitHub's.
     pub merge: Option<String>,
     pub suites: Vec<Suite>,
@@ -36,6 +38,13 @@ pub fn survey(plan: &Plan, event: &Event) -> Result<Survey> {
         inputs.work != Work::Record || !event.is_proposal(),
         "`record` is for the default branch: a pull request can't set its own bar"
     );
+    let base_branch = event.base_branch().unwrap_or_default().to_owned();
+    if inputs.work == Work::Merge {
+        ensure!(
+            of_each_shard(&plan.shards(), BASE_BRANCH).iter().all(|its| *its == base_branch),
+            "the base became {base_branch} after a shard ran; re-run all jobs"
+        );
+    }
     let git = Git::open(&inputs.folder)?;
     let merge = event.refresh_merge(&git)?;
     let base_id = event.base(&git)?;
@@ -63,7 +72,7 @@ pub fn survey(plan: &Plan, event: &Event) -> Result<Survey> {
         Work::Merge => key_of_shards(&plan.shards()),
         _ => Some(key::of(&git, inputs, &suites, &bars, plan.replay)?),
     };
-    Ok(Survey { root: git.root, merge, suites, notices, key })
+    Ok(Survey { root: git.root, base_branch, merge, suites, notices, key })
 }
 
 /// The suites under `folder` that the words name, or with no words all of them.
@@ -123,12 +132,17 @@ fn workflow_changes(git: &Git, base: &str, all: &[Suite], run: &[Suite]) -> Resu
 
 /// The shards' own, since the job that merges them may have other variables. `None` unless they agree.
 fn key_of_shards(folder: &Path) -> Option<String> {
-    let files = walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten();
-    let files = files.filter(|file| file.file_name() == KEY);
-    let mut keys: Vec<_> = files.flat_map(|file| fs::read_to_string(file.path())).collect();
+    let mut keys = of_each_shard(folder, KEY);
     keys.dedup();
     let [key] = <[String; 1]>::try_from(keys).ok()?;
     key.chars().all(|c| c.is_ascii_hexdigit()).then_some(key)
+}
+
+/// The text of the file of this name in each shard's artifact.
+fn of_each_shard(folder: &Path, name: &str) -> Vec<String> {
+    let files = walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten();
+    let files = files.filter(|file| file.file_name() == name);
+    files.flat_map(|file| fs::read_to_string(file.path())).collect()
 }
 
 fn list(suites: &[impl ToString]) -> String {

@@ -86,3 +86,17 @@ fn a_new_title_is_judged_where_there_is_no_result_to_repeat() {
     hosted.candidate("b=no").job(Event::Retitle, &afresh).is("reject");
     hosted.candidate("").set("GITHUB_RUN_ATTEMPT", "2").job(Event::Retitle, &afresh).is("hold");
 }
+
+#[test]
+fn shards_that_ran_against_the_old_base_give_no_verdict() {
+    let mut hosted = passed_against_a_lax_branch();
+    hosted.base = "lax";
+    // With this token they go by their event, as they did before the base changed.
+    for shard in ["1/2", "2/2"] {
+        let inputs = [("shard", shard), ("token", "one-that-may-not-read")];
+        hosted.job(Event::PullRequest, &inputs).is("shard");
+    }
+    let merged =
+        hosted.set("GITHUB_RUN_ATTEMPT", "2").job(Event::PullRequest, &[("merge", "true")]);
+    merged.is("invalid").shows("re-run all jobs");
+}
