@@ -67,10 +67,8 @@ impl Split {
         let text = nfc(&text);
         let (mut rest, mut numbers, mut prose) = (&*text, Vec::new(), Vec::new());
         while let Some(numeral) = Numeral::last_anywhere(rest) {
-            // Leading zeros mark a code, such as `007`.
-            let is_code = matches!(numeral.written.as_bytes(), [b'0', b'0'..=b'9', ..]);
             let (before, number, after) = match numeral.read(Percent::AsWritten) {
-                Some(Reading { before, value, after }) if !is_code => {
+                Some(Reading { before, value, after }) if !is_code(&numeral) => {
                     (before, value.to_string(), after)
                 }
                 _ => (numeral.before, numeral.separated(), numeral.after),
@@ -87,6 +85,14 @@ impl Split {
     fn words(&self) -> Vec<&str> {
         self.numbers.iter().flat_map(|it| it.split_whitespace()).chain(words(&self.prose)).collect()
     }
+}
+
+/// Whether its zeros count, as in `007` and in the version `3.10`, but not in `12.00` or `$3.10`.
+fn is_code(numeral: &Numeral<'_>) -> bool {
+    let is_version = |(_, minor): (&str, &str)| matches!(minor.as_bytes(), [b'1'..=b'9', b'0']);
+    matches!(numeral.written.as_bytes(), [b'0', b'0'..=b'9', ..])
+        || (numeral.written.split_once('.').is_some_and(is_version)
+            && !numeral.before.ends_with(['$', '€', '£']))
 }
 
 fn words(text: &str) -> Vec<&str> {

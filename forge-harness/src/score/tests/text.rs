@@ -108,6 +108,7 @@ fn word_overlap_takes_a_number_for_one_word() {
         ("1/2", "2/1"),
         ("v2.75", "v75.2"),
         ("007", "7"),
+        ("3.10", "3.1"),
         ("21st", "31st"),
         ("5", "5 million"),
     ] {
@@ -115,6 +116,7 @@ fn word_overlap_takes_a_number_for_one_word() {
     }
     for (expected, text) in [
         ("7000", "7,000"),
+        ("12 and 3.5", "12.00 and $3.50"),
         ("about 2.5 cups", "About 2½ cups."),
         ("45,000 a year", "$45k a year"),
         ("-5 outside", "outside: −5"),
