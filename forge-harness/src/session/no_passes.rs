@@ -64,8 +64,8 @@ pub fn refuse(report: &mut Report) {
     let answer = evidence.find_map(|it| it.candidate.as_ref()?.answer.as_deref());
     let answer = answer.map(|answer| format!(" (one answer was {:?})", inert::clip(answer, 200)));
     report.invalidate(format!(
-        "no case passes{}, unless it only forbids something, and a baseline that passes nothing would hold any agent; \
-         mend the agent, or set `allow_no_passes = true`",
+        "no case passes that an error message would not pass too{}, so no later agent could do \
+         worse; mend the agent, or set `allow_no_passes = true`",
         answer.unwrap_or_default()
     ));
 }

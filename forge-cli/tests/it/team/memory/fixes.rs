@@ -97,7 +97,7 @@ fn a_real_failure_is_found_with_the_commit_that_fixed_it_and_its_diff() {
         repo.test("").run().exits(0);
     };
     repo.rows([json!({"id": "sql", "input": "sqlite is locked", "expected": "busy_timeout"})]);
-    repo.write("AGENT.md", "Be kind.\n");
+    repo.write("AGENT.md", "Be kind.\n").write("forge.toml", "allow_no_passes = true\n");
     git("init --quiet");
     record();
     commit("Start");
