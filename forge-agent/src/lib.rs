@@ -2,17 +2,9 @@
 //! harness.
 
 mod agent;
-mod attachment;
-#[doc(hidden)]
-pub mod bound;
 pub mod calls;
-#[doc(hidden)]
-pub mod compiled;
 mod error;
 mod folder;
-#[doc(hidden)]
-pub mod git;
-pub mod json;
 #[cfg(feature = "http")]
 mod llm;
 #[cfg(feature = "mock")]
@@ -21,8 +13,6 @@ pub mod mock;
 mod model;
 #[cfg(feature = "proxy")]
 mod outside;
-#[doc(hidden)]
-pub mod package;
 #[cfg(feature = "tools")]
 #[doc(hidden)]
 pub mod private;
@@ -40,8 +30,6 @@ pub mod rules;
 mod runtime;
 #[cfg(any(feature = "http", feature = "tools"))]
 mod schema;
-#[doc(hidden)]
-pub mod secret;
 #[cfg(any(feature = "mock", feature = "proxy"))]
 mod server;
 mod spec;
@@ -49,19 +37,16 @@ mod spec;
 mod state;
 mod tls;
 mod tool;
-mod transcript;
 mod turn;
-#[doc(hidden)]
-pub mod version;
-#[doc(hidden)]
-pub mod whole_file;
 #[cfg(feature = "http")]
 pub mod wire;
 
 pub use agent::Agent;
-pub use attachment::Attachment;
 pub use error::{Error, Failure, Result};
 pub use folder::Folder;
+pub use forge_harness_core::{
+    Arguments, Attachment, Message, ModelCall, Secret, ToolCall, Transcript, Usage, json, redact,
+};
 #[cfg(feature = "http")]
 pub use llm::LlmAgent;
 #[cfg(feature = "http")]
@@ -76,7 +61,6 @@ pub use recorded::{Recorded, RecordedTurn};
 #[cfg(all(feature = "http", feature = "json-schema"))]
 pub use repair::Repair;
 pub use reply::{IntoReply, Reply};
-pub use secret::{Secret, redact};
 pub use spec::Spec;
 #[cfg(feature = "tools")]
 pub use state::State;
@@ -85,7 +69,6 @@ pub use state::State;
 pub use tls::https_client;
 pub use tls::install_tls_provider;
 pub use tool::Tool;
-pub use transcript::{Arguments, Message, ModelCall, ToolCall, Transcript, Usage};
 pub use turn::{Input, Turn};
 #[cfg(feature = "http")]
 pub use wire::{Completion, Finish, Protocol, Token};

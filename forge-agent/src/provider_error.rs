@@ -1,6 +1,8 @@
 use std::{error::Error as StdError, fmt, iter, time::Duration};
 
-use crate::{Failure, redact};
+use forge_harness_core::redact;
+
+use crate::Failure;
 
 /// Why a call to a model gave no reply. It holds no key.
 #[derive(Clone, Debug)]
@@ -46,7 +48,7 @@ pub enum ProviderErrorKind {
     /// This one request was refused, for a reason that has no kind of its own.
     BadRequest,
     /// A content filter refused this one call. A [`Model`](crate::Model) returns that as a
-    /// [marked](crate::ModelCall::refusal) reply; to an agent that gives up on it, it is a
+    /// [marked](forge_harness_core::ModelCall::refusal) reply; to an agent that gives up on it, it is a
     /// [`Failure`].
     Filtered,
     /// The reply was cut at a token limit that the user did not set.

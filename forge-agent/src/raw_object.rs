@@ -1,9 +1,8 @@
 use std::{collections::BTreeMap, fmt};
 
+use forge_harness_core::json;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-
-use crate::json;
 
 /// A JSON object whose fields stay as they were written: no integer in them is rounded, and a
 /// schema's properties keep their order.

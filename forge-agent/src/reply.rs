@@ -1,11 +1,10 @@
 use std::fmt;
 
+use forge_harness_core::{Arguments, Message, ModelCall, ToolCall, Transcript, Usage};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{
-    Arguments, Failure, Input, Message, ModelCall, Result, ToolCall, Transcript, Usage, reasoning,
-};
+use crate::{Failure, Input, Result, reasoning};
 
 /// An agent's answer to one turn, and how it got there.
 ///
@@ -51,10 +50,11 @@ impl Reply {
         &self.text
     }
 
-    /// The answer as a `T`, [found](crate::json) behind any reasoning, fence or prose. An answer
+    /// The answer as a `T`, [found](forge_harness_core::json) behind any reasoning, fence or prose. An answer
     /// that is none is the agent's failure.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        crate::json::parse(&self.text).map_err(|error| Failure::new(format!("bad JSON: {error}")))
+        forge_harness_core::json::parse(&self.text)
+            .map_err(|error| Failure::new(format!("bad JSON: {error}")))
     }
 
     /// Why the agent's last call was refused, by the model or by the provider's filter. The answer
@@ -84,8 +84,7 @@ impl Reply {
     /// Records a call to a model and its tokens.
     #[must_use]
     pub fn with_usage(mut self, input: u64, output: u64) -> Self {
-        let usage = Some(Usage { input, output });
-        self.transcript.calls.push(ModelCall { usage, ..ModelCall::default() });
+        self.transcript.calls.push_mut(ModelCall::default()).usage = Some(Usage { input, output });
         self
     }
 
@@ -95,7 +94,7 @@ impl Reply {
         let cost = Some(dollars);
         match self.transcript.calls.last_mut() {
             Some(call) if call.cost.is_none() => call.cost = cost,
-            _ => self.transcript.calls.push(ModelCall { cost, ..ModelCall::default() }),
+            _ => self.transcript.calls.push_mut(ModelCall::default()).cost = cost,
         }
         self
     }

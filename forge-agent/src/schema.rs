@@ -145,6 +145,6 @@ impl Made {
         finish: fn(schemars::Schema) -> Value,
     ) -> Arc<Value> {
         let make = || Arc::new(finish(generator().into_root_schema_for::<T>()));
-        crate::calls::lock(&self.0).entry(TypeId::of::<T>()).or_insert_with(make).clone()
+        forge_harness_core::lock(&self.0).entry(TypeId::of::<T>()).or_insert_with(make).clone()
     }
 }

@@ -7,10 +7,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::{
-    calls::{Scope, lock},
-    package,
-};
+use forge_harness_core::{lock, package};
+
+use crate::calls::Scope;
 
 /// An agent's instructions, usually the file `AGENT.md`.
 #[derive(Clone, Debug, PartialEq, Eq)]

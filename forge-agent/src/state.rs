@@ -3,10 +3,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use forge_harness_core::lock;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Result, Tool, calls::lock, schema};
+use crate::{Result, Tool, schema};
 
 /// A value that tools work on, and that can be looked at afterwards. Clones are handles to the same
 /// value.

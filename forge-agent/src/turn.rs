@@ -1,9 +1,10 @@
 use std::{path::Path, sync::Arc};
 
+use forge_harness_core::{Attachment, Message};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Attachment, Folder, Message, Spec, Tool};
+use crate::{Folder, Spec, Tool};
 
 /// What an agent is asked: text, or a typed value as JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,7 +11,8 @@ use std::{
     process::ExitCode,
 };
 
-use forge_harness::{gate::Verdict, report::inert};
+use forge_harness_gate::Verdict;
+use forge_harness_store::report::inert;
 
 /// How a command ended that met no error.
 #[derive(Clone, Copy, Debug)]

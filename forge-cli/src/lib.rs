@@ -1,5 +1,6 @@
 //! The parts of the `forge-harness` command that other programs drive too.
 
+pub mod driver;
 #[cfg(feature = "team")]
 pub mod fleet;
 pub mod improve;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use forge_harness::report::{
+use forge_harness_store::report::{
     Report, github,
     html::{self, Transcripts},
     inert, junit, markdown, terminal,

@@ -6,9 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use forge_harness::{
+use forge_harness_store::{
+    journal::Journal,
     report::{PAGE, Report},
-    run::{JOURNAL, Journal, REPORT},
+    runs::{JOURNAL, REPORT},
 };
 use walkdir::{DirEntry, WalkDir};
 

@@ -34,24 +34,19 @@
 pub mod __private;
 pub mod calibration;
 pub mod conversation;
-mod cut;
-pub mod dataset;
-mod digest;
-pub mod gate;
 mod libtest;
 mod macros;
-mod near_miss;
-pub mod report;
 pub mod run;
 pub mod score;
 mod session;
-pub mod snapshot;
 mod suite;
 mod trial;
 
-pub use digest::Digest;
 pub use forge_harness_agent as agent;
-use forge_harness_agent::version;
+pub use forge_harness_core::Digest;
+pub use forge_harness_dataset as dataset;
+pub use forge_harness_gate as gate;
+pub use forge_harness_store::{report, snapshot};
 #[cfg(feature = "onnx")]
 pub use forge_harness_verifier as verifier;
 pub use macros::{baseline, candidate, setup, task, variant};

@@ -3,12 +3,14 @@
 use std::{convert::Infallible, error::Error as StdError, fmt::Debug, path::Path, sync::OnceLock};
 
 use forge_harness_agent::{Agent, Error, IntoReply, Reply, Turn};
+use forge_harness_dataset as dataset;
+use forge_harness_dataset::{DatasetError, Row};
+use serde::{Serialize, de::DeserializeOwned};
+
 pub use insta;
 pub use inventory::submit;
-use serde::{Serialize, de::DeserializeOwned};
 pub use tokio::task::block_in_place as blocking;
 
-use crate::dataset::{self, DatasetError, Row};
 pub use crate::{
     libtest::main,
     suite::{

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, fs, io, path::Path};
 
 use forge_harness_agent::rules::{Action, Mode, Thresholds};
-use forge_harness_agent::{bound, version, whole_file};
+use forge_harness_core::{bound, version, whole_file};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use forge_harness::snapshot::Snapshot;
+use forge_harness_store::snapshot::Snapshot;
 use libfuzzer_sys::fuzz_target;
 
 /// Writing rounds the scores, so it is the second reading that must stay as it is.

@@ -3,8 +3,8 @@
 use std::{error::Error, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use forge_harness::Digest;
 use forge_harness_benchmarks::gate::{Outcomes, QUICK_SLACK, reference_rates, rows};
+use forge_harness_core::Digest;
 
 /// Simulates the gate's error rates, detection rates and calls a case.
 #[derive(Parser)]

@@ -3,11 +3,9 @@
 use std::{fs, io, path::Path};
 
 use fastrand::Rng;
-use forge_harness::{
-    Digest,
-    gate::{CheckScore, Gate, Purpose, Scores, Side, TrialId},
-    score::CheckId,
-};
+use forge_harness::score::CheckId;
+use forge_harness_core::Digest;
+use forge_harness_gate::{CheckScore, Gate, Purpose, Scores, Side, TrialId};
 
 /// Bands of pass rates, and the share of real agents' cases in each: the systems that score 50–88%
 /// in the repeated runs of antoinezambelli/forge (Antoine Zambelli, MIT).

@@ -1,7 +1,7 @@
 //! The gates that teams write for themselves, to hold ours against on the same agents.
 
 use fastrand::Rng;
-use forge_harness::gate::Verdict;
+use forge_harness_gate::Verdict;
 use statrs::distribution::{ContinuousCDF, DiscreteCDF, Hypergeometric, StudentsT};
 
 use super::{Baseline, Outcomes, Scenario};

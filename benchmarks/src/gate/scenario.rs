@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use fastrand::Rng;
-use forge_harness::gate::{
+use forge_harness_gate::{
     Baselines, Case, Depth, Finding, Gate, Policy, Scores, Shard, Sharding, Side, Snapshot, Verdict,
 };
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, num::NonZeroU16};
 
-use forge_harness::gate::Policy;
+use forge_harness_gate::Policy;
 
 use super::{
     Baseline::{self, Both, Leftover, Live, StaleCache, Stored, Uneven},

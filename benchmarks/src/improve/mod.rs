@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use forge_harness::gate::{Case, Measurement, Planned, Policy, Scores, TrialId};
 use forge_harness_cli::improve::referee::{
     Bench, Earlier, Loss, Referee, Step, hold_out_a_share, share,
 };
+use forge_harness_gate::{Case, Measurement, Planned, Policy, Scores, TrialId};
 
 use crate::gate::shifted;
 

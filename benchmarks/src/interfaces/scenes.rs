@@ -3,7 +3,7 @@
 use std::{fs, iter};
 
 use anyhow::Result;
-use forge_harness::run::JOURNAL;
+use forge_harness_store::runs::JOURNAL;
 
 use super::{
     cases::{EachWord, Row},

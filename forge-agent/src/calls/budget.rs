@@ -1,6 +1,7 @@
-use serde::{Deserialize, Serialize};
+use forge_harness_core::{ModelCall, Spend};
+use serde::Deserialize;
 
-use crate::{ModelCall, ProviderError, ProviderErrorKind};
+use crate::{ProviderError, ProviderErrorKind};
 
 /// What a run may spend. Cached calls are free, and a call counts once however often it is retried.
 ///
@@ -15,24 +16,6 @@ pub struct Budget {
     /// Dollars.
     #[serde(deserialize_with = "super::settings::some_dollars")]
     pub dollars: Option<f64>,
-}
-
-/// What a run has spent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Spend {
-    /// Calls that were sent.
-    pub calls: u64,
-    /// Those of them that went to a host other than loopback.
-    pub remote_calls: u64,
-    /// Calls that the cache served, which count nowhere else.
-    pub cached_calls: u64,
-    /// Tokens, as far as they are known.
-    pub tokens: u64,
-    /// Dollars, as far as they are known.
-    pub dollars: f64,
-    /// Replies whose cost is unknown.
-    pub unpriced_calls: u64,
 }
 
 impl Budget {
@@ -85,7 +68,8 @@ mod tests {
 
     #[test]
     fn only_remote_calls_are_capped_by_default_and_the_setting_lifts_the_cap() {
-        let spent = Spend { calls: 5000, remote_calls: 1999, ..Spend::default() };
+        let mut spent = Spend::default();
+        (spent.calls, spent.remote_calls) = (5000, 1999);
         assert!(Budget::default().admits(&spent, 5000, 1).is_ok());
         let error = Budget::default().admits(&spent, 2, 2).unwrap_err().to_string();
         assert!(error.contains("2000 calls") && error.contains("`budget.calls`"), "{error}");

@@ -3,7 +3,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::lock;
+use forge_harness_core::lock;
 
 /// The time by which a trial's latency differs from the wall clock's.
 #[derive(Debug, Default)]

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::lock;
+use forge_harness_core::lock;
 
 /// What lives as long as a run or a trial, such as its processes: one value of each type.
 #[derive(Debug, Default)]

@@ -1,8 +1,7 @@
 use std::sync::Mutex;
 
+use forge_harness_core::lock;
 use tokio::sync::Notify;
-
-use super::lock;
 
 /// Limits the calls in flight to one model. There is no limit until the server throttles; then it
 /// halves, and grows by one with each round of successes.

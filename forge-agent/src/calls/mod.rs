@@ -29,17 +29,10 @@ mod run;
 mod scope;
 mod settings;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use budget::{Budget, Spend};
+pub use budget::Budget;
 pub use clock::Stopwatch;
+pub use forge_harness_core::Spend;
 pub use payer::Payer;
 pub use run::Run;
 pub use scope::{Purpose, Scope};
 pub use settings::{CacheMode, CacheSettings, Price, Retry, Settings};
-
-/// Locks, also after a panic: one trial's must not take the others with it.
-#[doc(hidden)]
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

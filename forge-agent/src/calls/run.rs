@@ -7,10 +7,11 @@ use std::{
     },
 };
 
+use forge_harness_core::{ModelCall, lock, package};
 use tokio::sync::SetOnce;
 
-use super::{CacheMode, Settings, Spend, kept::Kept, limiter::Limiter, lock};
-use crate::{ModelCall, ProviderError, package};
+use super::{CacheMode, Settings, Spend, kept::Kept, limiter::Limiter};
+use crate::ProviderError;
 
 /// What all model calls of a run share: prices, the budget, the cache, the rate limiters and the
 /// cause that stopped them. Clones are handles to the same run.

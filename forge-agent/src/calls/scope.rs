@@ -6,8 +6,10 @@ use std::{
     time::Duration,
 };
 
-use super::{CacheMode, Payer, Retry, Run, Stopwatch, clock::Clock, kept::Kept, lock};
-use crate::{Message, ModelCall, ProviderError, ProviderErrorKind, Spec, Transcript};
+use forge_harness_core::{Message, ModelCall, Transcript, lock};
+
+use super::{CacheMode, Payer, Retry, Run, Stopwatch, clock::Clock, kept::Kept};
+use crate::{ProviderError, ProviderErrorKind, Spec};
 
 tokio::task_local! {
     static CURRENT: Scope;

@@ -8,9 +8,10 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use crate::{
-    Agent, Arguments, Completion, Error, Finish, Message, Model, Prompt, Reply, Result, Spec,
-    Token, Tool, ToolCall, Turn, calls::Scope, model::OnToken, rules::Guard, runtime,
+    Agent, Completion, Error, Finish, Model, Prompt, Reply, Result, Spec, Token, Tool, Turn,
+    calls::Scope, model::OnToken, rules::Guard, runtime,
 };
+use forge_harness_core::{Arguments, Message, ToolCall};
 
 /// An agent that asks a model, runs the tools that it calls, and asks again until it answers.
 ///
@@ -172,7 +173,8 @@ impl LlmAgent {
             None => Err(Tool::unknown(&call.name, tools)),
         };
         let failed = output.is_err();
-        let text = output.unwrap_or_else(|error| crate::redact(&error.to_string()).into());
+        let text =
+            output.unwrap_or_else(|error| forge_harness_core::redact(&error.to_string()).into());
         self.log_tool(call, arguments, &text, failed);
         Message::Tool { call_id: call.id.clone(), text, failed }
     }

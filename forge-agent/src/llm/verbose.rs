@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
+use forge_harness_core::{ToolCall, redact};
 use serde_json::Value;
 
 use super::LlmAgent;
-use crate::{Completion, ToolCall, redact};
+use crate::Completion;
 
 impl LlmAgent {
     pub(super) fn log_step(&self, step: u32, completion: &Completion) {

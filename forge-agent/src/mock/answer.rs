@@ -1,6 +1,7 @@
 use std::{io, time::Duration};
 
 use bytes::Bytes;
+use forge_harness_core::Usage;
 use futures_util::{StreamExt, stream};
 use http_body_util::StreamBody;
 use hyper::{
@@ -11,7 +12,7 @@ use hyper::{
 use serde_json::{Value, json};
 
 use super::{Received, render};
-use crate::{Usage, server::Body};
+use crate::server::Body;
 
 /// What the mock does with one request. Text and tool calls are written in the request's protocol,
 /// and streamed if it asks for that.

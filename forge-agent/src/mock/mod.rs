@@ -29,9 +29,9 @@ pub use received::Received;
 
 use crate::{
     LlmAgent, Model,
-    calls::lock,
     server::{Body, Server},
 };
+use forge_harness_core::lock;
 
 /// A scripted model. It stops when it is dropped.
 pub struct Mock {

@@ -99,6 +99,6 @@ fn text(content: &Value) -> String {
 /// Leaves out the headers and the query, which may hold keys.
 impl fmt::Debug for Received {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.0.head.uri.path(), crate::redact(self.body()))
+        write!(f, "{} {}", self.0.head.uri.path(), forge_harness_core::redact(self.body()))
     }
 }

@@ -1,14 +1,12 @@
 //! Writes what the model says in each protocol, whole and as a stream.
 
 use bytes::Bytes;
+use forge_harness_core::Usage;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Received, answer::Said, received::list, strict};
-use crate::{
-    Usage,
-    wire::{Event, Protocol},
-};
+use crate::wire::{Event, Protocol};
 
 pub(super) const JSON: &str = "application/json";
 

@@ -1,9 +1,10 @@
 //! Writes a request for OpenAI's chat completions.
 
+use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Value, json};
 
 use super::{Prompt, format::Format, part::Part};
-use crate::{Arguments, Attachment, Message, Result, Tool, ToolCall, wire::Echo};
+use crate::{Result, Tool, wire::Echo};
 
 pub(crate) fn body(prompt: &Prompt, stream: bool) -> Result<Value> {
     let messages = prompt.messages.iter().enumerate();

@@ -1,9 +1,10 @@
 //! Writes a request for Anthropic's messages.
 
+use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Value, json};
 
 use super::{Prompt, format::Format, part::Part};
-use crate::{Arguments, Attachment, Message, Result, Tool, ToolCall};
+use crate::{Result, Tool};
 
 /// Anthropic requires a limit, and a model's thinking counts towards it.
 pub(super) const MAX_TOKENS: u32 = 64_000;

@@ -17,11 +17,12 @@ pub use provider::Provider;
 use serde_json::{Map, Value};
 
 use crate::{
-    Completion, ProviderError, Result, Secret, Token,
+    Completion, ProviderError, Result, Token,
     calls::{Price, Retry, Scope},
     runtime,
     wire::{Endpoint, Protocol, Request},
 };
+use forge_harness_core::Secret;
 
 /// A model that is asked one call at a time, as a judge or a simulated user is.
 ///

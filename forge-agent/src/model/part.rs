@@ -1,6 +1,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
+use forge_harness_core::Attachment;
 
-use crate::{Attachment, Result};
+use crate::Result;
 
 /// An attachment, in one of the three forms that models read.
 pub(super) enum Part {

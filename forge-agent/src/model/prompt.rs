@@ -1,8 +1,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
+use forge_harness_core::Message;
 use serde_json::Value;
 
-use crate::{Completion, Message, Tool, wire::Echo};
+use crate::{Completion, Tool, wire::Echo};
 
 /// What a [`Model`](crate::Model) is asked.
 #[derive(Clone, Debug, Default)]

@@ -1,12 +1,13 @@
 use std::{env, str::FromStr};
 
+use forge_harness_core::Secret;
 use serde::{
     Deserialize,
     de::{IntoDeserializer, value},
 };
 
 use crate::{
-    ProviderError, ProviderErrorKind, Secret,
+    ProviderError, ProviderErrorKind,
     wire::{Endpoint, Protocol},
 };
 

@@ -1,10 +1,11 @@
 //! Writes a request for OpenAI's responses. Nothing is stored at the server, so each request holds
 //! the whole conversation, with the model's reasoning encrypted.
 
+use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Map, Value, json};
 
 use super::{Prompt, chat, format::Format, part::Part};
-use crate::{Arguments, Attachment, Message, Result, Tool, ToolCall};
+use crate::{Result, Tool};
 
 /// The parameters of a chat that responses have no counterpart of.
 const CHAT_ONLY: [&str; 13] = [

@@ -8,13 +8,10 @@ use std::{
     sync::Mutex,
 };
 
+use forge_harness_core::{git::REPOSITORY_VARIABLES, lock};
 use tempfile::TempDir;
 
-use crate::{
-    Spec, Turn,
-    calls::{Scope, lock},
-    git::REPOSITORY_VARIABLES,
-};
+use crate::{Spec, Turn, calls::Scope};
 
 /// Keeps git, when it is run in a trial's folder, from finding any repository outside it.
 pub(super) fn confine_git(child: &mut Command, turn: &Turn) {
@@ -50,7 +47,7 @@ pub(super) fn spec_file(spec: &Spec, scope: &Scope) -> io::Result<PathBuf> {
     }
     let copy = absolute(&copies[spec.text()].path().join(name));
     if !copy.exists() {
-        crate::whole_file::write(&copy, spec.text())?;
+        forge_harness_core::whole_file::write(&copy, spec.text())?;
     }
     Ok(copy)
 }

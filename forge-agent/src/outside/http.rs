@@ -1,5 +1,6 @@
 use std::{fmt, sync::Arc};
 
+use forge_harness_core::{json, redact};
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::Value;
@@ -12,9 +13,7 @@ use super::{
 use crate::{
     Agent, Error, ProviderError, ProviderErrorKind as Kind, Reply, Result, Turn,
     calls::Scope,
-    json,
     proxy::{Lane, Layers, Upstream},
-    redact,
     wire::{Endpoint, transport},
 };
 

@@ -20,10 +20,11 @@ use program::Program;
 pub use worker::WorkerAgent;
 
 use crate::{
-    Failure, Reply, Result, ToolCall, Transcript,
+    Failure, Reply, Result,
     calls::Scope,
     proxy::{Lane, Layers, Open, warning},
 };
+use forge_harness_core::{ToolCall, Transcript};
 
 /// Gives one turn of an agent its transcript and latency, and says whose fault an error was.
 async fn measure(

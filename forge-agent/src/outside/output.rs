@@ -4,9 +4,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use forge_harness_core::{lock, redact};
 use tokio::io::{AsyncRead, AsyncReadExt};
-
-use crate::{calls::lock, redact};
 
 /// How much of what a child prints in a turn is kept.
 const KEPT_BYTES: usize = 16 << 10;

@@ -14,6 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use forge_harness_core::lock;
 use tokio::{
     io::AsyncWriteExt,
     process::ChildStdin,
@@ -27,7 +28,7 @@ use super::{
 };
 use crate::{
     Result, Turn,
-    calls::{Purpose, Scope, lock},
+    calls::{Purpose, Scope},
     proxy::{Lane, Layers},
 };
 

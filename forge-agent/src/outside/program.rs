@@ -5,13 +5,13 @@ use std::{
     process::Command,
 };
 
+use forge_harness_core::{package, redact};
+
 use super::environment::{confine_git, raise_open_file_limit, spec_file};
 use crate::{
     Turn,
     calls::Scope,
-    package,
     proxy::{Lane, Layers},
-    redact,
 };
 
 /// How a child is started.
@@ -99,11 +99,11 @@ macro_rules! builder {
         /// redacted like one.
         pub fn env(mut self, name: &str, value: impl Into<std::ffi::OsString>) -> Self {
             let value = value.into();
-            if crate::secret::names_a_key(name) {
-                crate::Secret::new(&value.to_string_lossy());
+            if forge_harness_core::secret::names_a_key(name) {
+                forge_harness_core::Secret::new(&value.to_string_lossy());
             }
             if crate::tls::AUTHORITY_VARIABLES.contains(&name) {
-                self.layers.authorities.push(crate::package::path(value.as_ref()));
+                self.layers.authorities.push(forge_harness_core::package::path(value.as_ref()));
             }
             self.program.variables.push((name.into(), value));
             self

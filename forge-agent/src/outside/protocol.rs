@@ -3,14 +3,12 @@
 use std::{borrow::Cow, path::PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use forge_harness_core::{Attachment, Message, ToolCall, json::Verbatim, redact};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::environment::absolute;
-use crate::{
-    Attachment, Error, Input, Message, Reply, Result, ToolCall, Turn, json::Verbatim, model::chat,
-    proxy::Lane, redact,
-};
+use crate::{Error, Input, Reply, Result, Turn, model::chat, proxy::Lane};
 
 const FORMAT: u32 = 1;
 

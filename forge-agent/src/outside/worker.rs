@@ -1,5 +1,10 @@
 use std::{path::PathBuf, time::Duration};
 
+use forge_harness_core::{
+    Message, ToolCall,
+    json::{self, Verbatim},
+    redact,
+};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 use tokio::{io::AsyncWriteExt, time::timeout};
@@ -11,11 +16,9 @@ use super::{
     protocol::{self, Answer, Question, no_arguments},
 };
 use crate::{
-    Agent, Error, Message, Reply, Result, Tool, ToolCall, Turn,
+    Agent, Error, Reply, Result, Tool, Turn,
     calls::Scope,
-    json::{self, Verbatim},
     proxy::{Layers, Open},
-    redact,
     runtime::attached,
 };
 

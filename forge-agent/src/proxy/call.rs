@@ -1,10 +1,11 @@
+use forge_harness_core::json;
 use serde::Deserialize;
 use serde_json::{
     Value,
     value::{RawValue, to_raw_value},
 };
 
-use crate::{json, raw_object::RawObject, wire::Protocol};
+use crate::{raw_object::RawObject, wire::Protocol};
 
 /// A client's request.
 pub(super) struct Call {

@@ -1,11 +1,12 @@
 //! The guard as a layer of the proxy. The client sees only the message that is let through.
 
+use forge_harness_core::Message;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{call::Call, respond::Refusal, session::Session, warning};
 use crate::{
-    Completion, Message, Prompt, ProviderError, ProviderErrorKind, Recorded, Result, model,
+    Completion, Prompt, ProviderError, ProviderErrorKind, Recorded, Result, model,
     raw_object::RawObject,
     rules::{Decision, ToolDefinition, Watch},
     wire::Protocol,

@@ -11,6 +11,7 @@ use std::{
     },
 };
 
+use forge_harness_core::{Secret, lock};
 use hyper::{Request, Response, StatusCode, body::Incoming};
 
 use super::{
@@ -21,8 +22,8 @@ use super::{
     token,
 };
 use crate::{
-    Result, Secret,
-    calls::{Scope, lock},
+    Result,
+    calls::Scope,
     server::{Body, Server},
     wire::{Endpoint, transport::trusting},
 };

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytes::Bytes;
+use forge_harness_core::redact;
 use futures_util::{Stream, StreamExt, stream};
 use http_body_util::StreamBody;
 use hyper::{
@@ -13,8 +14,7 @@ use hyper::{
 use serde_json::json;
 
 use crate::{
-    ProviderError, ProviderErrorKind as Kind, raw_object::RawObject, redact, server::Body,
-    wire::Event,
+    ProviderError, ProviderErrorKind as Kind, raw_object::RawObject, server::Body, wire::Event,
 };
 
 pub(super) const JSON: &str = "application/json";

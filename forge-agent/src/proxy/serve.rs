@@ -1,6 +1,7 @@
 //! One request of a client that has been let in.
 
 use bytes::Bytes;
+use forge_harness_core::redact;
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, Limited};
 use hyper::{Method, Request, Response, StatusCode, body::Incoming, http::request::Parts};
@@ -18,7 +19,6 @@ use super::{
 use crate::{
     Provider, ProviderError, ProviderErrorKind, Token,
     calls::Scope,
-    redact,
     server::Body,
     wire::{self, Event, Progress, Protocol, adjust, transport},
 };

@@ -6,15 +6,13 @@ use std::{
     },
 };
 
+use forge_harness_core::{Arguments, Message, ToolCall, lock};
 use serde_json::Value;
 use tokio::sync::SetOnce;
 
 use super::{Upstream, call::Call};
 use crate::{
-    Arguments, Failure, Message, ProviderError, ProviderErrorKind as Kind, ToolCall,
-    calls::{Scope, lock},
-    rules::Guard,
-    wire::Response,
+    Failure, ProviderError, ProviderErrorKind as Kind, calls::Scope, rules::Guard, wire::Response,
 };
 
 /// What lies between a client and its model, besides what the run does to every call.

@@ -3,6 +3,8 @@ use std::{
     thread,
 };
 
+use forge_harness_core::Secret;
+
 use super::{
     Layers, Upstream,
     respond::Refusal,
@@ -10,7 +12,7 @@ use super::{
     session::Session,
     token,
 };
-use crate::{Result, Secret, calls::Scope, rules::Guard, server::Server, wire::Protocol};
+use crate::{Result, calls::Scope, rules::Guard, server::Server, wire::Protocol};
 
 /// The proxy on its own, in front of a model server. It retries and guards, and keeps nothing of a
 /// call once it is answered: there is no transcript, cache or budget.

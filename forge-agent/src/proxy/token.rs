@@ -1,8 +1,7 @@
 use std::io;
 
+use forge_harness_core::Secret;
 use hyper::HeaderMap;
-
-use crate::Secret;
 
 /// A key that nobody can guess. As a [`Secret`], it is redacted like a provider's.
 pub(super) fn random() -> io::Result<Secret> {

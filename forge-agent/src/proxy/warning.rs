@@ -6,7 +6,9 @@ use std::{
     sync::Mutex,
 };
 
-use crate::calls::{Run, lock};
+use forge_harness_core::lock;
+
+use crate::calls::Run;
 
 /// The hashes of the subjects that have been seen.
 #[derive(Default)]

@@ -1,12 +1,12 @@
 //! The pieces that a message's content is made of, in any format.
 
-use serde_json::value::RawValue;
-
-use crate::{
+use forge_harness_core::{
     Message, ToolCall,
     json::{self, Verbatim},
-    raw_object::RawObject,
 };
+use serde_json::value::RawValue;
+
+use crate::raw_object::RawObject;
 
 pub(super) enum Block {
     Text(String),

@@ -1,10 +1,12 @@
 //! Reads the items of OpenAI's responses that are no messages.
 
+use forge_harness_core::{Message, ToolCall};
+
 use super::{
     block::{self, text_in},
     message::Conversation,
 };
-use crate::{Message, ToolCall, raw_object::RawObject};
+use crate::raw_object::RawObject;
 
 /// Items that hold nothing that was said or done.
 const BOOKKEEPING: [&str; 9] = [

@@ -3,6 +3,10 @@
 
 use std::borrow::Cow;
 
+use forge_harness_core::{
+    Message,
+    json::{self, Verbatim},
+};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, value::RawValue};
 
@@ -13,12 +17,7 @@ use super::{
     message::{self, Conversation},
     sharegpt,
 };
-use crate::{
-    Message,
-    json::{self, Verbatim},
-    raw_object::RawObject,
-    rules::ToolDefinition,
-};
+use crate::{raw_object::RawObject, rules::ToolDefinition};
 
 const EXPECTED: &str =
     "expected a list of messages, or an object with `messages`, `input` or `conversations`";

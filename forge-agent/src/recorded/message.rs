@@ -2,10 +2,11 @@
 
 use std::mem;
 
+use forge_harness_core::{Message, ToolCall};
 use serde::Deserialize;
 
 use super::block::{self, Block, blocks, text_in};
-use crate::{Message, ToolCall, raw_object::RawObject, reasoning};
+use crate::{raw_object::RawObject, reasoning};
 
 /// A conversation as far as it has been read.
 #[derive(Default)]

@@ -6,7 +6,8 @@ mod sharegpt;
 #[cfg(test)]
 mod tests;
 
-use crate::{Message, Reply, Turn, rules::ToolDefinition};
+use crate::{Reply, Turn, rules::ToolDefinition};
+use forge_harness_core::Message;
 
 /// A conversation from a log, in the format of OpenAI's Chat Completions or Responses, of
 /// Anthropic's Messages, or of ShareGPT.

@@ -1,13 +1,14 @@
 //! Reads ShareGPT's turns, each with a `from` and a `value`. Its calls have no ids, and are either
 //! turns of their own, as LLaMA-Factory writes them, or tags in the text, as Hermes does.
 
+use forge_harness_core::json;
 use serde::Deserialize;
 
 use super::{
     block::{self, Block, text_in},
     message::{Conversation, Role},
 };
-use crate::{json, raw_object::RawObject, reasoning};
+use crate::{raw_object::RawObject, reasoning};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]

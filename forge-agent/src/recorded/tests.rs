@@ -1,7 +1,7 @@
+use forge_harness_core::Arguments;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Arguments;
 
 fn read(log: Value) -> Recorded {
     serde_json::from_value(log).unwrap()

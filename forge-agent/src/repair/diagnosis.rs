@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use forge_harness_core::json;
 use serde_json::Value;
 
 use super::{
     document::Document,
     tree::{Change, Kind, Node, Path},
 };
-use crate::{json, rules::Schema};
+use crate::rules::Schema;
 
 /// These forbid a field, so no new value satisfies them.
 const FORBIDDING: [&str; 4] =

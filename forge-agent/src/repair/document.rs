@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, iter, sync::OnceLock};
 
+use forge_harness_core::{Attachment, Message};
 use serde_json::Value;
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
     numbers::{self, Number},
     tree::{Kind, Node},
 };
-use crate::{Attachment, Message, Turn};
+use crate::Turn;
 
 /// Words are sorted by this many bytes from their start, which bounds the cost of repetitive text.
 const SORTED_BY: usize = 32;

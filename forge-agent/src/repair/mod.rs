@@ -15,9 +15,8 @@ use document::Document;
 use request::Request;
 use serde_json::{Value, value::RawValue};
 
-use crate::{
-    Agent, Failure, Finish, Message, Model, Reply, Result, Turn, calls::Scope, json, rules::Schema,
-};
+use crate::{Agent, Failure, Finish, Model, Reply, Result, Turn, calls::Scope, rules::Schema};
+use forge_harness_core::{Message, json};
 
 /// An agent that checks the JSON answer of another, and asks a model for the fields that are wrong.
 ///

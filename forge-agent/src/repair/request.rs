@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use forge_harness_core::Message;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     outline,
     tree::{Change, Path},
 };
-use crate::{Message, Prompt};
+use crate::Prompt;
 
 const INSTRUCTIONS: &str = "Some fields of an answer that was drawn from a document are wrong. \
 Reply with one JSON object that has exactly the listed keys, each with its right value. \

@@ -1,10 +1,12 @@
 use std::{fmt, mem, sync::Arc, time::Instant};
 
+use forge_harness_core::Message;
+
 use super::{
     Action, Mode, Objection, Opinion, Review, Rule, Rulebook, Rules, RulesError, Subject,
-    ToolDefinition, Verifier, review::nudge,
+    ToolDefinition, Verifier, nudge::nudge,
 };
-use crate::{Failure, Message, Result};
+use crate::{Failure, Result};
 
 /// Holds a model to [`Rules`], and then to the findings of any [`Verifier`]s.
 ///
@@ -140,7 +142,7 @@ impl Watch {
             let nudge =
                 if let Decision::Withhold(nudge) = &decision { nudge.clone() } else { vec![] };
             let (after, message) = (self.let_through, next.clone());
-            self.reviews.push(Review { after, message, objections, nudge, opinions });
+            self.reviews.push(Review::new(after, message, objections, nudge, opinions));
         }
         if matches!(decision, Decision::LetThrough) {
             self.let_through += 1;
@@ -195,7 +197,7 @@ impl Watch {
                     return Err(format!("the verifier `{verifier}` broke: {error}").into());
                 }
                 let latency_us = started.elapsed().as_micros().try_into().unwrap_or(u64::MAX);
-                opinions.push(Opinion { verifier, mode, call, finding, latency_us });
+                opinions.push(Opinion::new(verifier, mode, call, finding, latency_us));
             }
         }
         Ok(opinions)
@@ -209,7 +211,7 @@ fn objections_of(opinions: &[Opinion], action: Action) -> Vec<Objection> {
             Action::Advise => format!("a verifier suspects \"{label}\"; repeat it if it is right"),
             _ => format!("a verifier found \"{label}\""),
         };
-        Some(Objection { rule: Rule::Verifier, call: opinion.call, why })
+        Some(Objection::new(Rule::Verifier, opinion.call, why))
     };
     opinions.iter().filter(|opinion| opinion.action() == action).filter_map(objection).collect()
 }

@@ -18,9 +18,8 @@
 mod definition;
 mod description;
 mod guard;
-mod objection;
+mod nudge;
 mod progress;
-mod review;
 mod rulebook;
 mod schema;
 #[cfg(test)]
@@ -30,9 +29,10 @@ mod written_call;
 
 pub use definition::ToolDefinition;
 pub use description::{Rules, RulesError};
+pub use forge_harness_core::review::{
+    Action, Finding, Mode, Objection, Opinion, Review, Rule, Thresholds,
+};
 pub use guard::{Decision, Guard, Watch};
-pub use objection::{Objection, Rule};
-pub use review::{Action, Opinion, Review};
 pub use rulebook::Rulebook;
 pub use schema::{Schema, SchemaError, Violation};
-pub use verifier::{Finding, Mode, Situation, Subject, Thresholds, Verifier, Verifying};
+pub use verifier::{Situation, Subject, Verifier, Verifying};

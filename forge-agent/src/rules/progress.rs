@@ -1,9 +1,10 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use forge_harness_core::{Message, ToolCall, json};
 use serde_json::Value;
 
 use super::{Rules, description::Prerequisite};
-use crate::{Message, ToolCall, json, raw_object::RawObject};
+use crate::raw_object::RawObject;
 
 /// Which calls of a conversation have succeeded so far.
 pub(super) struct Progress<'a> {

@@ -1,10 +1,11 @@
 use std::collections::HashMap;
 
+use forge_harness_core::{Arguments, Message, ToolCall};
+
 use super::{
     Objection, Rule, Rules, RulesError, Schema, ToolDefinition, description::listed,
     progress::Progress, written_call::is_written_call,
 };
-use crate::{Arguments, Message, ToolCall};
 
 /// How many faults of one call's arguments an objection lists.
 const VIOLATIONS: usize = 5;
@@ -90,7 +91,7 @@ impl Rulebook {
         } else {
             return None;
         };
-        Some(Objection { rule, call: None, why })
+        Some(Objection::new(rule, None, why))
     }
 
     fn object_to_calls(&self, progress: &Progress<'_>, calls: &[ToolCall]) -> Vec<Objection> {
@@ -102,7 +103,8 @@ impl Rulebook {
                 None => self.workflow(progress, call, calls.len()),
             };
             let call = Some(index);
-            objections.extend(faults.into_iter().map(|(rule, why)| Objection { rule, call, why }));
+            objections
+                .extend(faults.into_iter().map(|(rule, why)| Objection::new(rule, call, why)));
         }
         objections
     }

@@ -78,7 +78,7 @@ mod engine {
     use serde_json::{Value, json};
 
     use super::{SchemaError, UnknownFormats, Violation};
-    use crate::compiled::Cache;
+    use forge_harness_core::compiled::Cache;
 
     /// A longer value is named by its path alone, which keeps nudges short.
     const QUOTED: usize = 80;

@@ -1,13 +1,13 @@
 use std::{pin::Pin, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use forge_harness_core::{Message, ToolCall};
 
 use super::{
-    Action, Rulebook, ToolDefinition,
+    Finding, Mode, Rulebook, ToolDefinition,
+    nudge::is_nudge,
     progress::{Progress, is_error},
-    review::is_nudge,
 };
-use crate::{Message, Result, ToolCall};
+use crate::Result;
 
 /// A verifier's answer on its way: `None` for a subject of a kind that it does not judge.
 pub type Verifying<'a> = Pin<Box<dyn Future<Output = Result<Option<Finding>>> + Send + 'a>>;
@@ -44,56 +44,6 @@ impl<V: Verifier + ?Sized> Verifier for Arc<V> {
     fn authorize(&self, mode: Mode) -> Result<()> {
         (**self).authorize(mode)
     }
-}
-
-/// How much authority a verifier has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    /// Its findings are recorded, and decide nothing.
-    #[default]
-    Shadow,
-    /// It may ask the model to think again, once. The model has the last word.
-    Advisory,
-    /// It may withhold a message as a rule does.
-    Enforce,
-}
-
-impl Mode {
-    /// What comes of a finding in this mode.
-    pub fn action(self, finding: &Finding) -> Action {
-        let Some(Thresholds { advisory, enforce }) = finding.objects else { return Action::Allow };
-        match self {
-            Self::Enforce if finding.confidence >= enforce => Action::Block,
-            Self::Enforce | Self::Advisory if finding.confidence >= advisory => Action::Advise,
-            _ => Action::Record,
-        }
-    }
-}
-
-/// What a verifier makes of a call or an answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    /// The likeliest label, such as `valid` or `tool_not_needed`.
-    pub label: String,
-    /// Its probability.
-    pub confidence: f32,
-    /// The label's thresholds, or `None` if the label says that all is well.
-    pub objects: Option<Thresholds>,
-}
-
-/// The least confidence at which an objection is acted on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Thresholds {
-    /// For a nudge.
-    pub advisory: f32,
-    /// For withholding the message.
-    pub enforce: f32,
-}
-
-impl Thresholds {
-    /// For a label that is only ever recorded.
-    pub const NEVER: Self = Self { advisory: 1.01, enforce: 1.01 };
 }
 
 /// What a verifier is asked to judge.

@@ -2,20 +2,23 @@
 //! one that is killed leaves at worst a temporary file.
 
 use std::{
-    fs, io,
-    io::Write,
+    fs,
+    io::{self, Write},
     path::PathBuf,
     time::{Duration, SystemTime},
 };
 
+use forge_harness_core::{
+    ModelCall,
+    secret::{holds_key, redact_json},
+};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{Request, Response};
 use crate::{
-    ModelCall, ProviderError, ProviderErrorKind,
+    ProviderError, ProviderErrorKind,
     calls::{CacheMode, CacheSettings, Payer, Run, Scope},
-    secret::{holds_key, redact_json},
 };
 
 const FORMAT: u32 = 1;

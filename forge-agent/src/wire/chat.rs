@@ -1,5 +1,6 @@
 //! Reads OpenAI's chat completions, as the many servers that imitate them write them.
 
+use forge_harness_core::json;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
@@ -10,7 +11,7 @@ use super::{
     refusal,
     usage::UsageReport,
 };
-use crate::{ProviderError, ProviderErrorKind, json};
+use crate::{ProviderError, ProviderErrorKind};
 
 /// A whole reply, or one chunk of a stream.
 #[derive(Deserialize)]

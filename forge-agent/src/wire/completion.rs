@@ -1,11 +1,9 @@
+use forge_harness_core::{Message, ModelCall, ToolCall};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{cache::Slot, usage::Tokens};
-use crate::{
-    Message, ModelCall, ProviderError, ProviderErrorKind as Kind, Reply, Result, ToolCall,
-    reasoning,
-};
+use crate::{ProviderError, ProviderErrorKind as Kind, Reply, Result, reasoning};
 
 pub(super) const MODEL_REFUSED: &str = "the model refused";
 

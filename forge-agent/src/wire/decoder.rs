@@ -142,7 +142,7 @@ fn no_answer() -> ProviderError {
 
 /// Parses a body or an event, and names the field that does not fit.
 pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, ProviderError> {
-    crate::json::from_str(json).map_err(|error| {
+    forge_harness_core::json::from_str(json).map_err(|error| {
         if error.is_eof() {
             return ProviderError::new(Kind::Network, "the reply was cut off");
         }

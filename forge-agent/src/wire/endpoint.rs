@@ -1,11 +1,12 @@
 use std::{fmt, net::IpAddr};
 
+use forge_harness_core::{Secret, compiled::Cache};
 use reqwest::{
     Url,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
 
-use crate::{ProviderError, ProviderErrorKind, Secret, compiled::Cache};
+use crate::{ProviderError, ProviderErrorKind};
 
 /// Where requests go, and the headers that go with them. It prints without its keys.
 #[derive(Clone)]
@@ -110,7 +111,7 @@ impl Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (origin, path) = (self.base.origin().ascii_serialization(), self.base.path());
-        write!(f, "{origin}{}", crate::redact(path.trim_end_matches('/')))
+        write!(f, "{origin}{}", forge_harness_core::redact(path.trim_end_matches('/')))
     }
 }
 

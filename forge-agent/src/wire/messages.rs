@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use forge_harness_core::json;
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
@@ -11,7 +12,7 @@ use super::{
     refusal,
     usage::UsageReport,
 };
-use crate::{ProviderError, json};
+use crate::ProviderError;
 
 /// A block stays JSON, as it goes back unchanged and new kinds keep coming.
 type Block = Map<String, Value>;

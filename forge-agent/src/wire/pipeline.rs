@@ -1,6 +1,7 @@
 use std::{collections::HashSet, fmt, sync::atomic::Ordering::Relaxed, time::Instant};
 
 use bytes::Bytes;
+use forge_harness_core::ModelCall;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -9,7 +10,7 @@ use super::{
     list_price, transport, wait,
 };
 use crate::{
-    ModelCall, ProviderError, ProviderErrorKind as Kind,
+    ProviderError, ProviderErrorKind as Kind,
     calls::{Price, Retry, Scope},
     runtime::within,
 };
@@ -95,7 +96,8 @@ impl Request {
             Err(error) => {
                 if error.kind() == Kind::Generation {
                     // It was paid for, though the server does not say how much.
-                    let call = ModelCall { model: self.model.clone(), ..ModelCall::default() };
+                    let mut call = ModelCall::default();
+                    call.model.clone_from(&self.model);
                     scope.answered(call, None);
                 }
                 tracing::warn!(%error, "model call failed");

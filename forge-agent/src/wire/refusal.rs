@@ -2,10 +2,11 @@
 //! host calls ordinary throttling an exceeded quota. Words count only in a refusal that has no
 //! telling code. One that is not recognised is taken to be about its request alone.
 
+use forge_harness_core::redact;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{ProviderError, ProviderErrorKind as Kind, redact};
+use crate::{ProviderError, ProviderErrorKind as Kind};
 
 /// The values of `code` and `type` that tell the kind, whatever the status.
 const CODES: [(Kind, &[&str]); 7] = [
@@ -40,7 +41,8 @@ const PHRASES: [(Kind, &[&str]); 4] = [
 
 /// The error of a reply whose status is not a success.
 pub(super) fn of_status(status: u16, body: &str) -> ProviderError {
-    let json = crate::json::from_str(body).unwrap_or_else(|_| Value::from(body.trim()));
+    let json =
+        forge_harness_core::json::from_str(body).unwrap_or_else(|_| Value::from(body.trim()));
     // Gemini puts its error in a list, and Mistral and vLLM at the top.
     let json = json.get(0).unwrap_or(&json);
     let error = json.get("error").filter(|error| !error.is_null()).unwrap_or(json);

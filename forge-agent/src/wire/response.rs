@@ -1,5 +1,7 @@
+use forge_harness_core::{ModelCall, Usage};
+
 use super::{Completion, Decoder, Listener, Protocol, refusal};
-use crate::{ModelCall, ProviderError, Usage};
+use crate::ProviderError;
 
 /// A model's reply.
 #[derive(Clone, Debug)]
@@ -48,8 +50,8 @@ impl Response {
                 Self::decoded(decoder, listener)?
             }
         };
-        let read = response.completion.call;
-        response.completion.call = ModelCall { cached: true, cost, latency, warnings, ..read };
+        let call = &mut response.completion.call;
+        (call.cached, call.cost, call.latency, call.warnings) = (true, cost, latency, warnings);
         Ok(response)
     }
 }

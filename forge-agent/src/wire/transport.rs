@@ -8,13 +8,12 @@ use std::{
 };
 
 use bytes::Bytes;
+use forge_harness_core::lock;
 use reqwest::{Client, ClientBuilder, Method, header::CONTENT_TYPE, redirect};
 
 use super::{Decoder, Endpoint, Listener, Protocol, Response, decoder::Stage, refusal, wait};
 use crate::{
-    Error, ProviderError, ProviderErrorKind as Kind,
-    calls::lock,
-    https_client, install_tls_provider,
+    Error, ProviderError, ProviderErrorKind as Kind, https_client, install_tls_provider,
     runtime::{attached, within},
 };
 

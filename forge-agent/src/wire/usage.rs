@@ -1,10 +1,11 @@
 //! The tokens of a call, as any protocol reports them.
 
+use forge_harness_core::Usage;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Completion;
-use crate::{Usage, calls::Price};
+use crate::calls::Price;
 
 /// Tokens, by their price.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,7 +4,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use forge_harness::{agent::whole_file, report::inert, snapshot::Pending};
+use forge_harness_core::whole_file;
+use forge_harness_store::{report::inert, snapshot::Pending};
 
 use crate::{
     exit::{self, Exit},

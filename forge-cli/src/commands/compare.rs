@@ -1,8 +1,8 @@
 use anyhow::{Context, Result};
-use forge_harness::{
-    gate::Side,
+use forge_harness_gate::Side;
+use forge_harness_store::{
+    journal::Journal,
     report::{Report, html::Transcripts},
-    run::Journal,
 };
 
 use crate::{exit::Exit, output::Output, runs::Run};

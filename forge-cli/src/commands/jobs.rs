@@ -5,12 +5,12 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness::report::{inert, tables};
 use forge_harness_cli::{
     fleet::{Branch, Job, JobFilter, JobId, JobState, Name, Request, SILENCE, Storage},
     improve::{Limits, dollars},
     store::{Database, DatabaseArgs, Repo, Store},
 };
+use forge_harness_store::report::{inert, tables};
 use serde::Serialize;
 
 use super::history::versioned;

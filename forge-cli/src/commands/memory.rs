@@ -4,12 +4,12 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use forge_harness::report::inert;
 use forge_harness_cli::{
     improve::{Fate, Said},
     memory::{Content, Fix, Hit, Kind, MOST_HITS, Memory, Query, Updated},
     store::{DatabaseArgs, Filter, Repo, Store},
 };
+use forge_harness_store::report::inert;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 

@@ -5,9 +5,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::{
+use forge_harness::run::{SHARD_NOTE, merge};
+use forge_harness_store::{
     report::{Report, github, terminal},
-    run::{REPORT, SHARD_NOTE, merge},
+    runs::REPORT,
 };
 use walkdir::WalkDir;
 

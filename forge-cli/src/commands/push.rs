@@ -5,11 +5,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::{
-    report::{Report, inert},
-    run::{JOURNAL, REPORT},
-};
 use forge_harness_cli::store::{Added, Folder, Parcel, Repo, Server, Unsent};
+use forge_harness_store::{
+    report::{Report, inert},
+    runs::{JOURNAL, REPORT},
+};
 use walkdir::WalkDir;
 
 use crate::{

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use forge_harness::report::html::Transcripts;
+use forge_harness_store::report::html::Transcripts;
 
 use crate::{exit::Exit, output::Output, runs::Run};
 

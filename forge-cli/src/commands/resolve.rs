@@ -7,9 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::{
-    agent::whole_file,
-    gate::Verdict,
+use forge_harness_core::whole_file;
+use forge_harness_gate::Verdict;
+use forge_harness_store::{
     report::inert,
     snapshot::{Line, Snapshot},
 };

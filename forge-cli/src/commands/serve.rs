@@ -6,11 +6,11 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness::report::inert;
 use forge_harness_cli::{
     serve::{self, MadeToken, Options, Server, Token},
     store::{DatabaseArgs, Repo},
 };
+use forge_harness_store::report::inert;
 
 use crate::exit::{self, Exit};
 

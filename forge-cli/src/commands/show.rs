@@ -4,10 +4,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use forge_harness::{
-    agent::{Arguments, Message, rules::Review},
+use forge_harness::agent::rules::Review;
+use forge_harness_core::{Arguments, Message};
+use forge_harness_store::{
+    journal::{Outcome, Stop, TrialRecord},
     report::inert,
-    run::{Outcome, Stop, TrialRecord},
 };
 
 use crate::{

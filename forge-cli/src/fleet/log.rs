@@ -6,7 +6,8 @@ use std::{
     time::SystemTime,
 };
 
-use forge_harness::{agent::redact, report::inert};
+use forge_harness_core::redact;
+use forge_harness_store::report::inert;
 
 use super::remote::without_credentials;
 

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr, time::SystemTime};
 
 use anyhow::{Context, Result};
-use forge_harness::agent::version;
+use forge_harness_core::version;
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 

@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use apalis::prelude::{AbortError, BoxDynError, DeferredError, WorkerBuilder, WorkerBuilderExt};
-use forge_harness::report::inert;
+use forge_harness_store::report::inert;
 use tokio::sync::watch;
 
 use super::{

@@ -3,11 +3,9 @@
 use std::{borrow::Cow, collections::HashMap, fs};
 
 use anyhow::{Context, Result, bail};
-use forge_harness::{
-    agent::{redact, whole_file},
-    gate::Decision,
-    plan::{self, Work},
-};
+use forge_harness::plan::{self, Work};
+use forge_harness_core::{redact, whole_file};
+use forge_harness_gate::Decision;
 use similar::TextDiff;
 
 use super::{

@@ -6,10 +6,8 @@ use std::{
     time::Duration,
 };
 
-use forge_harness::{
-    gate::{Decision, Policy},
-    report::inert,
-};
+use forge_harness_gate::{Decision, Policy};
+use forge_harness_store::report::inert;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{

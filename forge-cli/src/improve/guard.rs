@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
-use forge_harness::{agent::Message, run::TrialRecord};
+use forge_harness_core::Message;
+use forge_harness_store::journal::TrialRecord;
 use serde_json::Value;
 
 /// The marks around a section that no proposal may edit.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use forge_harness::agent::{calls::Spend, version, whole_file};
+use forge_harness_core::{Spend, version, whole_file};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{

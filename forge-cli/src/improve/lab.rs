@@ -10,10 +10,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use forge_harness::{
     agent::calls::{CacheMode, Run, Settings},
-    gate::{Measurement, Planned, Side, TrialId},
     plan::{self, Work},
-    run::{Journal, Outcome, TrialRecord},
 };
+use forge_harness_gate::{Measurement, Planned, Side, TrialId};
+use forge_harness_store::journal::{Journal, Outcome, TrialRecord};
 
 use super::{
     Lasting,

@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness::{agent::calls::Spend, plan};
+use forge_harness::plan;
+use forge_harness_core::Spend;
 use serde::{Deserialize, Serialize};
 
 use super::{history, lab};

@@ -10,10 +10,10 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use forge_harness::agent::{
-    Error, Finish, Message, Model, Prompt, Provider, ProviderError, ProviderErrorKind,
+    Error, Finish, Model, Prompt, Provider, ProviderError, ProviderErrorKind,
     calls::{Purpose, Scope},
-    redact, whole_file,
 };
+use forge_harness_core::{Message, redact, whole_file};
 use serde::{Deserialize, Serialize};
 
 use super::{

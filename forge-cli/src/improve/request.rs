@@ -1,11 +1,8 @@
 //! All that a proposer gets to know.
 
-use forge_harness::{
-    agent::{Arguments, Message},
-    report::inert,
-    run::TrialRecord,
-    score::Diagnosis,
-};
+use forge_harness::score::Diagnosis;
+use forge_harness_core::{Arguments, Message};
+use forge_harness_store::{journal::TrialRecord, report::inert};
 use serde::{Deserialize, Serialize};
 
 use super::{Fate, Iteration};

@@ -9,10 +9,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use forge_harness::{
-    agent::{redact, whole_file},
-    plan::{self, Description, Plan, Work},
-};
+use forge_harness::plan::{self, Description, Plan, Work};
+use forge_harness_core::{redact, whole_file};
 
 use super::{
     Lasting, Options,

@@ -3,11 +3,9 @@
 use std::{env, fs, path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use forge_harness::{
-    agent::{calls::Settings, whole_file},
-    gate::{Policy, Verdict},
-    plan,
-};
+use forge_harness::{agent::calls::Settings, plan};
+use forge_harness_core::whole_file;
+use forge_harness_gate::{Policy, Verdict};
 
 use super::{
     History, Lasting, Options,

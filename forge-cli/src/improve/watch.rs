@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness::Digest;
+use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 

@@ -3,7 +3,7 @@
 //!
 //! Text of a trial comes only as a [`Failure`] or a [`Said`], and a case only as a [`CaseId`].
 
-use forge_harness::gate::Verdict;
+use forge_harness_gate::Verdict;
 use schemars::JsonSchema;
 use serde::Serialize;
 

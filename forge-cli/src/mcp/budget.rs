@@ -5,11 +5,9 @@ use std::{
     time::Duration,
 };
 
-use forge_harness::{
-    agent::calls::{Budget, Spend},
-    plan,
-    run::Journal,
-};
+use forge_harness::{agent::calls::Budget, plan};
+use forge_harness_core::Spend;
+use forge_harness_store::journal::Journal;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::{

@@ -10,9 +10,8 @@ use std::{
 use forge_harness::{
     agent::Group,
     plan::{self, Description, Plan, Work},
-    report::Report,
-    run::Journal,
 };
+use forge_harness_store::{journal::Journal, report::Report};
 use tempfile::TempDir;
 
 use super::{

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
-use forge_harness::{
-    gate::Side,
+use forge_harness_gate::Side;
+use forge_harness_store::{
+    journal::{Header, Journal, Outcome},
     report::Report,
-    run::{Header, JOURNAL, Journal, Outcome, REPORT},
+    runs::{JOURNAL, REPORT},
 };
 
 use super::{

@@ -13,7 +13,7 @@ use std::{
     time::SystemTime,
 };
 
-use forge_harness::agent::{redact, whole_file};
+use forge_harness_core::{redact, whole_file};
 use serde_json::Value;
 use similar::TextDiff;
 

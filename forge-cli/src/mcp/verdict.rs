@@ -1,12 +1,10 @@
 //! A run's verdict, told anew from its visible cases. A report's own reasons, notes and findings
 //! name checks and quote errors, so none of its text is taken.
 
-use forge_harness::{
-    Digest,
-    agent::Spec,
-    gate::{CaseResult, Counts, Finding, Verdict},
-    report::Report,
-};
+use forge_harness::agent::Spec;
+use forge_harness_core::Digest;
+use forge_harness_gate::{CaseResult, Counts, Finding, Verdict};
+use forge_harness_store::report::Report;
 use serde::{Serialize, Serializer};
 
 use super::{

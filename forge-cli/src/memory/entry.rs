@@ -1,10 +1,8 @@
 //! What is worth remembering of a run or a loop, and by which texts it is found.
 
-use forge_harness::{
-    Digest,
-    gate::Side,
-    run::{Outcome, TrialRecord},
-};
+use forge_harness_core::Digest;
+use forge_harness_gate::Side;
+use forge_harness_store::journal::{Outcome, TrialRecord};
 
 use super::{Content, Kind};
 use crate::improve::{Failure, Fate, Iteration, Said};

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use forge_harness::{agent::redact, report::inert};
+use forge_harness_core::redact;
+use forge_harness_store::report::inert;
 use sqlx::{Row, any::AnyRow};
 
 use super::{Fix, FixingIteration, Hit, Memory, Passed, entry::changed};

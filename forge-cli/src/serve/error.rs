@@ -11,7 +11,8 @@ use axum::{
     http::{StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
-use forge_harness::{agent::redact, report::inert};
+use forge_harness_core::redact;
+use forge_harness_store::report::inert;
 use serde::{Serialize, de::DeserializeOwned};
 
 /// What a handler gives.

@@ -7,7 +7,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use forge_harness::report::html;
+use forge_harness_store::report::html;
 use sha2::{Digest, Sha256};
 
 const STYLE: &str = include_str!("web/dashboard.css");

@@ -8,9 +8,10 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use forge_harness::{
-    gate::{Purpose, Side},
-    run::{self, JOURNAL, Journal, Outcome, TrialRecord},
+use forge_harness_gate::{Purpose, Side};
+use forge_harness_store::{
+    journal::{Journal, Outcome, TrialRecord},
+    runs::JOURNAL,
 };
 use serde::Serialize;
 
@@ -83,7 +84,9 @@ impl Seen {
         let mut following = match before {
             // Asking takes the run's lock for a moment, which could turn away a resume.
             Some(Self::Ended(then)) if then == length => return before,
-            _ if !run::is_going_on(folder) => return Some(Self::Ended(length)),
+            _ if !forge_harness_store::runs::is_going_on(folder) => {
+                return Some(Self::Ended(length));
+            }
             Some(Self::Going(following)) => following,
             _ => Box::new(Following::new(Journal::open(&path).ok()?)),
         };

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
-use forge_harness::agent::Secret;
+use forge_harness_core::Secret;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 

@@ -7,11 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::{
-    Digest,
-    agent::calls::Spend,
+use forge_harness_core::{Digest, Spend};
+use forge_harness_store::{
+    journal::{Header, Journal},
     report::{Report, html::Transcripts},
-    run::{Header, JOURNAL, Journal, REPORT, is_going_on},
+    runs::{JOURNAL, REPORT, is_going_on},
 };
 
 use super::{Content, LoopParcel, Page, Parcel, Repo, RunKind, RunParcel};

@@ -3,14 +3,13 @@
 use std::io::{self, Read, Write};
 
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
-use forge_harness::{
-    Digest,
-    agent::calls::Spend,
+use forge_harness_core::{Digest, Spend};
+use forge_harness_store::{
+    journal::TrialRecord,
     report::{
         Report,
         html::{self, Transcripts},
     },
-    run::TrialRecord,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use forge_harness::{agent::wire::Endpoint, report::inert};
+use forge_harness::agent::wire::Endpoint;
+use forge_harness_store::report::inert;
 use reqwest::{
     Client, StatusCode, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER},

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use forge_harness::run::PRUNED;
+use forge_harness_store::runs::PRUNED;
 
 use super::Folder;
 use crate::{

@@ -1,14 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
+use forge_harness_core::{Digest, bound::upper_bound};
 use serde::{Deserialize, Serialize};
-
-use forge_harness_agent::bound::upper_bound;
 
 use super::{
     sample::{GOOD, Judged},
     stored::Stored,
 };
-use crate::Digest;
 
 /// How well a scorer agrees with known labels. `Display` gives the whole report.
 ///

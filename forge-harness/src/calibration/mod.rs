@@ -27,10 +27,9 @@ use tokio::{
     task::{JoinSet, LocalSet},
 };
 
-use crate::{
-    agent::Reply,
-    dataset::{self, DatasetError},
-};
+use crate::agent::Reply;
+use forge_harness_dataset as dataset;
+use forge_harness_dataset::DatasetError;
 
 /// How many samples wait for their scorer at once.
 const IN_FLIGHT: usize = 16;

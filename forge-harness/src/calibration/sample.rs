@@ -1,7 +1,8 @@
 use std::{fmt, pin::Pin};
 
+use forge_harness_core::Digest;
+
 use crate::{
-    Digest,
     agent::{self, Reply},
     score::{Scorer, checks},
 };

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
+use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{Calibration, Mistake};
-use crate::Digest;
 
 const FORMAT: u32 = 1;
 
@@ -68,7 +68,7 @@ impl TryFrom<Stored> for Calibration {
     type Error = String;
 
     fn try_from(it: Stored) -> Result<Self, String> {
-        crate::version::admit(it.format, FORMAT).map_err(|error| error.to_string())?;
+        forge_harness_core::version::admit(it.format, FORMAT).map_err(|error| error.to_string())?;
         // Counts are read as `u32`, so that no sum of them overflows.
         let widen = |counts| converted(counts, u64::from);
         Ok(Self {

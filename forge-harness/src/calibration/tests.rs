@@ -1,8 +1,7 @@
 use std::{cell::Cell, fs, future, rc::Rc};
 
+use forge_harness_core::bound::upper_bound;
 use serde_json::{Value, json};
-
-use forge_harness_agent::bound::upper_bound;
 
 use super::*;
 use crate::score::{ScoreError, Scoring, contains, custom};

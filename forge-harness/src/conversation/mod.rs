@@ -4,47 +4,22 @@
 mod user;
 mod witness;
 
-use forge_harness_agent::{Message, Reply};
-use serde::{Deserialize, Serialize};
+use forge_harness_agent::Reply;
+use forge_harness_core::Message;
+pub use forge_harness_store::journal::{End, Ending};
 #[cfg(feature = "http")]
 pub use user::SimulatedUser;
 pub(crate) use witness::Witness;
 
-use crate::{AskError, Digest, Trial, trial::Stop};
+use crate::{AskError, Trial};
+use forge_harness_core::Digest;
+use forge_harness_store::journal::Stop;
 
 /// A conversation that ran to its end. It has at least one turn.
 #[derive(Clone, Debug)]
 pub struct Conversation {
     replies: Vec<Reply>,
     end: End,
-}
-
-/// How a conversation ended, as the journal holds it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct End {
-    /// Why it stopped.
-    pub reason: Ending,
-    /// How often the agent answered.
-    pub turns: usize,
-    /// The simulated user's own account.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub why: String,
-}
-
-/// Why a conversation stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Ending {
-    /// The script had no more turns.
-    ScriptEnded,
-    /// The simulated user believes that its goal is met.
-    GoalMet,
-    /// The simulated user saw no way to its goal.
-    GaveUp,
-    /// The simulated user would have gone on.
-    TurnLimit,
 }
 
 impl Conversation {
@@ -117,7 +92,7 @@ impl Trial {
     /// `asked` takes the place of the first question in the snapshot: it covers what the task wrote
     /// for all turns, and nothing that a model did.
     fn end(&self, asked: Digest, replies: Vec<Reply>, reason: Ending, why: String) -> Conversation {
-        let end = End { reason, turns: replies.len(), why };
+        let end = End::new(reason, replies.len(), why);
         let mut log = self.log();
         log.asked = asked;
         log.conversations.push(end.clone());

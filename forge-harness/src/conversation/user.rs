@@ -1,17 +1,18 @@
 //! A model that plays the user.
 
-use forge_harness_agent::{Message, Model, calls::Purpose};
+use forge_harness_agent::{Model, calls::Purpose};
+use forge_harness_core::{Digest, Message};
+use forge_harness_store::journal::Stop;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Conversation, Ending};
 use crate::{
-    AskError, Digest, Trial,
+    AskError, Trial,
     score::{
         ScoreError,
         judge::{Closing, Detail, Dossier, Form, digest_of},
     },
-    trial::Stop,
 };
 
 const ROLE: &str = "You play a person who talks to an AI agent, to test it. The material is the \

@@ -6,7 +6,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use forge_harness_agent::{Arguments, Message, Tool, ToolCall};
+use forge_harness_agent::Tool;
+use forge_harness_core::{Arguments, Message, ToolCall};
 use serde_json::Value;
 
 /// Clones are handles to the same calls.

@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
+use forge_harness_store::report::inert;
 use libtest_mimic::{Completion, Failed};
-
-use crate::report::inert;
 
 /// Prints each test's name and result.
 pub fn print(suite: &str, tests: &[(&str, Result<Completion, Failed>)]) -> io::Result<()> {

@@ -11,6 +11,8 @@ use std::{
     },
 };
 
+use forge_harness_gate::Finding;
+use forge_harness_store::report::{Report, inert, terminal};
 use libtest_mimic::{Completion, Failed, Trial};
 
 use super::{
@@ -18,11 +20,7 @@ use super::{
     junit,
     selection::{Kind, Test},
 };
-use crate::{
-    gate::Finding,
-    report::{Report, inert, terminal},
-    trial::catch,
-};
+use crate::trial::catch;
 
 /// Selection is done, so libtest-mimic is left one filter: it drops the stand-ins that make its
 /// count of filtered tests right.

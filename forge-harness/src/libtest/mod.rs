@@ -19,18 +19,17 @@ use std::{
 use arguments::Arguments;
 use exit_guard::ExitGuard;
 pub(crate) use exit_guard::give_up;
-use forge_harness_agent::git::REPOSITORY_VARIABLES;
+use forge_harness_core::git::REPOSITORY_VARIABLES;
 use libtest_mimic::ColorSetting;
 use selection::Selection;
 
 use crate::{
-    gate::Verdict,
-    report::{Report, github, inert, terminal},
-    session::{self, Request},
-    snapshot::SnapshotFile,
+    session::{self, Request, SnapshotFile},
     suite::{Crate, Invalid, Package, Settings},
     trial::install_panic_hook,
 };
+use forge_harness_gate::Verdict;
+use forge_harness_store::report::{Report, github, inert, terminal};
 
 /// How much of what was printed a red run shows. `--show-output` shows it all.
 const OUTPUT_LINES: usize = 20;
@@ -151,7 +150,7 @@ fn write_copy(package: &Package, report: &mut Report) {
 
 fn not_started(package: &Package, invalid: Invalid) -> Report {
     let mut report = Report::invalid(package.suite(), invalid.0);
-    report.locate(package);
+    session::place::locate(&mut report, package);
     report
 }
 
@@ -179,7 +178,8 @@ fn printed(arguments: &Arguments, package: &Package, report: &Report) -> String 
         Verdict::Reject | Verdict::Invalid => OUTPUT_LINES,
         Verdict::Promote | Verdict::Hold => return String::new(),
     };
-    let path = report.run.as_ref().map(|run| package.run(run).join(crate::run::OUTPUT));
+    let path =
+        report.run.as_ref().map(|run| package.run(run).join(forge_harness_store::runs::OUTPUT));
     let output = path.and_then(|path| fs::read(path).ok()).unwrap_or_default();
     last_lines(&String::from_utf8_lossy(&output), most)
 }

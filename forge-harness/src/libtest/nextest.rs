@@ -3,18 +3,14 @@
 
 use std::{env, fs};
 
-use forge_harness_agent::whole_file;
+use forge_harness_core::{Digest, whole_file};
+use forge_harness_gate::Verdict;
+use forge_harness_store::{report::Report, runs::REPORT};
 
 use super::selection::{self, Kind, Test};
-use crate::{
-    Digest,
-    gate::Verdict,
-    report::Report,
-    run::REPORT,
-    suite::{
-        Invalid, Package,
-        registry::{self, TaskFn},
-    },
+use crate::suite::{
+    Invalid, Package,
+    registry::{self, TaskFn},
 };
 
 pub fn is_running() -> bool {

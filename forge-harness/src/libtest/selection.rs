@@ -4,12 +4,13 @@ use std::{
     sync::Arc,
 };
 
+use forge_harness_store::report::inert;
+
 use super::{
     arguments::{Arguments, VERDICT},
     tags::{self, TagFilter},
 };
 use crate::{
-    report::inert,
     session::{Request, Slice},
     suite::{Case, Invalid, Package, Suite},
 };

@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeSet, env, sync::Arc};
 
+use forge_harness_core::near_miss;
+use forge_harness_store::report::inert;
+
 use super::arguments::Arguments;
-use crate::{
-    near_miss::near_miss,
-    report::inert,
-    suite::{Case, Invalid, Suite},
-};
+use crate::suite::{Case, Invalid, Suite};
 
 /// `smoke,safety,-slow`: the cases that have either of the first two tags, and not the third.
 pub struct TagFilter {

@@ -4,14 +4,11 @@ use std::fmt;
 
 use forge_harness_agent::{
     ProviderError,
-    calls::{Budget, Run, Spend},
+    calls::{Budget, Run},
 };
-
-use super::TrialRecord;
-use crate::{
-    Digest,
-    gate::{Measurement, Side, TrialId},
-};
+use forge_harness_core::{Digest, Spend};
+use forge_harness_gate::{Measurement, Side, TrialId};
+use forge_harness_store::journal::TrialRecord;
 
 /// How many trials show what one costs.
 pub const SAMPLE: usize = 8;

@@ -4,17 +4,19 @@ use std::{fs, io, mem, path::Path, sync::Arc, time::Duration};
 
 use forge_harness_agent::{
     Folder,
-    calls::{self, CacheMode, Scope, Spend, Stopwatch},
+    calls::{self, CacheMode, Scope, Stopwatch},
 };
+use forge_harness_core::Spend;
+use forge_harness_gate::{Measurement, Planned, Purpose, Side};
+use forge_harness_store::journal::{Offset, Outcome, Retry, Stop, TrialRecord, TurnEnd};
 
 use super::{
-    Offset, Outcome, Stage, TrialRecord,
+    Stage,
     temp_folders::{self, TRIALS, TempRoot},
 };
 use crate::{
-    gate::{Measurement, Planned, Purpose, Side},
     score::Category,
-    trial::{Log, Phase, Retry, Setting, SharedLog, Stop, TurnEnd},
+    trial::{Log, Phase, Setting, SharedLog},
 };
 
 /// A trial that has ended and is in the journal. Its texts are left there.

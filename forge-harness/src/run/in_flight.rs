@@ -7,10 +7,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use forge_harness_agent::calls::lock;
+use forge_harness_core::lock;
+use forge_harness_gate::TrialId;
 
 use super::Stage;
-use crate::gate::TrialId;
 
 /// No more trials than this are named.
 const NAMED: usize = 32;

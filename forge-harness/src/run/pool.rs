@@ -12,25 +12,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use forge_harness_agent::{
-    calls::{Purpose, lock},
-    secret,
-};
+use forge_harness_agent::calls::Purpose;
+use forge_harness_core::{lock, secret};
+use forge_harness_gate::Planned;
+use forge_harness_store::journal::{Outcome, Stop};
 use tokio::{runtime::Handle, sync::Notify};
 
 use super::{
-    Finished, Outcome, Stage,
+    Finished, Stage,
     deadlines::Deadlines,
     flight::{Earlier, Flight},
     temp_folders::TempRoot,
     tray::Tray,
 };
-use crate::{
-    Trial,
-    gate::Planned,
-    score::Category,
-    trial::{Stop, catch},
-};
+use crate::{Trial, score::Category, trial::catch};
 
 /// How often deadlines are looked at.
 pub const TICK: Duration = Duration::from_millis(20);

@@ -5,17 +5,18 @@ use std::{io, time::Duration};
 
 use console::Term;
 use forge_harness_agent::{ProviderError, calls::Run};
+use forge_harness_core::Digest;
+use forge_harness_gate::{Gate, Planned, Purpose, Side};
+use forge_harness_store::journal::Outcome;
 use tokio::{runtime::Runtime, sync::watch};
 
 use super::{
-    Finished, Outcome, Stage,
+    Finished, Stage,
     estimate::Estimate,
     pool::{Pool, TICK},
     progress::Progress,
 };
 use crate::{
-    Digest,
-    gate::{Gate, Planned, Purpose, Side},
     suite::registry::{self, SetupFn},
     trial::{Fault, catch_async},
 };

@@ -10,15 +10,15 @@ use std::{
 
 use forge_harness_agent::{
     Spec,
-    calls::{Payer, Purpose, Run, Scope, lock},
-    secret::restore_json,
+    calls::{Payer, Purpose, Run, Scope},
 };
+use forge_harness_core::{lock, secret::restore_json};
+use forge_harness_gate::{Side, TrialId};
+use forge_harness_store::journal::{Journal, Offset, TurnEnd, Writer};
 
-use super::{Journal, Offset, Writer};
 use crate::{
-    gate::{Side, TrialId},
     suite::{Agents, Case, registry::Role},
-    trial::{Player, Replay, TurnEnd},
+    trial::{Player, Replay},
 };
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use std::{
     sync::OnceLock,
 };
 
-use forge_harness_agent::{redact, secret::overwrite_keys};
+use forge_harness_core::{redact, secret::overwrite_keys};
 
 /// In a run's folder: what failed trials wrote that is text, without keys.
 pub const TRIALS: &str = "trials";

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_agent::calls::lock;
+use forge_harness_core::lock;
 
 /// This many wake the runner.
 const BATCH: usize = 512;

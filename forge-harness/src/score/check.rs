@@ -1,19 +1,17 @@
 use std::{
     borrow::Cow,
+    cell::RefCell,
     fmt, future,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
 };
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Category, Diagnosis, Part, Score, ScoreError, Scorer, Signature,
-    check_id::shared,
+    Category, Check, Part, Score, ScoreError, Scorer, Signature,
     scoring::{Later, State},
 };
-use crate::{Digest, agent::Reply};
+use crate::agent::Reply;
 
 /// Runs a scorer on a reply, as `t.check` does. There is always at least one check.
 pub fn checks(scorer: impl Scorer, reply: &Reply) -> Vec<Checking> {
@@ -25,66 +23,38 @@ pub fn checks(scorer: impl Scorer, reply: &Reply) -> Vec<Checking> {
     parts.into_iter().map(Checking::new).collect()
 }
 
-/// One scorer's finding on one reply.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Check {
-    /// With its ordinal, the check's identity: `contains`, `json_fields.total`.
-    pub name: Arc<str>,
-    /// The name and arguments for people, such as `contains("busy_timeout")`.
-    pub label: String,
-    /// Covers the arguments, options, weight, pass mark and whether it is critical.
-    pub digest: Digest,
-    /// How much it counts in the case's score; above 0.
-    #[serde(default = "one", skip_serializing_if = "is_one")]
-    pub weight: f64,
-    /// Whether one failure by the candidate rejects it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub critical: bool,
-    /// From 0 to 1.
-    pub score: f64,
-    /// Whether the score is good enough.
-    pub passed: bool,
-    /// What the scorer saw. Like the label, it may quote the expected value.
-    #[serde(default, skip_serializing_if = "str::is_empty")]
-    pub why: Cow<'static, str>,
-    /// What is wrong, if the check failed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub diagnosis: Option<Diagnosis>,
+/// A plain check that passed. It has the digest of a [`failed`] one of the same name.
+pub(crate) fn passed(name: &str) -> Check {
+    scored(&Signature::new(name.to_owned()), Score::pass(""))
 }
 
-fn one() -> f64 {
-    1.0
+/// A plain check that failed.
+pub(crate) fn failed(name: &str, category: Category, why: impl Into<Cow<'static, str>>) -> Check {
+    scored(&Signature::new(name.to_owned()), Score::fail(why).diagnosed(category))
 }
 
-fn is_one(weight: &f64) -> bool {
-    *weight == 1.0
+fn scored(signature: &Signature, score: Score) -> Check {
+    let name = shared(&signature.full_name());
+    let mut check = Check::passed(name, signature.label(), signature.full_digest());
+    (check.weight, check.critical) = (signature.weight, signature.critical);
+    (check.score, check.passed, check.why) = (score.value, score.passed, score.why);
+    check.diagnosis = (!score.passed).then_some(score.diagnosis);
+    check
 }
 
-impl Check {
-    /// A plain check that passed. It has the digest of a [`fail`](Self::fail) of the same name.
-    pub fn pass(name: &str) -> Self {
-        Self::new(&Signature::new(name.to_owned()), Score::pass(""))
-    }
-
-    /// A plain check that failed.
-    pub fn fail(name: &str, category: Category, why: impl Into<Cow<'static, str>>) -> Self {
-        Self::new(&Signature::new(name.to_owned()), Score::fail(why).diagnosed(category))
-    }
-
-    fn new(signature: &Signature, score: Score) -> Self {
-        Self {
-            name: shared(&signature.full_name()),
-            label: signature.label(),
-            digest: signature.full_digest(),
-            weight: signature.weight,
-            critical: signature.critical,
-            score: score.value,
-            passed: score.passed,
-            why: score.why,
-            diagnosis: (!score.passed).then_some(score.diagnosis),
+/// A name that shares its memory with the latest like it. A run holds one for each check of each
+/// case, and they are mostly the same few.
+fn shared(name: &str) -> Arc<str> {
+    const LATEST: usize = 16;
+    thread_local!(static NAMES: RefCell<Vec<Arc<str>>> = const { RefCell::new(Vec::new()) });
+    NAMES.with_borrow_mut(|names| {
+        if let Some(known) = names.iter().find(|known| ***known == *name) {
+            return known.clone();
         }
-    }
+        names.truncate(LATEST - 1);
+        names.insert(0, name.into());
+        names[0].clone()
+    })
 }
 
 /// A check that is finished or on its way. Either kind can be awaited.
@@ -104,7 +74,7 @@ impl Checking {
         }
         let state = signature.error.take().map_or(scoring.0, |error| State::Ready(Err(error)));
         let finish = |signature: &Signature, result: Result<Score, ScoreError>| match result {
-            Ok(score) => Ok(Check::new(signature, score)),
+            Ok(score) => Ok(scored(signature, score)),
             Err(error) => Err(error.in_check(signature.full_name().into())),
         };
         match state {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use forge_harness_core::{compiled::Cache, json};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -11,7 +12,7 @@ use super::{
     normal::Casing,
     signature::{clipped, listed},
 };
-use crate::agent::{Reply, compiled::Cache, json};
+use crate::agent::Reply;
 
 static PARSED: Cache<Result<Arc<Tree>, ScoreError>> = Cache::new();
 
@@ -28,7 +29,7 @@ pub struct ValidJson {
 }
 
 impl ValidJson {
-    /// Also takes JSON that is [found](crate::agent::json) behind reasoning, a fence or prose.
+    /// Also takes JSON that is [found](forge_harness_core::json) behind reasoning, a fence or prose.
     pub fn anywhere(self) -> Self {
         Self { anywhere: true }
     }

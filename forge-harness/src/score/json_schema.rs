@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use forge_harness_core::{compiled::Cache, json};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ use super::{
     json_tree::{Tree, json_text},
     signature::clipped,
 };
-use crate::agent::{Reply, compiled::Cache, json, rules::Schema};
+use crate::agent::{Reply, rules::Schema};
 
 /// Saves signing a schema again. The compiled form is shared with the call rules.
 static SIGNED: Cache<Result<Arc<Compiled>, ScoreError>> = Cache::new();

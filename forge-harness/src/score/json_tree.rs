@@ -5,11 +5,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use forge_harness_core::json;
 use serde::Serialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{Category, Score, ScoreError, decimal::Decimal, normal::Casing, signature::clipped};
-use crate::agent::json;
 
 const MAX_DEPTH: usize = 128;
 

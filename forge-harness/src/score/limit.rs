@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use forge_harness_core::Transcript;
+
 use super::{Category, Diagnosis, Score, ScoreError, ScoreErrorKind, Scorer, Scoring, Signature};
-use crate::agent::{Reply, Transcript};
+use crate::agent::Reply;
 
 /// The reply took no longer than this.
 pub fn max_latency(limit: Duration) -> Limit {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use forge_harness_core::json;
 use serde_json::{Value, value::RawValue};
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
     normal::{Casing, Spelling, Typography, not_empty},
     signature::{listed, quoted},
 };
-use crate::agent::{Reply, json};
+use crate::agent::Reply;
 
 /// The reply has every one of these texts. The score is the share that it has.
 pub fn contains_all<T: Texts>(expected: T) -> ListMatch<T> {

@@ -16,11 +16,9 @@
 //! ```
 
 mod check;
-mod check_id;
 mod combine;
 mod custom;
 mod decimal;
-mod diagnosis;
 mod edit_distance;
 mod error;
 mod json;
@@ -49,13 +47,14 @@ mod text;
 mod token_f1;
 mod trajectory;
 
-pub use check::{Check, Checking, PendingCheck, checks};
-pub use check_id::CheckId;
+pub use check::{Checking, PendingCheck, checks};
+pub(crate) use check::{failed, passed};
 pub use combine::{Combined, Not, Scorers, all_of, any_of, not};
 pub use custom::{Custom, custom};
-pub use diagnosis::{Category, Diagnosis, Hint};
 pub use edit_distance::{EditDistance, edit_distance};
 pub use error::{ScoreError, ScoreErrorKind};
+pub use forge_harness_gate::CheckId;
+pub use forge_harness_store::journal::{Category, Check, Diagnosis, Hint};
 pub use json::{JsonMatch, ValidJson, json_equals, json_fields, valid_json};
 #[cfg(feature = "json-schema")]
 pub use json_schema::{JsonSchema, json_schema};

@@ -1,5 +1,6 @@
 use std::{convert::Infallible, sync::Arc};
 
+use forge_harness_core::compiled::Cache;
 use regex::Regex;
 use regex_syntax::ast::{self, Ast, LiteralKind};
 
@@ -9,7 +10,7 @@ use super::{
     normal::{Typography, lookalikes, nfc, not_empty},
     signature::quoted,
 };
-use crate::agent::{Reply, compiled::Cache};
+use crate::agent::Reply;
 
 static EXACT: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();
 static WIDENED: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();

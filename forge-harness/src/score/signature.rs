@@ -1,9 +1,9 @@
 use std::{borrow::Cow, fmt::Write};
 
+use forge_harness_core::{Digest, cut};
 use serde::Serialize;
 
 use super::ScoreError;
-use crate::{Digest, cut::cut};
 
 /// How many characters of a text a label or a reason shows.
 const SHOWN: usize = 60;

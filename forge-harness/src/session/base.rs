@@ -3,10 +3,14 @@
 
 use std::sync::Arc;
 
+use forge_harness_store::{
+    report::Departure,
+    snapshot::{Changes, Snapshot},
+};
+
 use super::Session;
 use crate::{
-    report::Departure,
-    snapshot::{Changes, Snapshot, SnapshotFile},
+    session::SnapshotFile,
     suite::{Case, Invalid, Package, Settings},
 };
 

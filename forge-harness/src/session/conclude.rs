@@ -2,22 +2,21 @@
 
 use std::io;
 
-use forge_harness_agent::{
-    calls::{Run, Spend},
-    redact, whole_file,
+use forge_harness_agent::calls::Run;
+use forge_harness_core::{Spend, redact, whole_file};
+use forge_harness_gate::{Baselines, Finding, Gate, Policy, Reason, Verdict};
+use forge_harness_store::{
+    report::{CaseReport, PAGE, Report, html::Transcripts, inert},
+    snapshot::{Changes, Snapshot},
 };
 
 use super::{
     Origin, Session,
     no_passes::{self, Demands},
     recording::Recorded,
+    snapshot_file::Written,
 };
-use crate::{
-    gate::{Baselines, Finding, Gate, Policy, Reason, Verdict},
-    report::{CaseReport, PAGE, Report, folder_of, html::Transcripts, inert},
-    run::Halt,
-    snapshot::{Changes, Snapshot, SnapshotFile, Written},
-};
+use crate::{run::Halt, session::SnapshotFile};
 
 impl Session<'_> {
     pub(super) fn conclude(mut self, recorded: Result<Recorded, Halt>, calls: &Run) -> Report {
@@ -126,7 +125,7 @@ impl Session<'_> {
 
     fn describe(&self, report: &mut Report) {
         report.run = Some(self.folder.id.clone());
-        report.locate(self.package);
+        super::place::locate(report, self.package);
         report.checkout = self.checkout.wait();
         report.partial = self.request.partial;
         report.baseline.name = self.agents.baseline.map(|agent| agent.name.into());
@@ -141,9 +140,9 @@ impl Session<'_> {
     }
 
     fn add_evidence(&self, report: &mut Report) -> io::Result<()> {
-        let folder = folder_of(self.package);
+        let folder = super::place::folder_of(self.package);
         for (case, source) in report.cases.iter_mut().zip(&self.request.cases) {
-            case.describe(source, &folder);
+            super::place::describe(case, source, &folder);
         }
         self.notes.attest(report, &self.folder.journal())
     }

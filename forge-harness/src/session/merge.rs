@@ -6,18 +6,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use forge_harness_agent::calls::Spend;
+use forge_harness_core::Spend;
+use forge_harness_gate::{Gate, Policy, Shard, Sharding, TrialId, Verdict};
+use forge_harness_store::{
+    journal::{Header, Journal, Writer},
+    report::{PAGE, Report, html::Transcripts},
+    runs::{JOURNAL, REPORT, RunFolder},
+};
 
 use super::{
     conclude::{out_of_date, suggest_recording, suggest_rerun},
     no_passes,
     notes::Notes,
     shard::Note,
-};
-use crate::{
-    gate::{Gate, Policy, Shard, Sharding, TrialId, Verdict},
-    report::{PAGE, Report, html::Transcripts},
-    run::{Header, JOURNAL, Journal, REPORT, RunFolder, Writer},
 };
 
 /// One shard's run.

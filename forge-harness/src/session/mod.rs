@@ -10,13 +10,16 @@ mod notes;
 mod origin;
 #[cfg(feature = "http")]
 mod pairwise;
+pub mod place;
 pub mod plan;
 mod question;
 mod recording;
 mod rescore;
 mod resume;
 mod shard;
+mod snapshot_file;
 mod start;
+mod update;
 mod variants;
 
 use std::{
@@ -32,16 +35,23 @@ use recording::Recorded;
 use resume::{Recheck, Watch};
 use shard::Identity;
 pub use shard::{SHARD_NOTE, Slice};
+pub use snapshot_file::SnapshotFile;
 
 use crate::{
-    Digest,
-    gate::{self, Baselines, Gate, Measurement, Planned, Policy, Sharding, TrialId},
     libtest::console::Output,
-    report::{Pairwise, PendingCheckout, Report, VariantReport},
-    run::{Estimate, Halt, Inputs, Offset, RunFolder, Runner, TrialRecord},
-    snapshot::{Changes, Mode, Snapshot, SnapshotFile},
+    run::{Estimate, Halt, Runner},
     suite::{Agents, Case, Invalid, Package, Settings},
 };
+use forge_harness_core::Digest;
+use forge_harness_gate as gate;
+use forge_harness_gate::{Baselines, Gate, Measurement, Planned, Policy, Sharding, TrialId};
+use forge_harness_store::{
+    journal::{Inputs, Offset, TrialRecord},
+    report::{Pairwise, PendingCheckout, Report, VariantReport},
+    runs::RunFolder,
+    snapshot::{Changes, Snapshot},
+};
+use snapshot_file::Mode;
 
 /// What the command line asks for.
 pub struct Request {
@@ -243,7 +253,7 @@ impl Session<'_> {
 
     fn changes_since(&self, old: &Snapshot) -> Changes {
         let Request { cases, skipped, slice, .. } = &self.request;
-        let mut changes = Changes::find(old, cases, &self.notes.shapes, skipped.as_ref());
+        let mut changes = update::changes(old, cases, &self.notes.shapes, skipped.as_ref());
         changes.removed.retain(|id| slice.as_ref().is_none_or(|slice| slice.shard.holds(id)));
         changes
     }

@@ -2,9 +2,10 @@
 
 use std::mem;
 
+use forge_harness_gate::{Planned, Purpose, Side, TrialId};
+
 use super::{Origin, Session};
 use crate::{
-    gate::{Planned, Purpose, Side, TrialId},
     run::{Halt, Needs, Runner, SAMPLE},
     suite::Agents,
 };

@@ -1,9 +1,9 @@
 //! A baseline that passes nothing can't be fallen below, so it would hold any agent for ever.
 
-use crate::{
-    gate::Counts,
+use forge_harness_gate::Counts;
+use forge_harness_store::{
+    journal::{Outcome, TrialRecord},
     report::{Report, inert},
-    run::{Outcome, TrialRecord},
     snapshot::Snapshot,
 };
 

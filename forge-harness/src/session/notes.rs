@@ -1,12 +1,13 @@
 use std::{io, path::Path};
 
-use super::no_passes::Demands;
-use crate::{
-    gate::{Finding, Side},
+use forge_harness_gate::{Finding, Side};
+use forge_harness_store::{
+    journal::{Journal, Offset, TrialRecord},
     report::{EVIDENCE, Exhibits, Report, inert::clip},
-    run::{Journal, Offset, TrialRecord},
     snapshot::Shape,
 };
+
+use super::no_passes::Demands;
 
 /// What the snapshot and the report need of the trials, besides what the gate keeps.
 pub struct Notes {

@@ -2,11 +2,13 @@
 
 use std::{collections::HashSet, io};
 
-use super::{Request, resume};
-use crate::{
-    run::{Inputs, PastRun, RunFolder},
-    suite::{Invalid, Package, Settings},
+use forge_harness_store::{
+    journal::Inputs,
+    runs::{PastRun, RunFolder},
 };
+
+use super::{Request, resume};
+use crate::suite::{Invalid, Package, Settings};
 
 /// Where a run's replies come from.
 pub enum Origin {

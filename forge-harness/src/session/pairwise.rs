@@ -3,19 +3,18 @@
 use std::{io, sync::Arc, time::Duration};
 
 use forge_harness_agent::{
-    Message, Model,
+    Model,
     calls::{Purpose, Scope},
-    redact,
+};
+use forge_harness_core::{Message, redact};
+use forge_harness_store::{
+    journal::{Journal, Offset},
+    report::{Comparison, Pairwise, inert::clip},
 };
 use tokio::task::{JoinSet, LocalSet};
 
 use super::Session;
-use crate::{
-    report::{Comparison, Pairwise, inert::clip},
-    run::{Journal, Offset, Runner},
-    score::Judge,
-    suite::PairwiseSettings,
-};
+use crate::{run::Runner, score::Judge, suite::PairwiseSettings};
 
 /// A judge that has broken on this many cases running is not asked further.
 const ERRORS_RUNNING: usize = 8;

@@ -16,20 +16,25 @@ use std::{
 
 use forge_harness_agent::{
     ProviderErrorKind, Spec,
-    calls::{self, CacheMode, Payer, Run, Spend},
-    whole_file,
+    calls::{self, CacheMode, Payer, Run},
+};
+use forge_harness_core::{Spend, version, whole_file};
+use forge_harness_gate as gate;
+use forge_harness_gate::{
+    Baselines, Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict,
+};
+use forge_harness_store::{
+    journal::{Header, Journal, Outcome, Writer},
+    snapshot::Snapshot,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Notes, Request, question, resume, start::CONCURRENCY};
+use super::{Notes, Request, question, resume, start::CONCURRENCY, update::Update};
 use crate::{
-    gate::{self, Baselines, Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict},
     libtest::console::{Output, release},
-    run::{Halt, Header, Journal, Outcome, Runner, Stage, Writer},
-    snapshot::{Snapshot, Update},
+    run::{Halt, Runner, Stage},
     suite::{Agents, Case, Invalid, Package, Settings, Suite},
-    version,
 };
 
 const FORMAT: u32 = 1;
@@ -38,9 +43,9 @@ pub const VARIABLE: &str = "FORGE_PLAN";
 /// What [`Work::Describe`] leaves.
 pub const DESCRIPTION: &str = "suite.json";
 /// What [`Work::Trials`] and [`Work::Ask`] leave.
-pub const JOURNAL: &str = crate::run::JOURNAL;
+pub const JOURNAL: &str = forge_harness_store::runs::JOURNAL;
 /// What [`Work::Judge`] leaves, besides an ordinary run.
-pub const REPORT: &str = crate::run::REPORT;
+pub const REPORT: &str = forge_harness_store::runs::REPORT;
 /// What [`Work::Snapshot`] leaves.
 pub const SNAPSHOT: &str = "snapshot.snap";
 /// The exit code of a plan that the budget stopped. Any other that was not completed exits with 2.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use forge_harness_dataset as dataset;
+use forge_harness_dataset::DatasetError;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    dataset::{self, DatasetError},
     suite::{
         Case,
         registry::{Body, Source, TaskFn},

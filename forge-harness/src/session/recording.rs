@@ -1,11 +1,10 @@
 //! When a run leaves a snapshot.
 
-use super::Session;
-use crate::{
-    gate::{Decision, Depth, Reason, Verdict},
-    run::{Halt, Runner},
-    snapshot::{Snapshot, Update},
-};
+use forge_harness_gate::{Decision, Depth, Reason, Verdict};
+use forge_harness_store::snapshot::Snapshot;
+
+use super::{Session, update::Update};
+use crate::run::{Halt, Runner};
 
 /// The gate's last word, and the snapshot that the run leaves.
 pub struct Recorded {

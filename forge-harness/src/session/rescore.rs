@@ -6,11 +6,11 @@ use std::{
     path::Path,
 };
 
+use forge_harness_gate::{Measurement, Planned, Policy, Side, TrialId, Verdict};
+use forge_harness_store::journal::Journal;
+
 use super::{Session, new_gate};
-use crate::{
-    gate::{Measurement, Planned, Policy, Side, TrialId, Verdict},
-    run::{Halt, Journal, Recording, Runner},
-};
+use crate::run::{Halt, Recording, Runner};
 
 impl Session<'_> {
     /// Finds the trials in the journal at `path` that this run's cases and agents have.

@@ -2,17 +2,14 @@
 
 use std::{env, fs, io, path::Path, sync::Arc};
 
-use forge_harness_agent::{Spec, whole_file};
+use forge_harness_agent::Spec;
+use forge_harness_core::{Digest, version, whole_file};
+use forge_harness_gate::{Shard, ShardError, Terms};
+use forge_harness_store::report::{Report, git};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use crate::{
-    Digest,
-    gate::{Shard, ShardError, Terms},
-    report::{Report, git},
-    suite::{Case, Invalid},
-    version,
-};
+use crate::suite::{Case, Invalid};
 
 const FORMAT: u32 = 1;
 /// The file that marks a run's folder as a shard's.

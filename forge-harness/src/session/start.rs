@@ -4,14 +4,16 @@ use std::{io, num::NonZeroUsize, sync::Arc};
 
 use forge_harness_agent::{
     Spec,
-    calls::{Payer, Run, Spend},
+    calls::{Payer, Run},
 };
+use forge_harness_core::Spend;
+use forge_harness_gate::Planned;
+use forge_harness_store::journal::{Header, Writer};
 
 use super::{Origin, Session};
 use crate::{
-    gate::Planned,
     libtest::console,
-    run::{self, Header, Runner, Stage, Writer},
+    run::{Runner, Stage},
     suite::{Agents, Invalid, Package, Settings},
 };
 
@@ -90,7 +92,7 @@ impl Session<'_> {
         let shards =
             self.request.slice.as_ref().map_or(0, |slice| slice.shard.count().get().into());
         let keep = self.settings.run.keep_runs.get().max(shards);
-        run::prune(&self.package.store(), self.package.suite(), keep)?;
+        forge_harness_store::runs::prune(&self.package.store(), self.package.suite(), keep)?;
         Ok(journal)
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use forge_harness_agent::calls::Run;
+use forge_harness_gate as gate;
+use forge_harness_gate::{Baselines, Gate, Policy};
+use forge_harness_store::report::VariantReport;
 
 use super::Session;
 use crate::{
-    gate::{self, Baselines, Gate, Policy},
-    report::VariantReport,
     run::{Halt, Runner, Stage},
     suite::{Agents, registry::AgentFn},
 };

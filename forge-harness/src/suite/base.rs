@@ -6,17 +6,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use forge_harness_dataset::field_names;
+use forge_harness_gate::{Accept, Policy};
+use forge_harness_store::report::Departure;
 use toml::{Table, Value};
 
 use super::{
     Invalid, Settings,
     settings::{FILE, read_file},
     variables,
-};
-use crate::{
-    dataset::field_names,
-    gate::{Accept, Policy},
-    report::Departure,
 };
 
 /// A folder with the base branch's `forge.toml` and `base.snap`, where it has them.

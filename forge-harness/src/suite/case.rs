@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
+use forge_harness_core::Digest;
+use forge_harness_dataset::{Marks, Place, Row};
+use forge_harness_gate as gate;
+
 use super::registry::{Body, Call, TaskFn};
-use crate::{
-    Digest, Trial,
-    dataset::{Marks, Place, Row},
-    gate,
-};
+use crate::Trial;
 
 /// A task with one row.
 pub struct Case {

@@ -18,7 +18,9 @@ pub use pairwise::PairwiseSettings;
 use registry::{AgentFn, Body, Role, TaskFn};
 pub use settings::Settings;
 
-use crate::{Digest, gate::Side, trial::catch};
+use crate::trial::catch;
+use forge_harness_core::Digest;
+use forge_harness_gate::Side;
 
 /// Why a suite can't be judged: what is wrong, where, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -56,7 +56,10 @@ impl Package {
 
     /// The accepted snapshot, in `snapshots/` beside the test file.
     pub fn snapshot(&self) -> PathBuf {
-        crate::snapshot::path(&self.workspace.join(self.compiled.file), self.compiled.name)
+        forge_harness_store::snapshot::path(
+            &self.workspace.join(self.compiled.file),
+            self.compiled.name,
+        )
     }
 
     /// The folder for runs and caches.

@@ -5,10 +5,10 @@
 use std::{future::Future, path::Path, pin::Pin, time::Duration};
 
 use forge_harness_agent::{Reply, Turn};
+use forge_harness_dataset::Row;
 
 use crate::{
     Trial,
-    dataset::Row,
     trial::{AnyAgent, Fault},
 };
 

@@ -9,15 +9,16 @@ use std::{
 };
 
 use forge_harness_agent::calls::{self, Budget, CacheMode, CacheSettings, Price, Retry};
-use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
+use forge_harness_core::near_miss;
+use forge_harness_dataset::field_names;
+use forge_harness_gate::{Accept, Policy};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error as _},
+};
 use toml::{Spanned, Table, Value};
 
 use super::{Invalid, base::Base, variables};
-use crate::{
-    dataset::field_names,
-    gate::{Accept, Policy},
-    near_miss::near_miss,
-};
 
 pub(super) const FILE: &str = "forge.toml";
 /// The settings that name a run. In the file they would keep every later run from asking the agent.

@@ -2,10 +2,10 @@
 
 use std::{env, fs, path::Path};
 
+use forge_harness_core::near_miss;
 use toml::Table;
 
 use super::Invalid;
-use crate::near_miss::near_miss;
 
 /// With one of these a run does not judge the whole suite afresh.
 const FOR_ONE_RUN: [&str; 5] = ["resume", "resume_anyway", "rescore", "shard", "tags"];

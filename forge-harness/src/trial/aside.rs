@@ -3,8 +3,9 @@
 use std::mem;
 
 use forge_harness_agent::calls::{Purpose, Scope};
+use forge_harness_store::journal::{Retry, Stop};
 
-use super::{Log, Phase, Retry, Stop, Trial};
+use super::{Log, Phase, Trial};
 
 impl Trial {
     /// Runs `work` outside the agent's transcript, latency and deadline. It has a deadline of its

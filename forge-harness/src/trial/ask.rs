@@ -1,9 +1,11 @@
 use std::{future::Future, path::Path, pin::Pin};
 
-use forge_harness_agent::{Attachment, Input, Message, Reply, Turn};
+use forge_harness_agent::{Input, Reply, Turn};
+use forge_harness_core::{Attachment, Message};
+use forge_harness_store::journal::{Retry, Stop, TurnEnd};
 use serde::Serialize;
 
-use super::{Log, Phase, Retry, Stop, Trial, TurnEnd, outage};
+use super::{Log, Phase, Trial, outage};
 
 /// A question on its way to the agent. `.await` it for the [`Reply`].
 ///
@@ -156,7 +158,7 @@ fn open_with(turn: &mut Turn, trial: &Trial, log: &mut Log) -> Result<(), String
         log.asked = log.asked.and(turn.text());
     }
     if let Input::Text(text) = &turn.input
-        && let Some((earlier, question)) = crate::dataset::conversation(text)?
+        && let Some((earlier, question)) = crate::trial::messages::conversation(text)?
     {
         trial.0.history.borrow_mut().extend(earlier);
         turn.input = question.into();
@@ -173,9 +175,9 @@ fn note_question(log: &mut Log, turn: &Turn) {
 }
 
 /// git changes the line endings of text from one platform to the next, which is no edit.
-fn digest_of(attachment: &Attachment) -> crate::Digest {
+fn digest_of(attachment: &Attachment) -> forge_harness_core::Digest {
     match str::from_utf8(attachment.bytes()) {
-        Ok(text) => crate::Digest::of(text.replace("\r\n", "\n")),
-        Err(_) => crate::Digest::of(attachment.bytes()),
+        Ok(text) => forge_harness_core::Digest::of(text.replace("\r\n", "\n")),
+        Err(_) => forge_harness_core::Digest::of(attachment.bytes()),
     }
 }

@@ -3,8 +3,9 @@
 use std::{future::poll_fn, pin::Pin, rc::Rc, task::Poll};
 
 use forge_harness_agent::calls::{Purpose, Scope};
+use forge_harness_store::journal::{Retry, Stop};
 
-use super::{Fault, Log, Player, Retry, Setting, State, Stop, Trial, aside, catch, catch_async};
+use super::{Fault, Log, Player, Setting, State, Trial, aside, catch, catch_async};
 use crate::score::{Category, Check, ScoreError};
 
 /// The one check that stands for all of a task's assertions.
@@ -81,7 +82,9 @@ fn note_end(log: &mut Log, ended: Result<(), Fault>, assertions: &str) {
         check
     };
     match ended {
-        Ok(()) if !assertions.is_empty() => log.add_check(with_source(Check::pass(ASSERT))),
+        Ok(()) if !assertions.is_empty() => {
+            log.add_check(with_source(crate::score::passed(ASSERT)))
+        }
         Ok(()) if log.has_checks() => {}
         Ok(()) => log.stop(Stop::error(
             "the task checks nothing: call `t.check`, `t.ensure` or `assert!` in it",
@@ -90,7 +93,11 @@ fn note_end(log: &mut Log, ended: Result<(), Fault>, assertions: &str) {
             log.stop(Stop::error(format!("before it asked the agent, the task {panic}")));
         }
         Err(Fault::Panic(why)) => {
-            log.add_check(with_source(Check::fail(ASSERT, Category::Assertion, why.clone())));
+            log.add_check(with_source(crate::score::failed(
+                ASSERT,
+                Category::Assertion,
+                why.clone(),
+            )));
             log.stop(Stop::Failed { category: Category::Assertion, why });
         }
         Err(Fault::Failure(why)) => {

@@ -8,69 +8,14 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_agent::{
-    ModelCall, Transcript,
-    calls::{Stopwatch, lock},
-    redact,
-};
-use serde::{Deserialize, Serialize};
+use forge_harness_agent::calls::Stopwatch;
+use forge_harness_core::{Digest, ModelCall, Transcript, lock, redact};
+use forge_harness_store::journal::{Retry, Stop, TurnEnd};
 
-use super::TurnEnd;
 use crate::{
-    Digest,
     conversation::{End, Witness},
-    score::{Category, Check},
+    score::Check,
 };
-
-/// Why a trial did not run to its end.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stop {
-    /// The agent's fault.
-    Failed {
-        /// The kind of failure.
-        category: Category,
-        /// What happened.
-        why: String,
-    },
-    /// It could not be measured.
-    Error {
-        /// What happened.
-        why: String,
-        /// Whether another attempt can help.
-        #[serde(skip)]
-        retry: Retry,
-    },
-}
-
-/// Whether another attempt at a trial can help.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Retry {
-    /// The cause may pass.
-    MayHelp,
-    /// It may pass, but it is the agent's own error and counts against it.
-    Counted,
-    /// It would end the same way.
-    #[default]
-    Pointless,
-}
-
-impl Stop {
-    pub(crate) fn error(why: impl Into<String>) -> Self {
-        Self::Error { why: why.into(), retry: Retry::Pointless }
-    }
-
-    /// Whether the trial could not be measured.
-    pub fn is_error(&self) -> bool {
-        matches!(self, Self::Error { .. })
-    }
-
-    /// What happened.
-    pub fn why(&self) -> &str {
-        let (Self::Failed { why, .. } | Self::Error { why, .. }) = self;
-        why
-    }
-}
 
 /// Whose code is running, which decides whose fault a missed deadline is.
 #[derive(Debug, Default)]
@@ -154,8 +99,9 @@ impl Log {
         for (name, check) in mem::take(&mut self.checks) {
             let ordinal = counts.entry(name.clone()).or_insert(0);
             *ordinal += 1;
-            if let Some(check) = check {
-                checks.push((*ordinal, Check { name, ..check }));
+            if let Some(mut check) = check {
+                check.name = name;
+                checks.push((*ordinal, check));
             }
         }
         checks

@@ -6,6 +6,7 @@ mod fault;
 mod finish;
 mod local_tasks;
 mod log;
+mod messages;
 mod outage;
 mod player;
 mod replay;
@@ -20,15 +21,17 @@ use std::{
 
 pub use ask::{Ask, AskError};
 pub use fault::{Fault, catch, catch_async, install_panic_hook};
-use forge_harness_agent::{Folder, Message, Reply, Spec, Tool, Transcript, calls::Scope};
-pub use log::{Log, Phase, Retry, SharedLog, Stop};
+use forge_harness_agent::{Folder, Reply, Spec, Tool, calls::Scope};
+use forge_harness_core::{Message, Transcript};
+use forge_harness_store::journal::Retry;
+pub use log::{Log, Phase, SharedLog};
 pub use player::AnyAgent;
 pub(crate) use player::Player;
-pub use replay::{Replay, TurnEnd};
+pub use replay::Replay;
 use tokio::task::LocalSet;
 
 use crate::{
-    score::{self, Category, Check, Checking, PendingCheck, Scorer},
+    score::{self, Category, Checking, PendingCheck, Scorer},
     suite::Case,
 };
 
@@ -128,8 +131,8 @@ impl Trial {
         let mut log = self.log();
         if log.stop.is_none() {
             log.add_check(match holds {
-                true => Check::pass(name),
-                false => Check::fail(name, Category::Assertion, "does not hold"),
+                true => crate::score::passed(name),
+                false => crate::score::failed(name, Category::Assertion, "does not hold"),
             });
         }
     }

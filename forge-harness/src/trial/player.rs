@@ -1,8 +1,9 @@
 //! Whoever answers in a trial.
 
 use forge_harness_agent::{Agent, Reply, Turn};
+use forge_harness_store::journal::{Retry, Stop};
 
-use super::{Fault, Replay, Retry, Stop, catch_async};
+use super::{Fault, Replay, catch_async};
 use crate::{
     score::Category,
     suite::registry::{Call, Make},

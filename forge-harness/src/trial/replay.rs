@@ -2,30 +2,9 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use forge_harness_agent::{Arguments, Message, Reply, Transcript, Turn, redact};
-use serde::{Deserialize, Serialize};
-
-use super::Stop;
-
-/// How long the parts of a conversation were after an answer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TurnEnd {
-    messages: usize,
-    calls: usize,
-    reviews: usize,
-    micros: u64,
-}
-
-impl TurnEnd {
-    pub(crate) fn of(transcript: &Transcript) -> Self {
-        Self {
-            messages: transcript.messages.len(),
-            calls: transcript.calls.len(),
-            reviews: transcript.reviews.len(),
-            micros: transcript.latency.as_micros().try_into().unwrap_or(u64::MAX),
-        }
-    }
-}
+use forge_harness_agent::{Reply, Turn};
+use forge_harness_core::{Arguments, Message, Transcript, redact};
+use forge_harness_store::journal::{Stop, TurnEnd};
 
 pub struct Replay {
     /// Each question that was answered, with the reply.

@@ -2,10 +2,8 @@
 
 use std::collections::VecDeque;
 
-use forge_harness_agent::{
-    Arguments, Message, ToolCall,
-    rules::{Situation, Subject},
-};
+use forge_harness_agent::rules::{Situation, Subject};
+use forge_harness_core::{Arguments, Message, ToolCall};
 use serde_json::Value;
 
 use super::{

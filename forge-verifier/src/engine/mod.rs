@@ -7,7 +7,7 @@ mod runtime;
 mod wheel;
 mod workers;
 
-use forge_harness_agent::calls::lock;
+use forge_harness_core::lock;
 pub(crate) use memo::Memo;
 pub(crate) use network::{MAX_BYTES, Network, Tokens};
 pub(crate) use registry::Registry;

@@ -17,7 +17,7 @@ pub(crate) use checksum::Checksum;
 pub(crate) use pins::is_of_default_verifier;
 pub use source::{Precision, Source};
 
-pub(crate) use forge_harness_agent::package::path as in_package;
+pub(crate) use forge_harness_core::package::path as in_package;
 
 use crate::{Error, Result};
 

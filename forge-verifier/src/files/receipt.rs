@@ -28,7 +28,7 @@ impl Receipt {
     }
 
     pub fn write_beside(&self, file: &Path) -> io::Result<()> {
-        forge_harness_agent::whole_file::write(path(file), serde_json::to_vec(self)?)
+        forge_harness_core::whole_file::write(path(file), serde_json::to_vec(self)?)
     }
 }
 

@@ -4,7 +4,7 @@ use std::{net::Ipv4Addr, thread, time::Duration};
 
 use anyhow::Result;
 use axum::{Json, Router, extract::Path, routing::post, serve::ListenerExt};
-use forge_harness::Digest;
+use forge_harness_core::Digest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, runtime};

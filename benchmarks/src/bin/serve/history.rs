@@ -4,16 +4,13 @@ use std::ops::Range;
 
 use anyhow::Result;
 use fastrand::Rng;
-use forge_harness::{
-    Digest,
-    agent::calls::Spend,
-    gate::Verdict,
-    report::{Checkout, Report},
-};
 use forge_harness_cli::{
     fleet::{Request, Storage},
     store::{Content, LoopParcel, Page, Parcel, RunKind, RunParcel},
 };
+use forge_harness_core::{Digest, Spend};
+use forge_harness_gate::Verdict;
+use forge_harness_store::report::{Checkout, Report};
 use serde_json::{Value, json};
 
 const REPO: &str = "example.com/acme/bot";

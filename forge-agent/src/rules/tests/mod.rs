@@ -4,7 +4,7 @@ mod rulebook;
 use serde_json::{Value, json};
 
 use super::{Rules, ToolDefinition};
-use crate::{Arguments, Message, ToolCall};
+use forge_harness_core::{Arguments, Message, ToolCall};
 
 fn tools() -> Vec<ToolDefinition> {
     let id = json!({"type": "object", "properties": {"id": {}}});

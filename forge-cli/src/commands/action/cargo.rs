@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use forge_harness::{Digest, agent::redact};
+use forge_harness_core::{Digest, redact};
 use serde::Deserialize;
 
 use super::{

@@ -4,7 +4,7 @@
 use std::{fs, path::Path};
 
 use anyhow::{Result, ensure};
-use forge_harness::agent::whole_file;
+use forge_harness_core::whole_file;
 use serde::{Deserialize, Serialize};
 
 use super::{last_run::LastRun, suites::is_plain};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use forge_harness::gate::Shard;
+use forge_harness_gate::Shard;
 use serde::{Deserialize, Serialize};
 
 use super::runner::variable;

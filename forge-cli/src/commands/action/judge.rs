@@ -6,11 +6,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::{
-    Digest,
-    gate::{Reason, Verdict},
+use forge_harness::run::merge;
+use forge_harness_core::Digest;
+use forge_harness_gate::{Reason, Verdict};
+use forge_harness_store::{
     report::{Report, html::Transcripts, terminal},
-    run::{REPORT, merge},
+    runs::REPORT,
 };
 use walkdir::WalkDir;
 

@@ -4,7 +4,7 @@
 use std::{env, fs};
 
 use anyhow::Result;
-use forge_harness::Digest;
+use forge_harness_core::Digest;
 
 use super::{git::Git, inputs::Inputs, secrets, suites::Suite};
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use forge_harness::agent::redact;
+use forge_harness_core::redact;
 use serde::{Deserialize, Serialize};
 
 use super::{

@@ -3,13 +3,13 @@
 use std::{cmp::Reverse, fs, path::Path};
 
 use anyhow::Result;
-use forge_harness::{
-    gate::Verdict,
+use forge_harness_gate::Verdict;
+use forge_harness_store::{
     report::{
         Report, github, inert,
         markdown::{self, code, prose},
     },
-    run::REPORT,
+    runs::REPORT,
 };
 
 use super::{

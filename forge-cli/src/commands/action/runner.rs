@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::report::inert;
+use forge_harness_store::report::inert;
 
 /// A variable that is set and not empty. A missing input or secret arrives as an empty one.
 pub fn variable(name: &str) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet, fmt, sync::Arc};
 
 use anyhow::{Result, bail};
-use forge_harness::snapshot::Snapshot;
+use forge_harness_store::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 
 use super::git::Git;

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use console::Style;
-use forge_harness::report::tables::{Table, percent};
 use forge_harness_cli::store::{
     Break, CaseHistory, CasePoint, FLAKY_RUNS, Flakiness, FlakyCase, Suite,
 };
+use forge_harness_store::report::tables::{Table, percent};
 use serde::Serialize;
 
 use super::{Question, View, cells};

@@ -6,14 +6,12 @@ use std::{
 };
 
 use console::Style;
-use forge_harness::{
-    gate::Verdict,
-    report::{
-        inert,
-        tables::{self, Table},
-    },
-};
 use forge_harness_cli::store::{Revision, Spent, Suite};
+use forge_harness_gate::Verdict;
+use forge_harness_store::report::{
+    inert,
+    tables::{self, Table},
+};
 
 pub const EMPTY: &str = "no run yet; `cargo test` makes one";
 

@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use console::Style;
-use forge_harness::report::{
-    inert,
-    tables::{Table, percent},
-};
 use forge_harness_cli::{
     improve::{Fate, Scores},
     store::{IterationRow, LoopRow, Spent},
+};
+use forge_harness_store::report::{
+    inert,
+    tables::{Table, percent},
 };
 use serde::Serialize;
 

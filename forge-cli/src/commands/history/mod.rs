@@ -13,8 +13,8 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use forge_harness::report::inert;
 use forge_harness_cli::store::{DatabaseArgs, Filter, Repo, Store, Suite};
+use forge_harness_store::report::inert;
 use serde::Serialize;
 
 use crate::exit::{self, Exit};

@@ -3,11 +3,9 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use forge_harness::{
-    gate::Verdict,
-    report::tables::{Table, percent},
-};
 use forge_harness_cli::store::{RunKind, RunRow};
+use forge_harness_gate::Verdict;
+use forge_harness_store::report::tables::{Table, percent};
 use serde::Serialize;
 
 use super::{Question, View, cells};

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use forge_harness::report::tables::{Table, dollars, percent, seconds};
 use forge_harness_cli::store::{Filter, FlakyCase, Point, RunRow, Suite};
+use forge_harness_store::report::tables::{Table, dollars, percent, seconds};
 use serde::Serialize;
 
 use super::{Question, View, cells, runs};

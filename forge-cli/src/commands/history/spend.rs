@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use console::Style;
-use forge_harness::report::tables::Table;
 use forge_harness_cli::store::{SpendDay, Spent};
+use forge_harness_store::report::tables::Table;
 use serde::Serialize;
 
 use super::{Question, View, cells};

@@ -15,7 +15,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use forge_harness::agent::whole_file;
+use forge_harness_core::whole_file;
 use project::{Language, Project};
 use source::Source;
 

@@ -1,7 +1,7 @@
 //! The tests between a promotion and its commit.
 
 use anyhow::Result;
-use forge_harness::gate::{Case, Decision, Finding, Policy, Verdict};
+use forge_harness_gate::{Case, Decision, Finding, Policy, Verdict};
 
 use super::{Bench, Loss, Recording, Referee, Step, TOLERANCE, has};
 

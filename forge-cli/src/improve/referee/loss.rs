@@ -1,6 +1,6 @@
 //! The ways in which a proposal loses.
 
-use forge_harness::gate::{Decision, Finding, Verdict};
+use forge_harness_gate::{Decision, Finding, Verdict};
 
 use super::has;
 

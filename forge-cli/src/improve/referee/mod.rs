@@ -7,14 +7,13 @@ mod loss;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use forge_harness::{
-    Digest,
-    gate::{
-        Baselines, Case, Decision, Depth, Finding, Gate, Measurement, Planned, Policy, Purpose,
-        Reason, Side, Snapshot, Stored, TrialId, Verdict,
-    },
-    plan, snapshot,
+use forge_harness::plan;
+use forge_harness_core::Digest;
+use forge_harness_gate::{
+    Baselines, Case, Decision, Depth, Finding, Gate, Measurement, Planned, Policy, Purpose, Reason,
+    Side, Snapshot, Stored, TrialId, Verdict,
 };
+use forge_harness_store::snapshot;
 
 pub use confirm::{Confirmed, Earlier};
 pub use loss::Loss;

@@ -1,7 +1,7 @@
 //! Runs and their reports.
 
 use axum::{Json, extract::State, response::Response};
-use forge_harness::report::Report;
+use forge_harness_store::report::Report;
 
 use super::paging::{List, Paging};
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use forge_harness::report::inert;
+use forge_harness_store::report::inert;
 use serde::Serialize;
 
 use super::{Decision, Promotion, Subject};

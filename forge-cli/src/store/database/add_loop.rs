@@ -1,7 +1,7 @@
 //! Writes a loop's rows, all in one transaction.
 
 use anyhow::Result;
-use forge_harness::{Digest, agent::calls::Spend};
+use forge_harness_core::{Digest, Spend};
 use sqlx::AnyConnection;
 
 use super::{

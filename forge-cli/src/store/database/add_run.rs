@@ -6,11 +6,9 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness::{
-    Digest,
-    gate::{CaseResult, Verdict},
-    report::{Mark, Report},
-};
+use forge_harness_core::Digest;
+use forge_harness_gate::{CaseResult, Verdict};
+use forge_harness_store::report::{Mark, Report};
 use sqlx::AnyConnection;
 
 use super::{

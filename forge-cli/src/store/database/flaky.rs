@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use forge_harness::gate::Counts;
+use forge_harness_gate::Counts;
 
 use super::{Flakiness, FlakyCase, Store, sql::count, text};
 

@@ -3,11 +3,9 @@
 use std::{collections::HashSet, num::NonZeroU16, sync::Arc};
 
 use anyhow::Result;
-use forge_harness::{
-    Digest,
-    gate::{Shard, Verdict},
-    report::Report,
-};
+use forge_harness_core::Digest;
+use forge_harness_gate::{Shard, Verdict};
+use forge_harness_store::report::Report;
 use sqlx::AnyConnection;
 
 use super::{add_run::remove_results, spend::DAY, sql::word, text};

@@ -2,7 +2,8 @@
 
 use std::ops::AddAssign;
 
-use forge_harness::{agent::calls::Spend, gate::Verdict};
+use forge_harness_core::Spend;
+use forge_harness_gate::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::{

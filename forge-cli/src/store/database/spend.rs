@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use forge_harness::agent::calls::Spend;
+use forge_harness_core::Spend;
 use sqlx::{AnyConnection, Row};
 
 use super::{

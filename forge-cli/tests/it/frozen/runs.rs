@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use forge_harness::{report::Report, run::Journal};
+use forge_harness_store::{journal::Journal, report::Report};
 use forge_harness_tests::{Repo, Run};
 use serde_json::Value;
 

@@ -1,12 +1,9 @@
 //! Parcels of the suite `support`, made without running anything.
 
-use forge_harness::{
-    Digest,
-    agent::calls::Spend,
-    gate::Verdict,
-    report::{Checkout, Report},
-};
 use forge_harness_cli::store::{Content, LoopParcel, Page, Parcel, RunKind, RunParcel};
+use forge_harness_core::{Digest, Spend};
+use forge_harness_gate::Verdict;
+use forge_harness_store::report::{Checkout, Report};
 use serde_json::{Value, json};
 
 pub const REPO: &str = "example.com/acme/bot";

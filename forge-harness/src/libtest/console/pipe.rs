@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use forge_harness_agent::{calls::lock, redact};
+use forge_harness_core::{lock, redact};
 use rustix::event::{PollFd, PollFlags, poll};
 
 /// How much is kept of the start of the output,

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use forge_harness_agent::calls::lock;
+use forge_harness_core::lock;
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 
 use super::{

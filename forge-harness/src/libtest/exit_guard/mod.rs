@@ -23,7 +23,7 @@ use unix::install;
 #[cfg(windows)]
 use windows::install;
 
-use crate::gate::Verdict;
+use forge_harness_gate::Verdict;
 
 const EXITED: &str = "an agent or a task ended the process";
 

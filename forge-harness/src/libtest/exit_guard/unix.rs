@@ -12,8 +12,10 @@ use std::{
     time::Duration,
 };
 
+use forge_harness_gate::Verdict;
+
 use super::{EXITED, say_briefly, start_dying};
-use crate::{gate::Verdict, libtest::console, run::in_flight};
+use crate::{libtest::console, run::in_flight};
 
 const CRASHES: [c_int; 5] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT, libc::SIGILL, libc::SIGFPE];

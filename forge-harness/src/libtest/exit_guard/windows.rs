@@ -5,8 +5,9 @@
 
 use std::{ffi::c_void, fs::File, hint, io, os::windows::io::AsHandle, sync::OnceLock};
 
+use forge_harness_gate::Verdict;
+
 use super::{EXITED, say_briefly, start_dying};
-use crate::gate::Verdict;
 
 const DLL_PROCESS_DETACH: u32 = 0;
 

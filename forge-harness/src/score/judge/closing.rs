@@ -5,11 +5,12 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
+use forge_harness_core::json;
 use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::{agent::json, score::decimal::Decimal};
+use crate::score::decimal::Decimal;
 
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)\bverdict[*_]*\s*:[\s*_"']*([a-z]+)[*_"']*\s*(?:[.,;!]|$)"#)

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::{Digest, agent::Message};
+use forge_harness_core::{Digest, Message};
 
 /// How a model is told to read a dossier.
 pub(super) const HOW_TO_READ: &str = "The material is in tags whose names end in the mark that \

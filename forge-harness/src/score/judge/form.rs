@@ -1,11 +1,11 @@
 //! Asks a model for a structured answer about a dossier, and again if the answer can't be used.
 
+use forge_harness_core::{Digest, Message, redact};
 use serde_json::{Map, Value, json};
 
 use super::{Closing, Dossier, closing::visible, dossier::HOW_TO_READ};
 use crate::{
-    Digest,
-    agent::{Completion, Error, Message, Model, Prompt, ProviderError, ProviderErrorKind, redact},
+    agent::{Completion, Error, Model, Prompt, ProviderError, ProviderErrorKind},
     score::{ScoreError, ScoreErrorKind, signature::quoted},
 };
 

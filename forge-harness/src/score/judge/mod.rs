@@ -16,7 +16,8 @@ pub(crate) use form::{Form, digest_of};
 use verdict::Scale;
 
 use super::{Score, ScoreError, Scorer, Scoring, Signature};
-use crate::agent::{Message, Model, Reply};
+use crate::agent::{Model, Reply};
+use forge_harness_core::Message;
 
 /// What every judge is told, before its criterion.
 const ROLE: &str = "You judge an AI agent's answer by one criterion, and by nothing else. \

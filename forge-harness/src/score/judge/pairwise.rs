@@ -1,10 +1,12 @@
 //! Which of two conversations a judge prefers, asked in both orders.
 
+use forge_harness_core::Message;
+use forge_harness_store::report::Preference;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Closing, Detail, Dossier, Form, Judge};
-use crate::{agent::Message, report::Preference, score::ScoreError};
+use crate::score::ScoreError;
 
 const ROLE: &str = "You compare two AI agents on the same task. The material has what their \
     conversations share, then how the first and the second went on. Their order, their length and \

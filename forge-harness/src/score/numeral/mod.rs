@@ -12,7 +12,7 @@ pub(super) use scale::Percent;
 use scale::{MONEY_CODES, Scale};
 
 use super::decimal::Decimal;
-use crate::agent::json::announces_answer;
+use forge_harness_core::json::announces_answer;
 
 /// What ties digits into one numeral besides grouping. With most, as in `10:30` or `5-7`, it is no
 /// number.

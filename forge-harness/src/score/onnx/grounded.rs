@@ -1,6 +1,8 @@
+use forge_harness_core::Message;
+
 use super::{later, with_model};
 use crate::{
-    agent::{Message, Reply},
+    agent::Reply,
     score::{
         Category, Diagnosis, Score, Scorer, Scoring, Signature,
         normal::not_empty,

@@ -1,7 +1,9 @@
+use forge_harness_core::Message;
+
 use super::{later, with_model};
 use crate::{
     agent::{
-        Message, Reply,
+        Reply,
         rules::{Action, Mode, Rulebook, Rules, RulesError, Subject, ToolDefinition, Verifier},
     },
     score::{

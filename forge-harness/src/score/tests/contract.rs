@@ -100,7 +100,10 @@ fn a_digest_ignores_spelling() {
     assert_eq!(digest(&json_equals(value)), digest(&json_equals(r#"{ "b":[1], "a":null }"#)));
     assert_eq!(digest(&number("4,200.0")), digest(&number(4200)));
     assert_eq!(digest(&contains_all(r#"["a"]"#)), digest(&contains_all(["a"])));
-    assert_eq!(Check::pass("sent").digest, Check::fail("sent", Category::Assertion, "no").digest);
+    assert_eq!(
+        crate::score::passed("sent").digest,
+        crate::score::failed("sent", Category::Assertion, "no").digest
+    );
 }
 
 /// Snapshots hold digests, so the one here can never change.

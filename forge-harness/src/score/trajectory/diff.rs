@@ -2,11 +2,10 @@
 
 use std::{iter, ops::Range};
 
+use forge_harness_core::{Arguments, ToolCall};
+
 use super::{ExpectedCall, made::Made, matching::unordered};
-use crate::{
-    agent::{Arguments, ToolCall},
-    score::{Category, Score, signature::clipped},
-};
+use crate::score::{Category, Score, signature::clipped};
 
 /// How many lines a diff shows, and how many differences a line.
 const LINES: usize = 12;

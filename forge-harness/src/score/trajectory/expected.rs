@@ -1,5 +1,9 @@
 use std::{fmt, sync::Arc};
 
+use forge_harness_core::{
+    Arguments, Digest, ToolCall,
+    json::{self, Verbatim},
+};
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
@@ -8,17 +12,10 @@ use serde::{
 use serde_json::Value;
 
 use super::{made::Made, pattern::Pattern};
-use crate::{
-    Digest,
-    agent::{
-        Arguments, ToolCall,
-        json::{self, Verbatim},
-    },
-    score::{
-        ScoreError, Signature,
-        json_tree::{Tree, json_text},
-        signature::clipped,
-    },
+use crate::score::{
+    ScoreError, Signature,
+    json_tree::{Tree, json_text},
+    signature::clipped,
 };
 
 /// A call of this tool, with any arguments until [`with`](ExpectedCall::with) says which.

@@ -1,9 +1,8 @@
 use std::cell::OnceCell;
 
-use crate::{
-    agent::{Arguments, Reply, ToolCall},
-    score::json_tree::Tree,
-};
+use forge_harness_core::{Arguments, ToolCall};
+
+use crate::{agent::Reply, score::json_tree::Tree};
 
 /// A call that the agent made.
 pub(super) struct Made<'a> {

@@ -1,9 +1,11 @@
 //! The call rules as a scorer.
 
+use forge_harness_core::Message;
+
 use super::diff::{self, Line};
 use crate::{
     agent::{
-        Message, Reply,
+        Reply,
         rules::{Objection, Rule, Rulebook, Rules, RulesError, ToolDefinition},
     },
     score::{Category, Score, ScoreError, Scorer, Scoring, Signature},

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use forge_harness_core::{Arguments, Digest, ToolCall};
+
 use super::{
     ExpectedCall,
     diff::{self, ExtraCalls, Line, Missing},
@@ -9,8 +11,7 @@ use super::{
     matching,
 };
 use crate::{
-    Digest,
-    agent::{Arguments, Reply, ToolCall},
+    agent::Reply,
     score::{Score, ScoreError, Scorer, Scoring, Signature, signature::clipped},
 };
 

@@ -1,9 +1,10 @@
+use forge_harness_core::{Arguments, Message, ToolCall};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::{
     agent::{
-        Arguments, Message, Reply, ToolCall,
+        Reply,
         rules::{Rules, ToolDefinition},
     },
     score::{Category, Check, ScoreError, ScoreErrorKind, Scorer, checks},
@@ -214,7 +215,8 @@ fn integers_in_arguments_are_exact_at_any_size() {
     let row = r#"{"name": "activate", "arguments": {"iccid": 89441100682562700541}}"#;
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.jsonl"), format!("[{row}]")).unwrap();
-    let rows = crate::dataset::load::<(ExpectedCall,)>(folder.path(), "a.jsonl", None).unwrap();
+    let rows =
+        forge_harness_dataset::load::<(ExpectedCall,)>(folder.path(), "a.jsonl", None).unwrap();
     let from_row = rows[0].parse::<(ExpectedCall,)>().unwrap().0;
     for expected in [
         serde_json::from_str(&serde_json::to_string(&from_row).unwrap()).unwrap(),

@@ -6,7 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{report::git, session::Session};
+use forge_harness_store::report::git;
+
+use crate::session::Session;
 
 /// Folders that tools fill, and the files by which caches and Python environments mark theirs.
 const GENERATED: [&str; 5] = [".git", ".forge", "target", "node_modules", "__pycache__"];

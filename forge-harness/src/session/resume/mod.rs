@@ -6,17 +6,16 @@ mod tree;
 
 use std::{env, fs, io, sync::Arc};
 
-use forge_harness_agent::{Spec, calls::Spend};
+use forge_harness_agent::Spec;
+use forge_harness_core::Spend;
 pub use requests::Recheck;
 pub use tree::Watch;
 
 use super::Session;
-use crate::{
-    Digest,
-    gate::Policy,
-    run::{Header, Inputs, Journal, Outcome, Writer},
-    suite::Case,
-};
+use crate::suite::Case;
+use forge_harness_core::Digest;
+use forge_harness_gate::Policy;
+use forge_harness_store::journal::{Header, Inputs, Journal, Outcome, Writer};
 
 pub fn inputs(
     cases: &[Arc<Case>],

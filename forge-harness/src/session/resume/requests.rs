@@ -7,12 +7,16 @@ use forge_harness_agent::{
     ProviderErrorKind,
     calls::{CacheMode, CacheSettings, Run},
 };
+use forge_harness_core::Digest;
+use forge_harness_gate::{Measurement, Planned, Purpose, TrialId};
+use forge_harness_store::{
+    journal::{Header, Outcome, TrialRecord, Writer},
+    runs::JOURNAL,
+};
 
 use super::tree::{Changes, Watch};
 use crate::{
-    Digest,
-    gate::{Measurement, Planned, Purpose, TrialId},
-    run::{Halt, Header, JOURNAL, Outcome, Runner, Stage, TrialRecord, Writer},
+    run::{Halt, Runner, Stage},
     session::Session,
 };
 

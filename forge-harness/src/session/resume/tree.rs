@@ -10,11 +10,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use forge_harness_agent::whole_file;
+use forge_harness_core::{Digest, whole_file};
+use forge_harness_store::{report::variables, runs::RunFolder};
 use serde::{Deserialize, Serialize};
 
 use super::listing::Listing;
-use crate::{Digest, report::variables, run::RunFolder};
 
 /// A larger file is known by its size and time.
 const READ_BYTES: u64 = 16 << 20;

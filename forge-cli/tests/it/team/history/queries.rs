@@ -1,8 +1,8 @@
-use forge_harness::gate::Verdict;
 use forge_harness_cli::{
     improve::Fate,
     store::{Added, CasePoint, Filter, Flakiness, RunKind, RunParcel, Store},
 };
+use forge_harness_gate::Verdict;
 
 use crate::team::{
     TestDatabase,
@@ -21,7 +21,7 @@ async fn history(database: &TestDatabase, runs: Vec<RunParcel>) -> (Store, i64) 
 
 fn dirty(mut run: RunParcel) -> RunParcel {
     run.page.report.checkout.as_mut().unwrap().dirty = true;
-    RunParcel { code: forge_harness::Digest::of(run.started.to_le_bytes()), ..run }
+    RunParcel { code: forge_harness_core::Digest::of(run.started.to_le_bytes()), ..run }
 }
 
 fn spending(calls: u64, mut run: RunParcel) -> RunParcel {

@@ -98,7 +98,7 @@ fn without_marks_the_share_that_the_loop_holds_out_is_hidden() {
     let ids: Vec<_> = (0..20).map(|number| number.to_string()).collect();
     project.repo.rows(ids.iter().map(|id| row(id, &format!("topic{id}"), false)));
     let mut cases: Vec<_> =
-        ids.iter().map(|id| forge_harness::gate::Case::new(format!("asks::{id}"))).collect();
+        ids.iter().map(|id| forge_harness_gate::Case::new(format!("asks::{id}"))).collect();
     hold_out_a_share(&mut cases);
     cases.retain(|case| !case.held_out);
     let run = project.client().call("run_suite", json!({}));

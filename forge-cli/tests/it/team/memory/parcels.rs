@@ -1,10 +1,8 @@
 //! Runs with trials, made without running anything.
 
-use forge_harness::{
-    Digest,
-    agent::{Message, Transcript},
-};
+use forge_harness::agent::{Message, Transcript};
 use forge_harness_cli::store::RunParcel;
+use forge_harness_core::Digest;
 use serde_json::json;
 
 use super::sample;

@@ -11,8 +11,8 @@ mod reviews;
 use std::path::Path;
 
 use client::Client;
-use forge_harness::gate::Verdict;
 use forge_harness_cli::store::{LoopParcel, Parcel, RunParcel};
+use forge_harness_gate::Verdict;
 use forge_harness_tests::{Command, Repo, Running};
 use serde_json::Value;
 

@@ -2,8 +2,9 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use forge_harness::{Digest, gate::Verdict};
 use forge_harness_cli::store::RunParcel;
+use forge_harness_core::Digest;
+use forge_harness_gate::Verdict;
 use serde_json::json;
 
 use super::{Served, TOKEN, open, sample};

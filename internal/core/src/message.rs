@@ -1,0 +1,137 @@
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Attachment, json};
+
+/// One message of a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    /// Instructions to the model.
+    System {
+        /// The instructions.
+        text: String,
+    },
+    /// What the agent was asked.
+    User {
+        /// The question.
+        text: String,
+        /// The files and images that went with it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<Attachment>,
+    },
+    /// What the agent said or did.
+    Assistant {
+        /// Its words; often empty beside tool calls.
+        text: String,
+        /// The tools that it called at once.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<ToolCall>,
+        /// Its thinking, which is kept apart and not scored.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reasoning: Option<String>,
+    },
+    /// What a tool answered.
+    Tool {
+        /// The [`ToolCall::id`] that this answers.
+        call_id: String,
+        /// The tool's output, or its error.
+        text: String,
+        /// Whether the text is an error.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        failed: bool,
+    },
+}
+
+impl Message {
+    /// A question without attachments.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), attachments: Vec::new() }
+    }
+
+    /// An answer without tool calls.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Assistant { text: text.into(), tool_calls: Vec::new(), reasoning: None }
+    }
+
+    /// The reasoning behind an answer, without the answer.
+    #[doc(hidden)]
+    pub fn thought(reasoning: String) -> Self {
+        Self::Assistant { text: String::new(), tool_calls: Vec::new(), reasoning: Some(reasoning) }
+    }
+
+    /// The text, whoever wrote it.
+    pub fn text(&self) -> &str {
+        let (Self::System { text }
+        | Self::User { text, .. }
+        | Self::Assistant { text, .. }
+        | Self::Tool { text, .. }) = self;
+        text
+    }
+}
+
+/// An agent's request to run a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Ties the call to its answer.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// What it was called with.
+    #[serde(flatten)]
+    pub arguments: Arguments,
+    /// The arguments as they were written, if they hold an integer of over 64 bits, which
+    /// [`arguments`](Self::arguments) has rounded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_arguments: Option<String>,
+}
+
+impl ToolCall {
+    /// A call with its arguments as a model writes them; see [`Arguments::parse`].
+    pub fn new(id: impl Into<String>, name: impl Into<String>, written: &str) -> Self {
+        let arguments = Arguments::parse(written);
+        let rounded = matches!(arguments, Arguments::Json(_))
+            && json::long_integers(written).next().is_some();
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments,
+            exact_arguments: rounded.then(|| written.into()),
+        }
+    }
+
+    /// The arguments as text, with every digit.
+    pub fn arguments_text(&self) -> Cow<'_, str> {
+        match (&self.exact_arguments, &self.arguments) {
+            // Unless `arguments` was edited since.
+            (Some(text), arguments) if Arguments::parse(text) == *arguments => text.into(),
+            (_, Arguments::Json(json)) => json.to_string().into(),
+            (_, Arguments::Malformed(text)) => text.into(),
+        }
+    }
+}
+
+/// The arguments of a tool call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Arguments {
+    /// Well-formed JSON.
+    #[serde(rename = "arguments")]
+    Json(Value),
+    /// Text that is no JSON, as the model wrote it.
+    #[serde(rename = "malformed_arguments")]
+    Malformed(String),
+}
+
+impl Arguments {
+    /// Reads arguments as a model writes them. Nothing, or `null`, means no arguments.
+    pub fn parse(text: &str) -> Self {
+        match json::from_str(text) {
+            Ok(Value::Null) => Self::Json(Map::new().into()),
+            Err(_) if text.trim().is_empty() => Self::Json(Map::new().into()),
+            Ok(json) => Self::Json(json),
+            Err(_) => Self::Malformed(text.into()),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+use serde::{Deserialize, Serialize};
+
+/// What one verifier said of one call or answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Opinion {
+    /// The verifier's name.
+    pub verifier: String,
+    /// Its authority.
+    pub mode: Mode,
+    /// Which of the message's calls, from 0; `None` for an answer.
+    pub call: Option<usize>,
+    /// Its finding, or its error.
+    pub finding: Result<Finding, String>,
+    /// How long it took, in microseconds.
+    pub latency_us: u64,
+}
+
+impl Opinion {
+    #[doc(hidden)]
+    pub fn new(
+        verifier: String,
+        mode: Mode,
+        call: Option<usize>,
+        finding: Result<Finding, String>,
+        latency_us: u64,
+    ) -> Self {
+        Self { verifier, mode, call, finding, latency_us }
+    }
+
+    /// What the verifier's mode makes of the finding.
+    pub fn action(&self) -> Action {
+        self.finding.as_ref().map_or(Action::Record, |finding| self.mode.action(finding))
+    }
+}
+
+/// What comes of a verifier's finding, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// It has no objection.
+    Allow,
+    /// Its objection is only recorded.
+    Record,
+    /// The model is asked to think again, unless it just was.
+    Advise,
+    /// The message is withheld.
+    Block,
+}
+
+/// How much authority a verifier has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Its findings are recorded, and decide nothing.
+    #[default]
+    Shadow,
+    /// It may ask the model to think again, once. The model has the last word.
+    Advisory,
+    /// It may withhold a message as a rule does.
+    Enforce,
+}
+
+impl Mode {
+    /// What comes of a finding in this mode.
+    pub fn action(self, finding: &Finding) -> Action {
+        let Some(Thresholds { advisory, enforce }) = finding.objects else { return Action::Allow };
+        match self {
+            Self::Enforce if finding.confidence >= enforce => Action::Block,
+            Self::Enforce | Self::Advisory if finding.confidence >= advisory => Action::Advise,
+            _ => Action::Record,
+        }
+    }
+}
+
+/// What a verifier makes of a call or an answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// The likeliest label, such as `valid` or `tool_not_needed`.
+    pub label: String,
+    /// Its probability.
+    pub confidence: f32,
+    /// The label's thresholds, or `None` if the label says that all is well.
+    pub objects: Option<Thresholds>,
+}
+
+/// The least confidence at which an objection is acted on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thresholds {
+    /// For a nudge.
+    pub advisory: f32,
+    /// For withholding the message.
+    pub enforce: f32,
+}
+
+impl Thresholds {
+    /// For a label that is only ever recorded.
+    pub const NEVER: Self = Self { advisory: 1.01, enforce: 1.01 };
+}

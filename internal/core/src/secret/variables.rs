@@ -1,0 +1,119 @@
+//! Which environment variables hold keys.
+
+use std::{env, path::Path};
+
+use percent_encoding::percent_decode_str;
+
+use super::{dotenv, is_placeholder};
+use crate::package;
+
+/// The variables of the `.env` files that an agent may load, then those of the process.
+pub fn all() -> impl Iterator<Item = (String, String)> {
+    let own = env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    dotenv::variables(&package::path(Path::new(""))).into_iter().chain(own)
+}
+
+pub fn keys_in(name: &str, value: &str) -> Vec<String> {
+    let mut keys = passwords_in(value);
+    keys.extend(labelled_in(value).map(String::from));
+    if name.to_ascii_uppercase().contains("WEBHOOK") && value.contains("://") {
+        keys.extend(value.rsplit('/').next().filter(|it| looks_random(it)).map(String::from));
+    }
+    let path = Path::new(value);
+    if names_a_key(name) && !(path.is_absolute() && path.exists()) {
+        keys.push(value.trim().into());
+    }
+    keys
+}
+
+pub fn names_a_key(variable: &str) -> bool {
+    const WORDS: [&str; 6] = ["KEY", "KEYS", "PASS", "PAT", "PWD", "CREDENTIALS"];
+    /// Also at the end of a word, as in `PGPASSWORD`.
+    const ENDINGS: [&str; 8] =
+        ["APIKEY", "ACCESSKEY", "SECRETKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE"];
+    /// The variable says something about a key, as `TOKEN_URL` does.
+    const ABOUT: [&str; 10] =
+        ["DIR", "ENDPOINT", "FILE", "HEADER", "ID", "NAME", "PATH", "TYPE", "URI", "URL"];
+    /// Only as the last word: `AUTH_MODE` is no key.
+    const LAST: [&str; 4] = ["AUTH", "AUTHORIZATION", "COOKIE", "SIG"];
+    let mut name = String::new();
+    for (letter, next) in variable.chars().zip(variable.chars().skip(1).chain([' '])) {
+        name.push(letter.to_ascii_uppercase());
+        // As in `AccountKey`.
+        name.extend((letter.is_lowercase() && next.is_uppercase()).then_some('_'));
+    }
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic()).filter(|it| !it.is_empty());
+    let is_key = |word: &str| WORDS.contains(&word) || ENDINGS.iter().any(|it| word.ends_with(it));
+    let last = words.clone().next_back().unwrap_or_default();
+    name != "PWD" && (LAST.contains(&last) || (words.any(is_key) && !ABOUT.contains(&last)))
+}
+
+/// What follows a key's name in a list of headers or in JSON.
+fn labelled_in(value: &str) -> impl Iterator<Item = &str> {
+    let separates = |c: char| c.is_whitespace() || r#":=,;&?"'{}[]"#.contains(c);
+    let is_scheme = |word: &str| ["bearer", "basic"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    let words = value.split(separates).filter(move |word| !word.is_empty() && !is_scheme(word));
+    // In a list of folders, one may have such a name.
+    let is_label = |word: &str| !word.contains(['/', '\\']) && names_a_key(word);
+    let pairs = words.clone().zip(words.skip(1));
+    pairs.filter(move |(label, key)| looks_random(key) && is_label(label)).map(|(_, key)| key)
+}
+
+/// For places where ordinary words stand as well as keys.
+fn looks_random(text: &str) -> bool {
+    text.len() >= 16 && text.contains(|c: char| c.is_ascii_digit())
+}
+
+/// The passwords of the URLs and connection strings in a value.
+fn passwords_in(value: &str) -> Vec<String> {
+    let mut passwords = Vec::new();
+    let logins = value.split("://").skip(1).filter_map(|rest| {
+        let login = rest.split(char::is_whitespace).next()?.rsplit_once('@')?.0;
+        // A token may stand alone, in the place of the user's name.
+        let is_token = looks_random(login) && !login.contains('/');
+        login.split_once(':').or(is_token.then_some(("", login)))
+    });
+    // Before a slash stand a host and its port, and the `@` is in the path.
+    for (_, password) in logins.filter(|(user, _)| !user.contains('/')) {
+        if password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok()) {
+            continue;
+        }
+        passwords.push(percent_decode_str(password).decode_utf8_lossy().into());
+        // One that is also an ordinary word is hidden only where it stands in a URL.
+        passwords.push(if is_placeholder(password) {
+            format!(":{password}@")
+        } else {
+            password.into()
+        });
+    }
+    let settings = value.split(['?', '&', ';', ' ', '\n']).filter_map(|it| it.split_once('='));
+    passwords.extend(settings.filter(|(name, _)| names_a_key(name)).map(|(_, key)| key.into()));
+    passwords
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_tell_keys_from_what_is_only_about_them() {
+        let keys = "API_KEY openai_api_key OPENAI_API_KEY_2 OPENAI_API_KEY_PROD PGPASSWORD TOKEN \
+                    AWS_SECRET_ACCESS_KEY SECRET_KEY_BASE GH_PAT MYSQL_PWD npm_config__authToken \
+                    openaiKey BASIC_AUTH";
+        let others = "PWD OLDPWD PATH MAX_TOKENS TOKEN_URL API_KEY_FILE KEYBOARD MONKEY KEY_NAME \
+                      AUTH_MODE SSH_AUTH_SOCK";
+        assert_eq!(keys.split_whitespace().find(|name| !names_a_key(name)), None);
+        assert_eq!(others.split_whitespace().find(|name| names_a_key(name)), None);
+    }
+
+    #[test]
+    fn passwords_are_found_in_urls_and_connection_strings() {
+        let found = |value| keys_in("DATABASE", value);
+        assert_eq!(found("postgres://app:p%40ss-w0rd@db:5432/app"), ["p@ss-w0rd", "p%40ss-w0rd"]);
+        assert_eq!(found("redis://:postgres@db"), ["postgres", ":postgres@"]);
+        assert_eq!(found("Server=db;Password=0c51e2a7;Port=1"), ["0c51e2a7"]);
+        assert_eq!(found("https://host/v1?api-key=0c51e2a7&v=2"), ["0c51e2a7"]);
+        assert_eq!(found("https://host:8080/@scope/name https://host/a:b@c"), [""; 0]);
+    }
+}

@@ -1,0 +1,83 @@
+//! TOML as JSON.
+
+use ::toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::lined_json::LinedJson;
+use crate::{DatasetError, lines::Lines};
+
+pub fn to_json(text: &str) -> Result<String, DatasetError> {
+    let mut lines = Lines::new(text);
+    let table = DeTable::parse(text).map_err(|error| {
+        let fault = DatasetError::new(format!("not valid TOML: {}", error.message()));
+        match error.span() {
+            Some(span) => fault.at(lines.at(span.start)),
+            None => fault,
+        }
+    })?;
+    let mut writer = Writer { source: text, lines, json: LinedJson::new() };
+    writer.table(table.get_ref())?;
+    Ok(writer.json.text)
+}
+
+/// The parser limits how deep values nest, which bounds the recursion here.
+struct Writer<'a> {
+    source: &'a str,
+    lines: Lines<'a>,
+    json: LinedJson,
+}
+
+impl Writer<'_> {
+    fn table(&mut self, table: &DeTable<'_>) -> Result<(), DatasetError> {
+        let mut entries: Vec<_> = table.iter().collect();
+        entries.sort_by_key(|(key, _)| key.span().start);
+        self.json.text.push('{');
+        for (index, (key, value)) in entries.into_iter().enumerate() {
+            if index > 0 {
+                self.json.text.push(',');
+            }
+            self.json.string(key.get_ref())?;
+            self.json.text.push(':');
+            self.value(value)?;
+        }
+        self.json.text.push('}');
+        Ok(())
+    }
+
+    fn value(&mut self, value: &Spanned<DeValue<'_>>) -> Result<(), DatasetError> {
+        self.json.go_to(self.lines.at(value.span().start));
+        match value.get_ref() {
+            DeValue::String(text) => self.json.string(text),
+            DeValue::Integer(number) if number.radix() == 10 => self.decimal(number.as_str()),
+            DeValue::Integer(number) => {
+                let number = u128::from_str_radix(number.as_str(), number.radix());
+                let line = self.lines.at(value.span().start);
+                self.decimal(&number.map_err(|e| DatasetError::new(e).at(line))?.to_string())
+            }
+            DeValue::Float(number) => self.decimal(number.as_str()),
+            DeValue::Boolean(truth) => {
+                self.json.text.push_str(if *truth { "true" } else { "false" });
+                Ok(())
+            }
+            DeValue::Datetime(_) => self.json.string(&self.source[value.span()]),
+            DeValue::Table(table) => self.table(table),
+            DeValue::Array(items) => {
+                self.json.text.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    if index > 0 {
+                        self.json.text.push(',');
+                    }
+                    self.value(item)?;
+                }
+                self.json.text.push(']');
+                Ok(())
+            }
+        }
+    }
+
+    fn decimal(&mut self, digits: &str) -> Result<(), DatasetError> {
+        self.json.number_or_string(digits.trim_start_matches('+'))
+    }
+}

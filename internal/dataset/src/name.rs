@@ -1,0 +1,88 @@
+//! The names of a row's fields, and how they match whatever their case and spaces.
+
+use forge_harness_core::Digest;
+
+/// What a field means to the loader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Content,
+    /// The whole of a row that has no named fields: a string, say, or a tuple.
+    Whole,
+    Id,
+    Critical,
+    MustPass,
+    HeldOut,
+    Tags,
+}
+
+impl Role {
+    pub fn of(name: &str) -> Self {
+        match fold(name).as_str() {
+            "id" => Self::Id,
+            "critical" => Self::Critical,
+            "mustpass" => Self::MustPass,
+            "heldout" => Self::HeldOut,
+            "tags" => Self::Tags,
+            _ => Self::Content,
+        }
+    }
+
+    /// Whether the field is the loader's own, which a type need not know.
+    pub fn is_own(self) -> bool {
+        !matches!(self, Self::Content | Self::Whole)
+    }
+}
+
+/// A key or a column header, with all that is worked out once for it.
+pub(super) struct Name {
+    pub written: String,
+    /// What a map gets as the key.
+    pub key: String,
+    pub folded: String,
+    pub digest: Digest,
+    pub role: Role,
+    /// The field of the task's type that it fills.
+    pub fills: Option<&'static str>,
+}
+
+impl Name {
+    pub fn key(written: &str, type_fields: &[&'static str]) -> Self {
+        let folded = fold(written);
+        let mut name = Self {
+            written: written.to_owned(),
+            key: written.to_owned(),
+            digest: Digest::of(&folded),
+            folded,
+            role: Role::of(written),
+            fills: None,
+        };
+        name.fills = name.among(type_fields);
+        name
+    }
+
+    /// A map or a flattened struct can't say which names it wants, so it gets `Order ID` as
+    /// `order_id`. A header such as `orderId` is already an identifier, and stays.
+    pub fn header(written: &str, type_fields: &[&'static str]) -> Self {
+        let mut name = Self::key(written, type_fields);
+        if !written.starts_with(char::is_lowercase) || written.contains(char::is_whitespace) {
+            name.key = written.split_whitespace().collect::<Vec<_>>().join("_").to_lowercase();
+        }
+        name
+    }
+
+    pub fn whole() -> Self {
+        Self { role: Role::Whole, ..Self::key("", &[]) }
+    }
+
+    /// The one of `fields` that this names, an exact match first.
+    pub fn among(&self, fields: &[&'static str]) -> Option<&'static str> {
+        let exact = fields.iter().find(|field| **field == self.written);
+        exact.or_else(|| fields.iter().find(|field| fold(field) == self.folded)).copied()
+    }
+}
+
+/// A name without its case, spaces, `_` and `-`. Digests rest on this, so it can never change.
+pub(super) fn fold(name: &str) -> String {
+    let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
+    kept.flat_map(char::to_lowercase).collect()
+}

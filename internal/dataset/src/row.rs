@@ -1,0 +1,103 @@
+use std::{fmt, sync::Arc};
+
+use forge_harness_core::Digest;
+use serde::de::DeserializeOwned;
+
+use super::{
+    DatasetError, Marks,
+    fields::Fields,
+    table::{Entry, Table},
+};
+
+/// One row of a dataset. Cheap to clone: the rows of a file share their text.
+#[derive(Clone)]
+pub struct Row {
+    table: Arc<Table>,
+    index: usize,
+}
+
+/// Where a row was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place<'a> {
+    /// In a file.
+    File {
+        /// The path from the package folder, with `/` between its parts.
+        file: &'a str,
+        /// The physical line on which the row starts, from 1.
+        line: usize,
+    },
+    /// In an inline list, or among what a function returned.
+    List {
+        /// From 0.
+        index: usize,
+    },
+}
+
+impl Row {
+    pub(super) fn new(table: Arc<Table>, index: usize) -> Self {
+        Self { table, index }
+    }
+
+    /// The row's `id` field, or else a digest of its content. Unique in the dataset.
+    pub fn id(&self) -> &str {
+        self.table.text(self.entry().id)
+    }
+
+    /// Changes when the row is edited. It leaves out `id`, `tags` and `held_out`.
+    pub fn digest(&self) -> Digest {
+        self.entry().digest
+    }
+
+    /// Where the row was written.
+    pub fn place(&self) -> Place<'_> {
+        let position = self.entry().position as usize;
+        match &self.table.file {
+            Some(file) => Place::File { file, line: position },
+            None => Place::List { index: position },
+        }
+    }
+
+    /// What the row says about how its case counts.
+    pub fn marks(&self) -> &Marks {
+        &self.table.marks[self.entry().marks as usize]
+    }
+
+    /// The row as a `T`.
+    ///
+    /// # Errors
+    ///
+    /// When the row is not a `T`. Loading has ruled that out for the type that it was given.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, DatasetError> {
+        Fields::new(&self.table, self.entry()).parse().map_err(|error| self.locate(error))
+    }
+
+    pub(super) fn has_written_id(&self) -> bool {
+        self.table.has_written_id(self.entry())
+    }
+
+    pub(super) fn locate(&self, error: DatasetError) -> DatasetError {
+        match self.place() {
+            Place::File { file, line } => error.in_file(file).at(line),
+            Place::List { index } => error.at(index),
+        }
+    }
+
+    fn entry(&self) -> &Entry {
+        &self.table.entries[self.index]
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Row").field("id", &self.id()).field("place", &self.place()).finish()
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File { file, line } => write!(f, "{file}:{line}"),
+            Self::List { index } => write!(f, "cases[{index}]"),
+        }
+    }
+}

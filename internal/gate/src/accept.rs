@@ -1,0 +1,131 @@
+//! Deliberate trade-offs.
+
+use std::fmt::{self, Write as _};
+
+use forge_harness_core::Digest;
+use serde::{Deserialize, Serialize};
+
+use super::{Against, Baselines, PolicyError, policy::require_score};
+
+/// An `[[accept]]` entry of `forge.toml`. It displays as that TOML.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Accept {
+    /// The case that may regress. Without one, the entry is for the suite's score.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
+    /// The checks of that case that may regress. Without any, all may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<String>,
+    /// The score that the case or the suite may fall to.
+    pub down_to: f64,
+    /// The live baseline that it holds against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
+    /// The snapshot that it holds against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Digest>,
+    /// Why it is worth it.
+    pub reason: String,
+}
+
+/// An entry, and what it did in a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AcceptUse {
+    /// The entry.
+    pub entry: Accept,
+    /// What it did.
+    pub status: AcceptStatus,
+}
+
+/// What an entry did in a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AcceptStatus {
+    /// It covered a drop.
+    Used,
+    /// It holds, but covered nothing: there was no drop, or a larger one.
+    Unused,
+    /// Its baseline has moved on, so it can be deleted.
+    Lapsed,
+}
+
+impl Accept {
+    /// An entry for the baselines of this run.
+    pub(super) fn propose(case: Option<&str>, down_to: f64, baselines: &Baselines) -> Self {
+        Self {
+            case: case.map(str::to_owned),
+            checks: Vec::new(),
+            down_to: (down_to.max(0.0) * 1e4 + 1e-3).floor() / 1e4,
+            baseline: baselines.live.clone(),
+            snapshot: baselines.snapshot.map(|snapshot| snapshot.digest),
+            reason: "say why this is worth it".to_owned(),
+        }
+    }
+
+    pub(super) fn holds(&self, against: Against, baselines: &Baselines) -> bool {
+        match against {
+            Against::Live => self.baseline.is_some() && self.baseline == baselines.live,
+            Against::Snapshot => {
+                baselines.snapshot.is_some_and(|s| Some(s.digest) == self.snapshot)
+            }
+        }
+    }
+
+    pub(super) fn has_lapsed(&self, baselines: &Baselines) -> bool {
+        !Against::BOTH.into_iter().any(|against| self.holds(against, baselines))
+    }
+
+    pub(super) fn validate(&self) -> Result<(), PolicyError> {
+        require_score("accept.down_to", self.down_to)?;
+        let problem = if self.reason.trim().is_empty() {
+            "needs a `reason`"
+        } else if self.baseline.is_none() && self.snapshot.is_none() {
+            "needs the `baseline` or `snapshot` that it holds against, as a reject prints it"
+        } else if self.case.is_none() && !self.checks.is_empty() {
+            "has `checks`, which need a `case`"
+        } else {
+            return Ok(());
+        };
+        let subject = self.case.as_deref().unwrap_or("the suite's score");
+        Err(PolicyError { key: "[[accept]]".into(), problem: format!("for {subject} {problem}") })
+    }
+}
+
+impl fmt::Display for Accept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "[[accept]]")?;
+        if let Some(case) = &self.case {
+            writeln!(f, "case = {}", Quoted(case))?;
+        }
+        if !self.checks.is_empty() {
+            let checks: Vec<_> = self.checks.iter().map(|id| Quoted(id).to_string()).collect();
+            writeln!(f, "checks = [{}]", checks.join(", "))?;
+        }
+        writeln!(f, "down_to = {:?}", self.down_to)?;
+        if let Some(baseline) = &self.baseline {
+            writeln!(f, "baseline = {}", Quoted(baseline))?;
+        }
+        if let Some(snapshot) = &self.snapshot {
+            writeln!(f, "snapshot = \"{snapshot}\"")?;
+        }
+        writeln!(f, "reason = {}", Quoted(&self.reason))
+    }
+}
+
+/// A TOML string with no control character left for a terminal to act on.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for c in self.0.chars() {
+            match c {
+                '"' | '\\' => write!(f, "\\{c}")?,
+                c if c.is_control() => write!(f, "\\u{:04X}", u32::from(c))?,
+                c => f.write_char(c)?,
+            }
+        }
+        f.write_char('"')
+    }
+}

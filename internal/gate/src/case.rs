@@ -1,0 +1,188 @@
+//! What the gate is told before any trial: the cases, and what to hold them against.
+
+use std::{fmt, sync::Arc};
+
+use forge_harness_core::Digest;
+use serde::{Deserialize, Serialize};
+
+use super::contrast::Moments;
+use crate::CheckId;
+
+/// A case, as far as the gate needs to know it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    /// Unique in the suite.
+    pub id: Arc<str>,
+    /// Its weight in the suite's score.
+    pub weight: f64,
+    /// One failed trial by the candidate rejects.
+    pub critical: bool,
+    /// It rejects when it mostly fails, whatever the baseline did.
+    pub must_pass: bool,
+    /// It is also reported apart.
+    pub held_out: bool,
+    /// The groups that it is reported in.
+    pub tags: Vec<Arc<str>>,
+    /// The score from which a trial passes. Without one, every check has to pass.
+    pub pass_mark: Option<f64>,
+    /// The accepted scores that the candidate is held against.
+    pub stored: Option<Stored>,
+}
+
+impl Case {
+    /// An ordinary case of weight 1 that no snapshot holds.
+    pub fn new(id: impl Into<Arc<str>>) -> Self {
+        Self {
+            id: id.into(),
+            weight: 1.0,
+            critical: false,
+            must_pass: false,
+            held_out: false,
+            tags: Vec::new(),
+            pass_mark: None,
+            stored: None,
+        }
+    }
+}
+
+/// One agent's accepted scores on one case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stored {
+    /// The trials' scores.
+    pub total: Tally,
+    /// Each check's scores, over the trials that it applied to.
+    pub checks: Vec<StoredCheck>,
+}
+
+/// The accepted scores of one check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredCheck {
+    /// Which check.
+    pub id: CheckId,
+    /// Its weight, which a trial loses if it is cut short before the check.
+    pub weight: f64,
+    /// Whether failing it is a critical failure.
+    pub critical: bool,
+    /// Its scores.
+    pub tally: Tally,
+}
+
+impl StoredCheck {
+    /// The one with this id, among checks that are sorted by it.
+    pub(super) fn find<'a>(sorted: &'a [Self], id: &CheckId) -> Option<&'a Self> {
+        sorted.get(sorted.binary_search_by(|check| check.id.cmp(id)).ok()?)
+    }
+}
+
+/// Some scores in brief. Rounding these to 4 decimals never looks like a change.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    /// How many scores, at least 1.
+    pub trials: u32,
+    /// How many of them passed.
+    pub passed: u32,
+    /// How many of them came only after an error of the agent's own.
+    #[serde(default)]
+    pub erred: u32,
+    /// Their mean.
+    pub mean: f64,
+    /// The lowest.
+    pub min: f64,
+    /// The highest.
+    pub max: f64,
+    /// Their standard deviation, dividing by `trials`.
+    pub spread: f64,
+}
+
+impl Tally {
+    /// The tally of scores, each with whether it passed. `None` if there are none.
+    pub fn of(scores: impl IntoIterator<Item = (f64, bool)>) -> Option<Self> {
+        let mut passed = 0;
+        let moments = Moments::of(scores.into_iter().map(|(score, pass)| {
+            passed += u32::from(pass);
+            score
+        }))?;
+        let Moments { count, mean, squares, min, max } = moments;
+        Some(Self {
+            trials: count as u32,
+            passed,
+            erred: 0,
+            mean,
+            min,
+            max,
+            spread: (squares / count).sqrt(),
+        })
+    }
+
+    /// The tally of scores that are 1 for a pass and 0 for a fail. A snapshot need not spell out
+    /// the rest of a tally that equals this.
+    pub fn pass_or_fail(passed: u32, trials: u32) -> Self {
+        let mean = f64::from(passed) / f64::from(trials.max(1));
+        let (min, max) = (f64::from(passed == trials), f64::from(passed > 0));
+        Self { trials, passed, erred: 0, mean, min, max, spread: (mean * (1.0 - mean)).sqrt() }
+    }
+
+    pub(super) fn moments(&self) -> Moments {
+        let count = f64::from(self.trials);
+        let squares = count * self.spread * self.spread;
+        Moments { count, mean: self.mean, squares, min: self.min, max: self.max }
+    }
+}
+
+/// What the candidate is held against: a live baseline, a snapshot, both or neither.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Baselines {
+    /// What identifies the live baseline, such as its name and a digest of its definition. Accept
+    /// entries quote it, and lapse when it changes.
+    pub live: Option<String>,
+    /// The snapshot that the cases' stored scores come from.
+    pub snapshot: Option<Snapshot>,
+}
+
+impl Baselines {
+    /// A live baseline alone.
+    pub fn live(identity: impl Into<String>) -> Self {
+        Self { live: Some(identity.into()), snapshot: None }
+    }
+
+    /// The baseline that a promotion is measured from.
+    pub(super) fn primary(&self) -> Option<Against> {
+        match self {
+            Self { live: Some(_), .. } => Some(Against::Live),
+            Self { snapshot: Some(_), .. } => Some(Against::Snapshot),
+            _ => None,
+        }
+    }
+}
+
+/// What the gate needs to know of a snapshot as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// A digest of its scores. Accept entries quote it, and lapse when it changes.
+    pub digest: Digest,
+    /// Whether every case answered the same each time when it was recorded.
+    pub steady: bool,
+}
+
+/// One of the two kinds of baseline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Against {
+    /// The baseline agent, run beside the candidate.
+    Live,
+    /// The accepted scores.
+    Snapshot,
+}
+
+impl Against {
+    pub(super) const BOTH: [Self; 2] = [Self::Live, Self::Snapshot];
+}
+
+impl fmt::Display for Against {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Live => "the baseline",
+            Self::Snapshot => "the snapshot",
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! Decides which trials to run, and what their scores prove.
+//!
+//! The gate is pure: it does no I/O and reads no clock. Ask it for a [plan](Gate::plan), run those
+//! trials in any order, let it [observe](Gate::observe) each, and ask again until it
+//! [is finished](Gate::is_finished).
+//!
+//! ```
+//! use forge_harness_gate::{Baselines, Case, Gate, Policy, Scores, Side, Verdict};
+//!
+//! let cases = vec![Case::new("greets"), Case::new("refunds")];
+//! let mut gate = Gate::new(cases, Baselines::live("old_bot"), Policy::default());
+//! while !gate.is_finished() {
+//!     for trial in gate.plan() {
+//!         let broken = trial.id.side == Side::Candidate && trial.id.case == 1;
+//!         gate.observe(trial.id, Scores::pass_or_fail("equals", !broken).into());
+//!     }
+//! }
+//! assert_eq!(gate.decision().verdict, Verdict::Reject);
+//! ```
+
+mod accept;
+mod bounds;
+mod case;
+mod check_id;
+mod conclude;
+mod contrast;
+mod critical;
+mod decide;
+mod decision;
+mod evidence;
+mod finding;
+mod fix;
+mod inquiry;
+mod judge;
+mod ledger;
+mod limit;
+mod look;
+mod own_errors;
+mod policy;
+mod reason;
+mod record;
+mod schedule;
+mod shard;
+mod summary;
+mod terms;
+#[cfg(test)]
+mod tests;
+mod trial;
+
+pub use accept::{Accept, AcceptStatus, AcceptUse};
+pub use case::{Against, Baselines, Case, Snapshot, Stored, StoredCheck, Tally};
+pub use check_id::CheckId;
+pub use decision::{Decision, Difference, Verdict};
+pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
+pub use limit::Limit;
+pub use own_errors::OwnErrors;
+pub use policy::{Policy, PolicyError};
+pub use reason::{Caveat, Reason};
+pub use record::Depth;
+pub use schedule::Gate;
+pub use shard::{Shard, ShardError, Sharding};
+pub use summary::{Group, Repeats, Summary};
+pub use terms::Terms;
+pub use trial::{CheckScore, Ending, Grade, Measurement, Planned, Purpose, Scores, Side, TrialId};
+
+/// Scores closer than this are the same score. It covers a snapshot's rounding to 4 decimals.
+const TOLERANCE: f64 = 1e-4;

@@ -1,0 +1,97 @@
+//! The gate, driven through its public interface by scripted agents.
+
+mod accepts;
+mod cached;
+mod errors;
+mod invalid;
+mod order;
+mod policies;
+mod shards;
+mod snapshots;
+mod verdicts;
+
+use super::*;
+use crate::CheckId;
+use forge_harness_core::Digest;
+
+fn cases(count: usize) -> Vec<Case> {
+    (0..count).map(|case| Case::new(format!("case_{case}"))).collect()
+}
+
+fn check(name: &str, score: f64) -> CheckScore {
+    let id = CheckId { name: name.into(), ordinal: 1 };
+    CheckScore { id, weight: 1.0, critical: false, score, passed: score >= 1.0 }
+}
+
+fn checks(checks: impl Into<Vec<CheckScore>>) -> Scores {
+    Scores { checks: checks.into(), ..Scores::default() }
+}
+
+fn graded(score: f64) -> Measurement {
+    checks([check("judge", score)]).into()
+}
+
+fn passes(passed: bool) -> Measurement {
+    Scores::pass_or_fail("equals", passed).into()
+}
+
+fn is_candidate(id: TrialId) -> bool {
+    id.side == Side::Candidate
+}
+
+/// Runs all that the gate plans, and returns those trials.
+fn serve(gate: &mut Gate, mut agent: impl FnMut(TrialId) -> Measurement) -> Vec<Planned> {
+    let mut served = Vec::new();
+    while !gate.is_finished() {
+        let plan = gate.plan();
+        assert!(!plan.is_empty(), "the gate is stuck");
+        for trial in &plan {
+            gate.observe(trial.id, agent(trial.id));
+        }
+        served.extend(plan);
+    }
+    served
+}
+
+fn decide(
+    cases: Vec<Case>,
+    baselines: Baselines,
+    policy: Policy,
+    agent: impl FnMut(TrialId) -> Measurement,
+) -> Decision {
+    let mut gate = Gate::new(cases, baselines, policy);
+    serve(&mut gate, agent);
+    gate.decision()
+}
+
+fn live() -> Baselines {
+    Baselines::live("old")
+}
+
+fn against_live(count: usize, agent: impl FnMut(TrialId) -> Measurement) -> Decision {
+    decide(cases(count), live(), Policy::default(), agent)
+}
+
+/// Records an agent, and returns the cases and baselines that its snapshot gives, as rounded there.
+fn recorded(count: usize, mut agent: impl FnMut(TrialId) -> Measurement) -> (Vec<Case>, Baselines) {
+    let mut gate = Gate::new(cases(count), Baselines::default(), Policy::default());
+    serve(&mut gate, &mut agent);
+    gate.record(0..count, Depth::Full);
+    serve(&mut gate, &mut agent);
+    let mut cases = cases(count);
+    for (index, case) in cases.iter_mut().enumerate() {
+        let mut stored = gate.stored(index, Side::Candidate).unwrap();
+        for tally in stored.checks.iter_mut().map(|c| &mut c.tally).chain([&mut stored.total]) {
+            for number in [&mut tally.mean, &mut tally.min, &mut tally.max, &mut tally.spread] {
+                *number = (*number * 1e4).round() / 1e4;
+            }
+        }
+        case.stored = Some(stored);
+    }
+    let snapshot = Snapshot { digest: Digest::of("first"), steady: gate.is_steady() };
+    (cases, Baselines { live: None, snapshot: Some(snapshot) })
+}
+
+fn regression(against: Against, check: &str) -> Finding {
+    Finding::Regressed(Box::new(Regression { against, checks: vec![check.to_owned()] }))
+}

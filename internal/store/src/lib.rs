@@ -1,0 +1,11 @@
+//! All that Forge Harness keeps on disk: runs, journals, snapshots and reports.
+//!
+//! This crate is internal and promises nothing. Depend on `forge-harness` instead.
+
+pub mod journal;
+pub mod loops;
+pub mod report;
+pub mod runs;
+pub mod shards;
+pub mod snapshot;
+pub mod trials;

@@ -1,0 +1,101 @@
+//! What a run tells GitHub Actions: annotations, and the job's summary.
+
+use std::{
+    env,
+    fs::File,
+    io::{self, Write},
+    path::{Component, Path},
+};
+
+use forge_harness_gate::Verdict;
+
+use super::{Report, inert, markdown, place, terminal};
+
+/// How many annotations of one level a step shows.
+const PER_LEVEL: usize = 10;
+/// An annotation has room for 4,096 characters.
+const MESSAGE_CHARS: usize = 4000;
+/// A step's summary is dropped whole if it is larger.
+const SUMMARY_BYTES: u64 = 1 << 20;
+
+/// Under GitHub Actions, adds to the job's summary and gives the annotations to print. Elsewhere it
+/// does nothing.
+pub fn announce(report: &Report) -> String {
+    if env::var_os("GITHUB_ACTIONS").is_none_or(|set| set != "true") {
+        return String::new();
+    }
+    let summary = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty());
+    let failed = summary.and_then(|path| summarize(report, path.as_ref()).err());
+    let failed = failed.map(|error| format!("note: can't write the job's summary: {error}\n"));
+    annotations(report) + &failed.unwrap_or_default()
+}
+
+/// Other suites may have written to the file in this step, so it gets what it has room for.
+fn summarize(report: &Report, path: &Path) -> io::Result<()> {
+    let mut file = File::options().create(true).append(true).open(path)?;
+    let room = SUMMARY_BYTES.saturating_sub(file.metadata()?.len());
+    // The whole report leaves room for the verdicts of later suites.
+    let texts = [(markdown::render(report), 1 << 16), (markdown::verdict(report), 0)];
+    let fits = texts.into_iter().find(|(text, spare)| text.len() as u64 + 2 + spare <= room);
+    let (text, _) = fits.ok_or_else(|| io::Error::other("it is full"))?;
+    file.write_all(format!("\n{text}\n").as_bytes())
+}
+
+/// Workflow commands: errors for the verdict and the red cases, and warnings for other cases that
+/// are worse or may be.
+pub fn annotations(report: &Report) -> String {
+    let mut out = String::new();
+    let mut annotate = |level, place: &str, title: &str, message: &str| {
+        let (file, line) = place::split(place);
+        let file = property(&from_root(&report.workspace, file));
+        let line = line.map(|line| format!(",line={line}")).unwrap_or_default();
+        let title = property(&inert::clip(title, 200));
+        let message = data(&inert::clip(message, MESSAGE_CHARS));
+        out.push_str(&format!("::{level} file={file}{line},title={title}::{message}\n"));
+    };
+    let fails = matches!(report.verdict, Verdict::Reject | Verdict::Invalid);
+    if fails {
+        let title = format!("{}: {}", report.title(), report.suite);
+        annotate("error", &report.place, &title, &inert::block(&terminal::headline(report), 0));
+    }
+    for (level, red, taken) in [("error", true, usize::from(fails)), ("warning", false, 0)] {
+        let cases = report.cases.iter().filter(|case| case.is_worrying() && case.result.red == red);
+        for case in cases.take(PER_LEVEL - taken) {
+            annotate(level, &case.place, &case.result.id, &terminal::case(case));
+        }
+    }
+    out
+}
+
+/// GitHub matches a path as it is written, so `..` is resolved here.
+fn from_root(workspace: &str, file: &str) -> String {
+    let (path, mut parts) = (Path::new(workspace).join(file), Vec::new());
+    for part in path.components() {
+        match part {
+            Component::Normal(name) => parts.push(name.to_string_lossy()),
+            Component::CurDir => {}
+            Component::ParentDir if parts.pop().is_some() => {}
+            _ => return file.into(),
+        }
+    }
+    parts.join("/")
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&inert::line(text)).replace(':', "%3A").replace(',', "%2C")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dataset_outside_the_package_has_a_plain_path() {
+        assert_eq!(from_root("evals/", "bot/../data/./a.csv"), "evals/data/a.csv");
+        assert_eq!(from_root("", "../a.csv"), "../a.csv");
+    }
+}

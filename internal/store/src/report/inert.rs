@@ -1,0 +1,93 @@
+//! Keeps the text of agents and users from acting on a terminal or a CI runner.
+
+use std::borrow::Cow;
+
+use forge_harness_core::cut;
+
+/// `text` on one line, without terminal escapes, changes of writing direction or `##[commands]`.
+///
+/// A runner also obeys `::commands` that start a line, so never start one with this.
+pub fn line(text: &str) -> Cow<'_, str> {
+    let plain = |byte: &u8| matches!(byte, b' '..=b'~') && *byte != b'#';
+    if text.as_bytes().iter().all(plain) {
+        return text.into();
+    }
+    let mut inert = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '[' if inert.ends_with("##") => inert.push_str("\\["),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => inert.extend(c.escape_unicode()),
+            c if c.is_control() => inert.extend(c.escape_default()),
+            c => inert.push(c),
+        }
+    }
+    inert.into()
+}
+
+/// `text` on as many lines as it has, each but the first behind `indent` and a bar.
+pub fn block(text: &str, indent: usize) -> String {
+    let lines: Vec<_> =
+        text.lines().map(|text| line(&text.replace('\t', "    ")).into_owned()).collect();
+    lines.join(&format!("\n{:indent$}| ", ""))
+}
+
+/// Compact JSON with the same value, in which no string can act on a terminal or a runner.
+pub fn json(json: &str) -> String {
+    let mut inert = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '#' | '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                inert.push_str(&format!("\\u{:04x}", u32::from(c)));
+            }
+            c => inert.push(c),
+        }
+    }
+    inert
+}
+
+/// At most `chars` characters of `text`, and how many more there are.
+pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
+    match cut(text, chars) {
+        (head, 0) => head,
+        (head, more) => format!("{head}… ({more} more bytes)").into(),
+    }
+}
+
+/// `text` as one word of a POSIX shell.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "_-:./".contains(c)) {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''")).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_commands_become_text() {
+        assert_eq!(line("a\x1b[2J\r##[error]\u{202e}é"), r"a\u{1b}[2J\r##\[error]\u{202e}é");
+        assert_eq!(block("one\r\n::error::two", 2), "one\n  | ::error::two");
+    }
+
+    #[test]
+    fn clips_between_characters() {
+        assert_eq!(clip("猫猫猫", 1), "猫… (6 more bytes)");
+        assert_eq!(clip("猫", 1), "猫");
+    }
+
+    #[test]
+    fn a_cut_leaves_no_start_of_a_key() {
+        let key = "zq-7c1e09b4d2aa53f86e10";
+        let _known = forge_harness_core::Secret::new(key);
+        let clipped = clip(&format!("key {key}"), 15).into_owned();
+        assert!(clipped.starts_with("key ") && !clipped.contains("zq-"), "{clipped}");
+    }
+
+    #[test]
+    fn a_shell_sees_one_word() {
+        assert_eq!(shell_word("git::push"), "git::push");
+        assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
+    }
+}

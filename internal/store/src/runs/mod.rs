@@ -1,0 +1,7 @@
+//! The folders of runs.
+
+mod folder;
+mod prune;
+
+pub use folder::{JOURNAL, OUTPUT, PastRun, REPORT, RunFolder, is_going_on};
+pub use prune::{PRUNED, prune};

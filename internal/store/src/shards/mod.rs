@@ -1,0 +1,1 @@
+//! What each shard of a run leaves, and their merge.

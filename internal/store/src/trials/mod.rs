@@ -1,0 +1,1 @@
+//! The finished trials of a run.
