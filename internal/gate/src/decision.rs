@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Accept, AcceptUse, Against, CaseResult, Caveat, Group, Reason, Summary};
 
 /// The gate's answer in one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The candidate is shown to be better.
@@ -17,6 +17,7 @@ pub enum Verdict {
     /// A regression, a lower score, a critical failure or a broken limit.
     Reject,
     /// It could not be measured.
+    #[default]
     Invalid,
 }
 
@@ -28,6 +29,11 @@ impl Verdict {
             Self::Reject => 101,
             Self::Invalid => 2,
         }
+    }
+
+    /// Whether a suite that ends this way passes.
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Promote | Self::Hold)
     }
 
     /// The verdict that these reasons add up to. A proven reject outranks an invalid run.

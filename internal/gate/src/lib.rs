@@ -50,6 +50,7 @@ mod trial;
 pub use accept::{Accept, AcceptStatus, AcceptUse};
 pub use case::{Against, Baselines, Case, Snapshot, Stored, StoredCheck, Tally};
 pub use check_id::CheckId;
+pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference, Verdict};
 pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
 pub use limit::Limit;

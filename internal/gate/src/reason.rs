@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Against, Limit, OwnErrors, Shard, Side, Verdict};
 
-/// One ground for a verdict.
+/// One reason for a verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Reason {
     /// Critical cases or checks failed.
     CriticalFailures {
@@ -86,12 +87,36 @@ pub enum Reason {
         /// Which.
         limit: Limit,
     },
+    /// The run was cut short, such as by Ctrl-C or its budget.
+    Stopped {
+        /// By what.
+        why: String,
+    },
+    /// The harness could not do its own work, such as reading a dataset or writing the report.
+    HarnessError {
+        /// What went wrong.
+        why: String,
+    },
+    /// The baseline passes nothing that an error message would not, so no agent could be worse.
+    NoPasses {
+        /// The start of one answer, which usually shows what is broken.
+        answer: Option<String>,
+    },
+    /// Cases were removed or edited since the snapshot was reviewed.
+    OutOfDate {
+        /// How many were removed.
+        removed: usize,
+        /// How many were edited.
+        edited: usize,
+    },
     /// The suite's score is higher.
     HigherScore,
     /// Quality, latency and cost together are better.
     BetterTrade,
     /// Nothing that rejects or promotes was shown.
     NoChangeShown,
+    /// There was nothing to compare with, and the run recorded a snapshot as it was asked to.
+    FirstSnapshot,
     /// Nothing rejects, and a partial run never promotes.
     Partial,
     /// Nothing rejects in this shard, which has no verdict on the suite.
@@ -119,9 +144,15 @@ impl Reason {
             | Self::Unmeasured { .. }
             | Self::CriticalUnchecked { .. }
             | Self::DeadAgent { .. }
-            | Self::LimitUnmeasurable { .. } => Verdict::Invalid,
+            | Self::LimitUnmeasurable { .. }
+            | Self::Stopped { .. }
+            | Self::HarnessError { .. }
+            | Self::NoPasses { .. }
+            | Self::OutOfDate { .. } => Verdict::Invalid,
             Self::HigherScore | Self::BetterTrade => Verdict::Promote,
-            Self::NoChangeShown | Self::Partial | Self::OneShard { .. } => Verdict::Hold,
+            Self::NoChangeShown | Self::FirstSnapshot | Self::Partial | Self::OneShard { .. } => {
+                Verdict::Hold
+            }
         }
     }
 }
@@ -174,6 +205,21 @@ impl fmt::Display for Reason {
                 };
                 write!(f, "{limit} can't be checked: {lack}")
             }
+            Self::Stopped { why } | Self::HarnessError { why } => f.write_str(why),
+            Self::NoPasses { answer } => {
+                let answer = answer.as_ref().map(|answer| format!(" (one answer was {answer:?})"));
+                write!(
+                    f,
+                    "no case passes that an error message would not pass too{}, so no later agent \
+                     could do worse; mend the agent, or set `allow_no_passes = true`",
+                    answer.unwrap_or_default()
+                )
+            }
+            Self::OutOfDate { removed, edited } => write!(
+                f,
+                "the snapshot is out of date until it is reviewed: {removed} removed, {edited} edited"
+            ),
+            Self::FirstSnapshot => f.write_str("recorded the first snapshot"),
             Self::HigherScore => f.write_str("the suite's score is shown to be higher"),
             Self::BetterTrade => f.write_str("quality, latency and cost together are better"),
             Self::NoChangeShown => f.write_str("not shown to be worse, nor better"),
@@ -190,6 +236,7 @@ impl fmt::Display for Reason {
 /// Something that a verdict does not vouch for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Caveat {
     /// Cases look worse, without proof.
     Suspected {
