@@ -9,10 +9,11 @@ use std::{
 };
 
 use forge_harness_agent::{
-    Agent, CommandAgent, Result, Turn, WorkerAgent,
+    __private::Endpoint,
+    Agent, CommandAgent, Protocol, Result, Turn, WorkerAgent,
     mock::{Answer, Mock},
     proxy::Standalone,
-    wire::{Endpoint, Protocol, Request},
+    wire::Request,
 };
 use serde_json::json;
 

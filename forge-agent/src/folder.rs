@@ -8,9 +8,9 @@ type Made = io::Result<PathBuf>;
 
 /// A trial's folder. It is made on first use, because most trials never look at it.
 #[derive(Debug)]
-pub struct Folder(LazyLock<Made, Box<dyn FnOnce() -> Made + Send>>);
+pub struct TrialFolder(LazyLock<Made, Box<dyn FnOnce() -> Made + Send>>);
 
-impl Folder {
+impl TrialFolder {
     /// A folder that will be at `path`.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let path = path.into();

@@ -1,6 +1,9 @@
 //! The agent side of Forge Harness: all that an app needs in production, and nothing of the test
 //! harness.
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
 mod agent;
 pub mod calls;
 mod error;
@@ -13,9 +16,7 @@ pub mod mock;
 mod model;
 #[cfg(feature = "proxy")]
 mod outside;
-#[cfg(feature = "tools")]
-#[doc(hidden)]
-pub mod private;
+
 mod provider_error;
 #[cfg(feature = "proxy")]
 pub mod proxy;
@@ -37,13 +38,19 @@ mod spec;
 mod state;
 mod tls;
 mod tool;
+#[cfg(feature = "tools")]
+mod tool_macro;
 mod turn;
 #[cfg(feature = "http")]
 pub mod wire;
 
+#[cfg(feature = "tools")]
+#[doc(hidden)]
+pub use __private as private;
 pub use agent::Agent;
 pub use error::{Error, Failure, Result};
-pub use folder::Folder;
+#[doc(hidden)]
+pub use folder::TrialFolder as Folder;
 pub use forge_harness_core::{
     Arguments, Attachment, Message, ModelCall, Secret, ToolCall, Transcript, Usage, json, redact,
 };
@@ -53,7 +60,7 @@ pub use llm::LlmAgent;
 pub use model::{Model, Prompt, Provider};
 #[cfg(feature = "proxy")]
 #[doc(hidden)]
-pub use outside::Group;
+pub use outside::ProcessGroup as Group;
 #[cfg(feature = "proxy")]
 pub use outside::{CommandAgent, HttpAgent, WorkerAgent};
 pub use provider_error::{ProviderError, ProviderErrorKind};

@@ -4,7 +4,7 @@ use forge_harness_core::{Attachment, Message};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Folder, Spec, Tool};
+use crate::{Spec, Tool, folder::TrialFolder};
 
 /// What an agent is asked: text, or a typed value as JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +63,7 @@ pub struct Turn {
     /// The instructions under test, if the package has any.
     pub spec: Option<Spec>,
     /// The trial's folder; see [`dir`](Self::dir).
-    pub folder: Option<Arc<Folder>>,
+    pub folder: Option<Arc<TrialFolder>>,
 }
 
 impl Turn {
@@ -93,7 +93,7 @@ impl Turn {
 
     /// The folder to work in: the trial's own, or outside a trial the current one.
     pub fn dir(&self) -> &Path {
-        self.folder.as_deref().map_or(Path::new("."), Folder::path)
+        self.folder.as_deref().map_or(Path::new("."), TrialFolder::path)
     }
 
     /// The trial's tool of that name.

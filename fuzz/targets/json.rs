@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use forge_harness::agent::json;
+use forge_harness_core::json;
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Value, value::RawValue};
 

@@ -3,21 +3,21 @@
 #![no_main]
 
 use forge_harness::agent::{
-    Message, ProviderErrorKind,
-    wire::{Decoder, Event, Progress, Protocol},
+    __private::{Decoder, SseEvent, StreamUpdate},
+    Message, Protocol, ProviderErrorKind,
 };
 use libfuzzer_sys::fuzz_target;
 
 #[derive(Debug, PartialEq)]
 struct Read {
-    events: Vec<Event>,
+    events: Vec<SseEvent>,
     ended: Result<Message, ProviderErrorKind>,
 }
 
 fn read<'a>(protocol: Protocol, chunks: impl IntoIterator<Item = &'a [u8]>) -> Read {
     let (mut decoder, mut events) = (Decoder::new(protocol), Vec::new());
-    let mut listener = |progress: Progress<'_>| {
-        if let Progress::Event(event) = progress {
+    let mut listener = |progress: StreamUpdate<'_>| {
+        if let StreamUpdate::Event(event) = progress {
             events.push(event.clone());
         }
     };
@@ -35,7 +35,7 @@ fuzz_target!(|bytes: &[u8]| {
         if whole.ended.is_err() || whole.events.is_empty() {
             continue;
         }
-        let written: String = whole.events.iter().map(Event::to_string).collect();
+        let written: String = whole.events.iter().map(SseEvent::to_string).collect();
         for line_end in ["\n", "\r\n", "\r"] {
             let written = written.replace('\n', line_end);
             assert_eq!(read(protocol, [written.as_bytes()]), whole, "as {written:?}");

@@ -1,6 +1,6 @@
 //! What the model calls of a run, and of one trial, have in common.
 //!
-//! A harness makes one [`Run`], and puts a [`Scope`] around each trial. Every call made inside it
+//! A harness makes one [`RunContext`], and puts a [`Scope`] around each trial. Every call made inside it
 //! then keeps to the run's budget, uses its cache and is recorded, with nothing passed by hand.
 //!
 //! ```
@@ -32,7 +32,13 @@ mod settings;
 pub use budget::Budget;
 pub use clock::Stopwatch;
 pub use forge_harness_core::Spend;
-pub use payer::Payer;
-pub use run::Run;
-pub use scope::{Purpose, Scope};
-pub use settings::{CacheMode, CacheSettings, Price, Retry, Settings};
+pub use payer::CacheOwner;
+pub use run::RunContext;
+pub use scope::{CallPurpose, Scope};
+pub use settings::{CacheMode, CacheSettings, CallSettings, Price, RetrySettings};
+// Old names, until their callers have moved to `__private`.
+#[doc(hidden)]
+pub use {
+    CacheOwner as Payer, CallPurpose as Purpose, CallSettings as Settings, RetrySettings as Retry,
+    RunContext as Run,
+};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// The run that pays for a reply, as the cache notes it. A resumed run is served all that it paid for
 /// before, so that no conversation starts over.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Payer {
+pub struct CacheOwner {
     run: String,
     /// When this process took the run up.
     since: SystemTime,
@@ -13,7 +13,7 @@ pub struct Payer {
     resumed: bool,
 }
 
-impl Payer {
+impl CacheOwner {
     /// The run with this id, from now on.
     pub fn new(run: &str, resumed: bool) -> Self {
         Self { run: run.into(), since: SystemTime::now(), resumed }

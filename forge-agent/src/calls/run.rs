@@ -10,17 +10,17 @@ use std::{
 use forge_harness_core::{ModelCall, lock, package};
 use tokio::sync::SetOnce;
 
-use super::{CacheMode, Settings, Spend, kept::Kept, limiter::Limiter};
+use super::{CacheMode, CallSettings, Spend, kept::Kept, limiter::Limiter};
 use crate::ProviderError;
 
 /// What all model calls of a run share: prices, the budget, the cache, the rate limiters and the
 /// cause that stopped them. Clones are handles to the same run.
 #[derive(Clone, Debug)]
-pub struct Run(Arc<Shared>);
+pub struct RunContext(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    settings: Settings,
+    settings: CallSettings,
     lifetime: Lifetime,
     spend: Mutex<Spend>,
     expected: AtomicU64,
@@ -47,25 +47,25 @@ pub(crate) struct Route {
     pub switched: [AtomicBool; 2],
 }
 
-impl Run {
+impl RunContext {
     /// A run that has spent nothing. It touches no file until a call is made.
-    pub fn new(mut settings: Settings) -> Self {
+    pub fn new(mut settings: CallSettings) -> Self {
         settings.cache.dir = package::path(&settings.cache.dir);
         Self::lasting(Lifetime::Run, settings)
     }
 
     /// The run of calls outside any scope: no cache and no budget, and it never stops.
     pub(super) fn of_process() -> &'static Self {
-        static RUN: LazyLock<Run> = LazyLock::new(|| {
-            let mut settings = Settings::default();
+        static RUN: LazyLock<RunContext> = LazyLock::new(|| {
+            let mut settings = CallSettings::default();
             settings.cache.mode = CacheMode::Off;
             settings.budget.calls = Some(u64::MAX);
-            Run::lasting(Lifetime::Process, settings)
+            RunContext::lasting(Lifetime::Process, settings)
         });
         &RUN
     }
 
-    fn lasting(lifetime: Lifetime, settings: Settings) -> Self {
+    fn lasting(lifetime: Lifetime, settings: CallSettings) -> Self {
         Self(Arc::new(Shared {
             settings,
             lifetime,
@@ -79,7 +79,7 @@ impl Run {
     }
 
     /// Its settings.
-    pub fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &CallSettings {
         &self.0.settings
     }
 
@@ -224,7 +224,7 @@ mod tests {
 
     #[test]
     fn a_run_that_cannot_fit_under_the_cap_makes_no_remote_call() {
-        let run = Run::new(Settings::default());
+        let run = RunContext::new(CallSettings::default());
         run.expect(2001);
         assert!(run.admit(true).unwrap_err().to_string().contains("`budget.calls`"));
         assert_eq!(run.spend().calls, 0);

@@ -8,7 +8,9 @@ use std::{
 
 use forge_harness_core::{Message, ModelCall, Transcript, lock};
 
-use super::{CacheMode, Payer, Retry, Run, Stopwatch, clock::Clock, kept::Kept};
+use super::{
+    CacheMode, CacheOwner, RetrySettings, RunContext, Stopwatch, clock::Clock, kept::Kept,
+};
 use crate::{ProviderError, ProviderErrorKind, Spec};
 
 tokio::task_local! {
@@ -22,7 +24,7 @@ const NO_TRIAL: u32 = u32::MAX;
 
 /// What calls are for, which decides whether the cache serves them by default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum CallPurpose {
     /// A screening trial of the baseline. The cache serves it.
     Screening,
     /// The candidate, or any trial that decides. It runs live, as a model can change behind its name.
@@ -41,11 +43,11 @@ pub struct Scope(Arc<Inner>);
 
 #[derive(Clone)]
 struct Inner {
-    run: Run,
+    run: RunContext,
     trial: u32,
-    purpose: Purpose,
+    purpose: CallPurpose,
     spec: Option<Spec>,
-    payer: Option<Arc<Payer>>,
+    payer: Option<Arc<CacheOwner>>,
     /// How many times over a call gets its retries.
     patience: u32,
     clock: Arc<Clock>,
@@ -67,7 +69,7 @@ struct Record {
 
 impl Scope {
     /// The scope of a case's trial with that number, which is part of the cache's key.
-    pub fn new(run: &Run, trial: u32, purpose: Purpose) -> Self {
+    pub fn new(run: &RunContext, trial: u32, purpose: CallPurpose) -> Self {
         let (clock, record, kept) = Default::default();
         let (run, spec, payer, patience) = (run.clone(), None, None, 1);
         Self(Arc::new(Inner { run, trial, purpose, spec, payer, patience, clock, record, kept }))
@@ -84,14 +86,14 @@ impl Scope {
     pub(crate) fn leave_to_proxy(mut self) -> Self {
         if self.0.trial == NO_TRIAL {
             let inner = Arc::make_mut(&mut self.0);
-            (inner.run, inner.trial) = (Run::of_process().clone(), 0);
+            (inner.run, inner.trial) = (RunContext::of_process().clone(), 0);
         }
         self
     }
 
     /// Names the run in the cache.
     #[must_use]
-    pub fn paid_by(mut self, payer: Arc<Payer>) -> Self {
+    pub fn paid_by(mut self, payer: Arc<CacheOwner>) -> Self {
         Arc::make_mut(&mut self.0).payer = Some(payer);
         self
     }
@@ -113,7 +115,7 @@ impl Scope {
     /// A scope for calls of the same trial that are not the agent's, such as a judge's or a
     /// simulated user's. It has its own transcript and error, and its waits count here too.
     #[must_use]
-    pub fn aside(&self, purpose: Purpose) -> Self {
+    pub fn aside(&self, purpose: CallPurpose) -> Self {
         let (record, kept) = Default::default();
         Self(Arc::new(Inner { purpose, record, kept, ..(*self.0).clone() }))
     }
@@ -126,7 +128,7 @@ impl Scope {
                 let (clock, record, kept) = Default::default();
                 Self(Arc::new(Inner { clock, record, kept, ..(*fallback.0).clone() }))
             }
-            None => Self::new(Run::of_process(), 0, Purpose::Live),
+            None => Self::new(RunContext::of_process(), 0, CallPurpose::Live),
         })
     }
 
@@ -141,7 +143,7 @@ impl Scope {
     }
 
     /// The run that it belongs to.
-    pub fn run(&self) -> &Run {
+    pub fn run(&self) -> &RunContext {
         &self.0.run
     }
 
@@ -217,26 +219,31 @@ impl Scope {
         self.0.spec.as_ref()
     }
 
-    pub(crate) fn payer(&self) -> Option<&Payer> {
+    pub(crate) fn payer(&self) -> Option<&CacheOwner> {
         self.0.payer.as_deref()
     }
 
     /// Notes the place of a call in the cache.
     pub(crate) fn cached_at(&self, file: impl FnOnce() -> PathBuf) {
-        if (self.0.purpose, self.0.run.settings().cache.mode) == (Purpose::Judge, CacheMode::Auto) {
+        if (self.0.purpose, self.0.run.settings().cache.mode)
+            == (CallPurpose::Judge, CacheMode::Auto)
+        {
             lock(&self.0.record).cache_files.push(file());
         }
     }
 
     /// How a call is retried, given its client's own setting.
-    pub(crate) fn retry(&self, own: Option<Retry>) -> Retry {
+    pub(crate) fn retry(&self, own: Option<RetrySettings>) -> RetrySettings {
         let retry = own.unwrap_or(self.0.run.settings().retry);
-        Retry { times: retry.times.saturating_add(1).saturating_mul(self.0.patience) - 1, ..retry }
+        RetrySettings {
+            times: retry.times.saturating_add(1).saturating_mul(self.0.patience) - 1,
+            ..retry
+        }
     }
 
     pub(crate) fn may_reuse(&self) -> bool {
         match self.0.run.settings().cache.mode {
-            CacheMode::Auto => self.0.purpose != Purpose::Live,
+            CacheMode::Auto => self.0.purpose != CallPurpose::Live,
             CacheMode::All | CacheMode::Replay => true,
             CacheMode::Off => false,
         }

@@ -7,10 +7,10 @@ use serde::{
 
 use super::Budget;
 
-/// The settings of a [`Run`](super::Run).
+/// The settings of a [`RunContext`](super::RunContext).
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct CallSettings {
     /// What the run may spend.
     pub budget: Budget,
     /// The call cache.
@@ -18,7 +18,7 @@ pub struct Settings {
     /// Prices by the model's name.
     pub prices: BTreeMap<String, Price>,
     /// How calls are retried, unless their client says otherwise.
-    pub retry: Retry,
+    pub retry: RetrySettings,
 }
 
 /// Where the call cache is, and what it serves.
@@ -95,7 +95,7 @@ impl Price {
 /// How a call is retried after a rate limit, a server error or a broken connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Retry {
+pub struct RetrySettings {
     /// Requests after the first, by default 8.
     pub times: u32,
     /// The first wait, by default 250 ms. It doubles up to 32 times that, less up to half at random.
@@ -106,7 +106,7 @@ pub struct Retry {
     pub max_wait: Duration,
 }
 
-impl Default for Retry {
+impl Default for RetrySettings {
     fn default() -> Self {
         Self { times: 8, backoff: Duration::from_millis(250), max_wait: Duration::from_secs(60) }
     }

@@ -4,12 +4,12 @@ use crate::{
     Completion, Prompt, Reply, Result, Token,
     calls::Scope,
     model::OnToken,
-    rules::{Decision, Watch},
+    rules::{Decision, GuardedTurn},
 };
 
 /// Whether the completion is withheld. If so, it and the nudge are in the prompt for the next step.
 pub(super) async fn withholds(
-    watch: &mut Watch,
+    watch: &mut GuardedTurn,
     completion: &Completion,
     prompt: &mut Prompt,
     reply: &mut Reply,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Received, answer::Said, received::list, strict};
-use crate::wire::{Event, Protocol};
+use crate::wire::{Protocol, SseEvent};
 
 pub(super) const JSON: &str = "application/json";
 
@@ -55,10 +55,11 @@ pub(super) fn body(said: &Said, protocol: Protocol, request: &Received) -> (Byte
         (Protocol::Compaction, _) => return (draft.compaction().to_string().into(), JSON),
         (Protocol::Embeddings, _) => return (draft.embeddings().to_string().into(), JSON),
     };
-    let events = events
-        .iter()
-        .map(|data| Event { name: data["type"].as_str().map(Into::into), data: data.to_string() });
-    let done = (protocol == Protocol::Chat).then(|| Event { name: None, data: "[DONE]".into() });
+    let events = events.iter().map(|data| SseEvent {
+        name: data["type"].as_str().map(Into::into),
+        data: data.to_string(),
+    });
+    let done = (protocol == Protocol::Chat).then(|| SseEvent { name: None, data: "[DONE]".into() });
     (
         events.chain(done).map(|event| event.to_string()).collect::<String>().into(),
         "text/event-stream",

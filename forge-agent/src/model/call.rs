@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Completion, Finish, ProviderError, ProviderErrorKind as Kind, Result,
     calls::{CacheMode, Scope},
-    wire::{self, Listener, Progress, Protocol, Request, Response, adjust},
+    wire::{self, Listener, Protocol, Request, Response, StreamUpdate, adjust},
 };
 
 /// A call that is being made.
@@ -41,7 +41,7 @@ impl Model {
         };
         let mut call = Call { model: self, prompt, stream: stream.is_some(), scope, request };
         let listener: &mut Listener = &mut |progress| {
-            if let (Progress::Token(token), Some(stream)) = (progress, &mut stream) {
+            if let (StreamUpdate::Token(token), Some(stream)) = (progress, &mut stream) {
                 stream.push(token);
             }
         };

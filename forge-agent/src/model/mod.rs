@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Completion, ProviderError, Result, Token,
-    calls::{Price, Retry, Scope},
+    calls::{Price, RetrySettings, Scope},
     runtime,
     wire::{Endpoint, Protocol, Request},
 };
@@ -204,7 +204,7 @@ impl Model {
             body: bytes::Bytes::new(),
             model,
             price: self.price,
-            retry: Some(Retry { times, backoff, ..usual }),
+            retry: Some(RetrySettings { times, backoff, ..usual }),
             adjustable: 0,
             caller_may_recover: false,
         })

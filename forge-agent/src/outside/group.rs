@@ -1,6 +1,6 @@
 //! Ends a child with all that it started.
 
-pub use platform::Group;
+pub use platform::ProcessGroup;
 
 #[cfg(unix)]
 mod platform {
@@ -15,9 +15,9 @@ mod platform {
     /// A process group, led by a shell that outlives us just long enough to end it. As long as
     /// that leader is not reaped, the group's id can't pass to a stranger.
     #[derive(Debug)]
-    pub struct Group(Child);
+    pub struct ProcessGroup(Child);
 
-    impl Group {
+    impl ProcessGroup {
         /// Starts `command` in a new group, which ends when it is dropped.
         pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
             let mut keeper = Command::new("/bin/sh");
@@ -33,7 +33,7 @@ mod platform {
         }
     }
 
-    impl Drop for Group {
+    impl Drop for ProcessGroup {
         fn drop(&mut self) {
             // It fails only if all are dead already.
             let _ = self.id().map(|id| kill_process_group(id, Signal::KILL));
@@ -49,13 +49,13 @@ mod platform {
 
     /// A process and its descendants.
     #[derive(Debug)]
-    pub struct Group {
+    pub struct ProcessGroup {
         id: u32,
         /// While it is open, the id can't pass to a stranger.
         _handle: std::os::windows::io::OwnedHandle,
     }
 
-    impl Group {
+    impl ProcessGroup {
         /// Starts `command` in a new group, which ends when it is dropped.
         pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
             let child = command.spawn()?;
@@ -69,7 +69,7 @@ mod platform {
         }
     }
 
-    impl Drop for Group {
+    impl Drop for ProcessGroup {
         fn drop(&mut self) {
             let mut taskkill = std::process::Command::new("taskkill");
             let _ = taskkill.args(["/T", "/F", "/PID", &self.id.to_string()]).output();

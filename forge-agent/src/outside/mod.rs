@@ -14,7 +14,7 @@ mod worker;
 use std::mem;
 
 pub use command::CommandAgent;
-pub use group::Group;
+pub use group::ProcessGroup;
 pub use http::HttpAgent;
 use program::Program;
 pub use worker::WorkerAgent;

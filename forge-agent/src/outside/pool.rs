@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     Result, Turn,
-    calls::{Purpose, Scope},
+    calls::{CallPurpose, Scope},
     proxy::{Lane, Layers},
 };
 
@@ -113,7 +113,7 @@ impl Pool {
     ) -> Result<Worker> {
         // What it asks a model while it starts, to build an index say, belongs to no trial.
         let lane = program.lane()?;
-        let _open = lane.map(|lane| lane.open(&scope.aside(Purpose::Live), layers));
+        let _open = lane.map(|lane| lane.open(&scope.aside(CallPurpose::Live), layers));
         let command = program.command(turn, lane, layers, scope).map_err(machine_fault)?;
         let (mut process, mut stdin, input) = spawn(program, command, scope)?;
 

@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{group::Group, output::Output, program::Program};
+use super::{group::ProcessGroup, output::Output, program::Program};
 use crate::{Error, ProviderError, ProviderErrorKind, Result, calls::Scope};
 
 /// The longest answer, or line of a worker.
@@ -24,7 +24,7 @@ const LINGER: Duration = Duration::from_millis(100);
 /// runtime, so start and await it there.
 #[derive(Debug)]
 pub(super) struct Process {
-    _group: Group,
+    _group: ProcessGroup,
     pub child: Child,
     /// Its standard error.
     pub output: Output,
@@ -37,7 +37,7 @@ impl Process {
     pub fn start(program: &Program, command: Command, stdin: Stdio, scope: &Scope) -> Result<Self> {
         let mut command = tokio::process::Command::from(command);
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        let (group, mut child) = Group::spawn(&mut command).map_err(|error| {
+        let (group, mut child) = ProcessGroup::spawn(&mut command).map_err(|error| {
             let folder = command.as_std().get_current_dir().unwrap_or(".".as_ref());
             let why = format!("can't start {program} in {}: {error}", folder.display());
             match error.kind() {

@@ -8,14 +8,14 @@ use super::{call::Call, respond::Refusal, session::Session, warning};
 use crate::{
     Completion, Prompt, ProviderError, ProviderErrorKind, Recorded, Result, model,
     raw_object::RawObject,
-    rules::{Decision, ToolDefinition, Watch},
+    rules::{Decision, GuardedTurn, ToolDefinition},
     wire::Protocol,
 };
 
 /// A guard at work on one request.
 pub(super) struct Guarded<'a> {
     session: &'a Session,
-    watch: Watch,
+    watch: GuardedTurn,
     conversation: Vec<Message>,
 }
 

@@ -14,7 +14,7 @@ use hyper::{
 use serde_json::json;
 
 use crate::{
-    ProviderError, ProviderErrorKind as Kind, raw_object::RawObject, server::Body, wire::Event,
+    ProviderError, ProviderErrorKind as Kind, raw_object::RawObject, server::Body, wire::SseEvent,
 };
 
 pub(super) const JSON: &str = "application/json";
@@ -64,8 +64,8 @@ impl Refusal {
     }
 
     /// For a stream that has begun, when it is too late for a status.
-    pub fn event(&self) -> Event {
-        Event { name: Some("error".into()), data: self.json() }
+    pub fn event(&self) -> SseEvent {
+        SseEvent { name: Some("error".into()), data: self.json() }
     }
 
     fn json(&self) -> String {

@@ -20,7 +20,7 @@ use crate::{
     Provider, ProviderError, ProviderErrorKind, Token,
     calls::Scope,
     server::Body,
-    wire::{self, Event, Progress, Protocol, adjust, transport},
+    wire::{self, Protocol, SseEvent, StreamUpdate, adjust, transport},
 };
 
 /// The largest request that is read.
@@ -93,7 +93,7 @@ async fn answer(
             events.remove(last);
         }
     }
-    Ok(respond::whole(EVENTS, events.iter().map(Event::to_string).collect()))
+    Ok(respond::whole(EVENTS, events.iter().map(SseEvent::to_string).collect()))
 }
 
 /// The path of a request, without the number of its lane.
@@ -158,14 +158,14 @@ async fn settled(
     mut call: Call,
     mut guarded: Option<Guarded<'_>>,
     session: &Session,
-) -> Result<(wire::Response, Vec<Event>), Refusal> {
+) -> Result<(wire::Response, Vec<SseEvent>), Refusal> {
     let mut has_hidden = false;
     loop {
         let mut events = Vec::new();
-        let mut listener = |progress: Progress<'_>| match progress {
-            Progress::Event(event) => events.push(event.clone()),
-            Progress::Token(Token::Restart) => events.clear(),
-            Progress::Token(Token::Text(_)) => {}
+        let mut listener = |progress: StreamUpdate<'_>| match progress {
+            StreamUpdate::Event(event) => events.push(event.clone()),
+            StreamUpdate::Token(Token::Restart) => events.clear(),
+            StreamUpdate::Token(Token::Text(_)) => {}
         };
         let answered = request.send(&session.scope, &mut listener).await;
         session.ended(answered.as_ref());
@@ -200,10 +200,10 @@ async fn live(request: wire::Request, scope: Scope) -> Result<Response<Body>, Re
     let mut sending = JoinSet::new();
     sending.spawn(async move {
         let send = |piece| drop(sender.send(piece));
-        let mut listener = |progress: Progress<'_>| match progress {
-            Progress::Event(event) => send(Piece::Event(event.to_string())),
-            Progress::Token(Token::Restart) => send(Piece::Failed(cut())),
-            Progress::Token(Token::Text(_)) => {}
+        let mut listener = |progress: StreamUpdate<'_>| match progress {
+            StreamUpdate::Event(event) => send(Piece::Event(event.to_string())),
+            StreamUpdate::Token(Token::Restart) => send(Piece::Failed(cut())),
+            StreamUpdate::Token(Token::Text(_)) => {}
         };
         match request.send(&scope, &mut listener).await {
             Ok(response) if response.streamed => {}

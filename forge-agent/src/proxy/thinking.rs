@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::call::Call;
 use crate::{
     raw_object::RawObject,
-    wire::{Event, Protocol},
+    wire::{Protocol, SseEvent},
 };
 
 /// Whether the request sets a budget for thinking. The older models that take one want their
@@ -27,7 +27,7 @@ pub(super) fn remove_from_body(protocol: Protocol, body: &mut String) {
     *body = reply.to_string();
 }
 
-pub(super) fn remove_from_stream(protocol: Protocol, events: &mut Vec<Event>) {
+pub(super) fn remove_from_stream(protocol: Protocol, events: &mut Vec<SseEvent>) {
     // Clients keep the blocks in a list, so the indices of those that stay must have no gaps.
     let mut places = BTreeMap::new();
     events.retain_mut(|event| {

@@ -8,7 +8,7 @@ use std::{
 
 use forge_harness_core::lock;
 
-use crate::calls::Run;
+use crate::calls::RunContext;
 
 /// The hashes of the subjects that have been seen.
 #[derive(Default)]
@@ -16,7 +16,7 @@ struct Seen(Mutex<HashSet<u64>>);
 
 /// Has the run end with this warning, unless its subject is seen now or at any other time.
 pub(crate) fn unless_ever_seen(
-    run: &Run,
+    run: &RunContext,
     subject: impl Hash,
     is_seen: bool,
     warning: impl FnOnce() -> String,

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Rulebook, SchemaError, ToolDefinition};
+use super::{SchemaError, ToolDefinition};
 
 /// What an agent's tool calls must keep to.
 ///
@@ -136,23 +136,8 @@ impl Rules {
         self.required.iter().chain(&self.terminal).chain(held)
     }
 
-    /// Binds the rules to an agent's tools.
-    ///
-    /// # Errors
-    ///
-    /// When a rule names a tool or an argument that does not exist, can never be met, or needs a
-    /// schema that can't be checked.
-    pub fn for_tools(
-        self,
-        tools: impl IntoIterator<Item = impl Into<ToolDefinition>>,
-    ) -> Result<Rulebook, RulesError> {
-        let tools: Vec<_> = tools.into_iter().map(Into::into).collect();
-        self.make_sense(&tools)?;
-        Rulebook::new(self, tools)
-    }
-
     /// A misspelt rule would never object, and one that can't be met always would.
-    fn make_sense(&self, tools: &[ToolDefinition]) -> Result<(), RulesError> {
+    pub(super) fn validate(&self, tools: &[ToolDefinition]) -> Result<(), RulesError> {
         let find = |name: &String| {
             tools.iter().find(|tool| tool.name == *name).ok_or_else(|| RulesError::UnknownTool {
                 tool: name.clone(),

@@ -55,7 +55,7 @@ impl Guard {
     pub fn watch(
         &self,
         tools: impl IntoIterator<Item = impl Into<ToolDefinition>>,
-    ) -> Result<Watch, RulesError> {
+    ) -> Result<GuardedTurn, RulesError> {
         for (verifier, mode) in &self.verifiers {
             verifier.authorize(*mode).map_err(|why| RulesError::Unauthorized {
                 verifier: verifier.name().into(),
@@ -64,7 +64,7 @@ impl Guard {
         }
         let rulebook = self.rules.clone().for_tools(tools)?;
         let (streak, reviews) = Default::default();
-        Ok(Watch { guard: self.clone(), rulebook, let_through: 0, streak, reviews })
+        Ok(GuardedTurn { guard: self.clone(), rulebook, let_through: 0, streak, reviews })
     }
 }
 
@@ -97,7 +97,7 @@ pub enum Decision {
 
 /// A [`Guard`] at work on one turn.
 #[derive(Debug)]
-pub struct Watch {
+pub struct GuardedTurn {
     guard: Guard,
     rulebook: Rulebook,
     let_through: usize,
@@ -112,7 +112,7 @@ struct Streak {
     advised: bool,
 }
 
-impl Watch {
+impl GuardedTurn {
     /// Decides on the model's `next` message. `conversation` is all that the model was sent, nudges
     /// included. Without verifiers this waits for nothing.
     ///

@@ -32,7 +32,9 @@ pub use description::{Rules, RulesError};
 pub use forge_harness_core::review::{
     Action, Finding, Mode, Objection, Opinion, Review, Rule, Thresholds,
 };
-pub use guard::{Decision, Guard, Watch};
+pub use guard::{Decision, Guard, GuardedTurn};
 pub use rulebook::Rulebook;
-pub use schema::{Schema, SchemaError, Violation};
+#[doc(hidden)]
+pub use schema::CompiledSchema as Schema;
+pub use schema::{CompiledSchema, SchemaError, Violation};
 pub use verifier::{Situation, Subject, Verifier, Verifying};

@@ -7,7 +7,7 @@ use super::{Rules, description::Prerequisite};
 use crate::raw_object::RawObject;
 
 /// Which calls of a conversation have succeeded so far.
-pub(super) struct Progress<'a> {
+pub(super) struct CompletedCalls<'a> {
     rules: &'a Rules,
     /// Servers reuse ids, even within a message, so a result answers the first open call with its id.
     open: HashMap<&'a str, VecDeque<&'a ToolCall>>,
@@ -16,7 +16,7 @@ pub(super) struct Progress<'a> {
     met: HashSet<(usize, Vec<Value>)>,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> CompletedCalls<'a> {
     pub fn new(rules: &'a Rules, conversation: &'a [Message]) -> Self {
         let (open, succeeded, met) = Default::default();
         let mut progress = Self { rules, open, succeeded, met };

@@ -3,8 +3,8 @@ use std::collections::HashMap;
 use forge_harness_core::{Arguments, Message, ToolCall};
 
 use super::{
-    Objection, Rule, Rules, RulesError, Schema, ToolDefinition, description::listed,
-    progress::Progress, written_call::is_written_call,
+    CompiledSchema, Objection, Rule, Rules, RulesError, ToolDefinition, description::listed,
+    progress::CompletedCalls, written_call::is_written_call,
 };
 
 /// How many faults of one call's arguments an objection lists.
@@ -16,14 +16,25 @@ pub struct Rulebook {
     rules: Rules,
     tools: Vec<ToolDefinition>,
     /// Every tool, with its schema unless the rules leave those out.
-    schemas: HashMap<String, Option<Schema>>,
+    schemas: HashMap<String, Option<CompiledSchema>>,
 }
 
 impl Rulebook {
-    pub(super) fn new(rules: Rules, tools: Vec<ToolDefinition>) -> Result<Self, RulesError> {
+    /// Binds `rules` to an agent's tools.
+    ///
+    /// # Errors
+    ///
+    /// When a rule names a tool or an argument that does not exist, can never be met, or needs a
+    /// schema that can't be checked.
+    pub fn new(
+        rules: Rules,
+        tools: impl IntoIterator<Item = impl Into<ToolDefinition>>,
+    ) -> Result<Self, RulesError> {
+        let tools: Vec<_> = tools.into_iter().map(Into::into).collect();
+        rules.validate(&tools)?;
         let mut schemas = HashMap::with_capacity(tools.len());
         for ToolDefinition { name, parameters, .. } in &tools {
-            let schema = rules.schemas.then(|| Schema::compile(parameters)).transpose();
+            let schema = rules.schemas.then(|| CompiledSchema::compile(parameters)).transpose();
             let schema =
                 schema.map_err(|error| RulesError::Schema { tool: name.clone(), error })?;
             if schemas.insert(name.clone(), schema).is_some() {
@@ -47,7 +58,7 @@ impl Rulebook {
     ///
     /// Calls made together are each judged on what had succeeded before them all.
     pub fn check(&self, conversation: &[Message], next: &Message) -> Vec<Objection> {
-        self.object(&Progress::new(&self.rules, conversation), next)
+        self.object(&CompletedCalls::new(&self.rules, conversation), next)
     }
 
     /// What is wrong with the calls in `messages` and with the `answer` that ended them, in one
@@ -58,7 +69,7 @@ impl Rulebook {
         messages: &[Message],
         answer: &str,
     ) -> Vec<(usize, Objection)> {
-        let mut progress = Progress::new(&self.rules, history);
+        let mut progress = CompletedCalls::new(&self.rules, history);
         let mut found = Vec::new();
         for (index, message) in messages.iter().enumerate() {
             if let Message::Assistant { tool_calls, .. } = message {
@@ -71,7 +82,7 @@ impl Rulebook {
         found
     }
 
-    pub(super) fn object(&self, progress: &Progress<'_>, next: &Message) -> Vec<Objection> {
+    pub(super) fn object(&self, progress: &CompletedCalls<'_>, next: &Message) -> Vec<Objection> {
         match next {
             Message::Assistant { text, tool_calls, .. } if tool_calls.is_empty() => {
                 self.object_to_answer(progress, text).into_iter().collect()
@@ -81,7 +92,7 @@ impl Rulebook {
         }
     }
 
-    fn object_to_answer(&self, progress: &Progress<'_>, text: &str) -> Option<Objection> {
+    fn object_to_answer(&self, progress: &CompletedCalls<'_>, text: &str) -> Option<Objection> {
         let is_tool = |name: &str| self.schemas.contains_key(name);
         let (rule, why) = if !self.tools.is_empty() && is_written_call(text, is_tool) {
             (Rule::MalformedCall, "a tool call was written as text instead of being made".into())
@@ -94,7 +105,7 @@ impl Rulebook {
         Some(Objection::new(rule, None, why))
     }
 
-    fn object_to_calls(&self, progress: &Progress<'_>, calls: &[ToolCall]) -> Vec<Objection> {
+    fn object_to_calls(&self, progress: &CompletedCalls<'_>, calls: &[ToolCall]) -> Vec<Objection> {
         let mut objections = Vec::new();
         for (index, call) in calls.iter().enumerate() {
             // The workflow is not judged on a call that can't be taken at its word.
@@ -133,7 +144,7 @@ impl Rulebook {
 
     fn workflow(
         &self,
-        progress: &Progress<'_>,
+        progress: &CompletedCalls<'_>,
         call: &ToolCall,
         batch: usize,
     ) -> Vec<(Rule, String)> {
@@ -160,5 +171,16 @@ impl Rulebook {
             faults.push((Rule::Prerequisite, why));
         }
         faults
+    }
+}
+
+impl Rules {
+    /// The old name of [`Rulebook::new`].
+    #[doc(hidden)]
+    pub fn for_tools(
+        self,
+        tools: impl IntoIterator<Item = impl Into<ToolDefinition>>,
+    ) -> Result<Rulebook, RulesError> {
+        Rulebook::new(self, tools)
     }
 }

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 /// A compiled JSON Schema. Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Schema(engine::Compiled);
+pub struct CompiledSchema(engine::Compiled);
 
-impl Schema {
+impl CompiledSchema {
     /// Compiles a schema, or finds it among those that this process has compiled. A `$ref` to a
     /// URL or a file is never followed, and `format` is checked.
     ///

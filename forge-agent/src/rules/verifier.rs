@@ -5,7 +5,7 @@ use forge_harness_core::{Message, ToolCall};
 use super::{
     Finding, Mode, Rulebook, ToolDefinition,
     nudge::is_nudge,
-    progress::{Progress, is_error},
+    progress::{CompletedCalls, is_error},
 };
 use crate::Result;
 
@@ -87,7 +87,7 @@ impl Rulebook {
         subject: Subject<'a>,
     ) -> Situation<'a> {
         let rules = self.rules();
-        let progress = Progress::new(rules, conversation);
+        let progress = CompletedCalls::new(rules, conversation);
         let is_request = |m: &&Message| matches!(m, Message::User { .. }) && !is_nudge(m);
         let errors = conversation.iter().filter(|m| is_error(rules, m) || is_nudge(m));
         Situation {

@@ -18,7 +18,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{Request, Response};
 use crate::{
     ProviderError, ProviderErrorKind,
-    calls::{CacheMode, CacheSettings, Payer, Run, Scope},
+    calls::{CacheMode, CacheOwner, CacheSettings, RunContext, Scope},
 };
 
 const FORMAT: u32 = 1;
@@ -33,7 +33,7 @@ struct Header {
     bytes: usize,
     call: ModelCall,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    payer: Option<Payer>,
+    payer: Option<CacheOwner>,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +67,7 @@ impl Slot {
     pub fn load(&self) -> Result<Option<(ModelCall, String)>, ProviderError> {
         self.scope.cached_at(|| self.path());
         let (reuses_any, payer) = (self.scope.may_reuse(), self.scope.payer());
-        if !reuses_any && !payer.is_some_and(Payer::is_resumed) {
+        if !reuses_any && !payer.is_some_and(CacheOwner::is_resumed) {
             return Ok(None);
         }
         let path = self.path();
@@ -129,7 +129,10 @@ impl Slot {
     fn write(&self, Response { body, completion, .. }: &Response) -> io::Result<()> {
         let dir = &self.settings().dir;
         let create = || {
-            tempfile::Builder::new().prefix(Run::CACHE_FILE_PREFIX).suffix(".tmp").tempfile_in(dir)
+            tempfile::Builder::new()
+                .prefix(RunContext::CACHE_FILE_PREFIX)
+                .suffix(".tmp")
+                .tempfile_in(dir)
         };
         let mut file = create().or_else(|_| fs::create_dir_all(dir).and_then(|()| create()))?;
         let header = Header {
@@ -148,7 +151,8 @@ impl Slot {
 
     fn path(&self) -> PathBuf {
         let Self { scope, request, repeat } = self;
-        let name = format!("{}{request:032x}-{}-{repeat}", Run::CACHE_FILE_PREFIX, scope.trial());
+        let name =
+            format!("{}{request:032x}-{}-{repeat}", RunContext::CACHE_FILE_PREFIX, scope.trial());
         self.settings().dir.join(name)
     }
 

@@ -1,8 +1,8 @@
 use serde::de::DeserializeOwned;
 
 use super::{
-    Completion, Event, Finish, Listener, Progress, Protocol, Token, chat, messages, responses,
-    sse::Splitter,
+    Completion, Finish, Listener, Protocol, SseEvent, StreamUpdate, Token, chat, messages,
+    responses, sse::Splitter,
 };
 use crate::{ProviderError, ProviderErrorKind as Kind};
 
@@ -115,7 +115,7 @@ impl Decoder {
         self.stage
     }
 
-    fn event(&mut self, event: &Event, listener: &mut Listener) -> Result<(), ProviderError> {
+    fn event(&mut self, event: &SseEvent, listener: &mut Listener) -> Result<(), ProviderError> {
         let told = self.completion.text.len();
         let stage = match event.data.trim() {
             "[DONE]" if self.stage == Stage::Empty => return Err(no_answer()),
@@ -124,14 +124,14 @@ impl Decoder {
             data => self.reader.event(data, &mut self.completion)?,
         };
         self.stage = self.stage.max(stage);
-        listener(Progress::Event(event));
+        listener(StreamUpdate::Event(event));
         self.tell(told, listener);
         Ok(())
     }
 
     fn tell(&self, told: usize, listener: &mut Listener) {
         if let Some(text) = self.completion.text.get(told..).filter(|text| !text.is_empty()) {
-            listener(Progress::Token(Token::Text(text)));
+            listener(StreamUpdate::Token(Token::Text(text)));
         }
     }
 }

@@ -28,7 +28,7 @@ pub use decoder::Decoder;
 pub use endpoint::Endpoint;
 pub use pipeline::Request;
 pub use response::Response;
-pub use sse::Event;
+pub use sse::SseEvent;
 
 /// The format of a request and its reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,9 +69,9 @@ impl Protocol {
 
 /// A reply as it arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress<'a> {
+pub enum StreamUpdate<'a> {
     /// An event of a stream, as the server sent it. An error is never passed on.
-    Event(&'a Event),
+    Event(&'a SseEvent),
     /// What that means for the text.
     Token(Token<'a>),
 }
@@ -86,5 +86,5 @@ pub enum Token<'a> {
     Restart,
 }
 
-/// Hears of a reply's [`Progress`].
-pub type Listener<'a> = dyn FnMut(Progress<'_>) + Send + 'a;
+/// Hears of a reply's [`StreamUpdate`].
+pub type Listener<'a> = dyn FnMut(StreamUpdate<'_>) + Send + 'a;

@@ -6,12 +6,12 @@ use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Completion, Endpoint, Listener, Progress, Protocol, Response, Token, adjust, cache::Slot,
+    Completion, Endpoint, Listener, Protocol, Response, StreamUpdate, Token, adjust, cache::Slot,
     list_price, transport, wait,
 };
 use crate::{
     ProviderError, ProviderErrorKind as Kind,
-    calls::{Price, Retry, Scope},
+    calls::{Price, RetrySettings, Scope},
     runtime::within,
 };
 
@@ -30,7 +30,7 @@ pub struct Request {
     /// Its price, in place of the run's.
     pub price: Option<Price>,
     /// How it is retried, in place of the run's way.
-    pub retry: Option<Retry>,
+    pub retry: Option<RetrySettings>,
     /// The adjustments that may be made, a bit each: only to fields that we wrote ourselves.
     pub(crate) adjustable: u8,
     /// Whether a refusal of the prompt is left to the caller, and is no outage of the scope.
@@ -160,7 +160,7 @@ impl Request {
                 None => (self.body.clone(), Vec::new()),
             };
             let (started, mut heard) = (Instant::now(), false);
-            let mut listen = |progress: Progress<'_>| {
+            let mut listen = |progress: StreamUpdate<'_>| {
                 heard = true;
                 listener(progress);
             };
@@ -200,7 +200,7 @@ impl Request {
             // The failed request is lost time too, and no more the agent's than the wait.
             let _waiting = scope.clock().wait(started);
             if heard {
-                listener(Progress::Token(Token::Restart));
+                listener(StreamUpdate::Token(Token::Restart));
             }
             if let Some(further) = further {
                 adjustments |= further;

@@ -2,7 +2,7 @@ use std::{fmt, mem};
 
 /// A server-sent event.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Event {
+pub struct SseEvent {
     /// Its name, if it has one.
     pub name: Option<String>,
     /// Its data lines, joined.
@@ -10,7 +10,7 @@ pub struct Event {
 }
 
 /// Writes it as it goes over the wire.
-impl fmt::Display for Event {
+impl fmt::Display for SseEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(name) = &self.name {
             writeln!(f, "event: {name}")?;
@@ -26,11 +26,11 @@ pub(super) struct Splitter {
     line: Vec<u8>,
     /// The last line ended in CR, so an LF that comes next belongs to it.
     after_cr: bool,
-    event: Event,
+    event: SseEvent,
 }
 
 impl Splitter {
-    pub fn push(&mut self, bytes: &[u8]) -> Vec<Event> {
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<SseEvent> {
         let mut events = Vec::new();
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let after_cr = mem::replace(&mut self.after_cr, piece.ends_with(b"\r"));
@@ -47,11 +47,11 @@ impl Splitter {
     }
 
     /// The last event, if the stream ended without the blank line after it.
-    pub fn finish(&mut self) -> Option<Event> {
+    pub fn finish(&mut self) -> Option<SseEvent> {
         self.end_line().or_else(|| self.end_line())
     }
 
-    fn end_line(&mut self) -> Option<Event> {
+    fn end_line(&mut self) -> Option<SseEvent> {
         if self.line.is_empty() {
             let mut event = mem::take(&mut self.event);
             event.data.pop();

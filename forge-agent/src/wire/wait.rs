@@ -2,14 +2,16 @@
 
 use std::time::{Duration, SystemTime};
 
+use forge_harness_core::Backoff;
 use reqwest::header::HeaderMap;
 
-use crate::calls::Retry;
+use crate::calls::RetrySettings;
 
 /// The wait before the retry with that number, from 0. Jitter keeps calls that failed together
 /// from coming back together.
-pub(super) fn before(retry: u32, asked: Option<Duration>, settings: Retry) -> Duration {
-    let backoff = settings.backoff.saturating_mul(1 << retry.min(5)).min(settings.max_wait);
+pub(super) fn before(retry: u32, asked: Option<Duration>, settings: RetrySettings) -> Duration {
+    let longest = settings.backoff.saturating_mul(32).min(settings.max_wait);
+    let backoff = Backoff::doubling(settings.backoff, longest).wait(retry);
     let jitter = (backoff / 2).mul_f64(fastrand::f64());
     let wait = asked.map_or(backoff - jitter, |asked| asked.saturating_add(jitter));
     wait.min(settings.max_wait)
@@ -70,7 +72,7 @@ mod tests {
 
     #[test]
     fn waits_grow_and_are_capped() {
-        let settings = Retry::default();
+        let settings = RetrySettings::default();
         assert!((125..=250).contains(&before(0, None, settings).as_millis()));
         assert!((4000..=8000).contains(&before(u32::MAX, None, settings).as_millis()));
         assert!(before(0, Some(Duration::from_secs(2)), settings) >= Duration::from_secs(2));

@@ -1,6 +1,6 @@
 use forge_harness_agent::{
+    __private::CallSettings,
     Provider, ProviderErrorKind,
-    calls::Settings,
     mock::{Answer, Mock},
 };
 use serde_json::json;
@@ -55,7 +55,8 @@ fn the_providers_own_cost_stands_and_its_prompt_cache_is_priced() {
 
 #[test]
 fn settings_refuse_unknown_keys_and_negative_amounts() {
-    let error = |settings| serde_json::from_value::<Settings>(settings).unwrap_err().to_string();
+    let error =
+        |settings| serde_json::from_value::<CallSettings>(settings).unwrap_err().to_string();
     assert!(error(json!({"budget": {"call": 1}})).contains("`calls`, `tokens`, `dollars`"));
     assert!(error(json!({"prices": {"m": {"input": -1, "output": 1}}})).contains("not an amount"));
 }

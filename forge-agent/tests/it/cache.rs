@@ -7,8 +7,9 @@ use std::{
 };
 
 use forge_harness_agent::{
+    __private::{CacheMode, CallPurpose, CallSettings, RunContext},
     Failure, LlmAgent, ProviderErrorKind, Tool,
-    calls::{CacheMode, Price, Purpose, Run, Scope, Settings},
+    calls::{Price, Scope},
     mock::{Answer, Mock},
 };
 use serde_json::{Value, json};
@@ -57,7 +58,7 @@ fn trials_and_repeats_within_one_keep_their_own_answers() {
     for _ in 0..2 {
         let run = cached_run(dir.path(), CacheMode::All);
         let answers = [0, 1, 2, 3].map(|trial| {
-            let scope = Scope::new(&run, trial, Purpose::Live);
+            let scope = Scope::new(&run, trial, CallPurpose::Live);
             ask(&scope, &mock.agent()) + &ask(&scope, &mock.agent())
         });
         assert_eq!(answers, ["01", "23", "45", "67"]);
@@ -70,17 +71,17 @@ fn the_mode_and_the_purpose_decide_what_is_served() {
     let (dir, mock) = (tempdir().unwrap(), counter());
     let scope = |mode, trial, purpose| Scope::new(&cached_run(dir.path(), mode), trial, purpose);
     let answers = [
-        (CacheMode::Auto, Purpose::Screening),
-        (CacheMode::Auto, Purpose::Screening),
-        (CacheMode::Auto, Purpose::Judge),
-        (CacheMode::Auto, Purpose::Live),
-        (CacheMode::Off, Purpose::Judge),
-        (CacheMode::Replay, Purpose::Live),
+        (CacheMode::Auto, CallPurpose::Screening),
+        (CacheMode::Auto, CallPurpose::Screening),
+        (CacheMode::Auto, CallPurpose::Judge),
+        (CacheMode::Auto, CallPurpose::Live),
+        (CacheMode::Off, CallPurpose::Judge),
+        (CacheMode::Replay, CallPurpose::Live),
     ];
     let answers = answers.map(|(mode, purpose)| ask(&scope(mode, 0, purpose), &mock.agent()));
     assert_eq!(answers, ["0", "0", "0", "1", "2", "1"]);
 
-    let miss = scope(CacheMode::Replay, 1, Purpose::Live);
+    let miss = scope(CacheMode::Replay, 1, CallPurpose::Live);
     let error = miss.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
     assert_eq!((kind(&error), mock.requests().len()), (ProviderErrorKind::Cache, 3));
     assert!(miss.run().fatal().is_some());
@@ -130,8 +131,8 @@ fn expired_and_torn_files_miss_and_a_newer_format_is_refused() {
     assert_eq!(ask(&cached_trial(dir.path()), &mock.agent()), "1");
 
     let settings = json!({"cache": {"dir": dir.path(), "mode": "all", "expiry": "0s"}});
-    let hasty = Run::new(serde_json::from_value::<Settings>(settings).unwrap());
-    assert_eq!(ask(&Scope::new(&hasty, 0, Purpose::Live), &mock.agent()), "2");
+    let hasty = RunContext::new(serde_json::from_value::<CallSettings>(settings).unwrap());
+    assert_eq!(ask(&Scope::new(&hasty, 0, CallPurpose::Live), &mock.agent()), "2");
 
     fs::write(file, "{\"format\":2}\n").unwrap();
     let error =
@@ -149,7 +150,7 @@ fn processes_that_share_a_cache_and_are_killed_leave_only_whole_replies() {
     const NAME: &str =
         "cache::processes_that_share_a_cache_and_are_killed_leave_only_whole_replies";
     let answer = |url: &str, dir: &Path, mode| {
-        let scope = Scope::new(&cached_run(dir, mode), 0, Purpose::Live);
+        let scope = Scope::new(&cached_run(dir, mode), 0, CallPurpose::Live);
         ask(&scope, &LlmAgent::new("m").base_url(url).api_key("k").retries(0))
     };
     // The writers are this test again. Each rewrites one file until it is killed or the mock is gone.

@@ -1,9 +1,9 @@
 use std::{env, fs, path::Path};
 
 use forge_harness_agent::{
-    Arguments, Completion, ProviderError, ProviderErrorKind as Kind, Token,
+    __private::{Decoder, StreamUpdate},
+    Arguments, Completion, Protocol, ProviderError, ProviderErrorKind as Kind, Token,
     mock::{Answer, Mock},
-    wire::{Decoder, Progress, Protocol},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
@@ -17,8 +17,8 @@ fn decode(
     sizes: &[usize],
 ) -> Result<(Completion, String), ProviderError> {
     let (mut decoder, mut told) = (Decoder::new(protocol), String::new());
-    let mut listen = |progress: Progress<'_>| {
-        if let Progress::Token(Token::Text(text)) = progress {
+    let mut listen = |progress: StreamUpdate<'_>| {
+        if let StreamUpdate::Token(Token::Text(text)) = progress {
             told += text;
         }
     };

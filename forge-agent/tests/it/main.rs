@@ -25,8 +25,9 @@ mod tools;
 use std::path::Path;
 
 use forge_harness_agent::{
+    __private::{CacheMode, CallPurpose, CallSettings, RunContext},
     Error, Failure, Provider, ProviderError, ProviderErrorKind,
-    calls::{CacheMode, Purpose, Run, Scope, Settings},
+    calls::Scope,
     mock::Answer,
     tool,
 };
@@ -43,20 +44,20 @@ fn add(a: i64, b: i64) -> i64 {
 
 /// The scope of a trial in a new run without a cache.
 fn trial(settings: Value) -> Scope {
-    let mut settings: Settings = serde_json::from_value(settings).unwrap();
+    let mut settings: CallSettings = serde_json::from_value(settings).unwrap();
     settings.cache.mode = CacheMode::Off;
-    Scope::new(&Run::new(settings), 0, Purpose::Live)
+    Scope::new(&RunContext::new(settings), 0, CallPurpose::Live)
 }
 
-fn cached_run(dir: &Path, mode: CacheMode) -> Run {
-    let mut settings = Settings::default();
+fn cached_run(dir: &Path, mode: CacheMode) -> RunContext {
+    let mut settings = CallSettings::default();
     (settings.cache.dir, settings.cache.mode) = (dir.into(), mode);
-    Run::new(settings)
+    RunContext::new(settings)
 }
 
 /// The scope of a trial in a new run that takes all that it can from the cache.
 fn cached_trial(dir: &Path) -> Scope {
-    Scope::new(&cached_run(dir, CacheMode::All), 0, Purpose::Live)
+    Scope::new(&cached_run(dir, CacheMode::All), 0, CallPurpose::Live)
 }
 
 fn kind(error: &Error) -> ProviderErrorKind {

@@ -1,10 +1,12 @@
 //! Responses, and which protocol a model is asked in.
 
 use forge_harness_agent::{
-    LlmAgent, Provider, Token,
-    calls::{CacheMode, Purpose, Scope},
+    __private::{CacheMode, CallPurpose},
+    LlmAgent,
+    Protocol::{self, Chat, Responses},
+    Provider, Token,
+    calls::Scope,
     mock::{Answer, Mock, Received},
-    wire::Protocol::{self, Chat, Responses},
 };
 use serde_json::{Value, json};
 use tempfile::tempdir;
@@ -61,7 +63,7 @@ fn tools_run_over_responses_with_reasoning_echoed_and_nothing_stored() {
 fn a_gateway_that_asks_for_responses_gets_them_for_the_rest_of_the_run_and_in_a_replay() {
     let (dir, mock) = (tempdir().unwrap(), Mock::strict(adding));
     let live = cached_trial(dir.path());
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, Purpose::Live);
+    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
     for scope in [&live, &replay] {
         let reply = scope.enter_blocking(|| mock.agent().tool(add).ask_blocking("?"));
         assert_eq!(reply.unwrap().text, "It is 7.");
@@ -103,7 +105,7 @@ fn a_replay_finds_the_calls_that_were_cached_as_chats() {
     cached_trial(dir.path())
         .enter_blocking(|| agent.clone().protocol(Chat).ask_blocking("?"))
         .unwrap();
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, Purpose::Live);
+    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
     assert_eq!(replay.enter_blocking(|| agent.ask_blocking("?")).unwrap().text, "It is 7.");
 }
 

@@ -1,9 +1,10 @@
 //! Where servers differ.
 
 use forge_harness_agent::{
-    Arguments, Completion, Finish, LlmAgent, Provider, ProviderErrorKind,
+    __private::{Endpoint, StreamUpdate},
+    Arguments, Completion, Finish, LlmAgent, Protocol, Provider, ProviderErrorKind,
     mock::{Answer, Mock},
-    wire::{Endpoint, Progress, Protocol, Request},
+    wire::Request,
 };
 use serde_json::{Value, json};
 use tempfile::tempdir;
@@ -199,8 +200,8 @@ async fn a_raw_request_in_any_protocol_is_sent_as_it_is_recorded_and_replayed() 
             let request = Request::new(protocol, Endpoint::new(&mock.url()).unwrap(), body.clone());
             for cached in [false, true] {
                 let (scope, mut events) = (cached_trial(dir.path()), String::new());
-                let mut listen = |progress: Progress<'_>| {
-                    if let Progress::Event(event) = progress {
+                let mut listen = |progress: StreamUpdate<'_>| {
+                    if let StreamUpdate::Event(event) = progress {
                         events += &event.to_string();
                     }
                 };

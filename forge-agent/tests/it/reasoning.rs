@@ -1,8 +1,9 @@
 //! Reasoning is no answer, and gets the tokens that it needs.
 
 use forge_harness_agent::{
+    __private::{CacheMode, CallPurpose},
     Failure, Message, Protocol, Provider, Reply, Token, Transcript,
-    calls::{CacheMode, Purpose, Scope},
+    calls::Scope,
     mock::{Answer, Mock},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -158,7 +159,7 @@ fn a_replay_finds_the_calls_that_were_cached_under_the_earlier_default_limit() {
     cached_trial(dir.path())
         .enter_blocking(|| agent.clone().max_tokens(4096).ask_blocking("?"))
         .unwrap();
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, Purpose::Live);
+    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
     assert_eq!(replay.enter_blocking(|| agent.ask_blocking("?")).unwrap().text, "ok");
 }
 

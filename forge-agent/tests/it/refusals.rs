@@ -1,8 +1,9 @@
 //! What a refusal costs: one trial, or the run.
 
 use forge_harness_agent::{
+    __private::{CacheMode, CallPurpose},
     Finish, ModelCall, Protocol, Provider, ProviderError, ProviderErrorKind,
-    calls::{CacheMode, Purpose, Scope},
+    calls::Scope,
     mock::{Answer, Mock},
 };
 use serde_json::{Value, json};
@@ -62,7 +63,7 @@ fn tool_calls_that_a_filter_cut_short_are_not_run() {
 #[test]
 fn a_filtered_prompt_is_replayed_and_breaks_no_budget() {
     let (dir, mock) = (tempdir().unwrap(), Mock::with(|_| Answer::filtered()));
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, Purpose::Live);
+    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
     let budgeted = trial(json!({"budget": {"tokens": 9, "dollars": 1}}));
     for scope in [cached_trial(dir.path()), replay, budgeted] {
         let completion = scope.enter_blocking(|| mock.model().complete_blocking(&"?".into()));
@@ -88,7 +89,7 @@ fn what_one_prompt_meets_costs_only_its_trial() {
         let (mock, scope) = (Mock::new([answer, "ok".into()]), trial(json!({})));
         let error = scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
         assert!(error.to_string().contains(cause) && scope.error().is_some(), "{error}");
-        let next = Scope::new(scope.run(), 1, Purpose::Live);
+        let next = Scope::new(scope.run(), 1, CallPurpose::Live);
         assert_eq!(next.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap().text, "ok");
     }
 }

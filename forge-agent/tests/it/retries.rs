@@ -5,8 +5,9 @@ use std::{
 };
 
 use forge_harness_agent::{
+    __private::CallPurpose,
     ProviderErrorKind as Kind,
-    calls::{Purpose, Scope},
+    calls::Scope,
     mock::{Answer, Mock},
 };
 use serde_json::json;
@@ -33,7 +34,7 @@ fn a_spent_quota_a_bad_key_or_an_unknown_model_stops_the_run_after_one_request()
         let scope = trial(json!({}));
         let _swallowed = scope.enter_blocking(|| mock.agent().ask_blocking("?"));
         assert_eq!(scope.error().unwrap().kind(), expected);
-        let next = Scope::new(scope.run(), 1, Purpose::Live);
+        let next = Scope::new(scope.run(), 1, CallPurpose::Live);
         let error = next.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
         assert!(error.to_string().contains(word), "{error}");
         assert_eq!(mock.requests().len(), 1);
@@ -153,7 +154,7 @@ fn a_wait_shows_while_it_lasts_and_ends_when_the_run_stops() {
         until(|| !scope.waited().is_zero());
         let before = scope.waited();
         until(|| scope.waited() > before + Duration::from_millis(20));
-        let other = Scope::new(scope.run(), 1, Purpose::Live);
+        let other = Scope::new(scope.run(), 1, CallPurpose::Live);
         other.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
         until(|| waiting.is_finished());
         assert_eq!(kind(&waiting.join().unwrap().unwrap_err()), Kind::Auth);
@@ -170,7 +171,7 @@ fn after_throttling_calls_queue() {
     thread::scope(|threads| {
         threads.spawn(|| scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap());
         until(|| mock.requests().len() == 2);
-        let other = Scope::new(scope.run(), 1, Purpose::Live);
+        let other = Scope::new(scope.run(), 1, CallPurpose::Live);
         other.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap();
         // The first call held the only permit, so it has to be over.
         assert!(started.elapsed() >= pause);
@@ -201,7 +202,7 @@ fn faults_in_three_of_ten_requests_change_no_answer() {
             let (run, agent) = (&run, mock.agent().provider(PROVIDERS[thread % 3]).tool(add));
             threads.spawn(move || {
                 for number in 0..25 {
-                    let scope = Scope::new(run, number, Purpose::Live);
+                    let scope = Scope::new(run, number, CallPurpose::Live);
                     let reply =
                         scope.enter_blocking(|| agent.stream_blocking(number.to_string(), |_| {}));
                     assert_eq!(reply.unwrap().text, format!("It is {}", number + 1));

@@ -3,6 +3,7 @@
 //! This crate is internal and promises nothing. Depend on `forge-harness` instead.
 
 mod attachment;
+mod backoff;
 pub mod bound;
 pub mod compiled;
 mod cut;
@@ -24,6 +25,7 @@ pub mod version;
 pub mod whole_file;
 
 pub use attachment::Attachment;
+pub use backoff::Backoff;
 pub use cut::cut;
 pub use digest::Digest;
 pub use format::Format;

@@ -6,7 +6,7 @@ use std::{
 use super::*;
 use crate::{Result, rules::*};
 
-fn review(watch: &mut Watch, conversation: &[Message], next: &Message) -> Result<Decision> {
+fn review(watch: &mut GuardedTurn, conversation: &[Message], next: &Message) -> Result<Decision> {
     match pin!(watch.review(conversation, next)).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(decision) => decision,
         Poll::Pending => panic!("nothing here waits"),
@@ -14,7 +14,7 @@ fn review(watch: &mut Watch, conversation: &[Message], next: &Message) -> Result
 }
 
 /// The decisions on some messages, a letter each.
-fn decisions(watch: &mut Watch, messages: &[&Message]) -> String {
+fn decisions(watch: &mut GuardedTurn, messages: &[&Message]) -> String {
     let letter = |next: &&Message| match review(watch, &[], next) {
         Ok(Decision::LetThrough) => 'L',
         Ok(Decision::Withhold(_)) => 'W',
@@ -43,7 +43,7 @@ impl Verifier for Doubter {
     }
 }
 
-fn doubting(confidence: f32, mode: Mode) -> Watch {
+fn doubting(confidence: f32, mode: Mode) -> GuardedTurn {
     Guard::new(desk()).retries(1).verifier(Doubter(confidence), mode).watch(tools()).unwrap()
 }
 

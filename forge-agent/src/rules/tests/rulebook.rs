@@ -159,7 +159,7 @@ fn a_reference_is_never_fetched() {
     std::fs::write(&file, "{}").unwrap();
     let address = server.local_addr().unwrap();
     for url in [format!("http://{address}/schema.json"), format!("file://{}", file.display())] {
-        assert!(crate::rules::Schema::compile(&json!({"$ref": url})).is_err(), "{url}");
+        assert!(crate::rules::CompiledSchema::compile(&json!({"$ref": url})).is_err(), "{url}");
     }
     assert!(server.accept().is_err());
 }

@@ -1,7 +1,8 @@
 use std::{fs, sync::Arc};
 
 use forge_harness_agent::{
-    Attachment, CommandAgent, Folder, Input, Message, ProviderErrorKind, Spec, Turn, mock::Mock,
+    __private::TrialFolder, Attachment, CommandAgent, Input, Message, ProviderErrorKind, Spec,
+    Turn, mock::Mock,
 };
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ async fn it_gets_the_spec_the_folder_and_the_whole_turn() {
     let mut turn = Turn::new(Input::new(&json!({"id": "0010"})).unwrap()).attach(file);
     turn.history = vec![Message::user("Hi"), Message::assistant("Hello")];
     turn.spec = Some(Spec::read(dir.path().join("AGENT.md")).unwrap());
-    turn.folder = Some(Arc::new(Folder::new(dir.path().join("trial"))));
+    turn.folder = Some(Arc::new(TrialFolder::new(dir.path().join("trial"))));
 
     let mut agent = shell(r#"cp "$FORGE_SPEC" "$FORGE_TRIAL_DIR/copy"; cat "$FORGE_TURN""#);
     let sent: Value = ask(&mut agent, &trial(json!({})), &turn).await.unwrap().json().unwrap();

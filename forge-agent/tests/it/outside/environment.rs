@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::PathBuf, sync::Arc};
 
-use forge_harness_agent::{Folder, Turn, WorkerAgent, mock::Mock};
+use forge_harness_agent::{__private::TrialFolder, Turn, WorkerAgent, mock::Mock};
 use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
@@ -15,7 +15,7 @@ async fn git_in_a_trials_folder_does_not_reach_the_users_repository() {
     if is_rerun() {
         let repo = PathBuf::from(env::var("GIT_WORK_TREE").unwrap());
         let mut turn = Turn::new("");
-        turn.folder = Some(Arc::new(Folder::new(repo.join("trials/1"))));
+        turn.folder = Some(Arc::new(TrialFolder::new(repo.join("trials/1"))));
         let scope = trial(json!({}));
         let mut command = shell(r#"cd "$FORGE_TRIAL_DIR"; git reset --hard; true"#);
         ask(&mut command, &scope, &turn).await.unwrap();

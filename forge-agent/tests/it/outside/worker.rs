@@ -1,8 +1,9 @@
 use std::{collections::HashSet, time::Duration};
 
 use forge_harness_agent::{
+    __private::CallPurpose,
     Message, ProviderErrorKind, Turn, Usage, WorkerAgent,
-    calls::{Purpose, Scope},
+    calls::Scope,
     mock::{Answer, Mock},
     rules::{Guard, Rules},
 };
@@ -17,7 +18,7 @@ fn worker() -> WorkerAgent {
 }
 
 fn beside(scope: &Scope) -> Scope {
-    Scope::new(scope.run(), 0, Purpose::Live)
+    Scope::new(scope.run(), 0, CallPurpose::Live)
 }
 
 fn with_add(question: &str) -> Turn {
