@@ -1,33 +1,29 @@
 //! A loop that runs for somebody else, who keeps its folder and may resume it on another machine.
 
-use std::{ffi::OsStr, path::Path};
+use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
-use forge_harness::{agent::calls::Budget, plan};
+use anyhow::{Result, ensure};
+use forge_harness::agent::calls::Budget;
 use serde::{Deserialize, Serialize};
 
 use super::{
     History, Limits, Options,
-    climb::{ITERATIONS, PROPOSAL},
+    climb::ITERATIONS,
     git::Git,
     history,
-    lab::{Limit, SPEC},
-    ledger::LEDGER,
+    lab::Limit,
     proposer::Proposer,
-    site::{PLAN, Site},
+    site::Site,
     start::{Ready, locate},
-    watch::USUAL_WRITES,
 };
 
-/// An error that lies in what is committed, so that another try would meet it again.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Lasting(pub anyhow::Error);
+/// The old name.
+pub type Lasting = forge_harness_store::loops::PermanentError;
 
-impl From<String> for Lasting {
-    fn from(message: String) -> Self {
-        Self(anyhow!(message))
-    }
+/// The old constructor.
+#[allow(non_snake_case)]
+pub fn Lasting(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Lasting {
+    Lasting::new(cause)
 }
 
 /// A loop to begin or to resume, from `HEAD` of the current folder's repository.
@@ -60,7 +56,7 @@ impl Assignment {
         let folder = History::folder(&claim.user, &self.id)?;
         let start = Git::at(&claim.user).resolve("HEAD")?;
         let site = Site::prepare(claim, &suite, &start, &self.options)?;
-        let mut history = History::new(self.id, &suite, self.branch, start);
+        let mut history = history::new(self.id, &suite, self.branch, start);
         if let Some(History { start_scores, iterations, held, spent, .. }) = History::read(&folder)?
         {
             history = History { start_scores, iterations, held, spent, ..history };
@@ -74,12 +70,6 @@ impl Assignment {
         climb.lab.checkpoint = checkpoint;
         climb.run().or_else(|error| Ok(error.downcast::<Limit>()?.reached().into()))
     }
-}
-
-/// Whether a file in a loop's folder is one that it resumes from.
-pub fn is_needed_to_resume(file: &Path) -> bool {
-    let names = [history::FILE, LEDGER, USUAL_WRITES, SPEC, PROPOSAL, PLAN, plan::JOURNAL];
-    names.iter().any(|name| file.file_name() == Some(OsStr::new(name)))
 }
 
 /// The commits of an earlier start came from elsewhere, and will be published as this loop's.

@@ -213,7 +213,7 @@ impl Climb {
     fn publish(&self) -> Result<()> {
         let history = &self.history;
         history.save(&self.lab.folder)?;
-        let is_ours = |tip: &str| tip == history.start || history.made(tip);
+        let is_ours = |tip: &str| history.has_commit(tip);
         self.lab.site.git.point(&history.branch, history.after(history.held).0, is_ours)?;
         (self.lab.checkpoint)()
     }

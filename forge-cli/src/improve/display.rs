@@ -7,12 +7,10 @@ use std::{
 };
 
 use forge_harness_gate::{Decision, Policy};
-use forge_harness_store::report::inert;
+use forge_harness_store::{loops::Spending as Ledger, report::inert};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{
-    Fate, History, Iteration, Scores, climb::ITERATIONS, ledger::Ledger, referee::Referee,
-};
+use super::{Fate, History, Iteration, Scores, climb::ITERATIONS, referee::Referee};
 
 /// The usual trials of a probe, and of a gate that promotes for each visible case.
 const PROBE_TRIALS: usize = 5;

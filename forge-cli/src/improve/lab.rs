@@ -14,12 +14,12 @@ use forge_harness::{
 };
 use forge_harness_gate::{Measurement, Planned, Side, TrialId};
 use forge_harness_store::journal::{Journal, Outcome, TrialRecord};
+use forge_harness_store::loops::Spending as Ledger;
 
 use super::{
     Lasting,
     display::Live,
     history::Limits,
-    ledger::Ledger,
     referee::{Bench, Loss, Step},
     site::Site,
     watch::{Stamps, UsualWrites},
@@ -149,15 +149,15 @@ impl Lab {
     /// Counts what the last plan spent, and the time since it was last called.
     pub fn settle(&mut self) -> Result<()> {
         let ledger = &mut self.ledger;
-        ledger.count(&self.folder)?;
+        ledger.count_batch()?;
         ledger.time += std::mem::replace(&mut self.clock, Instant::now()).elapsed();
         self.live.spent(ledger);
-        ledger.save(&self.folder)
+        Ok(ledger.save()?)
     }
 
     fn run(&mut self, iteration: usize, trials: Vec<Planned>, folder: &Path) -> Result<()> {
         self.admit(trials.len())?;
-        self.ledger.expect(&self.folder, folder, trials.len())?;
+        self.ledger.begin_batch(folder, trials.len())?;
         (self.checkpoint)()?;
         // In its usual place, it also reaches an agent that opens the file by itself.
         let spec = self.site.tree.join(&self.site.spec);

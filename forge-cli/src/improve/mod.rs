@@ -12,19 +12,21 @@ pub(crate) mod git;
 pub(crate) mod guard;
 pub(crate) mod history;
 mod lab;
-mod ledger;
 mod options;
 mod process;
 mod proposer;
 pub mod referee;
-mod request;
+pub(crate) mod request;
 mod site;
 mod start;
 mod tree;
 mod watch;
 
-pub use assigned::{Assignment, Lasting, is_needed_to_resume};
+pub use assigned::{Assignment, Lasting};
+pub use forge_harness_store::loops::{
+    FailedTrial as Failure, Utterance as Said, is_needed_to_resume,
+};
 pub use history::{Fate, History, Iteration, Limits, Scores};
 pub use options::{Options, dollars};
-pub use request::{Discarded, Failure, Request, Said};
+pub use request::{Discarded, Request};
 pub use start::{check_held_out, improve};

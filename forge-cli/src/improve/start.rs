@@ -139,7 +139,7 @@ fn begin(claim: &Claim, suite: &Suite, options: &Options) -> Result<(PathBuf, Hi
     let name = format!("refs/heads/{branch}");
     ensure!(git.run("check-ref-format", &[&name]).is_ok(), "`{branch}` can't name a branch");
     ensure!(git.resolve(&name).is_err(), "the branch {branch} exists; name another, or --resume");
-    let history = History::new(id, suite, branch, git.resolve("HEAD")?);
+    let history = super::history::new(id, suite, branch, git.resolve("HEAD")?);
     Ok((History::folder(&claim.user, &history.id)?, history))
 }
 

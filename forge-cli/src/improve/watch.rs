@@ -80,6 +80,6 @@ impl UsualWrites {
 
     pub fn add(&mut self, files: Vec<PathBuf>, folder: &Path) -> Result<()> {
         self.files.extend(files);
-        history::save(&folder.join(USUAL_WRITES), self)
+        Ok(history::save(&folder.join(USUAL_WRITES), self)?)
     }
 }

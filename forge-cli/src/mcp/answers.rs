@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::visible::CaseId;
-use crate::improve::{Discarded, Failure, Said};
+use crate::improve::{
+    Discarded, Failure, Said,
+    request::{FailureSchema, UtteranceSchema},
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Health {
@@ -88,6 +91,7 @@ pub struct Diagnosed {
     /// The candidate's.
     pub trials: Trials,
     /// Its worst trial, unless none lost points.
+    #[schemars(with = "Option<FailureSchema>")]
     pub failure: Option<Failure>,
 }
 
@@ -99,6 +103,7 @@ pub struct Answered {
     /// The agent's own error, if it gave none.
     pub error: Option<String>,
     /// What it said and called on the way.
+    #[schemars(with = "Vec<UtteranceSchema>")]
     pub conversation: Vec<Said>,
     pub seconds: f64,
     /// What its model calls cost, where that is known.
@@ -138,6 +143,7 @@ pub struct Recollection {
 pub enum Remembered {
     Failure {
         case: CaseId,
+        #[schemars(with = "FailureSchema")]
         failure: Failure,
         /// What fixed it, if anything has.
         fix: Option<Fixed>,

@@ -1,0 +1,86 @@
+//! The files of a loop, in `.git/forge-improve/loops/<id>`.
+//!
+//! That folder has one for each iteration, named by its number, and `0` for the start. An iteration's
+//! trials run in batches, each in `<step>/<number>` under its folder.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use forge_harness_core::{Format, Git, whole_file};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    journal::{Journal, TrialRecord},
+    runs::JOURNAL,
+};
+
+pub(super) const HISTORY: &str = "history.json";
+pub(super) const SPENDING: &str = "spent.json";
+/// In a loop's folder: the tracked files that the agent edits under any spec.
+pub const USUAL_WRITES: &str = "writes.json";
+/// In an iteration's folder: its spec.
+pub const SPEC: &str = "spec";
+/// In an iteration's folder: what the proposer answered.
+pub const PROPOSAL: &str = "proposal.json";
+/// In a batch's folder: what the test binary was asked to do.
+pub const PLAN: &str = "plan.json";
+
+/// The folder for the loops, their worktree and their build, in the repository around `folder`.
+pub fn home(folder: &Path) -> io::Result<PathBuf> {
+    let shared = Git::at(folder).run("rev-parse --path-format=absolute --git-common-dir", &[])?;
+    Ok(Path::new(&shared).join("forge-improve"))
+}
+
+/// Whether a loop needs this one of its files to resume on another machine.
+pub fn is_needed_to_resume(file: &Path) -> bool {
+    let names = [HISTORY, SPENDING, USUAL_WRITES, SPEC, PROPOSAL, PLAN, JOURNAL];
+    names.iter().any(|name| file.ends_with(name))
+}
+
+#[derive(Serialize, Deserialize)]
+struct LoopFile<T> {
+    format: Format<1>,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// Writes one of a loop's JSON files, with the format's version.
+pub fn save(path: &Path, content: &impl Serialize) -> io::Result<()> {
+    let json = serde_json::to_vec_pretty(&LoopFile { format: Format, content })?;
+    (fs::create_dir_all(path.with_file_name("")))
+        .and_then(|()| whole_file::write(path, json))
+        .map_err(|error| naming("write", path, &error))
+}
+
+/// Reads a file that [`save`] wrote, if it exists.
+pub fn load<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    match whole_file::read_json(path) {
+        Ok(LoopFile { content, .. }) => Ok(Some(content)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(naming("read", path, &error)),
+    }
+}
+
+fn naming(verb: &str, path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("can't {verb} {}: {error}", path.display()))
+}
+
+/// The journal of the batch in this folder, unless its process was killed before it wrote one.
+pub fn journal_in(batch: &Path) -> Option<PathBuf> {
+    Some(batch.join(JOURNAL)).filter(|path| path.metadata().is_ok_and(|file| file.len() > 0))
+}
+
+/// Passes each trial of these journals to `visit`.
+pub fn for_each_trial(
+    journals: impl IntoIterator<Item = PathBuf>,
+    mut visit: impl FnMut(TrialRecord),
+) -> io::Result<()> {
+    for journal in journals {
+        for entry in Journal::open(&journal)? {
+            visit(entry?.1);
+        }
+    }
+    Ok(())
+}
