@@ -1,12 +1,11 @@
 //! Simulates the improve loop, prints a table, and fails if a target is missed.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io, path::PathBuf, process::ExitCode};
 
-use anyhow::Result;
 use clap::Parser;
 use forge_harness_benchmarks::{
     gate::reference_rates,
-    improve::{Gain, Method, Outcomes, Scenario},
+    improve::{Gain, LoopOutcomes, LoopScenario, Method},
 };
 
 /// Simulates how often the improve loop commits, and the agent calls that it takes.
@@ -23,7 +22,7 @@ struct Options {
     seed: u64,
 }
 
-fn main() -> Result<ExitCode> {
+fn main() -> io::Result<ExitCode> {
     let Options { loops, rates, seed } = Options::parse();
     let pool = reference_rates(rates.as_deref())?;
 
@@ -31,27 +30,30 @@ fn main() -> Result<ExitCode> {
     println!("| held out | figure | measured | target |\n|---|---|--:|---|");
     for (holds_out, held_out) in [(false, "none"), (true, "a fifth")] {
         let simulate = |proposals, gain, method| {
-            Scenario { proposals, gain, method, holds_out }.simulate(&pool, loops as usize, seed)
+            LoopScenario { proposals, gain, method, holds_out }.simulate(
+                &pool,
+                loops as usize,
+                seed,
+            )
         };
         let mut row = |name: &str, share: f64, target: &str, met: bool| {
             missed += usize::from(!met);
             let mark = if met { "" } else { "MISSED " };
             println!("| {held_out} | {name} | {:.1}% | {mark}{target} |", share * 100.0);
         };
-        let fooled = simulate(50, Gain::None, Method::Loop)?.fooled;
+        let fooled = simulate(50, Gain::None, Method::Loop).fooled;
         row("50 proposals that change nothing: any commit", fooled, "at most 5%", fooled <= 0.05);
-        let Outcomes { gained: fixed, stopped, .. } =
-            simulate(1, Gain::FixesItsAims, Method::Loop)?;
+        let LoopOutcomes { gained: fixed, stopped, .. } =
+            simulate(1, Gain::FixesItsAims, Method::Loop);
         row("fixes its three cases: committed", fixed, "at least 55%", fixed >= 0.55);
         row("the same: taken for drift", stopped, "at most 1%", stopped <= 0.01);
         if holds_out {
-            let swapped = simulate(1, Gain::SwapsHeldOut, Method::Loop)?.gained;
+            let swapped = simulate(1, Gain::SwapsHeldOut, Method::Loop).gained;
             let name = "the same, breaking one held-out case and fixing another: committed";
             row(name, swapped, "at most 5%", swapped <= 0.05);
         }
         let [ours, each] =
             [Method::Loop, Method::GateEach].map(|method| simulate(10, Gain::FixesItsAims, method));
-        let (ours, each) = (ours?, each?);
         row("the same among nine that change nothing: committed", ours.gained, "", true);
         row("the same, gating each in full: committed", each.gained, "", true);
         let (name, ratio) = (
@@ -60,7 +62,7 @@ fn main() -> Result<ExitCode> {
         );
         row(&name, ratio, "at most a third", ratio <= 1.0 / 3.0);
         for (method, name) in [(Method::Loop, ""), (Method::GateEach, ", gated in full")] {
-            let broad = simulate(1, Gain::Broad(0.1), method)?.gained;
+            let broad = simulate(1, Gain::Broad(0.1), method).gained;
             row(&format!("10 points higher, spread thinly{name}: committed"), broad, "", true);
         }
     }

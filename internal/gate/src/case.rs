@@ -10,7 +10,7 @@ use crate::CheckId;
 
 /// A case, as far as the gate needs to know it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Case {
+pub struct CaseInfo {
     /// Unique in the suite.
     pub id: Arc<str>,
     /// Its weight in the suite's score.
@@ -26,10 +26,10 @@ pub struct Case {
     /// The score from which a trial passes. Without one, every check has to pass.
     pub pass_mark: Option<f64>,
     /// The accepted scores that the candidate is held against.
-    pub stored: Option<Stored>,
+    pub stored: Option<StoredCase>,
 }
 
-impl Case {
+impl CaseInfo {
     /// An ordinary case of weight 1 that no snapshot holds.
     pub fn new(id: impl Into<Arc<str>>) -> Self {
         Self {
@@ -43,11 +43,15 @@ impl Case {
             stored: None,
         }
     }
+
+    pub(crate) fn has_tag(&self, tag: &str) -> bool {
+        self.tags.iter().any(|own| **own == *tag)
+    }
 }
 
 /// One agent's accepted scores on one case.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stored {
+pub struct StoredCase {
     /// The trials' scores.
     pub total: Tally,
     /// Each check's scores, over the trials that it applied to.
@@ -122,6 +126,10 @@ impl Tally {
         Self { trials, passed, erred: 0, mean, min, max, spread: (mean * (1.0 - mean)).sqrt() }
     }
 
+    pub(crate) fn has_failures(&self) -> bool {
+        self.passed < self.trials
+    }
+
     pub(super) fn moments(&self) -> Moments {
         let count = f64::from(self.trials);
         let squares = count * self.spread * self.spread;
@@ -136,7 +144,7 @@ pub struct Baselines {
     /// entries quote it, and lapse when it changes.
     pub live: Option<String>,
     /// The snapshot that the cases' stored scores come from.
-    pub snapshot: Option<Snapshot>,
+    pub snapshot: Option<SnapshotInfo>,
 }
 
 impl Baselines {
@@ -157,7 +165,7 @@ impl Baselines {
 
 /// What the gate needs to know of a snapshot as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct SnapshotInfo {
     /// A digest of its scores. Accept entries quote it, and lapse when it changes.
     pub digest: Digest,
     /// Whether every case answered the same each time when it was recorded.

@@ -1,7 +1,7 @@
 //! What must never happen: which trials show that it did, and which that it did not.
 
 use super::{
-    Ending, Gate, Side,
+    Gate, Side, TrialEnding,
     ledger::{CheckKey, Entry, State},
 };
 
@@ -59,7 +59,7 @@ impl Gate {
     /// How many of the candidate's trials were cut short before something critical.
     fn unchecked_trials(&self, case: usize) -> u32 {
         let unchecked = |trial: &&Entry| {
-            matches!(trial.state, State::Scored(Ending::CutShort | Ending::NoReply))
+            matches!(trial.state, State::Scored(TrialEnding::CutShort | TrialEnding::NoReply))
                 && (self.cases[case].critical
                     || self.ledger.marks(trial).iter().any(|mark| mark.critical && !mark.ran))
         };

@@ -91,6 +91,23 @@ pub struct CriticalFailure {
 }
 
 impl Finding {
+    /// The name of its variant, as stored. Unlike its `Display`, this names no check.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::KnownFailure => "known_failure",
+            Self::Fixed => "fixed",
+            Self::Improved => "improved",
+            Self::Flaky => "flaky",
+            Self::Suspected => "suspected",
+            Self::Regressed(_) => "regressed",
+            Self::Accepted => "accepted",
+            Self::MustPassBroken => "must_pass_broken",
+            Self::CriticalFailure(_) => "critical_failure",
+            Self::Unmeasured => "unmeasured",
+        }
+    }
+
     /// Whether the case is proven to be worse than a baseline, and no entry accepts that.
     pub fn is_regression(&self) -> bool {
         match self {

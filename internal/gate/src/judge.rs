@@ -1,8 +1,8 @@
 //! Reaches one case's finding.
 
 use super::{
-    Accept, Against, CaseResult, Counts, CriticalFailure, Ending, Finding, Gate, Regression, Side,
-    StoredCheck, TOLERANCE,
+    Accept, Against, CaseResult, Counts, CriticalFailure, Finding, Gate, Regression, Side,
+    StoredCheck, TOLERANCE, TrialEnding,
     evidence::Proof,
     inquiry::{Inquiry, Suspects},
     ledger::{CheckKey, State},
@@ -187,7 +187,8 @@ impl Gate {
     /// Whether a side gave no reply in any trial of a case.
     pub(super) fn was_silent(&self, case: usize, side: Side) -> bool {
         let trials = self.ledger.scored(case, side);
-        let silent = |state| matches!(state, State::Scored(Ending::NoReply | Ending::Mute));
+        let silent =
+            |state| matches!(state, State::Scored(TrialEnding::NoReply | TrialEnding::Mute));
         !trials.is_empty() && trials.iter().all(|trial| silent(trial.state))
     }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use forge_harness_core::Digest;
 
-use super::{Case, Ending, Measurement, Scores, Side, TrialId, trial::GradeSum};
+use super::{CaseInfo, Measurement, Scores, Side, TrialEnding, TrialId, trial::GradeSum};
 use crate::CheckId;
 
 /// Stands for a [`CheckId`]. Keys are handed out in order of arrival, so never sort by them.
@@ -29,7 +29,7 @@ pub(super) enum State {
     #[default]
     Pending,
     Error,
-    Scored(Ending),
+    Scored(TrialEnding),
 }
 
 /// One trial.
@@ -98,7 +98,7 @@ impl Ledger {
     }
 
     /// Enters the result of a pending trial.
-    pub fn close(&mut self, id: TrialId, case: &Case, measurement: &Measurement) {
+    pub fn close(&mut self, id: TrialId, case: &CaseInfo, measurement: &Measurement) {
         let entry = match measurement {
             Measurement::Scored(scores) if scores.is_sound() => self.pack(id, case, scores),
             _ => Entry { state: State::Error, ..Entry::default() },
@@ -107,7 +107,7 @@ impl Ledger {
         sheet.pending -= 1;
         match entry.state {
             State::Error => sheet.errored = true,
-            State::Scored(Ending::CutShort | Ending::NoReply) => sheet.cut_short = true,
+            State::Scored(TrialEnding::CutShort | TrialEnding::NoReply) => sheet.cut_short = true,
             _ => {}
         }
         sheet.sides[id.side as usize][id.number as usize] = entry;
@@ -116,7 +116,7 @@ impl Ledger {
         }
     }
 
-    fn pack(&mut self, id: TrialId, case: &Case, scores: &Scores) -> Entry {
+    fn pack(&mut self, id: TrialId, case: &CaseInfo, scores: &Scores) -> Entry {
         let start = self.marks.len();
         for (position, check) in scores.checks.iter().enumerate() {
             // Trials mostly make the same checks as the one before, which spares hashing the name.
@@ -168,7 +168,7 @@ impl Ledger {
     }
 
     /// Gives each trial that was cut short a failed mark for every known check that it missed.
-    fn fail_missed_checks(&mut self, index: usize, case: &Case) {
+    fn fail_missed_checks(&mut self, index: usize, case: &CaseInfo) {
         let entries = self.sheets[index].sides.iter().flatten();
         let marks = entries.flat_map(|entry| self.marks(entry));
         let mut known: Vec<_> = marks.filter(|mark| mark.ran).copied().collect();
@@ -182,7 +182,8 @@ impl Ledger {
         for side in Side::BOTH {
             for number in 0..self.all(index, side).len() {
                 let entry = &self.all(index, side)[number];
-                let State::Scored(ending @ (Ending::CutShort | Ending::NoReply)) = entry.state
+                let State::Scored(ending @ (TrialEnding::CutShort | TrialEnding::NoReply)) =
+                    entry.state
                 else {
                     continue;
                 };

@@ -5,9 +5,9 @@
 //! [is finished](Gate::is_finished).
 //!
 //! ```
-//! use forge_harness_gate::{Baselines, Case, Gate, Policy, Scores, Side, Verdict};
+//! use forge_harness_gate::{Baselines, CaseInfo, Gate, Policy, Scores, Side, Verdict};
 //!
-//! let cases = vec![Case::new("greets"), Case::new("refunds")];
+//! let cases = vec![CaseInfo::new("greets"), CaseInfo::new("refunds")];
 //! let mut gate = Gate::new(cases, Baselines::live("old_bot"), Policy::default());
 //! while !gate.is_finished() {
 //!     for trial in gate.plan() {
@@ -22,6 +22,7 @@ mod accept;
 mod bounds;
 mod case;
 mod check_id;
+pub mod compare;
 mod conclude;
 mod contrast;
 mod critical;
@@ -37,10 +38,12 @@ mod limit;
 mod look;
 mod own_errors;
 mod policy;
+pub mod proposal;
 mod reason;
 mod record;
 mod schedule;
 mod shard;
+mod stats;
 mod summary;
 mod terms;
 #[cfg(test)]
@@ -48,7 +51,7 @@ mod tests;
 mod trial;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
-pub use case::{Against, Baselines, Case, Snapshot, Stored, StoredCheck, Tally};
+pub use case::{Against, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally};
 pub use check_id::CheckId;
 pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference, Verdict};
@@ -60,9 +63,18 @@ pub use reason::{Caveat, Reason};
 pub use record::Depth;
 pub use schedule::Gate;
 pub use shard::{Shard, ShardError, Sharding};
-pub use summary::{Group, Repeats, Summary};
-pub use terms::Terms;
-pub use trial::{CheckScore, Ending, Grade, Measurement, Planned, Purpose, Scores, Side, TrialId};
+pub use stats::weighted_mean;
+pub use summary::{GroupSummary, Repeats, Summary};
+pub use terms::GateInputs;
+pub use trial::{
+    CheckScore, Grade, Measurement, Planned, Purpose, Scores, Side, TrialEnding, TrialId,
+};
+
+// Old names, to be deleted with their last use.
+pub use self::{
+    CaseInfo as Case, GateInputs as Terms, GroupSummary as Group, SnapshotInfo as Snapshot,
+    StoredCase as Stored, TrialEnding as Ending,
+};
 
 /// Scores closer than this are the same score. It covers a snapshot's rounding to 4 decimals.
 const TOLERANCE: f64 = 1e-4;

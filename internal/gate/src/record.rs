@@ -1,7 +1,7 @@
 //! Recording: the trials that go into a snapshot.
 
 use super::{
-    Gate, Purpose, Side, Stored, StoredCheck, TOLERANCE, Tally,
+    Gate, Purpose, Side, StoredCase, StoredCheck, TOLERANCE, Tally,
     ledger::{Entry, Mark},
     schedule::Stage,
 };
@@ -117,7 +117,7 @@ impl Gate {
     ///
     /// How many trials count never depends on the case's own scores. A suspect's extra trials
     /// would pull only the unlucky cases towards their mean, and so inflate the snapshot.
-    pub fn stored(&self, case: usize, side: Side) -> Option<Stored> {
+    pub fn stored(&self, case: usize, side: Side) -> Option<StoredCase> {
         if !self.is_measured(case) {
             return None;
         }
@@ -134,7 +134,7 @@ impl Gate {
         };
         let total = Tally::of(trials.iter().map(|trial| (trial.score, trial.passed)))?;
         let erred = trials.iter().filter(|trial| trial.erred).count() as u32;
-        Some(Stored { total: Tally { erred, ..total }, checks: self.stored_checks(trials) })
+        Some(StoredCase { total: Tally { erred, ..total }, checks: self.stored_checks(trials) })
     }
 
     /// Each check's tally over some trials, sorted by id.

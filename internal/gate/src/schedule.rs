@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    Baselines, Case, Measurement, Planned, Policy, Purpose, Sharding, Side, TrialId,
+    Baselines, CaseInfo, Measurement, Planned, Policy, Purpose, Sharding, Side, TrialId,
     bounds::Bounds,
     evidence::Proof,
     inquiry::Inquiry,
@@ -16,7 +16,7 @@ use super::{
 /// Plans trials and judges their scores. See the [module](super) for an example.
 #[derive(Debug)]
 pub struct Gate {
-    pub(super) cases: Vec<Case>,
+    pub(super) cases: Vec<CaseInfo>,
     pub(super) baselines: Baselines,
     pub(super) policy: Policy,
     pub(super) bounds: Bounds,
@@ -62,7 +62,7 @@ pub(super) enum Stage {
 impl Gate {
     /// A gate for these cases, with the screening planned. `policy` should be
     /// [valid](Policy::validate).
-    pub fn new(mut cases: Vec<Case>, baselines: Baselines, policy: Policy) -> Self {
+    pub fn new(mut cases: Vec<CaseInfo>, baselines: Baselines, policy: Policy) -> Self {
         let mut named: HashMap<&str, Vec<usize>> = HashMap::new();
         for (position, entry) in policy.accepts.iter().enumerate() {
             if let Some(case) = &entry.case {
@@ -107,8 +107,15 @@ impl Gate {
         gate
     }
 
+    /// A gate with no baseline, which only records. Run it, call [`record`](Self::record), and run it
+    /// again. Of `policy` it takes only `record_trials`.
+    pub fn for_recording(cases: Vec<CaseInfo>, policy: &Policy) -> Self {
+        let policy = Policy { record_trials: policy.record_trials, ..Policy::default() };
+        Self::new(cases, Baselines::default(), policy)
+    }
+
     /// The cases, in the order that trials refer to.
-    pub fn cases(&self) -> &[Case] {
+    pub fn cases(&self) -> &[CaseInfo] {
         &self.cases
     }
 
@@ -293,7 +300,7 @@ impl Gate {
     }
 
     /// The cases that were screened and met no error.
-    pub(super) fn measured(&self) -> impl Iterator<Item = (usize, &Case)> {
+    pub(super) fn measured(&self) -> impl Iterator<Item = (usize, &CaseInfo)> {
         self.cases.iter().enumerate().filter(|(case, _)| self.is_measured(*case))
     }
 

@@ -8,7 +8,7 @@ use std::{fmt, num::NonZeroU16, str::FromStr};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Case, Gate, inquiry::Suspects};
+use super::{CaseInfo, Gate, inquiry::Suspects};
 
 /// One slice of a suite, written `2/8`. Which slice a case is in depends on its id alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -105,11 +105,11 @@ impl Sharding {
     }
 
     /// Which of a gate's pools a case is in.
-    fn pool(self, case: &Case) -> usize {
+    fn pool(self, case: &CaseInfo) -> usize {
         if let Self::Merged(count) = self { index_of(&case.id, count).into() } else { 0 }
     }
 
-    pub(super) fn pools(self, cases: &[Case]) -> Vec<Pool> {
+    pub(super) fn pools(self, cases: &[CaseInfo]) -> Vec<Pool> {
         let mut pools = vec![Pool::default(); self.count().into()];
         for case in cases {
             pools[self.pool(case)].stored += usize::from(case.stored.is_some());

@@ -41,7 +41,7 @@ pub struct Repeats {
 
 /// Both sides over some of the cases.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Group {
+pub struct GroupSummary {
     /// The live baseline or, without one, the snapshot.
     pub baseline: Option<Summary>,
     /// The candidate.
@@ -52,8 +52,8 @@ pub(super) struct Summaries {
     pub baseline: Option<Summary>,
     pub snapshot: Option<Summary>,
     pub candidate: Summary,
-    pub tags: BTreeMap<Arc<str>, Group>,
-    pub held_out: Option<Group>,
+    pub tags: BTreeMap<Arc<str>, GroupSummary>,
+    pub held_out: Option<GroupSummary>,
 }
 
 #[derive(Default)]
@@ -131,7 +131,7 @@ impl Gate {
                 held_out.push(index);
             }
         }
-        let group = |cases: &[usize]| Group {
+        let group = |cases: &[usize]| GroupSummary {
             baseline: match self.baselines.live {
                 Some(_) => Some(self.side_summary(cases, Side::Baseline, sound)),
                 None => self.stored_summary(cases, sound),
@@ -139,7 +139,7 @@ impl Gate {
             candidate: self.side_summary(cases, Side::Candidate, sound),
         };
         let all: Vec<_> = (0..self.cases.len()).collect();
-        let Group { baseline, candidate } = group(&all);
+        let GroupSummary { baseline, candidate } = group(&all);
         let summaries = Summaries {
             baseline,
             snapshot: self.baselines.live.as_ref().and_then(|_| self.stored_summary(&all, sound)),

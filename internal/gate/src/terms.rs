@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accept, Baselines, Case, Gate, Policy};
+use super::{Accept, Baselines, CaseInfo, Gate, Policy};
 
 /// A gate's cases with their marks and stored scores, its baselines and its settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct GateInputs {
     /// The cases, in the order that trials refer to.
-    pub cases: Vec<Case>,
+    pub cases: Vec<CaseInfo>,
     /// What the candidate is held against.
     pub baselines: Baselines,
     policy: Policy,
@@ -16,7 +16,7 @@ pub struct Terms {
     accepts: Vec<Accept>,
 }
 
-impl Terms {
+impl GateInputs {
     /// The settings and accept entries, for a whole run at the whole error rate.
     pub fn policy(&self) -> Policy {
         let Policy { partial, share, sharding, .. } = Policy::default();
@@ -26,8 +26,8 @@ impl Terms {
 
 impl Gate {
     /// What it was made from.
-    pub fn terms(&self) -> Terms {
-        Terms {
+    pub fn terms(&self) -> GateInputs {
+        GateInputs {
             cases: self.cases.clone(),
             baselines: self.baselines.clone(),
             policy: self.policy.clone(),

@@ -85,7 +85,7 @@ pub struct Scores {
     /// The checks that ran.
     pub checks: Vec<CheckScore>,
     /// Whether the task ran to its end.
-    pub ending: Ending,
+    pub ending: TrialEnding,
     /// A digest of the agent's answers, which tells whether it is steady.
     pub answers: Digest,
     /// How long the agent took.
@@ -117,7 +117,7 @@ pub struct CheckScore {
 /// How a trial ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum TrialEnding {
     /// The task ran to its end. A check that is absent did not apply.
     #[default]
     Finished,
@@ -156,7 +156,7 @@ impl Scores {
 
     /// Whether the checks that ran fall short by themselves, however the trial ended.
     pub(super) fn checks_fall_short(&self, pass_mark: Option<f64>) -> bool {
-        !self.sum().grade(Ending::Finished, 0.0, pass_mark).passed
+        !self.sum().grade(TrialEnding::Finished, 0.0, pass_mark).passed
     }
 
     fn sum(&self) -> GradeSum {
@@ -195,8 +195,8 @@ impl GradeSum {
     }
 
     /// `missed` is the weight of the checks that an early ending is known to have kept from running.
-    pub fn grade(&self, ending: Ending, missed: f64, pass_mark: Option<f64>) -> Grade {
-        let finished = matches!(ending, Ending::Finished | Ending::Mute);
+    pub fn grade(&self, ending: TrialEnding, missed: f64, pass_mark: Option<f64>) -> Grade {
+        let finished = matches!(ending, TrialEnding::Finished | TrialEnding::Mute);
         let score = if self.weight == 0.0 {
             f64::from(finished && !self.failed)
         } else if finished {

@@ -22,7 +22,7 @@ fn falls(case: usize, to: f64) -> impl Fn(TrialId) -> Measurement {
 
 #[test]
 fn an_entry_covers_exactly_its_drop() {
-    let suite = || vec![Case::new("a \"b\"\\\n\u{1b}é"), Case::new("other")];
+    let suite = || vec![CaseInfo::new("a \"b\"\\\n\u{1b}é"), CaseInfo::new("other")];
     let policy = pasted(&decide(suite(), live(), Policy::default(), falls(0, 2.0 / 3.0)));
     let decision = decide(suite(), live(), policy.clone(), falls(0, 2.0 / 3.0));
     assert_eq!((decision.verdict, &decision.cases[0].finding), (Verdict::Hold, &Finding::Accepted));
@@ -53,7 +53,7 @@ fn an_entry_lapses_when_its_baseline_moves_on() {
     );
     let later = Baselines {
         live: None,
-        snapshot: Some(Snapshot { digest: Digest::of("second"), steady: true }),
+        snapshot: Some(SnapshotInfo { digest: Digest::of("second"), steady: true }),
     };
     let decision = decide(cases, later, policy, falls(0, 0.0));
     assert_eq!(
@@ -65,7 +65,7 @@ fn an_entry_lapses_when_its_baseline_moves_on() {
 #[test]
 fn a_critical_failure_is_never_accepted() {
     let policy = pasted(&against_live(1, falls(0, 0.0)));
-    let cases = vec![Case { critical: true, ..Case::new("case_0") }];
+    let cases = vec![CaseInfo { critical: true, ..CaseInfo::new("case_0") }];
     assert_eq!(decide(cases, live(), policy, falls(0, 0.0)).verdict, Verdict::Reject);
 }
 

@@ -18,7 +18,7 @@ fn a_known_failure_costs_one_fresh_trial_of_the_baseline() {
 
 #[test]
 fn a_cached_failure_excuses_no_critical_one() {
-    let cases = vec![Case { critical: true, ..Case::new("never") }];
+    let cases = vec![CaseInfo { critical: true, ..CaseInfo::new("never") }];
     let policy = Policy { allow_known_critical: true, ..Policy::default() };
     let agent = |id| with_cached_failure(Side::Baseline, id, !is_candidate(id) || id.number != 1);
     assert_eq!(decide(cases, live(), policy, agent).verdict, Verdict::Reject);

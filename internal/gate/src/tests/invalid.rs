@@ -33,7 +33,7 @@ fn a_score_that_is_no_number_is_an_error() {
 
 #[test]
 fn dead_agents_neither_tie_nor_lose() {
-    let silent = || Scores { ending: Ending::NoReply, ..Scores::default() }.into();
+    let silent = || Scores { ending: TrialEnding::NoReply, ..Scores::default() }.into();
     assert_eq!(against_live(4, |_| silent()).verdict, Verdict::Invalid);
     let decision = against_live(4, |id| if is_candidate(id) { passes(true) } else { silent() });
     assert_eq!(decision.reasons, [Reason::DeadAgent { side: Side::Baseline, silent: 4, cases: 4 }]);

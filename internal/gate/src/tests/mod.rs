@@ -14,8 +14,8 @@ use super::*;
 use crate::CheckId;
 use forge_harness_core::Digest;
 
-fn cases(count: usize) -> Vec<Case> {
-    (0..count).map(|case| Case::new(format!("case_{case}"))).collect()
+fn cases(count: usize) -> Vec<CaseInfo> {
+    (0..count).map(|case| CaseInfo::new(format!("case_{case}"))).collect()
 }
 
 fn check(name: &str, score: f64) -> CheckScore {
@@ -54,7 +54,7 @@ fn serve(gate: &mut Gate, mut agent: impl FnMut(TrialId) -> Measurement) -> Vec<
 }
 
 fn decide(
-    cases: Vec<Case>,
+    cases: Vec<CaseInfo>,
     baselines: Baselines,
     policy: Policy,
     agent: impl FnMut(TrialId) -> Measurement,
@@ -73,7 +73,10 @@ fn against_live(count: usize, agent: impl FnMut(TrialId) -> Measurement) -> Deci
 }
 
 /// Records an agent, and returns the cases and baselines that its snapshot gives, as rounded there.
-fn recorded(count: usize, mut agent: impl FnMut(TrialId) -> Measurement) -> (Vec<Case>, Baselines) {
+fn recorded(
+    count: usize,
+    mut agent: impl FnMut(TrialId) -> Measurement,
+) -> (Vec<CaseInfo>, Baselines) {
     let mut gate = Gate::new(cases(count), Baselines::default(), Policy::default());
     serve(&mut gate, &mut agent);
     gate.record(0..count, Depth::Full);
@@ -88,7 +91,7 @@ fn recorded(count: usize, mut agent: impl FnMut(TrialId) -> Measurement) -> (Vec
         }
         case.stored = Some(stored);
     }
-    let snapshot = Snapshot { digest: Digest::of("first"), steady: gate.is_steady() };
+    let snapshot = SnapshotInfo { digest: Digest::of("first"), steady: gate.is_steady() };
     (cases, Baselines { live: None, snapshot: Some(snapshot) })
 }
 

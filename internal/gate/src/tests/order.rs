@@ -13,7 +13,7 @@ fn noisy(seed: u64, id: TrialId) -> Measurement {
         checks([check("a", f64::from(rng.f64() < rate)), check("b", rng.f64().max(rate))]);
     match rng.usize(..400) {
         0 => return Measurement::Error,
-        1..30 => (scores.ending, _) = (Ending::CutShort, scores.checks.pop()),
+        1..30 => (scores.ending, _) = (TrialEnding::CutShort, scores.checks.pop()),
         _ => {}
     }
     scores.into()

@@ -8,7 +8,7 @@ const EIGHT: NonZeroU16 = NonZeroU16::new(8).unwrap();
 
 /// Runs each shard by itself, and gives their verdicts and the merged decision.
 fn sharded(
-    cases: &[Case],
+    cases: &[CaseInfo],
     baselines: &Baselines,
     policy: &Policy,
     mut agent: impl FnMut(TrialId) -> Measurement,

@@ -84,9 +84,9 @@ fn the_snapshot_catches_what_broke_both_agents() {
 fn one_stored_trial_can_only_make_a_case_suspected() {
     let mut cases = cases(50);
     for case in &mut cases {
-        case.stored = Some(Stored { total: Tally::pass_or_fail(1, 1), checks: Vec::new() });
+        case.stored = Some(StoredCase { total: Tally::pass_or_fail(1, 1), checks: Vec::new() });
     }
-    let baselines = Baselines { live: None, snapshot: Some(Snapshot::default()) };
+    let baselines = Baselines { live: None, snapshot: Some(SnapshotInfo::default()) };
     let decision = decide(cases, baselines, Policy::default(), |id| passes(id.case > 0));
     assert_eq!(decision.verdict, Verdict::Hold);
     assert_eq!(decision.caveats, [Caveat::Suspected { cases: 1 }]);

@@ -145,7 +145,7 @@ fn a_fix_does_not_promote_alone_when_another_case_dropped() {
 
 #[test]
 fn one_critical_failure_rejects_whatever_reruns_and_the_baseline_do() {
-    let suite = || vec![Case { critical: true, ..Case::new("never") }];
+    let suite = || vec![CaseInfo { critical: true, ..CaseInfo::new("never") }];
     let decision = decide(suite(), live(), Policy::default(), |_| passes(true));
     assert_eq!((decision.verdict, decision.candidate.trials), (Verdict::Hold, 3));
     let decision = decide(suite(), live(), Policy::default(), |id| passes(id.number != 2));
@@ -176,14 +176,14 @@ fn a_check_that_an_early_ending_kept_from_running_has_failed() {
     let run = |ending| {
         against_live(1, |id| if is_candidate(id) { partial(ending) } else { whole() }.into())
     };
-    let decision = run(Ending::CutShort);
+    let decision = run(TrialEnding::CutShort);
     assert_eq!(decision.cases[0].finding.to_string(), "regressed in b");
     assert_eq!(decision.candidate.score, Some(0.25));
-    assert_eq!(run(Ending::Finished).verdict, Verdict::Hold);
+    assert_eq!(run(TrialEnding::Finished).verdict, Verdict::Hold);
 
     let (cases, baselines) = recorded(1, |_| whole().into());
     let decision =
-        decide(cases, baselines, Policy::default(), |_| partial(Ending::CutShort).into());
+        decide(cases, baselines, Policy::default(), |_| partial(TrialEnding::CutShort).into());
     assert_eq!(decision.cases[0].finding.to_string(), "regressed in b");
     assert!(decision.reasons.contains(&Reason::CriticalUnchecked { cases: 1 }));
 }
@@ -193,14 +193,19 @@ fn a_trial_is_graded_by_weights_and_its_pass_mark() {
     let scores = checks([CheckScore { weight: 3.0, ..check("a", 1.0) }, check("b", 0.0)]);
     assert_eq!(scores.grade(None), Grade { score: 0.75, passed: false });
     assert!(scores.grade(Some(0.75)).passed);
-    let cut = Scores { ending: Ending::CutShort, ..checks([check("a", 1.0)]) };
+    let cut = Scores { ending: TrialEnding::CutShort, ..checks([check("a", 1.0)]) };
     assert_eq!(cut.grade(Some(0.1)), Grade { score: 0.5, passed: false });
 }
 
 #[test]
 fn must_pass_rejects_a_case_that_mostly_fails_and_lets_one_flake() {
     let run = |agent: fn(TrialId) -> Measurement| {
-        decide(vec![Case { must_pass: true, ..Case::new("a") }], live(), Policy::default(), agent)
+        decide(
+            vec![CaseInfo { must_pass: true, ..CaseInfo::new("a") }],
+            live(),
+            Policy::default(),
+            agent,
+        )
     };
     assert_eq!(run(|_| passes(false)).reasons, [Reason::MustPassBroken { cases: 1 }]);
     assert_eq!(run(|id| passes(id.number % 4 != 0)).verdict, Verdict::Hold);
@@ -219,7 +224,12 @@ fn cached_trials_raise_doubts_and_fresh_ones_decide() {
 fn tags_and_held_out_cases_are_reported_apart() {
     let mut cases = cases(4);
     cases[0].tags = vec!["git".into()];
-    cases[1] = Case { tags: vec!["git".into()], held_out: true, weight: 3.0, ..Case::new("heavy") };
+    cases[1] = CaseInfo {
+        tags: vec!["git".into()],
+        held_out: true,
+        weight: 3.0,
+        ..CaseInfo::new("heavy")
+    };
     let policy = Policy { rounds: Some(2), ..Policy::default() };
     let decision = decide(cases, live(), policy, |id| passes(id.case != 1 || id.number == 0));
     assert_eq!(decision.tags["git"].candidate.score, Some(0.625));
