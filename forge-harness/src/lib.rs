@@ -33,7 +33,9 @@
 #[path = "private.rs"]
 pub mod __private;
 pub mod calibration;
+mod capture;
 pub mod conversation;
+mod exit_guard;
 mod libtest;
 mod macros;
 pub mod run;
@@ -41,6 +43,7 @@ pub mod score;
 mod session;
 mod suite;
 mod trial;
+mod user_code;
 
 pub use forge_harness_agent as agent;
 pub use forge_harness_core::Digest;

@@ -30,8 +30,8 @@ pub use forge_harness_macros::baseline;
 ///
 /// # A function that builds an agent
 ///
-/// It takes nothing, returns an [`Agent`](crate::agent::Agent), bare or in a `Result`, and runs once
-/// a trial. Put what is costly in a [`setup`] function.
+/// It takes no parameters, returns an [`Agent`](crate::agent::Agent), bare or in a `Result`, and
+/// runs once a trial. Put costly work in a [`setup`] function.
 ///
 /// ```
 /// # use forge_harness::prelude::*;
@@ -52,8 +52,9 @@ pub use forge_harness_macros::baseline;
 pub use forge_harness_macros::candidate;
 /// Runs a function once a suite, before all trials and outside their deadlines.
 ///
-/// Calling the function then lends out what it returned. Set-up runs in the order of the source, so
-/// one may use an earlier one. If it fails, the run is invalid. The value is never dropped.
+/// Calling the function then returns a `&'static` reference to its result. Set-up functions run in
+/// source order, so one may call an earlier one. If one fails, the run is invalid. The value is
+/// never dropped.
 ///
 /// ```
 /// # use forge_harness::prelude::*;
@@ -108,7 +109,7 @@ pub use forge_harness_macros::setup;
 ///
 /// # `encoding`
 ///
-/// For files that are not UTF-8 and have no byte order mark.
+/// The encoding of dataset files that are not UTF-8 and have no byte order mark.
 ///
 /// ```
 /// # use forge_harness::prelude::*;
@@ -132,7 +133,7 @@ pub use forge_harness_macros::setup;
 ///
 /// # `tags` and `held_out`
 ///
-/// Results are also reported by tag, and apart for held-out cases. A row can set both.
+/// The report also gives results by tag, and separately for held-out cases. A row can set both.
 ///
 /// ```
 /// # use forge_harness::prelude::*;
@@ -144,7 +145,7 @@ pub use forge_harness_macros::setup;
 /// # `weight` and `pass_mark`
 ///
 /// Each of the task's cases counts `weight` times in the suite's score. With a `pass_mark`, a trial
-/// passes from that score up, rather than when all its checks pass.
+/// passes if its score is at least that; without one, if all its checks pass.
 ///
 /// ```
 /// # use forge_harness::prelude::*;
@@ -155,7 +156,7 @@ pub use forge_harness_macros::setup;
 ///
 /// # `timeout`
 ///
-/// The deadline of its trials, in place of the setting.
+/// The deadline of the task's trials, in place of the setting `timeout`.
 ///
 /// ```
 /// # use forge_harness::prelude::*;
@@ -175,7 +176,7 @@ pub use forge_harness_macros::variant;
 macro_rules! main {
     () => {
         fn main() -> ::std::process::ExitCode {
-            $crate::__private::main($crate::__private::Crate {
+            $crate::__private::main($crate::__private::CrateInfo {
                 package: ::std::env!("CARGO_PKG_NAME"),
                 name: ::std::env!("CARGO_CRATE_NAME"),
                 manifest_dir: ::std::env!("CARGO_MANIFEST_DIR"),

@@ -14,104 +14,109 @@ pub use tokio::task::block_in_place as blocking;
 pub use crate::{
     libtest::main,
     suite::{
-        Crate,
-        registry::{AgentFn, Body, Make, Role, SetupFn, Source, TaskFn},
+        CrateInfo,
+        registry::{AgentFn, AgentRole, SetupFn, SourceLocation, TaskBody, TaskFn},
     },
-    trial::{AnyAgent, Fault},
+    trial::{AgentForm, DynAgent},
+    user_code::UserCodeError,
 };
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __source {
     () => {
-        $crate::__private::Source { file: ::std::file!(), line: ::std::line!() }
+        $crate::__private::SourceLocation { file: ::std::file!(), line: ::std::line!() }
     };
 }
 
-/// Gives a `Result<_, Fault>` for a bare value, and for a `Result` with any error type. Traits
-/// can't tell these apart, so the choice is left to method lookup, which prefers the fewest `&`s.
+/// Turns a bare value, or a `Result` with any error type, into a `Result<_, UserCodeError>`. Trait
+/// impls for these would overlap, so this uses autoref specialization, as anyhow does: method
+/// lookup picks the `*Kind` trait that needs the fewest `&`s, and its tag does the conversion.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __outcome {
     ($call:expr) => {{
         #[allow(unused_imports)]
         use $crate::__private::{
-            AnyError as _, AnyValue as _, IsResult as _, OurError as _, StdErrorLike as _,
+            AgentErrorKind as _, DebugKind as _, ResultKind as _, StdErrorKind as _, ValueKind as _,
         };
         let output = $call;
-        (&output).forge_shape().result(output).map_err(|error| (&error).forge_error().fault(error))
+        (&output)
+            .forge_shape()
+            .result(output)
+            .map_err(|error| (&error).forge_error().convert(error))
     }};
 }
 
-pub struct Fallible;
-pub struct Bare;
+pub struct ResultTag;
+pub struct ValueTag;
 
-pub trait IsResult {
-    fn forge_shape(&self) -> Fallible {
-        Fallible
+pub trait ResultKind {
+    fn forge_shape(&self) -> ResultTag {
+        ResultTag
     }
 }
-impl<T, E> IsResult for Result<T, E> {}
+impl<T, E> ResultKind for Result<T, E> {}
 
-pub trait AnyValue {
-    fn forge_shape(&self) -> Bare {
-        Bare
+pub trait ValueKind {
+    fn forge_shape(&self) -> ValueTag {
+        ValueTag
     }
 }
-impl<T> AnyValue for &T {}
+impl<T> ValueKind for &T {}
 
-impl Fallible {
+impl ResultTag {
     pub fn result<T, E>(self, output: Result<T, E>) -> Result<T, E> {
         output
     }
 }
 
-impl Bare {
+impl ValueTag {
     pub fn result<T>(self, output: T) -> Result<T, Infallible> {
         Ok(output)
     }
 }
 
-pub struct Ours;
-pub struct Standard;
-pub struct Opaque;
+pub struct AgentErrorTag;
+pub struct StdErrorTag;
+pub struct DebugTag;
 
-pub trait OurError {
-    fn forge_error(&self) -> Ours {
-        Ours
+pub trait AgentErrorKind {
+    fn forge_error(&self) -> AgentErrorTag {
+        AgentErrorTag
     }
 }
-impl OurError for Error {}
+impl AgentErrorKind for Error {}
 
-pub trait StdErrorLike {
-    fn forge_error(&self) -> Standard {
-        Standard
+pub trait StdErrorKind {
+    fn forge_error(&self) -> StdErrorTag {
+        StdErrorTag
     }
 }
-impl<E: Into<Box<dyn StdError>>> StdErrorLike for E {}
+impl<E: Into<Box<dyn StdError>>> StdErrorKind for E {}
 
-pub trait AnyError {
-    fn forge_error(&self) -> Opaque {
-        Opaque
+pub trait DebugKind {
+    fn forge_error(&self) -> DebugTag {
+        DebugTag
     }
 }
-impl<E> AnyError for &E {}
+impl<E> DebugKind for &E {}
 
-impl Ours {
-    pub fn fault(self, error: Error) -> Fault {
-        Fault::of(error.as_std())
-    }
-}
-
-impl Standard {
-    pub fn fault(self, error: impl Into<Box<dyn StdError>>) -> Fault {
-        Fault::of(&*error.into())
+impl AgentErrorTag {
+    pub fn convert(self, error: Error) -> UserCodeError {
+        UserCodeError::of(error.as_std())
     }
 }
 
-impl Opaque {
-    pub fn fault(self, error: impl Debug) -> Fault {
-        Fault::of_text(format!("{error:?}"))
+impl StdErrorTag {
+    pub fn convert(self, error: impl Into<Box<dyn StdError>>) -> UserCodeError {
+        UserCodeError::of(&*error.into())
+    }
+}
+
+impl DebugTag {
+    pub fn convert(self, error: impl Debug) -> UserCodeError {
+        UserCodeError::of_text(format!("{error:?}"))
     }
 }
 
@@ -119,10 +124,10 @@ impl Opaque {
     message = "a task returns `()` or `Result<()>`, not `{Self}`",
     note = "score a reply with `t.check(..)` or `t.ensure(..)`"
 )]
-pub trait Nothing {}
-impl Nothing for () {}
+pub trait TaskOutput {}
+impl TaskOutput for () {}
 
-pub fn nothing(_: impl Nothing) -> Result<(), Fault> {
+pub fn task_output(_: impl TaskOutput) -> Result<(), UserCodeError> {
     Ok(())
 }
 
@@ -130,11 +135,11 @@ pub fn nothing(_: impl Nothing) -> Result<(), Fault> {
     message = "`{Self}` is not an agent",
     note = "a function without parameters builds an `impl Agent`; one that answers takes the prompt, as in `fn bot(prompt: &str) -> String`"
 )]
-pub trait Built: Agent + 'static {}
+pub trait BuiltAgent: Agent + 'static {}
 #[diagnostic::do_not_recommend]
-impl<A: Agent + 'static> Built for A {}
+impl<A: Agent + 'static> BuiltAgent for A {}
 
-pub fn erase(agent: impl Built) -> Result<Box<dyn AnyAgent>, Fault> {
+pub fn erase(agent: impl BuiltAgent) -> Result<Box<dyn DynAgent>, UserCodeError> {
     Ok(Box::new(agent))
 }
 
@@ -146,19 +151,21 @@ pub trait AgentInput: DeserializeOwned {}
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned> AgentInput for T {}
 
-pub fn input<T: AgentInput>(turn: &Turn) -> Result<T, Fault> {
+pub fn input<T: AgentInput>(turn: &Turn) -> Result<T, UserCodeError> {
     turn.input.parse().map_err(|error| {
         let wanted = std::any::type_name::<T>();
-        Fault::Error(format!("the agent takes a `{wanted}`, and the task asked otherwise: {error}"))
+        UserCodeError::Other(format!(
+            "the agent takes a `{wanted}`, and the task asked otherwise: {error}"
+        ))
     })
 }
 
-pub fn reply(answer: impl IntoReply) -> Result<Reply, Fault> {
-    answer.into_reply().map_err(|error: Error| Fault::of(error.as_std()))
+pub fn reply(answer: impl IntoReply) -> Result<Reply, UserCodeError> {
+    answer.into_reply().map_err(|error: Error| UserCodeError::of(error.as_std()))
 }
 
 #[track_caller]
-pub fn set_up<T>(cell: &'static OnceLock<T>, name: &str) -> &'static T {
+pub fn setup_value<T>(cell: &'static OnceLock<T>, name: &str) -> &'static T {
     let Some(value) = cell.get() else {
         panic!("`{name}` is not set up yet: set-up runs after cases load, in the source's order");
     };
@@ -173,14 +180,14 @@ pub fn needs_own_harness(suite: &str) {
     );
 }
 
-type Loaded = Result<Vec<Row>, DatasetError>;
-type Items<'a> = &'a mut dyn Iterator<Item = serde_json::Result<String>>;
+type LoadedRows = Result<Vec<Row>, DatasetError>;
+type JsonItems<'a> = &'a mut dyn Iterator<Item = serde_json::Result<String>>;
 
-/// The ways to get rows of a type `T`. Only making this asks for `T: Deserialize`, so that a type
-/// without it gives one error.
-pub struct Rows<T> {
-    load: fn(&Path, &str, Option<&str>) -> Loaded,
-    list: fn(Items) -> Loaded,
+/// Loads and parses rows of type `T`. Only [`row_loader`] asks for `T: Deserialize`, so that a type
+/// without it gives one compile error and not three.
+pub struct RowLoader<T> {
+    load: fn(&Path, &str, Option<&str>) -> LoadedRows,
+    list: fn(JsonItems) -> LoadedRows,
     parse: fn(&Row) -> Result<T, DatasetError>,
 }
 
@@ -206,25 +213,25 @@ impl<L: IntoIterator<Item: Serialize>> RowList for L {
     }
 }
 
-pub const fn rows<T: FromRow>() -> Rows<T> {
-    Rows { load: dataset::load::<T>, list: dataset::from_json::<T>, parse: Row::parse }
+pub const fn row_loader<T: FromRow>() -> RowLoader<T> {
+    RowLoader { load: dataset::load::<T>, list: dataset::from_json::<T>, parse: Row::parse }
 }
 
-impl<T> Rows<T> {
+impl<T> RowLoader<T> {
     pub fn load(
         &self,
         root: &Path,
         files: &str,
         encoding: Option<&str>,
-    ) -> Result<Vec<Row>, Fault> {
-        (self.load)(root, files, encoding).map_err(|error| Fault::of(&error))
+    ) -> Result<Vec<Row>, UserCodeError> {
+        (self.load)(root, files, encoding).map_err(|error| UserCodeError::of(&error))
     }
 
-    pub fn list(&self, items: impl RowList) -> Result<Vec<Row>, Fault> {
-        (self.list)(&mut items.json()).map_err(|error| Fault::of(&error))
+    pub fn list(&self, items: impl RowList) -> Result<Vec<Row>, UserCodeError> {
+        (self.list)(&mut items.json()).map_err(|error| UserCodeError::of(&error))
     }
 
-    pub fn parse(&self, row: &Row) -> Result<T, Fault> {
-        (self.parse)(row).map_err(|error| Fault::of(&error))
+    pub fn parse(&self, row: &Row) -> Result<T, UserCodeError> {
+        (self.parse)(row).map_err(|error| UserCodeError::of(&error))
     }
 }

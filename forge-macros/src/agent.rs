@@ -19,7 +19,7 @@ pub fn expand(role: &str, options: TokenStream, function: ItemFn) -> Result<Toke
         let message = "this function returns nothing; return the answer, or an `impl Agent`";
         return Err(Error::new_spanned(&signature.ident, message));
     }
-    let make = match function::parameters(signature).first() {
+    let form = match function::parameters(signature).first() {
         Some(input) => answering(signature, input),
         None => building(signature),
     };
@@ -31,11 +31,11 @@ pub fn expand(role: &str, options: TokenStream, function: ItemFn) -> Result<Toke
 
         ::forge_harness::__private::submit! {
             ::forge_harness::__private::AgentFn {
-                role: ::forge_harness::__private::Role::#role,
+                role: ::forge_harness::__private::AgentRole::#role,
                 name: #name,
                 source: ::forge_harness::__source!(),
                 definition: #definition,
-                make: #make,
+                form: #form,
             }
         }
     })
@@ -47,7 +47,7 @@ fn building(signature: &Signature) -> TokenStream {
         ::forge_harness::__private::erase(#call?)
     };
     quote! {
-        ::forge_harness::__private::Make::Builder(|| ::std::boxed::Box::pin(async { #erase }))
+        ::forge_harness::__private::AgentForm::Builder(|| ::std::boxed::Box::pin(async { #erase }))
     }
 }
 
@@ -71,7 +71,7 @@ fn answering(signature: &Signature, input: &Type) -> TokenStream {
         ::forge_harness::__private::reply(#call?)
     };
     quote! {
-        ::forge_harness::__private::Make::Function(|__turn| ::std::boxed::Box::pin(async move {
+        ::forge_harness::__private::AgentForm::Function(|__turn| ::std::boxed::Box::pin(async move {
             let __input = #value;
             #reply
         }))

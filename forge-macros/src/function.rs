@@ -101,7 +101,7 @@ pub fn is_named(ty: &Type, name: &str) -> bool {
 }
 
 /// An expression for an async block that calls the function, async or not, and gives a
-/// `Result<_, Fault>` whether or not the function returns a `Result`.
+/// `Result<_, UserCodeError>` whether or not the function returns a `Result`.
 pub fn call(signature: &Signature, arguments: TokenStream) -> TokenStream {
     let name = &signature.ident;
     let call = match signature.asyncness {

@@ -38,7 +38,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         #[allow(dead_code)]
         #[track_caller]
         #visibility fn #ident() -> &'static #value {
-            ::forge_harness::__private::set_up(&#cell, #name)
+            ::forge_harness::__private::setup_value(&#cell, #name)
         }
 
         ::forge_harness::__private::submit! {

@@ -2,18 +2,16 @@
 
 #[cfg(feature = "http")]
 mod user;
-mod witness;
 
 use forge_harness_agent::Reply;
+use forge_harness_core::Digest;
 use forge_harness_core::Message;
+use forge_harness_store::journal::Stop;
 pub use forge_harness_store::journal::{End, Ending};
 #[cfg(feature = "http")]
 pub use user::SimulatedUser;
-pub(crate) use witness::Witness;
 
 use crate::{AskError, Trial};
-use forge_harness_core::Digest;
-use forge_harness_store::journal::Stop;
 
 /// A conversation that ran to its end. It has at least one turn.
 #[derive(Clone, Debug)]
@@ -23,6 +21,22 @@ pub struct Conversation {
 }
 
 impl Conversation {
+    /// Logs the end of a conversation. `asked` replaces the digest of the first question: it covers
+    /// what the task wrote for all turns, and nothing that a model wrote.
+    fn finish(
+        trial: &Trial,
+        asked: Digest,
+        replies: Vec<Reply>,
+        reason: Ending,
+        why: String,
+    ) -> Self {
+        let end = End::new(reason, replies.len(), why);
+        let mut log = trial.context().log();
+        log.asked = asked;
+        log.conversations.push(end.clone());
+        Self { replies, end }
+    }
+
     /// The agent's reply to each turn.
     pub fn replies(&self) -> &[Reply] {
         &self.replies
@@ -38,8 +52,8 @@ impl Conversation {
         self.end.reason == Ending::GoalMet
     }
 
-    /// All of it as one reply to score: the last answer, with the messages, tool calls, cost and
-    /// latency of every turn as its transcript.
+    /// The whole conversation as one reply to score: the last answer, with the messages, tool
+    /// calls, cost and latency of every turn as its transcript.
     pub fn reply(&self) -> Reply {
         let mut replies = self.replies.iter().cloned();
         let mut whole = replies.next().unwrap_or_default();
@@ -60,7 +74,7 @@ impl Conversation {
 }
 
 impl Trial {
-    /// Asks each of these in turn, whatever the agent answers.
+    /// Asks each of these questions in turn, whatever the agent answers.
     ///
     /// ```
     /// use forge_harness::prelude::*;
@@ -79,23 +93,34 @@ impl Trial {
     ) -> Result<Conversation, AskError> {
         let turns: Vec<_> = turns.into_iter().collect();
         if turns.is_empty() {
-            return Err(self.give_up(Stop::error("the script has no turn")));
+            return Err(self.stop(Stop::error("the script has no turn")));
         }
         let script = turns.iter().fold(Digest::default(), |script, turn| script.and(turn.as_ref()));
-        let (before, mut replies) = (self.log().asked, Vec::new());
+        let (asked, mut replies) = (self.context().log().asked.join(script), Vec::new());
         for turn in &turns {
             replies.push(self.ask(turn.as_ref()).await?);
         }
-        Ok(self.end(before.join(script), replies, Ending::ScriptEnded, String::new()))
+        Ok(Conversation::finish(self, asked, replies, Ending::ScriptEnded, String::new()))
     }
 
-    /// `asked` takes the place of the first question in the snapshot: it covers what the task wrote
-    /// for all turns, and nothing that a model did.
-    fn end(&self, asked: Digest, replies: Vec<Reply>, reason: Ending, why: String) -> Conversation {
-        let end = End::new(reason, replies.len(), why);
-        let mut log = self.log();
-        log.asked = asked;
-        log.conversations.push(end.clone());
-        Conversation { replies, end }
+    /// Lets a simulated user talk to the agent, until the user stops or reaches its turn limit. No
+    /// [`Ending`] fails the trial by itself, so check for the one that you expect.
+    ///
+    /// ```
+    /// use forge_harness::prelude::*;
+    ///
+    /// #[task]
+    /// async fn refunds_a_broken_kettle(t: Trial) -> Result<()> {
+    ///     let user = SimulatedUser::new("my-model", "Get order 0010 refunded.").max_turns(6);
+    ///     let chat = t.converse(&user).await?;
+    ///     t.ensure("the goal is met", chat.goal_met());
+    ///     t.check(&chat.reply(), called("refund"));
+    ///     Ok(())
+    /// }
+    /// # fn main() {}
+    /// ```
+    #[cfg(feature = "http")]
+    pub async fn converse(&self, user: &SimulatedUser) -> Result<Conversation, AskError> {
+        user.converse(self).await
     }
 }

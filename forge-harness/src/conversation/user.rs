@@ -36,32 +36,32 @@ pub struct SimulatedUser {
 }
 
 #[derive(Deserialize)]
-struct Move {
-    status: Status,
+struct UserTurn {
+    status: Intent,
     #[serde(default)]
     message: String,
 }
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Status {
+enum Intent {
     Continue,
     GoalMet,
     GaveUp,
 }
 
 impl SimulatedUser {
-    /// A user with this goal, which should hold the facts that it needs, such as an order's number.
+    /// A user with a goal. Put the facts that the user needs in it, such as an order number.
     pub fn new(model: impl Into<Model>, goal: impl Into<String>) -> Self {
         Self { model: model.into(), goal: goal.into(), persona: None, opening: None, max_turns: 10 }
     }
 
-    /// Says who the user is and how it behaves.
+    /// Describes who the user is and how they behave.
     pub fn persona(self, persona: impl Into<String>) -> Self {
         Self { persona: Some(persona.into()), ..self }
     }
 
-    /// Fixes the first message, which saves a call.
+    /// Sets the first message, which saves a model call.
     pub fn opening(self, message: impl Into<String>) -> Self {
         Self { opening: Some(message.into()), ..self }
     }
@@ -89,69 +89,52 @@ impl SimulatedUser {
             .and(self.max_turns.to_string())
     }
 
-    async fn next_move(&self, so_far: &[Message], turns: usize) -> Result<Move, ScoreError> {
+    async fn next_turn(&self, so_far: &[Message], turns: usize) -> Result<UserTurn, ScoreError> {
         if let (0, Some(opening)) = (turns, &self.opening) {
-            return Ok(Move { status: Status::Continue, message: opening.clone() });
+            return Ok(UserTurn { status: Intent::Continue, message: opening.clone() });
         }
         let mut dossier = Dossier::default();
         dossier.messages(so_far, Detail::Words);
         if so_far.is_empty() {
             dossier.text("note", "Nothing has been said yet.");
         }
-        let read = |closing: Closing| match closing.json::<Move>()? {
-            Move { status: Status::Continue, message } if message.trim().is_empty() => {
+        let read = |closing: Closing| match closing.json::<UserTurn>()? {
+            UserTurn { status: Intent::Continue, message } if message.trim().is_empty() => {
                 Err("its `message` is empty".into())
             }
-            Move { status: Status::GoalMet | Status::GaveUp, .. } if turns == 0 => {
+            UserTurn { status: Intent::GoalMet | Intent::GaveUp, .. } if turns == 0 => {
                 Err("it stops before it has asked for anything".into())
             }
             usable => Ok(usable),
         };
         self.form().fill(&self.model, &dossier, read).await
     }
-}
 
-impl Trial {
-    /// Lets a simulated user talk to the agent, until it stops or reaches its turn limit. No ending
-    /// is a failure by itself: check the one that you expect.
-    ///
-    /// ```
-    /// use forge_harness::prelude::*;
-    ///
-    /// #[task]
-    /// async fn refunds_a_broken_kettle(t: Trial) -> Result<()> {
-    ///     let user = SimulatedUser::new("my-model", "Get order 0010 refunded.").max_turns(6);
-    ///     let chat = t.converse(&user).await?;
-    ///     t.ensure("the goal is met", chat.goal_met());
-    ///     t.check(&chat.reply(), called("refund"));
-    ///     Ok(())
-    /// }
-    /// # fn main() {}
-    /// ```
-    pub async fn converse(&self, user: &SimulatedUser) -> Result<Conversation, AskError> {
-        if user.goal.trim().is_empty() || user.max_turns == 0 {
-            let why = "a simulated user needs a goal, and a `max_turns` above 0";
-            return Err(self.give_up(Stop::error(why)));
+    pub(super) async fn converse(&self, trial: &Trial) -> Result<Conversation, AskError> {
+        let fail = |why: String| trial.stop(Stop::error(why));
+        if self.goal.trim().is_empty() || self.max_turns == 0 {
+            return Err(fail("a simulated user needs a goal, and a `max_turns` above 0".into()));
         }
-        let (before, mut replies) = (self.log().asked, Vec::new());
+        let context = trial.context();
+        let (asked, mut replies) = (context.log().asked.join(self.digest()), Vec::new());
         let (reason, why) = loop {
-            let stop = self.log().stop.clone();
-            stop.map_or(Ok(()), |stop| Err(self.give_up(stop)))?;
-            let so_far = self.transcript().messages;
-            // The cache serves it, so both agents meet the same user for as long as they agree.
-            let next = self.aside(Purpose::Judge, user.next_move(&so_far, replies.len())).await;
-            let Move { status, message } = next.map_err(|error| {
-                self.give_up(Stop::error(format!("the simulated user broke: {error}")))
-            })?;
+            let stop = context.log().stop.clone();
+            stop.map_or(Ok(()), |stop| Err(trial.stop(stop)))?;
+            let so_far = trial.transcript().messages;
+            // Cached as a judge's calls are, so both agents meet the same user until they differ.
+            let next =
+                context.run_auxiliary(Purpose::Judge, self.next_turn(&so_far, replies.len()));
+            let UserTurn { status, message } =
+                next.await.map_err(|error| fail(format!("the simulated user broke: {error}")))?;
             match status {
-                Status::GoalMet => break (Ending::GoalMet, message),
-                Status::GaveUp => break (Ending::GaveUp, message),
-                Status::Continue if replies.len() == user.max_turns => {
+                Intent::GoalMet => break (Ending::GoalMet, message),
+                Intent::GaveUp => break (Ending::GaveUp, message),
+                Intent::Continue if replies.len() == self.max_turns => {
                     break (Ending::TurnLimit, format!("would have said: {message}"));
                 }
-                Status::Continue => replies.push(self.ask(message).await?),
+                Intent::Continue => replies.push(trial.ask(message).await?),
             }
         };
-        Ok(self.end(before.join(user.digest()), replies, reason, why))
+        Ok(Conversation::finish(trial, asked, replies, reason, why))
     }
 }

@@ -12,16 +12,16 @@ use clap::{
 };
 use libtest_mimic::FormatSetting;
 
-use super::console::Output;
+use crate::capture::CaptureMode;
 
-/// The test that stands for the whole suite.
+/// The name of the test that stands for the whole suite.
 pub const VERDICT: &str = "verdict";
 
 /// libtest-mimic's arguments, and what libtest takes beyond them.
 #[derive(Parser)]
 #[command(args_override_self = true, about = None, long_about = None)]
 #[group(skip)]
-pub struct Arguments {
+pub struct CommandLine {
     #[command(flatten)]
     pub mimic: libtest_mimic::Arguments,
 
@@ -37,18 +37,18 @@ pub struct Arguments {
     #[arg(long, value_name = "SEED")]
     shuffle_seed: Option<u64>,
 
-    /// These change nothing: the report has the times, and no result is final before the verdict.
+    /// Accepted and ignored: the report has the times, and no result is final before the verdict.
     #[arg(long = "report-time", hide = true, aliases = [
         "ensure-time", "fail-fast", "force-run-in-process", "exclude-should-panic",
     ])]
-    _without_effect: bool,
+    _ignored_flags: bool,
 
-    /// `--format junit`, which libtest-mimic can't hold.
+    /// `--format junit`, which libtest-mimic's arguments can't represent.
     #[arg(skip)]
     pub junit: bool,
 }
 
-impl Arguments {
+impl CommandLine {
     pub fn from_env() -> Result<Self, clap::Error> {
         Self::read(env::args_os())
     }
@@ -90,9 +90,9 @@ impl Arguments {
         self.mimic.test_threads.and_then(NonZeroUsize::new)
     }
 
-    pub fn output(&self) -> Output {
+    pub fn output(&self) -> CaptureMode {
         let shown = self.mimic.nocapture || is_on("RUST_TEST_NOCAPTURE");
-        if shown { Output::Shown } else { Output::Captured }
+        if shown { CaptureMode::Shown } else { CaptureMode::Captured }
     }
 
     /// The seed, if the cases are to be shuffled.
@@ -104,13 +104,13 @@ impl Arguments {
         self.shuffle_seed.or_else(given).or_else(random)
     }
 
-    /// Whether a program reads standard output.
+    /// Whether standard output is for a program to parse.
     pub fn is_for_programs(&self) -> bool {
         self.mimic.format == Some(FormatSetting::Json) || self.junit || self.mimic.list
     }
 
     /// Whether the case `id` of the task `task` is selected. `--exact` takes the name of either,
-    /// and the filter `verdict` selects all, as the verdict needs them.
+    /// and the filter `verdict` selects all cases, because the verdict needs them.
     pub fn selects(&self, task: &str, id: &str, ignored: bool) -> bool {
         let matches = |filter: &String| match self.mimic.exact {
             true => filter == id || filter == task,
@@ -143,8 +143,8 @@ fn is_on(variable: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn read(line: &str) -> Result<Arguments, clap::Error> {
-        Arguments::read(["suite"].into_iter().chain(line.split_whitespace()).map(Into::into))
+    fn read(line: &str) -> Result<CommandLine, clap::Error> {
+        CommandLine::read(["suite"].into_iter().chain(line.split_whitespace()).map(Into::into))
     }
 
     fn selected(line: &str) -> Vec<&'static str> {

@@ -35,7 +35,7 @@ pub fn print(suite: &str, tests: &[(&str, Result<Completion, Failed>)]) -> io::R
     out.flush()
 }
 
-/// On one line, so that no text can start a command to a CI runner.
+/// Escapes text for XML, on one line so that it cannot start a command to a CI runner.
 fn escape(text: &str) -> String {
     let line = |line| {
         let line = inert::line(line).replace('&', "&amp;").replace('"', "&quot;");

@@ -1,7 +1,8 @@
-//! Has libtest-mimic print a line a case, and then the verdict's.
+//! Prints libtest's line for each case, and then the verdict's, through libtest-mimic.
 //!
-//! No case's result is final before the verdict, so all tests wait for the one report. The test
-//! `verdict` takes one of two threads; on the other the cases end in order, and then it does.
+//! No case's result is final before the verdict, so every test waits for the same report.
+//! libtest-mimic gets two threads. The test `verdict` occupies one, and ends only after the cases
+//! have ended in order on the other.
 
 use std::{
     cell::Cell,
@@ -16,30 +17,30 @@ use forge_harness_store::report::{Report, inert, terminal};
 use libtest_mimic::{Completion, Failed, Trial};
 
 use super::{
-    arguments::{Arguments, VERDICT},
+    arguments::{CommandLine, VERDICT},
     junit,
-    selection::{Kind, Test},
+    selection::{TestKind, TestLine},
 };
-use crate::trial::catch;
+use crate::user_code::catch;
 
-/// Selection is done, so libtest-mimic is left one filter: it drops the stand-ins that make its
-/// count of filtered tests right.
+/// The name of placeholder tests that libtest-mimic is told to skip. The cases are already
+/// selected, and the placeholders only make its count of "filtered out" right.
 const FILTERED_OUT: &str = "\0";
 
-/// The report. Whoever needs it first runs the suite, and the others wait.
-type Judged = Arc<LazyLock<Arc<Report>, Box<dyn FnOnce() -> Arc<Report> + Send>>>;
+/// The first test that needs the report runs the suite, and the others wait for it.
+type LazyReport = Arc<LazyLock<Arc<Report>, Box<dyn FnOnce() -> Arc<Report> + Send>>>;
 
 thread_local! {
-    /// Dropped when the cases' thread ends, by which time their lines are queued.
+    /// Dropped when the cases' thread ends, which tells `verdict` that their lines are queued.
     static UNTIL_THREAD_ENDS: Cell<Option<Sender<()>>> = const { Cell::new(None) };
 }
 
-pub fn list(arguments: &Arguments, tests: Vec<Test>) {
+pub fn list(arguments: &CommandLine, tests: Vec<TestLine>) {
     print(arguments, tests.iter().map(|test| Trial::test(&*test.name, || Ok(()))).collect(), 0);
 }
 
-/// For a selection in which nothing runs.
-pub fn run_none(arguments: &Arguments, tests: Vec<Test>, filtered_out: usize, suite: &str) {
+/// Prints a selection that holds only ignored tests, or none.
+pub fn run_none(arguments: &CommandLine, tests: Vec<TestLine>, filtered_out: usize, suite: &str) {
     if arguments.junit {
         let results = tests.iter().map(|test| (&*test.name, Ok(ignored(&test.kind))));
         return drop(junit::print(suite, &Vec::from_iter(results)));
@@ -51,54 +52,47 @@ pub fn run_none(arguments: &Arguments, tests: Vec<Test>, filtered_out: usize, su
 }
 
 pub fn run(
-    arguments: &Arguments,
-    tests: Vec<Test>,
+    arguments: &CommandLine,
+    tests: Vec<TestLine>,
     filtered_out: usize,
     suite: &'static str,
     judge: impl FnOnce() -> Report + Send + 'static,
 ) -> Arc<Report> {
-    let judged: Judged = Arc::new(LazyLock::new(Box::new(move || {
+    let report: LazyReport = Arc::new(LazyLock::new(Box::new(move || {
         let crashed = |panic| Report::invalid(suite, format!("the harness {panic}"));
         Arc::new(catch(judge).unwrap_or_else(crashed))
     })));
     if arguments.junit {
-        let report = LazyLock::force(&judged);
-        let cases = tests.iter().map(|test| (&*test.name, result(report, &test.kind)));
-        let _ = junit::print(suite, &Vec::from_iter(cases.chain([(VERDICT, verdict(report))])));
-        return report.clone();
+        let verdict = (VERDICT, verdict(&report));
+        let cases = tests.iter().map(|test| (&*test.name, result(&report, &test.kind)));
+        let _ = junit::print(suite, &Vec::from_iter(cases.chain([verdict])));
+        return LazyLock::force(&report).clone();
     }
     let (cases_running, cases_ended) = mpsc::channel();
     let verdict = Trial::ignorable_test(VERDICT, {
-        let judged = judged.clone();
+        let report = report.clone();
         move || {
-            let report = LazyLock::force(&judged);
+            let report = LazyLock::force(&report);
             let _ = cases_ended.recv();
             verdict(report)
         }
     });
     let mut cases_running = Some(cases_running);
-    let cases = tests.into_iter().map(|test| trial(test, judged.clone(), cases_running.take()));
+    let cases = tests.into_iter().map(|test| trial(test, report.clone(), cases_running.take()));
     let trials = [verdict].into_iter().chain(cases).collect();
     drop(cases_running);
     print(arguments, trials, filtered_out);
-    // Where not even the first line could be printed, the suite runs only now.
-    LazyLock::force(&judged).clone()
+    // If standard output was closed before any test started, the suite runs only now.
+    LazyLock::force(&report).clone()
 }
 
-fn trial(test: Test, judged: Judged, running: Option<Sender<()>>) -> Trial {
+fn trial(test: TestLine, report: LazyReport, running: Option<Sender<()>>) -> Trial {
     Trial::ignorable_test(&*test.name, move || {
         if running.is_some() {
             UNTIL_THREAD_ENDS.set(running);
         }
-        match test.kind {
-            Kind::Case(position) => outcome(&judged, position),
-            kind => Ok(ignored(&kind)),
-        }
+        result(&report, &test.kind)
     })
-}
-
-fn result(report: &Report, kind: &Kind) -> Result<Completion, Failed> {
-    if let Kind::Case(position) = kind { outcome(report, *position) } else { Ok(ignored(kind)) }
 }
 
 fn verdict(report: &Report) -> Result<Completion, Failed> {
@@ -112,14 +106,15 @@ fn verdict(report: &Report) -> Result<Completion, Failed> {
     }
 }
 
-fn ignored(kind: &Kind) -> Completion {
+fn ignored(kind: &TestKind) -> Completion {
     match kind {
-        Kind::Ignored(reason) if !reason.is_empty() => Completion::ignored_with(reason),
+        TestKind::Ignored(reason) if !reason.is_empty() => Completion::ignored_with(reason),
         _ => Completion::ignored(),
     }
 }
 
-fn outcome(report: &Report, position: usize) -> Result<Completion, Failed> {
+fn result(report: &LazyReport, kind: &TestKind) -> Result<Completion, Failed> {
+    let TestKind::Case(position) = *kind else { return Ok(ignored(kind)) };
     let Some(case) = report.cases.get(position) else {
         return Ok(Completion::ignored_with("not run"));
     };
@@ -133,7 +128,7 @@ fn outcome(report: &Report, position: usize) -> Result<Completion, Failed> {
     }
 }
 
-fn print(arguments: &Arguments, mut trials: Vec<Trial>, filtered_out: usize) {
+fn print(arguments: &CommandLine, mut trials: Vec<Trial>, filtered_out: usize) {
     trials.extend((0..filtered_out).map(|_| Trial::test(FILTERED_OUT, || Ok(()))));
     let arguments = libtest_mimic::Arguments {
         filter: None,
@@ -144,6 +139,6 @@ fn print(arguments: &Arguments, mut trials: Vec<Trial>, filtered_out: usize) {
         test_threads: Some(2),
         ..arguments.mimic.clone()
     };
-    // It panics when standard output is closed, which changes no verdict.
+    // libtest-mimic panics if standard output is closed, which must not change the verdict.
     let _ = catch(|| libtest_mimic::run(&arguments, trials));
 }

@@ -7,7 +7,7 @@ use forge_harness_core::{Digest, whole_file};
 use forge_harness_gate::Verdict;
 use forge_harness_store::{report::Report, runs::REPORT};
 
-use super::selection::{self, Kind, Test};
+use super::selection::{self, TestKind, TestLine};
 use crate::suite::{
     Invalid, Package,
     registry::{self, TaskFn},
@@ -17,18 +17,18 @@ pub fn is_running() -> bool {
     env::var_os("NEXTEST").is_some_and(|set| set == "1")
 }
 
-/// The verdict, and each ignored task by itself.
-pub fn tests(only_ignored: bool) -> Vec<Test> {
+/// The tests that nextest is shown: `verdict`, and each ignored task.
+pub fn tests(only_ignored: bool) -> Vec<TestLine> {
     let tasks = registry::all(|task: &TaskFn| task.source).into_iter();
     let ignored = tasks.filter_map(|task| {
-        Some(Test { name: task.id().into(), kind: Kind::Ignored(task.ignored?) })
+        Some(TestLine { name: task.id().into(), kind: TestKind::Ignored(task.ignored?) })
     });
     ignored.chain((!only_ignored).then(selection::verdict)).collect()
 }
 
-/// Judges, unless an earlier attempt of this nextest run was rejected: retries must not roll the
-/// dice until they come up green.
-pub fn once(
+/// Calls `judge`, unless an earlier attempt in this nextest run was rejected. nextest's retries
+/// would otherwise rerun a noisy regression until it passes.
+pub fn judge_once(
     package: &Package,
     judge: impl FnOnce() -> Result<Report, Invalid>,
 ) -> Result<Report, Invalid> {

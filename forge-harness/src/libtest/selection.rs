@@ -1,3 +1,5 @@
+//! Applies the filters, `FORGE_TAGS` and `FORGE_SHARD` to a suite.
+
 use std::{
     collections::HashSet,
     io::{self, Write},
@@ -7,48 +9,49 @@ use std::{
 use forge_harness_store::report::inert;
 
 use super::{
-    arguments::{Arguments, VERDICT},
+    arguments::{CommandLine, VERDICT},
     tags::{self, TagFilter},
 };
 use crate::{
     session::{Request, Slice},
-    suite::{Case, Invalid, Package, Suite},
+    suite::{Invalid, Package, Suite, SuiteCase},
 };
 
-/// A line of libtest's output.
-pub struct Test {
+/// A test, as libtest lists and prints it.
+pub struct TestLine {
     pub name: Arc<str>,
-    pub kind: Kind,
+    pub kind: TestKind,
 }
 
-pub enum Kind {
+pub enum TestKind {
     /// The case at this position in the request.
     Case(usize),
+    /// An `#[ignore]`d task, with its reason.
     Ignored(&'static str),
     Verdict,
 }
 
-pub fn verdict() -> Test {
-    Test { name: VERDICT.into(), kind: Kind::Verdict }
+pub fn verdict() -> TestLine {
+    TestLine { name: VERDICT.into(), kind: TestKind::Verdict }
 }
 
 /// What the command line picks from the suite.
 pub struct Selection {
-    /// Without the verdict.
-    pub tests: Vec<Test>,
+    /// The selected tests, without `verdict`.
+    pub tests: Vec<TestLine>,
     pub filtered_out: usize,
     pub request: Request,
 }
 
 impl Selection {
-    pub fn new(package: &Package, arguments: &Arguments) -> Result<Self, Invalid> {
+    pub fn new(package: &Package, arguments: &CommandLine) -> Result<Self, Invalid> {
         let suite = Suite::load(&package.root, arguments.runs_ignored())?;
         let all = suite.cases.len() + suite.ignored.len();
         for hint in tags::hints(&suite, arguments) {
             let _ = writeln!(io::stderr(), "note: {}", inert::line(&hint));
         }
         let tags = TagFilter::from_env(&suite)?;
-        let has_tags = |case: &Arc<Case>| tags.as_ref().is_none_or(|tags| tags.selects(case));
+        let has_tags = |case: &Arc<SuiteCase>| tags.as_ref().is_none_or(|tags| tags.selects(case));
         if tags.is_some() && !suite.cases.iter().any(has_tags) {
             return Err(Invalid("FORGE_TAGS selects no case".into()));
         }
@@ -69,10 +72,10 @@ impl Selection {
             let selected = arguments.selects(case.task_id(), &name, ignored)
                 && has_tags(&case)
                 && !arguments.mimic.bench;
-            // The snapshot is of the cases that run by default, no more and no fewer.
+            // A snapshot holds exactly the cases that run by default; any other set is partial.
             partial |= selected == ignored;
             if selected && slice.as_mut().is_none_or(|slice| slice.admit(&case)) {
-                tests.push(Test { name, kind: Kind::Case(cases.len()) });
+                tests.push(TestLine { name, kind: TestKind::Case(cases.len()) });
                 cases.push(case);
             } else if let Some(skipped) = &mut skipped {
                 skipped.insert(case.id.clone());
@@ -81,7 +84,7 @@ impl Selection {
         for task in suite.ignored {
             let (id, reason) = (task.id(), task.ignored.unwrap_or_default());
             if arguments.selects(&id, &id, true) {
-                tests.push(Test { name: id.into(), kind: Kind::Ignored(reason) });
+                tests.push(TestLine { name: id.into(), kind: TestKind::Ignored(reason) });
             }
         }
         let request = Request {

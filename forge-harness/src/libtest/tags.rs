@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, env, sync::Arc};
 use forge_harness_core::near_miss;
 use forge_harness_store::report::inert;
 
-use super::arguments::Arguments;
-use crate::suite::{Case, Invalid, Suite};
+use super::arguments::CommandLine;
+use crate::suite::{Invalid, Suite, SuiteCase};
 
 /// `smoke,safety,-slow`: the cases that have either of the first two tags, and not the third.
 pub struct TagFilter {
@@ -15,7 +15,7 @@ pub struct TagFilter {
 }
 
 impl TagFilter {
-    /// Refuses a wanted tag that the suite lacks, since a misspelt one would select nothing and pass.
+    /// Refuses a wanted tag that no case has, since a misspelt one would select nothing and pass.
     pub fn from_env(suite: &Suite) -> Result<Option<Self>, Invalid> {
         let Some(text) = env::var_os("FORGE_TAGS").filter(|text| !text.is_empty()) else {
             return Ok(None);
@@ -37,7 +37,7 @@ impl TagFilter {
         Ok(Some(filter))
     }
 
-    pub fn selects(&self, case: &Case) -> bool {
+    pub fn selects(&self, case: &SuiteCase) -> bool {
         let tags = case.for_gate().tags;
         let has_any =
             |these: &[String]| tags.iter().any(|tag| these.iter().any(|it| **it == **tag));
@@ -45,8 +45,8 @@ impl TagFilter {
     }
 }
 
-/// Advice for each filter on the command line that is in no id, but is a tag.
-pub fn hints(suite: &Suite, arguments: &Arguments) -> Vec<String> {
+/// A hint for each filter on the command line that matches no id but is the name of a tag.
+pub fn hints(suite: &Suite, arguments: &CommandLine) -> Vec<String> {
     let filters = arguments.filters().map(|filter| (filter, ""));
     let filters = filters.chain(arguments.mimic.skip.iter().map(|filter| (filter, "-")));
     let in_no_id = |filter: &str| !suite.cases.iter().any(|case| case.id.contains(filter));

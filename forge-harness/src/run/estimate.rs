@@ -1,4 +1,4 @@
-//! What a run will probably spend, and whether the budget can hold what it is sure to need.
+//! Estimates what a run will spend, and whether its budget covers the trials that it must run.
 
 use std::fmt;
 
@@ -10,34 +10,35 @@ use forge_harness_core::{Digest, Spend};
 use forge_harness_gate::{Measurement, Side, TrialId};
 use forge_harness_store::journal::TrialRecord;
 
-/// How many trials show what one costs.
+/// How many finished trials it takes to estimate the cost of one.
 pub const SAMPLE: usize = 8;
 
 /// How many trials a run takes.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Needs {
-    /// For an unchanged agent of usual noise.
+pub struct TrialCounts {
+    /// The expected number, for an unchanged agent with typical noise.
     pub likely: usize,
-    /// The fewest, if the candidate always answers the same. The baseline's first round is not
-    /// counted, as the cache may serve it.
+    /// The minimum if the candidate always gives the same answers. The baseline's first round is
+    /// not counted, because the cache may serve it.
     pub if_steady: usize,
-    /// The fewest if it does not.
+    /// The minimum if the candidate's answers vary.
     pub if_noisy: usize,
-    /// Whether it records a snapshot, of which a part is worth nothing.
+    /// Whether the run records a snapshot, which is useless unless it is complete.
     pub records: bool,
 }
 
-/// The trials of a run, and their cost as far as the finished ones tell it.
+/// A run's trial counts, and their cost extrapolated from the finished trials.
 #[derive(Clone, Debug, Default)]
 pub struct Estimate {
-    pub needs: Needs,
+    pub needs: TrialCounts,
     /// What the run had spent when it was resumed.
     pub spent_before: Spend,
-    /// How many of the fewest trials are done.
+    /// How many of the minimum trials are done.
     done: usize,
-    /// The candidate's first answers in each case, kept until some have differed.
+    /// A digest of the candidate's first answers in each case, to detect that they vary.
     answers: Vec<Option<Digest>>,
     noisy: bool,
+    /// How many trials the totals below are of.
     sampled: usize,
     calls: usize,
     tokens: u64,
@@ -46,7 +47,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Counts a trial as done, though it may be from before the run was resumed.
+    /// Counts a trial as done, including one from before the run was resumed.
     pub fn count(&mut self, id: TrialId, measurement: &Measurement) {
         self.done += usize::from(id.side == Side::Candidate || id.number > 0);
         if let (Side::Candidate, Measurement::Scored(scores), false) =
@@ -57,8 +58,8 @@ impl Estimate {
         }
     }
 
-    /// Learns what a trial costs.
-    pub fn learn(&mut self, trial: &TrialRecord) {
+    /// Adds a trial's model calls to the sample.
+    pub fn add_cost(&mut self, trial: &TrialRecord) {
         self.sampled += 1;
         let calls = trial.transcript.calls.iter().chain(&trial.other_calls);
         for call in calls.filter(|call| !call.cached) {
@@ -69,12 +70,13 @@ impl Estimate {
         }
     }
 
-    /// Cached trials and offline agents finish first, so it waits for some that made a call.
+    /// Whether the sample is large enough. Cached trials and offline agents finish first, so it
+    /// also has to hold some model calls.
     pub fn is_informed(&self) -> bool {
         self.sampled >= SAMPLE && self.calls >= SAMPLE / 2
     }
 
-    /// The fewest trials that are still to come.
+    /// The minimum number of trials that are still to run.
     pub fn fewest_left(&self) -> usize {
         if self.noisy {
             self.left_if_noisy()
@@ -87,8 +89,8 @@ impl Estimate {
         self.needs.if_noisy.saturating_sub(self.done)
     }
 
-    /// Whether the budget lasts for this many trials beyond the finished ones. A budget that the
-    /// user set is spent to its end, unless the run records.
+    /// Fails if the budget can't pay for `trials` more trials. A limit on calls that the user set
+    /// is spent to its end instead, unless the run records a snapshot.
     pub fn fits(&self, trials: usize, run: &Run) -> Result<(), ProviderError> {
         let (now, budget) = (run.spend(), run.settings().budget);
         let budget = match budget.calls {
@@ -97,7 +99,7 @@ impl Estimate {
             None => Budget::default(),
             Some(_) => return Ok(()),
         };
-        // Reckoned from the start, as `now` has an unknown part of the unfinished trials in it.
+        // Extrapolate from the start, because `now` includes an unknown share of running trials.
         let (calls, mut then) = (self.calls_for(self.sampled + trials), self.spent_before);
         let scale = (self.sampled + trials) as f64 / self.sampled as f64;
         then.tokens = then.tokens.saturating_add((self.tokens as f64 * scale) as u64);

@@ -1,23 +1,27 @@
 //! Runs the trials that the gate plans, and keeps their journal.
 
-mod deadlines;
+mod attempt;
+mod batch_queue;
+mod context;
 mod estimate;
-mod flight;
-pub(crate) mod in_flight;
+mod hangs;
 mod pool;
 mod progress;
 mod runner;
-mod stage;
+mod runtime;
 mod temp_folders;
-mod tray;
+mod trial_thread;
 
-pub(crate) use estimate::{Estimate, Needs, SAMPLE};
-pub(crate) use flight::Finished;
-pub(crate) use runner::{Halt, Runner};
-pub(crate) use stage::{Recording, Stage};
-
+pub(crate) use context::{ReplaySource, RunContext};
+pub(crate) use estimate::{Estimate, SAMPLE, TrialCounts};
 pub use forge_harness_store::journal::{
     Header, Inputs, Journal, Offset, Outcome, Retry, Stop, TrialRecord, TurnEnd,
+};
+pub(crate) use runner::{EarlyStop, Runner};
+
+// Old names, until `session` has left them.
+pub(crate) use {
+    EarlyStop as Halt, ReplaySource as Recording, RunContext as Stage, TrialCounts as Needs,
 };
 
 pub use crate::session::{SHARD_NOTE, merge};

@@ -1,13 +1,13 @@
-//! The threads that trials run on.
+//! The pool of threads that trials run on.
 //!
-//! Each drives one trial at a time on the shared runtime, and deadlines are watched from outside.
-//! So an agent that blocks its thread holds up nothing else: its trial is ended without it, and a
-//! new thread takes its seat, as long as not too many are blocked.
+//! Each thread drives one trial at a time on the shared runtime, and the pool watches the deadlines
+//! from outside. So an agent that blocks its thread holds up no other trial: the pool finishes the
+//! late trial itself and starts a new thread, as long as not too many are blocked.
 
 use std::{
     collections::VecDeque,
     io, mem,
-    sync::{Arc, Condvar, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -15,126 +15,97 @@ use std::{
 use forge_harness_agent::calls::Purpose;
 use forge_harness_core::{lock, secret};
 use forge_harness_gate::Planned;
-use forge_harness_store::journal::{Outcome, Stop};
-use tokio::{runtime::Handle, sync::Notify};
+use forge_harness_store::journal::Stop;
+use tokio::runtime::Handle;
 
 use super::{
-    Finished, Stage,
-    deadlines::Deadlines,
-    flight::{Earlier, Flight},
-    temp_folders::TempRoot,
-    tray::Tray,
+    attempt::FinishedTrial,
+    batch_queue::BatchQueue,
+    context::RunContext,
+    hangs::HangDetector,
+    trial_thread::{PoolState, TrialThread},
 };
-use crate::{Trial, score::Category, trial::catch};
+use crate::score::Category;
 
-/// How often deadlines are looked at.
+/// How often deadlines are checked.
 pub const TICK: Duration = Duration::from_millis(20);
-/// How long cancelled trials get to drop what they hold, child processes for one.
+/// How long cancelled trials get to drop what they hold, such as child processes.
 const GRACE: Duration = Duration::from_millis(250);
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-/// As much as a main thread has, which is what agents are written for.
-const STACK: usize = 8 << 20;
-/// A narrow pool may leave this many threads blocked, which is enough to prove that a case hangs.
-const FEWEST_BLOCKED: usize = 8;
+/// Even a narrow pool replaces this many blocked threads, which can prove that a case hangs.
+const MIN_SPARE_THREADS: usize = 8;
 
-pub(crate) struct Pool {
-    shared: Arc<Shared>,
+pub struct TrialPool {
+    state: Arc<PoolState>,
+    /// The most trials that run at once.
     width: usize,
-    /// How many seats there has been work for.
+    /// How many threads there has been work for, up to `width`.
     wanted: usize,
-    seats: Vec<(Arc<Seat>, JoinHandle<()>)>,
-    /// The threads of trials that were ended from outside, until they end too.
+    threads: Vec<TrialThread>,
+    /// The threads that are still inside a cancelled trial.
     cancelled: Vec<JoinHandle<()>>,
-    /// When there last was a seat.
-    seated: Instant,
+    /// When the pool last had a thread that was not blocked.
+    last_usable: Instant,
+    last_tick: Instant,
     /// By side.
-    deadlines: [Deadlines; 2],
-    /// What was last taken from the tray.
-    batch: VecDeque<io::Result<Finished>>,
-    watched: Instant,
+    hangs: [HangDetector; 2],
+    /// The finished trials that [`Self::next`] has yet to return.
+    batch: VecDeque<io::Result<FinishedTrial>>,
 }
 
-struct Shared {
-    stage: Stage,
-    runtime: Handle,
-    temp: Arc<TempRoot>,
-    /// `None` once the pool is closed.
-    queue: Mutex<Option<VecDeque<Planned>>>,
-    queued: Condvar,
-    finished: Tray<io::Result<Finished>>,
-}
-
-/// Whoever takes the flight out of the seat ends it.
-#[derive(Default)]
-struct Seat {
-    flight: Mutex<Option<Flight>>,
-    cancel: Notify,
-}
-
-impl Pool {
-    pub fn new(stage: Stage, runtime: Handle, width: usize) -> Self {
-        stage.scope(0, Purpose::Live).catch_unscoped_calls();
-        let (queue, finished) = (Mutex::new(Some(VecDeque::new())), Tray::new());
-        let (temp, queued, wanted, seats, cancelled, deadlines, batch) = Default::default();
-        let shared = Arc::new(Shared { stage, runtime, temp, queue, queued, finished });
-        let now = Instant::now();
-        Self {
-            shared,
-            width,
-            wanted,
-            seats,
-            cancelled,
-            seated: now,
-            deadlines,
-            batch,
-            watched: now,
-        }
+impl TrialPool {
+    pub fn new(run: RunContext, runtime: Handle, width: usize) -> Self {
+        run.scope(0, Purpose::Live).catch_unscoped_calls();
+        let (queue, finished) = (Mutex::new(Some(VecDeque::new())), BatchQueue::new());
+        let (temp, queued, wanted, threads, cancelled, hangs, batch) = Default::default();
+        let state = Arc::new(PoolState { run, runtime, temp, queue, queued, finished });
+        let [last_usable, last_tick] = [Instant::now(); 2];
+        Self { state, width, wanted, threads, cancelled, last_usable, last_tick, hangs, batch }
     }
 
-    pub fn stage(&self) -> &Stage {
-        &self.shared.stage
+    pub fn context(&self) -> &RunContext {
+        &self.state.run
     }
 
     pub fn width(&self) -> usize {
         self.width
     }
 
-    /// Queues trials. `open` counts these and all others that have not finished.
-    pub fn submit(&mut self, trials: Vec<Planned>, open: usize) -> io::Result<()> {
+    /// Queues trials. `unfinished` counts these and all others that are queued or running.
+    pub fn submit(&mut self, trials: Vec<Planned>, unfinished: usize) -> io::Result<()> {
         if self.wanted == 0 {
-            // A set-up may have fetched keys.
+            // A `#[setup]` function may have put API keys into the environment.
             secret::reread_variables();
         }
         let count = trials.len();
-        match &mut *lock(&self.shared.queue) {
+        match &mut *lock(&self.state.queue) {
             Some(queue) if !queue.is_empty() => queue.extend(trials),
             empty => *empty = Some(trials.into()),
         }
-        (0..count.min(self.seats.len())).for_each(|_| self.shared.queued.notify_one());
-        self.wanted = self.wanted.max(open.min(self.width));
-        self.add_seats()
+        (0..count.min(self.threads.len())).for_each(|_| self.state.queued.notify_one());
+        self.wanted = self.wanted.max(unfinished.min(self.width));
+        self.spawn_threads()
     }
 
-    /// Waits a while for trials to finish. They are in the journal when it returns.
-    pub fn gather(&mut self, patience: Duration) -> io::Result<()> {
-        self.shared.finished.take(&mut self.batch, patience);
-        if self.watched.elapsed() >= TICK {
+    /// Waits up to `timeout` for a batch of finished trials, and flushes them to the journal.
+    pub fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.state.finished.take(&mut self.batch, timeout);
+        if self.last_tick.elapsed() >= TICK {
             self.end_late_trials();
-            self.add_seats()?;
-            self.watched = Instant::now();
+            self.spawn_threads()?;
+            self.last_tick = Instant::now();
         }
-        self.shared.stage.journal.flush()
+        self.state.run.journal.flush()
     }
 
-    /// The next of the trials that were gathered.
-    pub fn next(&mut self) -> io::Result<Option<Finished>> {
+    /// The next trial of the batch. Fails once an agent is found to hang.
+    pub fn next(&mut self) -> io::Result<Option<FinishedTrial>> {
         let Some(trial) = self.batch.pop_front().transpose()? else { return Ok(None) };
         let id = trial.planned.id;
-        let (stage, deadlines) = (&self.shared.stage, &mut self.deadlines[id.side as usize]);
+        let (run, hangs) = (&self.state.run, &mut self.hangs[id.side as usize]);
         if !matches!(trial.record.stop, Some(Stop::Failed { category: Category::Deadline, .. })) {
-            deadlines.keep(id.case);
-        } else if let Some(missed) = deadlines.miss(id.case, stage.cases.len()) {
-            let agent = stage.label(id.side);
+            hangs.met_deadline(id.case);
+        } else if let Some(missed) = hangs.missed_deadline(id.case, run.cases.len()) {
+            let agent = run.label(id.side);
             let why = format!("the {agent} missed the deadline on {missed} cases in a row");
             self.batch.push_back(Err(io::Error::other(why)));
         }
@@ -142,126 +113,52 @@ impl Pool {
     }
 
     fn end_late_trials(&mut self) {
-        for (seat, thread) in mem::take(&mut self.seats) {
-            let Some(flight) = lock(&seat.flight).take_if(|flight| flight.is_late()) else {
-                self.seats.push((seat, thread));
+        for thread in mem::take(&mut self.threads) {
+            let Some(attempt) = lock(&thread.slot.attempt).take_if(|it| it.is_late()) else {
+                self.threads.push(thread);
                 continue;
             };
-            flight.note_late();
-            seat.cancel.notify_one();
-            self.batch.push_back(flight.finish(&self.shared.stage));
-            self.cancelled.push(thread);
+            attempt.blame_deadline();
+            thread.slot.cancel.notify_one();
+            self.batch.push_back(attempt.finish(&self.state.run));
+            self.cancelled.push(thread.handle);
         }
     }
 
-    /// A blocked thread may still be using its agent, so only so many are replaced.
-    fn add_seats(&mut self) -> io::Result<()> {
+    /// A blocked thread may still be using its agent, so only a limited number are replaced.
+    fn spawn_threads(&mut self) -> io::Result<()> {
         self.cancelled.retain(|thread| !thread.is_finished());
-        let room = self.width + self.width.max(FEWEST_BLOCKED);
-        while self.seats.len() < self.wanted.min(room - self.cancelled.len()) {
-            self.seats.push(self.shared.new_seat()?);
+        let limit = self.width + self.width.max(MIN_SPARE_THREADS);
+        while self.threads.len() < self.wanted.min(limit - self.cancelled.len()) {
+            self.threads.push(self.state.clone().spawn_thread()?);
         }
-        if !self.seats.is_empty() || self.cancelled.is_empty() {
-            self.seated = Instant::now();
-        } else if self.seated.elapsed() > self.shared.stage.timeout + GRACE {
-            let why = format!("{room} trials still block their threads, long after the deadline");
+        if !self.threads.is_empty() || self.cancelled.is_empty() {
+            self.last_usable = Instant::now();
+        } else if self.last_usable.elapsed() > self.state.run.timeout + GRACE {
+            let why = format!("{limit} trials still block their threads, long after the deadline");
             return Err(io::Error::other(why));
         }
         Ok(())
     }
 }
 
-impl Drop for Pool {
+impl Drop for TrialPool {
     fn drop(&mut self) {
-        *lock(&self.shared.queue) = None;
-        self.shared.queued.notify_all();
-        self.shared.finished.close();
-        for (seat, thread) in self.seats.drain(..) {
-            seat.cancel.notify_one();
-            if lock(&seat.flight).take().is_some() {
-                self.cancelled.push(thread);
+        *lock(&self.state.queue) = None;
+        self.state.queued.notify_all();
+        self.state.finished.close();
+        for TrialThread { slot, handle } in self.threads.drain(..) {
+            slot.cancel.notify_one();
+            if lock(&slot.attempt).take().is_some() {
+                self.cancelled.push(handle);
             }
         }
         let start = Instant::now();
         while !self.cancelled.iter().all(JoinHandle::is_finished) && start.elapsed() < GRACE {
             thread::sleep(Duration::from_millis(2));
         }
-        self.shared.temp.remove();
-        // The run has stopped early if anything is left, and a resumed one does without it.
-        let _ = self.shared.stage.journal.flush();
-    }
-}
-
-impl Shared {
-    fn new_seat(self: &Arc<Self>) -> io::Result<(Arc<Seat>, JoinHandle<()>)> {
-        let (shared, seat) = (self.clone(), Arc::<Seat>::default());
-        let thread = thread::Builder::new().name("trial".into()).stack_size(STACK);
-        Ok((seat.clone(), thread.spawn(move || shared.work(&seat))?))
-    }
-
-    fn work(&self, seat: &Seat) {
-        while let Some(flight) = self.take().and_then(|planned| self.fly(seat, planned)) {
-            self.hand_in(flight.finish(&self.stage));
-        }
-    }
-
-    fn take(&self) -> Option<Planned> {
-        let mut queue = lock(&self.queue);
-        loop {
-            if let Some(planned) = queue.as_mut()?.pop_front() {
-                return Some(planned);
-            }
-            // What has finished may call for more.
-            self.finished.ring();
-            *queue = Some(VecDeque::new());
-            queue = self.queued.wait(queue).unwrap_or_else(PoisonError::into_inner);
-        }
-    }
-
-    /// Runs a trial to its last attempt. `None` if it was ended from outside.
-    fn fly(&self, seat: &Seat, planned: Planned) -> Option<Flight> {
-        let _listed = super::in_flight::list(&self.stage, planned.id);
-        let mut earlier = Earlier::default();
-        loop {
-            let player = self.stage.player(planned.id);
-            let player = player.map_err(|error| self.hand_in(Err(error))).ok()?;
-            let (flight, setting) = Flight::start(&self.stage, &self.temp, planned, earlier);
-            *lock(&seat.flight) = Some(flight);
-            let ran = catch(|| {
-                self.runtime.block_on(async {
-                    tokio::select! {
-                        biased;
-                        () = seat.cancel.notified() => None,
-                        () = Trial::run(setting, player) => Some(()),
-                    }
-                })
-            });
-            // A cancelled trial has not ended, though nothing in its log may say so.
-            let ran = ran.transpose()?;
-            let flight = lock(&seat.flight).take()?;
-            // The trial catches all panics but those of dropping the agent.
-            if let Err(panic) = ran {
-                let why = panic.to_string();
-                flight.log().lock().stop(Stop::Failed { category: Category::Panic, why });
-            }
-            // A cached call takes no time now, but counts with the time that it first took.
-            if flight.is_late() {
-                flight.note_late();
-            }
-            if !flight.deserves_retry(&self.stage) {
-                return Some(flight);
-            }
-            earlier = flight.discard();
-            thread::sleep(FIRST_RETRY * (1 << (earlier.attempts - 1).min(6)));
-            lock(&self.queue).as_ref()?;
-        }
-    }
-
-    fn hand_in(&self, trial: io::Result<Finished>) {
-        let may_stop_the_run = !matches!(&trial, Ok(it) if it.record.outcome != Outcome::Error);
-        self.finished.put(trial);
-        if may_stop_the_run {
-            self.finished.ring();
-        }
+        self.state.temp.remove();
+        // Lines are left unflushed only if the run stopped early, and resuming can redo them.
+        let _ = self.state.run.journal.flush();
     }
 }

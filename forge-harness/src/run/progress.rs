@@ -1,3 +1,5 @@
+//! Shows a run's progress.
+
 use std::time::{Duration, Instant};
 
 use console::Term;
@@ -8,58 +10,64 @@ const FIRST_BAR: Duration = Duration::from_millis(200);
 const BETWEEN_LINES: Duration = Duration::from_secs(15);
 
 /// A bar on a terminal, and a plain line now and then elsewhere.
-pub struct Progress {
+pub struct ProgressDisplay {
     terminal: Term,
     start: Instant,
-    view: View,
+    view: ProgressView,
 }
 
-enum View {
+enum ProgressView {
     Bar(Option<ProgressBar>),
     Lines { last: Instant },
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new(terminal: Term) -> Self {
         let start = Instant::now();
-        let view = if terminal.is_term() { View::Bar(None) } else { View::Lines { last: start } };
+        let view = if terminal.is_term() {
+            ProgressView::Bar(None)
+        } else {
+            ProgressView::Lines { last: start }
+        };
         Self { terminal, start, view }
     }
 
-    /// Prints a line that stays.
-    pub fn say(&self, line: impl std::fmt::Display) {
-        let say = || drop(self.terminal.write_line(&line.to_string()));
+    /// Prints a line above the bar.
+    pub fn println(&self, line: impl std::fmt::Display) {
+        let print = || drop(self.terminal.write_line(&line.to_string()));
         match &self.view {
-            View::Bar(Some(bar)) => bar.suspend(say),
-            _ => say(),
+            ProgressView::Bar(Some(bar)) => bar.suspend(print),
+            _ => print(),
         }
     }
 
-    /// `planned` grows as the gate asks for more.
-    pub fn show(&mut self, doing: &'static str, done: usize, planned: usize) {
+    /// Updates the display. `planned` grows as the gate asks for more trials.
+    pub fn show(&mut self, activity: &'static str, done: usize, planned: usize) {
         match &mut self.view {
-            View::Bar(bar) if self.start.elapsed() >= FIRST_BAR => {
+            ProgressView::Bar(bar) if self.start.elapsed() >= FIRST_BAR => {
                 let bar = bar.get_or_insert_with(|| new_bar(self.terminal.clone()));
                 bar.update(|state| {
                     state.set_len(planned as u64);
                     state.set_pos(done as u64);
                 });
-                bar.set_prefix(doing);
+                bar.set_prefix(activity);
             }
-            View::Lines { last } if last.elapsed() >= BETWEEN_LINES => {
+            ProgressView::Lines { last } if last.elapsed() >= BETWEEN_LINES => {
                 *last = Instant::now();
                 let elapsed = Duration::from_secs(self.start.elapsed().as_secs());
                 let elapsed = humantime::format_duration(elapsed);
-                self.say(format_args!("{doing}: {done} of {planned} trials after {elapsed}"));
+                self.println(format_args!(
+                    "{activity}: {done} of {planned} trials after {elapsed}"
+                ));
             }
-            View::Bar(_) | View::Lines { .. } => {}
+            ProgressView::Bar(_) | ProgressView::Lines { .. } => {}
         }
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
-        if let View::Bar(Some(bar)) = &self.view {
+        if let ProgressView::Bar(Some(bar)) = &self.view {
             bar.finish_and_clear();
         }
     }

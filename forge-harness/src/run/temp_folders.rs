@@ -1,4 +1,4 @@
-//! Where trials have their folders, and how the folder of one that did not pass is kept.
+//! The trials' temporary folders, and keeping the files of a trial that did not pass.
 
 use std::{
     env, fs, io,
@@ -8,17 +8,17 @@ use std::{
 
 use forge_harness_core::{redact, secret::overwrite_keys};
 
-/// In a run's folder: what failed trials wrote that is text, without keys.
+/// The subfolder of a run's folder for the text files that failed trials wrote, redacted.
 pub const TRIALS: &str = "trials";
-/// In a run's folder: the rest of what they wrote. It may hide a key, so it is never uploaded.
+/// The subfolder for their other files. Those may hide an API key, so they are never uploaded.
 const PRIVATE: &str = "private";
 /// A larger file is moved without being read.
 const LARGEST_READ: u64 = 8 << 20;
 
 /// The parent of the trials' folders, made on first use.
 ///
-/// It is outside any repository and cargo workspace. git and cargo look for those in every folder
-/// above, so an agent's `git reset --hard` would otherwise erase the user's own edits.
+/// It is outside any repository and cargo workspace. git and cargo search all parent folders, so an
+/// agent's `git reset --hard` would otherwise erase the user's own edits.
 #[derive(Debug, Default)]
 pub struct TempRoot(OnceLock<Result<PathBuf, String>>);
 
@@ -28,7 +28,7 @@ impl TempRoot {
         made.as_deref().map_err(|why| io::Error::other(why.clone()))
     }
 
-    /// Not on drop, since a thread that is stuck in an agent holds it for ever.
+    /// Removes the folder. `Drop` would not do: a thread that is stuck in an agent never drops it.
     pub fn remove(&self) {
         if let Some(Ok(root)) = self.0.get() {
             let _ = fs::remove_dir_all(root);
@@ -51,15 +51,15 @@ fn make_root() -> io::Result<PathBuf> {
     Ok(root.prefix("forge-trials-").tempdir_in(temp)?.keep())
 }
 
-/// Takes all in `folder` into the folder of the `run`, under `name`.
+/// Copies a trial's `folder` into the `run` folder, under `name`.
 pub fn keep(folder: &Path, run: &Path, name: &Path) -> io::Result<()> {
-    // The agent may have put a link to the user's files in its place.
+    // The agent may have replaced the folder with a link to the user's files.
     if !folder.symlink_metadata()?.is_dir() {
         return Err(io::ErrorKind::NotADirectory.into());
     }
     let (public, private) = (run.join(TRIALS).join(name), run.join(PRIVATE).join(name));
     fs::create_dir_all(&public)?;
-    // One file that can't be read, or that the agent still removes, must not cost the others.
+    // Errors are ignored, so that one unreadable or vanishing file does not cost the others.
     for entry in fs::read_dir(folder)?.flatten() {
         let file = redact(&entry.file_name().to_string_lossy()).into_owned();
         let _ = match entry.file_type() {
@@ -71,16 +71,16 @@ pub fn keep(folder: &Path, run: &Path, name: &Path) -> io::Result<()> {
 }
 
 fn keep_file(file: &Path, public: &Path, private: &Path) -> io::Result<()> {
-    let about = file.symlink_metadata()?;
+    let metadata = file.symlink_metadata()?;
     let make_parent = || fs::create_dir_all(private.with_file_name(""));
-    if about.is_symlink() {
-        // An upload would follow it to wherever it points.
+    if metadata.is_symlink() {
+        // An upload would follow the link, so it goes into the private folder.
         #[cfg(unix)]
         make_parent().and(std::os::unix::fs::symlink(fs::read_link(file)?, private))?;
-    } else if about.len() > LARGEST_READ {
+    } else if metadata.len() > LARGEST_READ {
         make_parent()?;
         fs::rename(file, private).or_else(|_| fs::copy(file, private).map(drop))?;
-    } else if about.is_file() {
+    } else if metadata.is_file() {
         let mut bytes = fs::read(file)?;
         let kept = match str::from_utf8(&bytes) {
             Ok(text) if !text.contains('\0') => fs::write(public, &*redact(text)).map(|()| public),
@@ -89,7 +89,7 @@ fn keep_file(file: &Path, public: &Path, private: &Path) -> io::Result<()> {
                 make_parent().and_then(|()| fs::write(private, bytes)).map(|()| private)
             }
         };
-        fs::set_permissions(kept?, about.permissions())?;
+        fs::set_permissions(kept?, metadata.permissions())?;
     }
     Ok(())
 }

@@ -1,21 +1,23 @@
+//! One case of a suite.
+
 use std::sync::Arc;
 
 use forge_harness_core::Digest;
 use forge_harness_dataset::{Marks, Place, Row};
 use forge_harness_gate as gate;
 
-use super::registry::{Body, Call, TaskFn};
-use crate::Trial;
+use super::registry::{TaskBody, TaskFn};
+use crate::{Trial, user_code::UserCall};
 
-/// A task with one row.
-pub struct Case {
+/// A task, with one of its rows if it has any.
+pub struct SuiteCase {
     /// `module::task::row_id`, or `module::task` without rows.
     pub id: Arc<str>,
     pub task: &'static TaskFn,
     pub row: Option<Row>,
 }
 
-impl Case {
+impl SuiteCase {
     pub fn new(task: &'static TaskFn, task_id: &str, row: Option<Row>) -> Self {
         let id = match &row {
             Some(row) => [task_id, "::", row.id()].concat().into(),
@@ -29,11 +31,11 @@ impl Case {
         &self.id[..self.id.len() - row]
     }
 
-    pub fn run(&self, trial: Trial) -> Call<'_, ()> {
+    pub fn call_task(&self, trial: Trial) -> UserCall<'_, ()> {
         match (&self.task.body, &self.row) {
-            (Body::Single(run), _) => run(trial),
-            (Body::PerRow { run, .. }, Some(row)) => run(trial, row),
-            (Body::PerRow { .. }, None) => unreachable!("such a task has a case for each row"),
+            (TaskBody::Single(run), _) => run(trial),
+            (TaskBody::PerRow { run, .. }, Some(row)) => run(trial, row),
+            (TaskBody::PerRow { .. }, None) => unreachable!("such a task has a case for each row"),
         }
     }
 
@@ -45,7 +47,8 @@ impl Case {
         }
     }
 
-    /// Covers its row and all that says how strictly it counts, so that weakening it is an edit.
+    /// A digest of the row and of all that sets how strictly the case counts, so that weakening a
+    /// case shows as an edit.
     pub fn digest(&self) -> Digest {
         let TaskFn { critical, must_pass, weight, pass_mark, conditions, .. } = *self.task;
         let row = self.row.as_ref().map(Row::digest).unwrap_or_default();
@@ -59,7 +62,7 @@ impl Case {
         self.task.critical || self.row.as_ref().is_some_and(|row| row.marks().critical)
     }
 
-    /// The case with the marks of its task and its row together.
+    /// The gate's view of the case, with the marks of its task and its row merged.
     pub fn for_gate(&self) -> gate::Case {
         let task = self.task;
         let marks = self.row.as_ref().map(Row::marks);

@@ -1,26 +1,25 @@
 //! A test binary's tasks, cases, agents and settings.
 
-mod base;
+mod agents;
 mod case;
 mod package;
-#[cfg(feature = "http")]
-mod pairwise;
 pub mod registry;
 mod settings;
-mod variables;
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
-pub use case::Case;
-pub use package::{Crate, Package};
+pub use agents::Agents;
+pub use case::SuiteCase;
+pub use package::{CrateInfo, Package};
+use registry::{TaskBody, TaskFn};
 #[cfg(feature = "http")]
-pub use pairwise::PairwiseSettings;
-use registry::{AgentFn, Body, Role, TaskFn};
+pub use settings::PairwiseSettings;
 pub use settings::Settings;
 
-use crate::trial::catch;
-use forge_harness_core::Digest;
-use forge_harness_gate::Side;
+use crate::user_code::catch;
+
+// Old names, until `session` has left them.
+pub use SuiteCase as Case;
 
 /// Why a suite can't be judged: what is wrong, where, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,8 +28,8 @@ pub struct Invalid(pub String);
 
 /// Every case of a suite, in the order of the source and of the rows.
 pub struct Suite {
-    pub cases: Vec<Arc<Case>>,
-    /// The `#[ignore]`d tasks whose rows were not loaded, as their files may not be here.
+    pub cases: Vec<Arc<SuiteCase>>,
+    /// The `#[ignore]`d tasks. Their rows are not loaded, because the files may be absent.
     pub ignored: Vec<&'static TaskFn>,
 }
 
@@ -44,17 +43,18 @@ impl Suite {
             tasks.into_iter().partition(|task| with_ignored || task.ignored.is_none());
         let mut cases = Vec::new();
         for &task in &tasks {
-            let Body::PerRow { load, .. } = task.body else {
-                cases.push(Arc::new(Case::new(task, &task.id(), None)));
+            let id = task.id();
+            let TaskBody::PerRow { load, .. } = task.body else {
+                cases.push(Arc::new(SuiteCase::new(task, &id, None)));
                 continue;
             };
-            let id = task.id();
-            let rows = catch(|| load(root)).flatten().map_err(|fault| {
-                Invalid(format!("{fault} (in the cases of `{id}`, {})", task.source))
+            let rows = catch(|| load(root)).flatten().map_err(|error| {
+                Invalid(format!("{error} (in the cases of `{id}`, {})", task.source))
             })?;
-            cases.extend(rows.into_iter().map(|row| Arc::new(Case::new(task, &id, Some(row)))));
+            cases
+                .extend(rows.into_iter().map(|row| Arc::new(SuiteCase::new(task, &id, Some(row)))));
         }
-        // The loader has compared the rows of each task with one another.
+        // Within one task, the dataset loader has already refused duplicate ids.
         if tasks.len() > 1 {
             refuse_duplicates(&cases)?;
         }
@@ -62,7 +62,7 @@ impl Suite {
     }
 }
 
-fn refuse_duplicates(cases: &[Arc<Case>]) -> Result<(), Invalid> {
+fn refuse_duplicates(cases: &[Arc<SuiteCase>]) -> Result<(), Invalid> {
     let mut seen = HashMap::with_capacity(cases.len());
     for case in cases {
         if let Some(first) = seen.insert(&case.id, case) {
@@ -71,47 +71,4 @@ fn refuse_duplicates(cases: &[Arc<Case>]) -> Result<(), Invalid> {
         }
     }
     Ok(())
-}
-
-/// The agents of a suite.
-#[derive(Clone, Copy)]
-pub struct Agents {
-    pub baseline: Option<&'static AgentFn>,
-    pub candidate: &'static AgentFn,
-}
-
-impl Agents {
-    pub fn find() -> Result<Self, Invalid> {
-        let all = registry::all(|agent: &AgentFn| agent.source);
-        let only = |role, attribute| {
-            let mut agents = all.iter().copied().filter(|agent| agent.role == role);
-            match (agents.next(), agents.next()) {
-                (Some(a), Some(b)) => Err(Invalid(format!(
-                    "a suite has one {attribute}, but both `{}` ({}) and `{}` ({}) are marked so",
-                    a.name, a.source, b.name, b.source
-                ))),
-                (agent, _) => Ok(agent),
-            }
-        };
-        let candidate = only(Role::Candidate, "#[candidate]")?.ok_or_else(|| {
-            Invalid("the suite has no candidate; mark the agent under test #[candidate]".into())
-        })?;
-        Ok(Self { baseline: only(Role::Baseline, "#[baseline]")?, candidate })
-    }
-
-    pub fn variants() -> impl Iterator<Item = &'static AgentFn> {
-        let mut all = registry::all(|agent: &AgentFn| agent.source);
-        // Those that one macro makes share a line.
-        all.sort_by_key(|agent| (agent.source, agent.name));
-        all.into_iter().filter(|agent| agent.role == Role::Variant)
-    }
-
-    pub fn on(&self, side: Side) -> &'static AgentFn {
-        self.baseline.filter(|_| side == Side::Baseline).unwrap_or(self.candidate)
-    }
-
-    /// What an `[[accept]]` entry quotes, so that it lapses when the baseline is replaced.
-    pub fn baseline_identity(&self) -> Option<String> {
-        self.baseline.map(|agent| format!("{}@{}", agent.name, Digest::of(agent.definition)))
-    }
 }

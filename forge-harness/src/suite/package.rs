@@ -1,12 +1,16 @@
+//! The cargo package that a suite belongs to.
+
 use std::{
     env,
     path::{Path, PathBuf},
 };
 
+use forge_harness_store::snapshot;
+
 /// What `main!` knows of the crate that it is expanded in.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
-pub struct Crate {
+pub struct CrateInfo {
     pub package: &'static str,
     pub name: &'static str,
     pub manifest_dir: &'static str,
@@ -17,15 +21,15 @@ pub struct Crate {
 
 /// The package that a suite belongs to, and where its files are.
 pub struct Package {
-    pub compiled: Crate,
-    /// Where relative paths start.
+    pub compiled: CrateInfo,
+    /// The package folder, where relative paths start.
     pub root: PathBuf,
-    /// Where `file!()` starts.
+    /// The workspace folder, where `file!()` starts.
     pub workspace: PathBuf,
 }
 
 impl Package {
-    pub fn locate(compiled: Crate) -> Self {
+    pub fn locate(compiled: CrateInfo) -> Self {
         let root: PathBuf = env::var_os("CARGO_MANIFEST_DIR")
             .unwrap_or_else(|| compiled.manifest_dir.into())
             .into();
@@ -34,7 +38,7 @@ impl Package {
         Self { compiled, root, workspace }
     }
 
-    /// The suite's name, as `cargo test --test` takes it. The crate's own has no dashes.
+    /// The suite's name as `cargo test --test` takes it. The crate's name has lost any dashes.
     pub fn suite(&self) -> &'static str {
         let path = Path::new(self.compiled.file);
         let names = [path.file_stem(), path.parent().and_then(Path::file_name)];
@@ -56,10 +60,7 @@ impl Package {
 
     /// The accepted snapshot, in `snapshots/` beside the test file.
     pub fn snapshot(&self) -> PathBuf {
-        forge_harness_store::snapshot::path(
-            &self.workspace.join(self.compiled.file),
-            self.compiled.name,
-        )
+        snapshot::path(&self.workspace.join(self.compiled.file), self.compiled.name)
     }
 
     /// The folder for runs and caches.
@@ -72,7 +73,7 @@ impl Package {
         self.store().join("runs").join(id)
     }
 
-    /// A path as it is shown to people: from the workspace, as cargo shows its own.
+    /// Formats a path relative to the workspace, as cargo does.
     pub fn show(&self, path: &Path) -> String {
         path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()
     }

@@ -1,29 +1,29 @@
-//! What the attributes register, at link time.
+//! The tasks, agents and set-up functions that the attributes register at link time.
 
 #![expect(missing_docs, reason = "public only for the macros")]
 
-use std::{future::Future, path::Path, pin::Pin, time::Duration};
+use std::{fmt, path::Path, time::Duration};
 
-use forge_harness_agent::{Reply, Turn};
 use forge_harness_dataset::Row;
 
 use crate::{
     Trial,
-    trial::{AnyAgent, Fault},
+    trial::AgentForm,
+    user_code::{UserCall, UserCodeError},
 };
 
-/// A call into the user's code. It stays on its thread, so nothing in it need be `Send`.
-pub type Call<'a, T> = Pin<Box<dyn Future<Output = Result<T, Fault>> + 'a>>;
+// Old names, until `session` has left them.
+pub use {SourceLocation as Source, TaskBody as Body};
 
 /// Where an item is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub struct SourceLocation {
     pub file: &'static str,
     pub line: u32,
 }
 
-impl std::fmt::Display for Source {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for SourceLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
 }
@@ -32,7 +32,7 @@ impl std::fmt::Display for Source {
 pub struct TaskFn {
     pub module: &'static str,
     pub name: &'static str,
-    pub source: Source,
+    pub source: SourceLocation,
     /// The reason of an `#[ignore]`, which may be empty.
     pub ignored: Option<&'static str>,
     pub critical: bool,
@@ -42,11 +42,12 @@ pub struct TaskFn {
     pub weight: f64,
     pub pass_mark: Option<f64>,
     pub timeout: Option<Duration>,
-    /// The text of its assertions; empty if it has none.
+    /// The source text of its `assert!`s; empty if it has none.
     pub assertions: &'static str,
-    /// The text of what it hands to `ensure` and `custom`, which their checks can't tell.
+    /// The source text of its arguments to `ensure` and `custom`, so that an edit there is
+    /// detected.
     pub conditions: &'static str,
-    pub body: Body,
+    pub body: TaskBody,
 }
 
 impl TaskFn {
@@ -59,17 +60,17 @@ impl TaskFn {
     }
 }
 
-pub enum Body {
-    Single(fn(Trial) -> Call<'static, ()>),
+pub enum TaskBody {
+    Single(fn(Trial) -> UserCall<'static, ()>),
     PerRow {
-        load: fn(&Path) -> Result<Vec<Row>, Fault>,
-        run: for<'a> fn(Trial, &'a Row) -> Call<'a, ()>,
+        load: fn(&Path) -> Result<Vec<Row>, UserCodeError>,
+        run: for<'a> fn(Trial, &'a Row) -> UserCall<'a, ()>,
     },
 }
 
 /// What an agent is to the gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum AgentRole {
     Baseline,
     Candidate,
     Variant,
@@ -77,34 +78,27 @@ pub enum Role {
 
 /// A `#[baseline]`, `#[candidate]` or `#[variant]` function.
 pub struct AgentFn {
-    pub role: Role,
+    pub role: AgentRole,
     pub name: &'static str,
-    pub source: Source,
-    /// The text of its body.
+    pub source: SourceLocation,
+    /// The source text of its body, so that an edit there is detected.
     pub definition: &'static str,
-    pub make: Make,
-}
-
-pub enum Make {
-    /// The function answers.
-    Function(for<'a> fn(&'a Turn) -> Call<'a, Reply>),
-    /// The function builds an agent, once a trial.
-    Builder(fn() -> Call<'static, Box<dyn AnyAgent>>),
+    pub form: AgentForm,
 }
 
 /// A `#[setup]` function.
 pub struct SetupFn {
     pub name: &'static str,
-    pub source: Source,
-    pub run: fn() -> Call<'static, ()>,
+    pub source: SourceLocation,
+    pub run: fn() -> UserCall<'static, ()>,
 }
 
 inventory::collect!(TaskFn);
 inventory::collect!(AgentFn);
 inventory::collect!(SetupFn);
 
-/// All registered items of a kind in the order of the source, as inventory's own is unspecified.
-pub fn all<T: inventory::Collect>(source: fn(&T) -> Source) -> Vec<&'static T> {
+/// All registered items of a kind in source order, because inventory's own order is unspecified.
+pub fn all<T: inventory::Collect>(source: fn(&T) -> SourceLocation) -> Vec<&'static T> {
     let mut items: Vec<_> = inventory::iter::<T>.into_iter().collect();
     items.sort_by_key(|item| source(item));
     items

@@ -1,42 +1,40 @@
-//! One agent on one case, once, as the task sees it.
+//! One agent on one case, once: the [`Trial`] that a task is given, and what runs behind it.
 
-mod aside;
 mod ask;
-mod fault;
-mod finish;
+mod context;
+mod dialogue;
 mod local_tasks;
 mod log;
-mod messages;
-mod outage;
-mod player;
+mod message_list;
+mod pending;
 mod replay;
+mod responder;
+mod tool_recorder;
 
-use std::{
-    cell::{Cell, RefCell},
-    fmt, mem,
-    path::Path,
-    rc::Rc,
-    sync::Arc,
-};
+use std::{fmt, mem, path::Path, rc::Rc};
 
 pub use ask::{Ask, AskError};
-pub use fault::{Fault, catch, catch_async, install_panic_hook};
-use forge_harness_agent::{Folder, Reply, Spec, Tool, calls::Scope};
+pub use context::TrialContext;
+use dialogue::Dialogue;
+use forge_harness_agent::{Reply, Tool, calls::Purpose};
 use forge_harness_core::{Message, Transcript};
-use forge_harness_store::journal::Retry;
-pub use log::{Log, Phase, SharedLog};
-pub use player::AnyAgent;
-pub(crate) use player::Player;
+use forge_harness_store::journal::Stop;
+use local_tasks::LocalTasks;
+pub use log::{Phase, TrialLog};
+use pending::PendingChecks;
 pub use replay::Replay;
-use tokio::task::LocalSet;
+pub use responder::{AgentForm, DynAgent, Responder};
 
 use crate::{
-    score::{self, Category, Checking, PendingCheck, Scorer},
-    suite::Case,
+    score::{self, Category, Checking, Scorer},
+    user_code::{UserCall, catch_async},
 };
 
-/// One agent on one case, once. A task asks the agent through it and records its checks on it,
-/// and never learns which agent that is.
+// Old names, until `session` has left them.
+pub use crate::user_code::{UserCodeError as Fault, catch};
+
+/// One agent on one case, once. A task uses it to ask the agent and to record checks, and never
+/// learns which agent it is talking to.
 ///
 /// ```
 /// use forge_harness::prelude::*;
@@ -52,75 +50,46 @@ use crate::{
 /// # fn main() {}
 /// ```
 #[derive(Clone)]
-pub struct Trial(Rc<State>);
+pub struct Trial(Rc<TrialState>);
 
-struct State {
-    setting: Setting,
-    /// The lock makes questions that are asked at once take turns.
-    player: tokio::sync::Mutex<Player>,
-    /// Whether the player answers from an earlier run.
-    rescoring: bool,
-    /// What was said before the trial. It is kept out of the transcript, as no agent of ours said it.
-    history: RefCell<Vec<Message>>,
-    tools: RefCell<Vec<Tool>>,
-    pending: RefCell<Vec<(usize, PendingCheck)>>,
-    /// Whether a waiting scorer's check could reject the run by itself.
-    pending_decides: Cell<bool>,
-    /// What was started with `spawn_local`.
-    local_tasks: RefCell<LocalSet>,
-}
-
-/// What the run gives a trial.
-pub(crate) struct Setting {
-    pub case: Arc<Case>,
-    /// The agent's model calls.
-    pub scope: Scope,
-    /// Whether the trial only raises doubts, which further trials settle.
-    pub screens: bool,
-    /// Whether there will be any such trials.
-    pub reruns: bool,
-    /// How many attempts the trial may take.
-    pub attempts: u32,
-    pub spec: Option<Spec>,
-    /// The package folder.
-    pub root: Arc<Path>,
-    pub folder: Arc<Folder>,
-    pub log: SharedLog,
+struct TrialState {
+    context: TrialContext,
+    dialogue: Dialogue,
+    pending: PendingChecks,
+    local_tasks: LocalTasks,
 }
 
 impl Trial {
-    /// Asks the agent: text, or anything `Serialize`. A second question goes on with the same
-    /// conversation. `.await` the result, or in a task that is not async call
-    /// [`blocking`](Ask::blocking).
+    /// Asks the agent a question: text, or anything `Serialize`. A second question continues the
+    /// same conversation. `.await` the result, or call [`blocking`](Ask::blocking) in a task that
+    /// is not async.
     pub fn ask(&self, input: impl serde::Serialize) -> Ask<'_> {
         Ask::new(self, &input)
     }
 
-    /// Scores a reply and records the check. It returns whatever the score, so one failure hides no
-    /// other. A scorer that takes time runs when the task has ended.
+    /// Scores a reply and records the check. The task goes on even if the check fails, so one
+    /// failure hides no other. A scorer that takes time, such as a judge, runs after the task.
     pub fn check(&self, reply: &Reply, scorer: impl Scorer) {
         let phase = {
-            let mut log = self.log();
+            let mut log = self.context().log();
             if log.stop.is_some() {
                 return;
             }
             mem::replace(&mut log.phase, Phase::Scoring)
         };
         let checks = catch(|| score::checks(scorer, reply));
-        let mut log = self.log();
+        let mut log = self.context().log();
         log.phase = phase;
         let checks = match checks {
             Ok(checks) => checks,
-            Err(panic) => return log.scorer_broke(format!("a scorer {panic}"), Retry::Pointless),
+            Err(panic) => return log.scorer_panicked(&panic),
         };
         for checking in checks {
             match checking {
                 Checking::Ready(Ok(check)) => log.add_check(check),
-                Checking::Ready(Err(error)) => finish::note_broken(&mut log, &error),
+                Checking::Ready(Err(error)) => log.scorer_failed(&error),
                 Checking::Pending(check) => {
-                    self.0.pending_decides.update(|decides| decides || check.is_critical());
-                    let slot = log.open_check(check.name().clone());
-                    self.0.pending.borrow_mut().push((slot, check));
+                    self.0.pending.push(log.open_check(check.name().clone()), check);
                 }
             }
         }
@@ -128,20 +97,20 @@ impl Trial {
 
     /// Records a check of anything else, such as a file that the agent should have written.
     pub fn ensure(&self, name: &str, holds: bool) {
-        let mut log = self.log();
+        let mut log = self.context().log();
         if log.stop.is_none() {
             log.add_check(match holds {
-                true => crate::score::passed(name),
-                false => crate::score::failed(name, Category::Assertion, "does not hold"),
+                true => score::passed(name),
+                false => score::failed(name, Category::Assertion, "does not hold"),
             });
         }
     }
 
-    /// Offers the agent a tool from the next question on, in place of any of the same name. Its
-    /// calls are in the transcript, whether or not the agent reports them.
+    /// Offers the agent a tool from the next question on, replacing any of the same name. Its calls
+    /// are in the transcript, whether or not the agent reports them.
     pub fn tool(&self, tool: impl Into<Tool>) -> &Self {
-        let tool = self.log().witness.watch(tool.into());
-        let mut tools = self.0.tools.borrow_mut();
+        let tool = self.context().log().tool_calls.wrap(tool.into());
+        let mut tools = self.0.dialogue.tools.borrow_mut();
         tools.retain(|offered| offered.name() != tool.name());
         tools.push(tool);
         self
@@ -150,28 +119,55 @@ impl Trial {
     /// Starts the conversation after these messages, such as the first turns of a recorded one.
     /// The agent sees them as its history; they are not scored, and not part of the transcript.
     pub fn history(&self, messages: impl Into<Vec<Message>>) -> &Self {
-        self.0.history.replace(messages.into());
+        self.0.dialogue.history.replace(messages.into());
         self
     }
 
     /// An empty folder of this trial's own, which the agent sees as `turn.dir()`. It is outside
     /// any repository, and kept with the run unless the trial passes.
     pub fn dir(&self) -> &Path {
-        self.0.setting.folder.path()
+        self.context().folder.path()
     }
 
     /// The case's id, such as `questions::sqlite_locked`.
     pub fn id(&self) -> &str {
-        &self.0.setting.case.id
+        &self.context().case_id
     }
 
     /// The whole conversation so far.
     pub fn transcript(&self) -> Transcript {
-        self.log().transcript.clone()
+        self.context().log().transcript.clone()
     }
 
-    pub(crate) fn log(&self) -> std::sync::MutexGuard<'_, Log> {
-        self.0.setting.log.lock()
+    /// Runs a task and then its pending checks, and leaves the result in the context's log.
+    /// `assertions` is the source text of the task's `assert!`s.
+    pub(crate) async fn run<'a>(
+        context: TrialContext,
+        responder: Responder,
+        task: impl FnOnce(Self) -> UserCall<'a, ()>,
+        assertions: &str,
+    ) {
+        let (dialogue, (pending, local_tasks)) = (Dialogue::new(responder), Default::default());
+        let trial = Self(Rc::new(TrialState { context, dialogue, pending, local_tasks }));
+        let TrialState { context, pending, local_tasks, .. } = &*trial.0;
+        // Only the model calls inside `ask` are the agent's.
+        let task_scope = context.scope.aside(Purpose::Live);
+        let task = catch_async(async { task(trial.clone()).await });
+        let ended = local_tasks.run_until(&context.scope, task_scope.enter(task)).await;
+        context.log().add_other_calls(&task_scope);
+        context.log().end_task(ended, assertions);
+        pending.finish(context).await;
+    }
+
+    pub(crate) fn context(&self) -> &TrialContext {
+        &self.0.context
+    }
+
+    /// Records why the task gets no reply, and returns the error for it to pass on.
+    pub(crate) fn stop(&self, stop: Stop) -> AskError {
+        let error = AskError(stop.why().to_owned());
+        self.context().log().stop(stop);
+        error
     }
 }
 

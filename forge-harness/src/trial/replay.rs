@@ -1,29 +1,34 @@
-//! An agent that answers as an earlier trial did, so that the trial can be scored again.
+//! Repeats the replies of an earlier trial, so that the trial can be scored again.
 
 use std::{collections::VecDeque, time::Duration};
 
 use forge_harness_agent::{Reply, Turn};
-use forge_harness_core::{Arguments, Message, Transcript, redact};
-use forge_harness_store::journal::{Stop, TurnEnd};
+use forge_harness_core::{Arguments, Message, Transcript, redact, secret::restore_json};
+use forge_harness_store::journal::{Stop, TrialRecord, TurnEnd};
 
 pub struct Replay {
-    /// Each question that was answered, with the reply.
+    /// Each question that was answered, and its reply.
     turns: VecDeque<(String, Reply)>,
-    /// What kept the agent from answering a last one.
+    /// Why the question after those got no reply.
     stop: Option<Stop>,
 }
 
 impl Replay {
-    pub fn new(transcript: &Transcript, ends: &[TurnEnd], stop: Option<Stop>) -> Self {
+    pub fn new(trial: TrialRecord) -> serde_json::Result<Self> {
+        let ends = trial.turns.unwrap_or_else(|| vec![TurnEnd::of(&trial.transcript)]);
+        // The journal's copy is redacted, and checks have to see what the agent really said.
+        let transcript: Transcript = match restore_json(&serde_json::to_string(&trial.transcript)?)
+        {
+            Ok(restored) => serde_json::from_str(&restored)?,
+            Err(why) => {
+                let stop = Stop::error(format!("this trial can't be rescored: {why}"));
+                return Ok(Self { turns: VecDeque::new(), stop: Some(stop) });
+            }
+        };
         let starts = [TurnEnd::default()].into_iter().chain(ends.iter().copied());
-        let turns = starts.zip(ends).map_while(|(start, end)| turn(transcript, start, *end));
+        let turns = starts.zip(&ends).map_while(|(start, end)| turn(&transcript, start, *end));
         let unanswered = ends.last().map_or(0, |end| end.messages) < transcript.messages.len();
-        Self { turns: turns.collect(), stop: stop.filter(|_| unanswered) }
-    }
-
-    /// One that has no answer, for this reason.
-    pub fn impossible(why: String) -> Self {
-        Self { turns: VecDeque::new(), stop: Some(Stop::error(why)) }
+        Ok(Self { turns: turns.collect(), stop: trial.stop.filter(|_| unanswered) })
     }
 
     pub async fn respond(&mut self, turn: &Turn) -> Result<Reply, Stop> {
@@ -33,7 +38,7 @@ impl Replay {
         if redact(&question) != redact(turn.text()) {
             return Err(unknown());
         }
-        // The task may check the state that its own tools were left in.
+        // Repeat the tool calls, because the task may check the state that they left behind.
         for call in reply.transcript.tool_calls() {
             if let (Some(tool), Arguments::Json(arguments)) =
                 (turn.tool(&call.name), &call.arguments)
@@ -45,6 +50,7 @@ impl Replay {
     }
 }
 
+/// The question and the reply that lie between two points of a transcript.
 fn turn(whole: &Transcript, start: TurnEnd, end: TurnEnd) -> Option<(String, Reply)> {
     let [question, between @ .., answer] = whole.messages.get(start.messages..end.messages)? else {
         return None;

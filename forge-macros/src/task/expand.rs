@@ -67,13 +67,13 @@ fn body(options: &Options, function: &ItemFn) -> TokenStream {
     let finish = |arguments| {
         let call = function::call(&function.sig, arguments);
         quote_spanned! {function::output_span(&function.sig)=>
-            ::forge_harness::__private::nothing(#call?)
+            ::forge_harness::__private::task_output(#call?)
         }
     };
     let Some(cases) = &options.cases else {
         let finish = finish(quote!(#lend __trial));
         return quote! {
-            ::forge_harness::__private::Body::Single(|__trial| {
+            ::forge_harness::__private::TaskBody::Single(|__trial| {
                 ::std::boxed::Box::pin(async move { #finish })
             })
         };
@@ -81,10 +81,11 @@ fn body(options: &Options, function: &ItemFn) -> TokenStream {
     let (row, lend_row) = function::owned(parameters[1]);
     let finish = finish(quote!(#lend __trial, #lend_row __case));
     let load = load(cases, options);
-    let rows = quote_spanned!(parameters[1].span()=> ::forge_harness::__private::rows::<#row>());
+    let rows =
+        quote_spanned!(parameters[1].span()=> ::forge_harness::__private::row_loader::<#row>());
     quote! {{
-        const __FORGE_ROWS: ::forge_harness::__private::Rows<#row> = #rows;
-        ::forge_harness::__private::Body::PerRow {
+        const __FORGE_ROWS: ::forge_harness::__private::RowLoader<#row> = #rows;
+        ::forge_harness::__private::TaskBody::PerRow {
             load: |__root| #load,
             run: |__trial, __row| ::std::boxed::Box::pin(async move {
                 let __case = __FORGE_ROWS.parse(__row)?;

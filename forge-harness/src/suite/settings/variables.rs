@@ -1,25 +1,30 @@
-//! Refuses variables that would silently do nothing, or that are set for good and meant for one run.
+//! Refuses `FORGE_` variables that are misspelt, or that are meant for one run and set for all.
 
-use std::{env, fs, path::Path};
+use std::{env, ffi::OsString, fs, path::Path};
 
 use forge_harness_core::near_miss;
 use toml::Table;
 
-use super::Invalid;
+use crate::suite::Invalid;
 
-/// With one of these a run does not judge the whole suite afresh.
+/// The variables that keep a run from judging the whole suite afresh.
 const FOR_ONE_RUN: [&str; 5] = ["resume", "resume_anyway", "rescore", "shard", "tags"];
-/// The other variables that have no key in the file.
+/// The other variables that have no key in `forge.toml`.
 const WITHOUT_KEY: [&str; 3] = ["base", "plan", "openai_protocol"];
-/// Tables whose variable a user may expect to go on with one of their keys.
+/// The tables for which a user may guess a variable `FORGE_<TABLE>_<KEY>`.
 const TABLES: [&str; 5] = ["budget", "min_scorer_score", "min_tag_score", "pairwise", "prices"];
 
-/// The variable of a setting.
+/// The name of a setting's variable.
 pub fn of(key: &str) -> String {
     format!("FORGE_{}", key.to_uppercase())
 }
 
-/// Other tools have `FORGE_` variables too, so only those that are near one of ours are refused.
+/// The value of a variable, unless it is unset or empty.
+pub fn value(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Other tools use `FORGE_` variables too, so only near misses of our own are refused.
 pub fn refuse_near_misses(keys: &[String]) -> Result<(), Invalid> {
     let keys = || keys.iter().map(String::as_str).chain(FOR_ONE_RUN).chain(WITHOUT_KEY);
     for (name, value) in env::vars_os().filter(|(_, value)| !value.is_empty()) {
@@ -40,10 +45,9 @@ pub fn refuse_near_misses(keys: &[String]) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// cargo sets the variables in the `[env]` of its own settings for every run.
+/// Refuses a one-run variable in the `[env]` of a `.cargo/config.toml`, which sets it for all runs.
 pub fn refuse_committed(root: &Path) -> Result<(), Invalid> {
-    let is_set = |name: &String| env::var_os(name).is_some_and(|value| !value.is_empty());
-    for name in FOR_ONE_RUN.map(of).into_iter().filter(is_set) {
+    for name in FOR_ONE_RUN.map(of).into_iter().filter(|name| value(name).is_some()) {
         let files = [".cargo/config.toml", ".cargo/config"];
         let mut files = root.ancestors().flat_map(|folder| files.map(|file| folder.join(file)));
         let sets_it = |file: &Path| {

@@ -12,21 +12,21 @@ use forge_harness_agent::{
     Spec,
     calls::{Payer, Purpose, Run, Scope},
 };
-use forge_harness_core::{lock, secret::restore_json};
+use forge_harness_core::lock;
 use forge_harness_gate::{Side, TrialId};
-use forge_harness_store::journal::{Journal, Offset, TurnEnd, Writer};
+use forge_harness_store::journal::{Journal, Offset, Writer};
 
 use crate::{
-    suite::{Agents, Case, registry::Role},
-    trial::{Player, Replay},
+    suite::{Agents, SuiteCase, registry::AgentRole},
+    trial::{Replay, Responder},
 };
 
 #[derive(Clone)]
-pub(crate) struct Stage {
-    pub cases: Arc<[Arc<Case>]>,
+pub(crate) struct RunContext {
+    pub cases: Arc<[Arc<SuiteCase>]>,
     pub agents: Agents,
-    /// Answers in place of the agents.
-    pub recording: Option<Arc<Recording>>,
+    /// In a rescoring, the earlier run whose replies stand in for the agents.
+    pub recording: Option<Arc<ReplaySource>>,
     pub spec: Option<Spec>,
     /// The budget, the cache and the rate limits of model calls.
     pub calls: Run,
@@ -37,36 +37,32 @@ pub(crate) struct Stage {
     pub journal: Arc<Writer>,
     pub timeout: Duration,
     pub retries: u32,
-    /// Whether further trials settle what screening finds.
+    /// The setting `reruns`.
     pub reruns: bool,
+    /// Marks the cached replies that this run paid for.
     pub payer: Arc<Payer>,
 }
 
-/// The trials of an earlier run.
-pub(crate) struct Recording {
+/// An earlier run's journal, and where each trial is in it.
+pub(crate) struct ReplaySource {
     journal: Mutex<Journal>,
     offsets: BTreeMap<TrialId, Offset>,
 }
 
-impl Recording {
+impl ReplaySource {
     pub fn new(journal: Journal, offsets: BTreeMap<TrialId, Offset>) -> Self {
         Self { journal: Mutex::new(journal), offsets }
     }
 }
 
-impl Stage {
-    pub fn player(&self, id: TrialId) -> io::Result<Player> {
+impl RunContext {
+    pub fn responder(&self, id: TrialId) -> io::Result<Responder> {
         let Some(recording) = &self.recording else {
-            return Ok(Player::Unbuilt(&self.agents.on(id.side).make));
+            return Ok(Responder::Unbuilt(self.agents.on(id.side).form));
         };
         let offset = *recording.offsets.get(&id).ok_or(io::ErrorKind::NotFound)?;
         let trial = lock(&recording.journal).trial(offset)?;
-        let turns = trial.turns.unwrap_or_else(|| vec![TurnEnd::of(&trial.transcript)]);
-        let stored = serde_json::to_string(&trial.transcript)?;
-        Ok(Player::Replay(match restore_json(&stored) {
-            Ok(said) => Replay::new(&serde_json::from_str(&said)?, &turns, trial.stop),
-            Err(why) => Replay::impossible(format!("this trial can't be rescored: {why}")),
-        }))
+        Ok(Responder::Replay(Replay::new(trial)?))
     }
 
     /// A scope for the model calls of the trial with this number.
@@ -77,9 +73,10 @@ impl Stage {
     /// The name of the variant that stands in for the candidate.
     pub fn variant(&self) -> Option<&'static str> {
         let agent = self.agents.candidate;
-        (agent.role == Role::Variant).then_some(agent.name)
+        (agent.role == AgentRole::Variant).then_some(agent.name)
     }
 
+    /// What messages call the agent on this side.
     pub fn label(&self, side: Side) -> &'static str {
         match side {
             Side::Baseline => "baseline",

@@ -1,13 +1,13 @@
-//! `process::exit` is `ExitProcess` here, which skips `atexit` but does call the executable's TLS
-//! callbacks. The other threads are dead by then, with whatever locks they held, so nothing more is
-//! done than to say why and to change the exit code. A crash is red by itself, and nothing is
-//! captured that would hide its message.
+//! On Windows `process::exit` is `ExitProcess`, which skips `atexit` but calls the executable's TLS
+//! callbacks. By then the other threads are dead and may have left locks held, so the callback only
+//! prints the reason and changes the exit code. A crash needs no hook: it fails the run by itself,
+//! and no capture hides its message.
 
 use std::{ffi::c_void, fs::File, hint, io, os::windows::io::AsHandle, sync::OnceLock};
 
 use forge_harness_gate::Verdict;
 
-use super::{EXITED, say_briefly, start_dying};
+use super::{EXITED, claim_exit, print_reason};
 
 const DLL_PROCESS_DETACH: u32 = 0;
 
@@ -33,8 +33,8 @@ pub fn install(_: impl FnOnce(String, &str) -> String) -> io::Result<()> {
 }
 
 extern "system" fn on_event(_module: *mut c_void, event: u32, _reserved: *mut c_void) {
-    if event == DLL_PROCESS_DETACH && start_dying() {
-        STDERR.get().inspect(|stderr| say_briefly(stderr, EXITED));
+    if event == DLL_PROCESS_DETACH && claim_exit() {
+        STDERR.get().inspect(|stderr| print_reason(stderr, EXITED));
         // SAFETY: the handle of the current process is always valid.
         unsafe { TerminateProcess(GetCurrentProcess(), Verdict::Invalid.exit_code().into()) };
     }

@@ -1,18 +1,20 @@
-//! An agent with a client of its own, or in another language, reports an outage only in words.
+//! Recognizes a provider's outage from the text of an error. An agent that has its own HTTP client,
+//! or is written in another language, reports one in no other way.
 
-/// What providers, their SDKs and HTTP clients write. The last word may go on, as in "limited".
+/// What providers, their SDKs and HTTP clients write. Each is a prefix, so "rate limit" also
+/// matches "rate limited".
 const PHRASES: &str = "rate limit, ratelimit, too many requests, overloaded, throttling, \
     resource exhausted, service unavailable, bad gateway, gateway time, server had an error, \
     error code 500, server error 500, error sending request, connection error, connect error, \
     connection reset, connection refused, connection closed, connection aborted, \
     server disconnected, socket hang up, fetch failed, econnreset, econnrefused, etimedout, \
     timed out, read timeout, connect timeout, timeout error";
-/// 500 is not among them, as an agent that is a server gives it for its own bugs.
+/// 500 is left out, because an agent that is an HTTP server returns it for its own bugs.
 const STATUSES: [&str; 6] = ["408", "429", "502", "503", "504", "529"];
-/// A number is a status only after one of these, and not in "line 503".
+/// A number counts as an HTTP status only after one of these words, so not in "line 503".
 const BEFORE_STATUS: [&str; 4] = ["status", "code", "http", "error"];
 
-/// The phrases and statuses in a text that speak of an outage.
+/// The phrases and HTTP statuses in `text` that indicate an outage.
 pub fn signs(text: &str) -> Vec<&'static str> {
     let words = words(text);
     let phrases = PHRASES.split(", ").filter(|phrase| words.contains(&format!(" {phrase}")));
@@ -22,16 +24,16 @@ pub fn signs(text: &str) -> Vec<&'static str> {
     phrases.chain(statuses).collect()
 }
 
-/// Whether an error speaks of an outage only because it quotes what the model said.
+/// Whether `error` looks like an outage only because it quotes the model's own messages, `said`.
 pub fn is_quoted<'a>(error: &str, said: impl Iterator<Item = &'a str>) -> bool {
     let (signs, quoted) = (signs(error), said.flat_map(signs).collect::<Vec<_>>());
     !signs.is_empty() && signs.iter().all(|sign| quoted.contains(sign))
 }
 
-/// The words in lower case, each between single spaces. `APIConnectionError` is three.
+/// The words of `text` in lower case, each between single spaces. `APIConnectionError` is three.
 fn words(text: &str) -> String {
     let mut words = String::from(" ");
-    for word in without_names(text).split(|c: char| !c.is_ascii_alphanumeric()) {
+    for word in without_field_names(text).split(|c: char| !c.is_ascii_alphanumeric()) {
         let letters = word.as_bytes();
         for (at, letter) in letters.iter().enumerate() {
             let is_lower = |at| letters.get(at).is_some_and(u8::is_ascii_lowercase);
@@ -45,8 +47,8 @@ fn words(text: &str) -> String {
     words
 }
 
-/// Parsers put the name of a field in backticks, as in "missing field `rate_limit`".
-fn without_names(text: &str) -> String {
+/// Drops field names, which parsers quote in backticks, as in "missing field `rate_limit`".
+fn without_field_names(text: &str) -> String {
     let is_name = |piece: &str| piece.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let pieces = text.split('`').enumerate();
     pieces.map(|(at, piece)| if at % 2 == 1 && is_name(piece) { " " } else { piece }).collect()

@@ -1,19 +1,19 @@
-//! A row's input that is a list of messages, as in OpenAI's evals.
+//! Reads a question that is a JSON list of messages, as in the datasets of OpenAI's evals.
 
 use forge_harness_core::{Message, json};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agent::Recorded;
+use forge_harness_agent::Recorded;
 
 #[derive(Deserialize)]
-struct Written {
+struct ListedMessage {
     role: String,
     #[serde(default)]
     content: Value,
 }
 
-impl Written {
+impl ListedMessage {
     fn is_from(&self, roles: &[&str]) -> bool {
         roles.iter().any(|role| self.role.trim().eq_ignore_ascii_case(role))
     }
@@ -30,23 +30,25 @@ impl Written {
     }
 }
 
-/// The earlier messages and the question, if `input` is a JSON list of messages that ends in one.
+/// Splits `input` into a history and a question, if it is a list of messages that ends in one.
 ///
-/// Instructions are kept, since such rows state their task in them. Where there is nothing but
-/// instructions, the last of them is the question.
-pub(crate) fn conversation(input: &str) -> Result<Option<(Vec<Message>, String)>, String> {
-    let list = input.trim_start().starts_with('[').then(|| json::from_str::<Vec<Written>>(input));
-    let Some(Ok(written)) = list else { return Ok(None) };
-    let asks = |it: &Written| it.is_from(&["user", "system", "developer"]) && !it.content.is_null();
-    if !written.last().is_some_and(asks) {
+/// System messages are kept, since such rows state their task in them. If there are only system
+/// messages, the last one is the question.
+pub fn parse(input: &str) -> Result<Option<(Vec<Message>, String)>, String> {
+    let list =
+        input.trim_start().starts_with('[').then(|| json::from_str::<Vec<ListedMessage>>(input));
+    let Some(Ok(listed)) = list else { return Ok(None) };
+    let asks =
+        |it: &ListedMessage| it.is_from(&["user", "system", "developer"]) && !it.content.is_null();
+    if !listed.last().is_some_and(asks) {
         return Ok(None);
     }
     let unusable =
         |why: &dyn std::fmt::Display| format!("the list of messages can't be asked: {why}");
-    if written.iter().any(Written::has_attachment) {
+    if listed.iter().any(ListedMessage::has_attachment) {
         return Err(unusable(&"it has an image or a file; add that with `.attach`"));
     }
-    let mut messages = match written.iter().map(Written::instructions).collect() {
+    let mut messages = match listed.iter().map(ListedMessage::instructions).collect() {
         Some(instructions) => instructions,
         None => with_instructions(&json::from_str(input).map_err(|error| unusable(&error))?),
     };
@@ -66,9 +68,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_list_of_messages_that_ends_in_a_question_is_a_conversation() {
+    fn only_a_list_of_messages_that_ends_in_a_question_is_a_parse() {
         let alone = r#"[{"role": "system", "content": "Add 2 and 2."}]"#;
-        assert_eq!(conversation(alone), Ok(Some((vec![], "Add 2 and 2.".into()))));
+        assert_eq!(parse(alone), Ok(Some((vec![], "Add 2 and 2.".into()))));
         for input in [
             "[]",
             "[1, 2]",
@@ -77,7 +79,7 @@ mod tests {
             r#"[{"role": "user", "name": "Ada"}]"#,
             r#"[{"role": "user", "content": "2+2?"}, {"role": "assistant", "content": "4"}]"#,
         ] {
-            assert_eq!(conversation(input), Ok(None), "{input}");
+            assert_eq!(parse(input), Ok(None), "{input}");
         }
     }
 
@@ -87,7 +89,7 @@ mod tests {
             r#"[{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a"}}]}]"#,
             r#"[{"role": "narrator", "content": "Later."}, {"role": "user", "content": "2+2?"}]"#,
         ] {
-            assert!(conversation(input).is_err(), "{input}");
+            assert!(parse(input).is_err(), "{input}");
         }
     }
 }

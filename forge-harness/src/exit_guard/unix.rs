@@ -1,4 +1,5 @@
-//! A signal handler may do next to nothing, so the dying thread only wakes a healthy one, and waits.
+//! Hooks `exit` and the signals of a crash. Almost nothing is safe in a signal handler, so the
+//! dying thread only wakes a reporting thread, and waits.
 
 use std::{
     ffi::c_int,
@@ -14,42 +15,42 @@ use std::{
 
 use forge_harness_gate::Verdict;
 
-use super::{EXITED, say_briefly, start_dying};
-use crate::{libtest::console, run::in_flight};
+use super::{EXITED, claim_exit, in_flight, print_reason};
+use crate::capture;
 
 const CRASHES: [c_int; 5] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT, libc::SIGILL, libc::SIGFPE];
-/// Stands for an exit where a signal's number is expected.
+/// Stands for a call of `exit` where a signal number is expected.
 const NO_SIGNAL: c_int = 0;
-/// The report may never come, as the dying thread can hold a lock of the allocator.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The report may never come, because the dying thread may hold the allocator's lock.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What a handler needs, made beforehand.
-struct Prepared {
-    /// A forked child inherits the handlers, and its end is its own affair.
+/// What the handlers need, made in advance because they can't allocate.
+struct HandlerState {
+    /// A forked child inherits the handlers, which have to ignore its exit.
     process: u32,
     wake: PipeWriter,
     stderr: File,
 }
 
-static PREPARED: OnceLock<Prepared> = OnceLock::new();
+static HANDLER_STATE: OnceLock<HandlerState> = OnceLock::new();
 
-pub fn install(last_words: impl FnOnce(String, &str) -> String + Send + 'static) -> io::Result<()> {
+pub fn install(report: impl FnOnce(String, &str) -> String + Send + 'static) -> io::Result<()> {
     let (woken, wake) = io::pipe()?;
     let stderr = io::stderr().as_fd().try_clone_to_owned()?.into();
-    let prepared = PREPARED.get_or_init(|| Prepared { process: process::id(), wake, stderr });
+    let state = HANDLER_STATE.get_or_init(|| HandlerState { process: process::id(), wake, stderr });
     thread::Builder::new().name("forge-guard".into()).spawn(move || {
         let Ok((signal, thread)) = wait_for_end(woken) else { return };
         let why = format!("{}{}", cause(signal), in_flight::describe(thread));
-        let _ = (&prepared.stderr).write_all(last_words(why, &console::captured()).as_bytes());
-        exit_invalid()
+        let _ = (&state.stderr).write_all(report(why, &capture::captured()).as_bytes());
+        exit_at_once()
     })?;
     // SAFETY: all zeroes are a `sigaction` with an empty mask. The handlers live as long as the
     // process, can't unwind, and make only calls that are safe in a signal handler.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
         action.sa_sigaction = on_signal as extern "C" fn(c_int) as libc::sighandler_t;
-        // std gives each thread a second stack, for when its own is full.
+        // Use the signal stack that std gives each thread, since its own may have overflowed.
         action.sa_flags = libc::SA_ONSTACK;
         for signal in CRASHES {
             libc::sigaction(signal, &action, ptr::null_mut());
@@ -75,23 +76,23 @@ fn wait_for_end(mut woken: PipeReader) -> io::Result<(c_int, usize)> {
     Ok((signal as c_int, thread))
 }
 
-/// Returns only if the guard is not responsible.
-fn die(signal: c_int) {
-    let ours = PREPARED.get().filter(|prepared| prepared.process == process::id());
-    let Some(Prepared { wake, stderr, .. }) = ours.filter(|_| start_dying()) else { return };
+/// Ends the process, unless the guard is off or this is a forked child.
+fn handle_end(signal: c_int) {
+    let ours = HANDLER_STATE.get().filter(|state| state.process == process::id());
+    let Some(HandlerState { wake, stderr, .. }) = ours.filter(|_| claim_exit()) else { return };
     let message = [signal as usize, in_flight::this_thread()].map(usize::to_ne_bytes);
     let _ = { wake }.write_all(message.as_flattened());
-    thread::sleep(PATIENCE);
-    say_briefly(stderr, cause(signal));
-    exit_invalid()
+    thread::sleep(REPORT_TIMEOUT);
+    print_reason(stderr, cause(signal));
+    exit_at_once()
 }
 
 extern "C" fn on_exit() {
-    die(NO_SIGNAL);
+    handle_end(NO_SIGNAL);
 }
 
 extern "C" fn on_signal(signal: c_int) {
-    die(signal);
+    handle_end(signal);
     // SAFETY: both may be called from a signal handler.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
@@ -99,7 +100,7 @@ extern "C" fn on_signal(signal: c_int) {
     }
 }
 
-fn exit_invalid() -> ! {
+fn exit_at_once() -> ! {
     // SAFETY: unlike `exit`, `_exit` may be called from an exit handler or a signal handler.
     unsafe { libc::_exit(Verdict::Invalid.exit_code().into()) }
 }

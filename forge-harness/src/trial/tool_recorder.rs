@@ -1,87 +1,88 @@
-//! Sees the calls that an agent makes to the trial's tools, so that it need not report them.
+//! Records an agent's calls to the trial's tools, so that the agent does not have to report them.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use forge_harness_agent::Tool;
-use forge_harness_core::{Arguments, Message, ToolCall};
+use forge_harness_core::{Arguments, Message, ToolCall, lock};
 use serde_json::Value;
 
-/// Clones are handles to the same calls.
+/// Clones share the same record.
 #[derive(Clone, Debug, Default)]
-pub struct Witness(Arc<Mutex<Calls>>);
+pub struct ToolCallRecorder(Arc<Mutex<RecordedCalls>>);
 
 #[derive(Debug, Default)]
-struct Calls {
-    /// Those of this turn, in the order that they started.
-    seen: Vec<Seen>,
-    /// How many earlier turns had.
+struct RecordedCalls {
+    /// The calls of the current turn in the order that they started, each with its output.
+    current: Vec<(ToolCall, Result<String, String>)>,
+    /// How many calls the earlier turns made.
     earlier: usize,
 }
 
-#[derive(Debug)]
-struct Seen {
-    call: ToolCall,
-    output: Result<String, String>,
-}
-
-impl Witness {
-    /// The same tool, seen.
-    pub fn watch(&self, tool: Tool) -> Tool {
-        let (witness, inner) = (self.clone(), tool.clone());
-        Tool::new(tool.name(), tool.description(), tool.parameters().clone(), move |with: Value| {
-            let (witness, tool) = (witness.clone(), inner.clone());
-            async move {
-                let number = witness.started(tool.name(), with.clone());
-                let output = tool.call(with).await;
-                let told = output.as_ref().map_err(ToString::to_string);
-                witness.finished(number, told.cloned());
-                output
-            }
-        })
+impl ToolCallRecorder {
+    /// Wraps a tool so that its calls are recorded.
+    pub fn wrap(&self, tool: Tool) -> Tool {
+        let (recorder, inner) = (self.clone(), tool.clone());
+        Tool::new(
+            tool.name(),
+            tool.description(),
+            tool.parameters().clone(),
+            move |input: Value| {
+                let (recorder, tool) = (recorder.clone(), inner.clone());
+                async move {
+                    let number = recorder.started(tool.name(), input.clone());
+                    let output = tool.call(input).await;
+                    let text = output.as_ref().map_err(ToString::to_string);
+                    recorder.finished(number, text.cloned());
+                    output
+                }
+            },
+        )
     }
 
     fn started(&self, name: &str, arguments: Value) -> usize {
-        let mut calls = self.calls();
-        let number = calls.earlier + calls.seen.len();
+        let mut calls = lock(&self.0);
+        let number = calls.earlier + calls.current.len();
         let (id, arguments) = (format!("seen_{}", number + 1), Arguments::Json(arguments));
         let call = ToolCall { id, name: name.into(), arguments, exact_arguments: None };
-        calls.seen.push(Seen { call, output: Err("the call did not finish".into()) });
+        calls.current.push((call, Err("the call did not finish".into())));
         number
     }
 
     fn finished(&self, number: usize, output: Result<String, String>) {
-        let Calls { seen, earlier } = &mut *self.calls();
+        let RecordedCalls { current, earlier } = &mut *lock(&self.0);
         // A call that the agent left running may end in a later turn.
-        if let Some(seen) = number.checked_sub(*earlier).and_then(|at| seen.get_mut(at)) {
-            seen.output = output;
+        if let Some((_, slot)) = number.checked_sub(*earlier).and_then(|at| current.get_mut(at)) {
+            *slot = output;
         }
     }
 
-    /// Ends a turn: adds the calls and results that its messages lack, each in its place.
-    pub fn complete(&self, messages: &mut Vec<Message>) {
-        let seen = {
-            let calls = &mut *self.calls();
-            calls.earlier += calls.seen.len();
-            mem::take(&mut calls.seen)
+    /// Ends a turn: inserts the recorded calls and results that the agent's `messages` lack.
+    pub fn end_turn(&self, messages: &mut Vec<Message>) {
+        let recorded = {
+            let calls = &mut *lock(&self.0);
+            calls.earlier += calls.current.len();
+            mem::take(&mut calls.current)
         };
-        if seen.is_empty() {
+        if recorded.is_empty() {
             return;
         }
         let answered: HashSet<_> = messages.iter().filter_map(call_id).collect();
-        // What goes before each message, and after the last.
+        // What to insert before each message, and after the last. Both are filled in reverse.
         let mut results = vec![Vec::new(); messages.len() + 1];
         let mut unreported = results.clone();
         let mut next_reported = messages.len();
-        for (twin, Seen { call, output }) in twins(&seen, messages).into_iter().zip(seen).rev() {
+        let matches =
+            match_reported(&Vec::from_iter(recorded.iter().map(|(call, _)| call)), messages);
+        for (found, (call, output)) in matches.into_iter().zip(recorded).rev() {
             let result = |id: &str| {
                 let (failed, Ok(text) | Err(text)) = (output.is_err(), output);
                 Message::Tool { call_id: id.into(), text, failed }
             };
-            match twin {
+            match found {
                 Some((at, reported)) => {
                     next_reported = next_reported.min(at);
                     if !answered.contains(&*reported.id) {
@@ -96,15 +97,11 @@ impl Witness {
                 }
             }
         }
-        let mut told = mem::take(messages).into_iter();
+        let mut reported = mem::take(messages).into_iter();
         for (results, unreported) in results.into_iter().zip(unreported) {
             messages.extend(results.into_iter().rev().chain(unreported.into_iter().rev()));
-            messages.extend(told.next());
+            messages.extend(reported.next());
         }
-    }
-
-    fn calls(&self) -> MutexGuard<'_, Calls> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -112,15 +109,18 @@ fn call_id(message: &Message) -> Option<&str> {
     if let Message::Tool { call_id, .. } = message { Some(call_id) } else { None }
 }
 
-/// For each call that was seen, the same one among the messages, with its message's place. An agent
-/// may report other arguments than it passed, so what the arguments don't match, the name does.
-fn twins<'a>(seen: &[Seen], messages: &'a [Message]) -> Vec<Option<(usize, &'a ToolCall)>> {
+/// Finds each recorded call among the calls in `messages`, with the index of its message. An agent
+/// may report other arguments than it passed, so a second pass matches by name alone.
+fn match_reported<'a>(
+    recorded: &[&ToolCall],
+    messages: &'a [Message],
+) -> Vec<Option<(usize, &'a ToolCall)>> {
     let reported = messages.iter().enumerate().flat_map(|(at, message)| match message {
         Message::Assistant { tool_calls, .. } => tool_calls.iter().map(|call| (at, call)).collect(),
         _ => Vec::new(),
     });
     let mut left: Vec<_> = reported.map(Some).collect();
-    let mut twins = vec![None; seen.len()];
+    let mut matches = vec![None; recorded.len()];
     for exact in [true, false] {
         let key = |call: &ToolCall| match &call.arguments {
             Arguments::Json(arguments) if exact => (call.name.clone(), Some(arguments.clone())),
@@ -132,11 +132,11 @@ fn twins<'a>(seen: &[Seen], messages: &'a [Message]) -> Vec<Option<(usize, &'a T
                 free.entry(key(call)).or_default().push_back(slot);
             }
         }
-        for (twin, seen) in twins.iter_mut().zip(seen).filter(|(twin, _)| twin.is_none()) {
-            *twin = free.get_mut(&key(&seen.call)).and_then(|slots| slots.pop_front()?.take());
+        for (found, call) in matches.iter_mut().zip(recorded).filter(|(found, _)| found.is_none()) {
+            *found = free.get_mut(&key(call)).and_then(|slots| slots.pop_front()?.take());
         }
     }
-    twins
+    matches
 }
 
 #[cfg(test)]
@@ -146,16 +146,16 @@ mod tests {
 
     use super::*;
 
-    /// The messages of a turn in which the agent echoed these numbers and told this.
+    /// Summarizes a turn in which the agent called `echo` on `numbers`, and reported `told`.
     async fn completed(numbers: &[u32], mut told: Vec<Message>) -> String {
-        let witness = Witness::default();
-        let echo = witness.watch(Tool::new("echo", "", json!({}), |number: u32| async move {
+        let recorder = ToolCallRecorder::default();
+        let echo = recorder.wrap(Tool::new("echo", "", json!({}), |number: u32| async move {
             if number == 0 { Err("zero".into()) } else { Ok(number) }
         }));
         for number in numbers {
             let _ = echo.call(json!(number)).await;
         }
-        witness.complete(&mut told);
+        recorder.end_turn(&mut told);
         let brief = told.iter().map(|message| match message {
             Message::Assistant { tool_calls, .. } => match &tool_calls[0] {
                 ToolCall { name, arguments: Arguments::Json(json), .. } => {

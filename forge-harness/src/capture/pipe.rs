@@ -1,4 +1,4 @@
-//! A pipe that a thread keeps empty, in bounded memory and with nothing on disk.
+//! A pipe that a background thread drains, in bounded memory and with nothing on disk.
 
 use std::{
     collections::VecDeque,
@@ -12,13 +12,13 @@ use std::{
 use forge_harness_core::{lock, redact};
 use rustix::event::{PollFd, PollFlags, poll};
 
-/// How much is kept of the start of the output,
+/// How many bytes are kept from the start of the output.
 const START: usize = 1 << 20;
-/// and of its end.
+/// How many bytes are kept from its end.
 const END: usize = 3 << 20;
 /// The most that is read at once. A longer line is forwarded in pieces.
 const CHUNK: usize = 1 << 16;
-/// No pipe holds more chunks than this, so any more are a writer that goes on.
+/// A pipe buffers at most this many chunks. Reading more would chase a writer that never stops.
 const CHUNKS: usize = 16;
 
 pub struct Pipe {
@@ -34,27 +34,27 @@ pub enum Sink {
 }
 
 impl Pipe {
-    /// The thread lasts as long as any process can write to the pipe.
+    /// Opens a pipe and starts its thread, which lasts as long as any process can write to it.
     pub fn open(sink: Sink) -> io::Result<(Arc<Self>, PipeWriter)> {
         let (reader, writer) = io::pipe()?;
         rustix::io::ioctl_fionbio(&reader, true)?;
         let pipe = Arc::new(Self { reader, sink: Mutex::new(sink) });
-        let emptied = pipe.clone();
+        let drained = pipe.clone();
         thread::Builder::new().name("forge-output".into()).spawn(move || {
-            while emptied.read_available() {
-                let _ = poll(&mut [PollFd::new(&emptied.reader, PollFlags::IN)], None);
+            while drained.read_available() {
+                let _ = poll(&mut [PollFd::new(&drained.reader, PollFlags::IN)], None);
             }
         })?;
         Ok((pipe, writer))
     }
 
-    /// Gives all that was kept until now, or forwards the rest. It waits for no child process.
+    /// Returns what was kept so far, or forwards an unfinished line. Waits for no child process.
     pub fn flush(&self) -> String {
         self.read_available();
         lock(&self.sink).flush()
     }
 
-    /// Whether more may come.
+    /// Reads what is in the pipe, and returns whether it is still open.
     fn read_available(&self) -> bool {
         let (mut sink, mut chunk) = (lock(&self.sink), [0; CHUNK]);
         for _ in 0..CHUNKS {
@@ -106,7 +106,7 @@ impl Sink {
                     0 => String::new(),
                     _ => format!("\n[{left_out} bytes are left out]\n"),
                 };
-                without_keys(&[start, gap.as_bytes(), end.make_contiguous()].concat())
+                redacted(&[start, gap.as_bytes(), end.make_contiguous()].concat())
             }
             Self::Forwarded { to, unfinished } => {
                 forward(to, &mem::take(unfinished));
@@ -118,10 +118,10 @@ impl Sink {
 
 fn forward(to: &mut File, bytes: &[u8]) {
     // A closed stream changes no verdict.
-    let _ = to.write_all(without_keys(bytes).as_bytes());
+    let _ = to.write_all(redacted(bytes).as_bytes());
 }
 
-fn without_keys(bytes: &[u8]) -> String {
+fn redacted(bytes: &[u8]) -> String {
     redact(&String::from_utf8_lossy(bytes)).into_owned()
 }
 

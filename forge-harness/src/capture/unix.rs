@@ -1,4 +1,4 @@
-//! Points the standard streams at pipes, and back.
+//! Redirects the standard streams to pipes, and back.
 
 use std::{
     fs::File,
@@ -11,7 +11,7 @@ use forge_harness_core::lock;
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 
 use super::{
-    Output,
+    CaptureMode,
     pipe::{Pipe, Sink},
 };
 
@@ -23,8 +23,8 @@ struct Interception {
 
 static CURRENT: Mutex<Option<Interception>> = Mutex::new(None);
 
-/// Takes over standard output and error until [`release`].
-pub fn intercept(output: Output) -> io::Result<()> {
+/// Redirects standard output and error until [`release`].
+pub fn intercept(output: CaptureMode) -> io::Result<()> {
     io::stdout().flush()?;
     let real =
         [io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?];
@@ -37,11 +37,11 @@ pub fn intercept(output: Output) -> io::Result<()> {
         Ok::<_, io::Error>(writer)
     };
     match output {
-        Output::Captured => {
+        CaptureMode::Captured => {
             let writer = open(Sink::kept())?;
             dup2_stdout(&writer).and(dup2_stderr(&writer))?;
         }
-        Output::Shown => {
+        CaptureMode::Shown => {
             for (stream, replace) in real.iter().zip([dup2_stdout, dup2_stderr]) {
                 if !stream.is_terminal() {
                     replace(open(Sink::forwarded(stream.try_clone()?))?)?;
@@ -52,7 +52,7 @@ pub fn intercept(output: Output) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives the streams back, and returns what was captured.
+/// Restores the streams, and returns what was captured.
 pub fn release() -> String {
     let _ = io::stdout().flush();
     let Some(Interception { real: [out, error], pipes }) = lock(&CURRENT).take() else {
@@ -62,7 +62,7 @@ pub fn release() -> String {
     pipes.iter().map(|pipe| pipe.flush()).collect()
 }
 
-/// What was captured so far. It leaves the streams alone, whose locks a crashed thread may hold.
+/// What was captured so far. Does not touch the streams, whose locks a crashed thread may hold.
 pub fn captured() -> String {
     lock(&CURRENT).iter().flat_map(|it| &it.pipes).map(|pipe| pipe.flush()).collect()
 }
