@@ -12,31 +12,31 @@ use std::{
 };
 
 use forge_harness_gate::Verdict;
-use forge_harness_store::report::inert;
+use forge_harness_store::escape;
 
-/// How a command ended that met no error.
+/// How a command ended, unless it met an error.
 #[derive(Clone, Copy, Debug)]
 pub enum Exit {
     /// It did what was asked.
     Done,
-    /// It judged, and exits as a suite with this verdict does.
+    /// It came to a verdict, and exits as a suite with that verdict does.
     Judged(Verdict),
 }
 
-/// Prints the error with its causes, if there is one, and gives the exit code.
+/// Prints the error with its causes, if there is one, and returns the exit code.
 pub fn code(ended: anyhow::Result<Exit>) -> ExitCode {
     match ended {
         Ok(Exit::Done) => ExitCode::SUCCESS,
         Ok(Exit::Judged(verdict)) => verdict.exit_code().into(),
         Err(error) => {
-            let text = inert::block(&format!("{error:#}"), 5);
+            let text = escape::block(&format!("{error:#}"), 5);
             let _ = writeln!(io::stderr(), "error: {text}");
             Verdict::Invalid.exit_code().into()
         }
     }
 }
 
-/// Writes to standard output. A reader that has seen enough, as `head` does, is no error.
+/// Writes to standard output. A pipe that is closed early, as by `head`, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {

@@ -8,19 +8,23 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use forge_harness_store::report::{
-    Report, github,
-    html::{self, Transcripts},
-    inert, junit, markdown, terminal,
+use forge_harness_store::{
+    escape,
+    report::Report,
+    view::{
+        github,
+        html::{self, Transcripts},
+        junit, markdown, terminal,
+    },
 };
 
 use crate::exit;
 
 #[derive(clap::Args)]
-pub struct Output {
+pub struct OutputArgs {
     /// The format [default: by the file's extension, or else text]
     #[arg(long, short)]
-    format: Option<Format>,
+    format: Option<ReportFormat>,
     /// Write to this file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -30,7 +34,7 @@ pub struct Output {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
+enum ReportFormat {
     /// As the suite prints it
     Text,
     /// For a pull request's comment (.md)
@@ -45,11 +49,12 @@ enum Format {
     Github,
 }
 
-impl Output {
-    /// `page` is the report as HTML, where that is on disk already.
+impl OutputArgs {
+    /// Prints, writes or opens `report`. `page` is its HTML file, if one exists already.
     pub fn deliver(self, report: &Report, from: Transcripts, page: Option<PathBuf>) -> Result<()> {
         let format = self.format()?;
-        if report.compared.is_some() && matches!(format, Format::Junit | Format::Github) {
+        if report.compared.is_some() && matches!(format, ReportFormat::Junit | ReportFormat::Github)
+        {
             bail!("a comparison has no verdict to give CI; choose text, markdown, html or json");
         }
         let render = |out: &mut dyn Write, color| format.write(report, from, out, color);
@@ -72,22 +77,22 @@ impl Output {
         if self.open { open(&path) } else { Ok(()) }
     }
 
-    fn format(&self) -> Result<Format> {
+    fn format(&self) -> Result<ReportFormat> {
         let extension = self.output.as_deref().and_then(Path::extension).unwrap_or_default();
         Ok(match (self.format, &*extension.to_string_lossy().to_lowercase()) {
             (Some(format), _) => format,
-            _ if self.open => Format::Html,
-            (_, "" | "txt") => Format::Text,
-            (_, "md") => Format::Markdown,
-            (_, "html" | "htm") => Format::Html,
-            (_, "xml") => Format::Junit,
-            (_, "json") => Format::Json,
+            _ if self.open => ReportFormat::Html,
+            (_, "" | "txt") => ReportFormat::Text,
+            (_, "md") => ReportFormat::Markdown,
+            (_, "html" | "htm") => ReportFormat::Html,
+            (_, "xml") => ReportFormat::Junit,
+            (_, "json") => ReportFormat::Json,
             (_, other) => bail!("no format goes with `.{other}`; name one with --format"),
         })
     }
 }
 
-impl Format {
+impl ReportFormat {
     fn write(
         self,
         report: &Report,
@@ -100,13 +105,13 @@ impl Format {
             Self::Markdown => out.write_all(markdown::render(report).as_bytes()),
             Self::Html => html::write(report, from, out),
             Self::Junit => junit::write(report, out),
-            Self::Json => writeln!(out, "{}", inert::json(&serde_json::to_string(report)?)),
+            Self::Json => writeln!(out, "{}", escape::json(&serde_json::to_string(report)?)),
             Self::Github => out.write_all(github::annotations(report).as_bytes()),
         }
     }
 }
 
 fn open(page: &Path) -> Result<()> {
-    exit::print(|out| writeln!(out, "{}", inert::line(&page.to_string_lossy())))?;
+    exit::print(|out| writeln!(out, "{}", escape::line(&page.to_string_lossy())))?;
     open::that(page).with_context(|| format!("can't start a browser for {}", page.display()))
 }

@@ -1,11 +1,10 @@
 use anyhow::{Context, Result};
 use forge_harness_gate::Side;
 use forge_harness_store::{
-    journal::Journal,
-    report::{Report, html::Transcripts},
+    journal::Journal, report::compare, run::FoundRun, view::html::Transcripts,
 };
 
-use crate::{exit::Exit, output::Output, runs::Run};
+use crate::{exit::Exit, output::OutputArgs};
 
 /// Compare the candidates of two runs, case by case; this gives no verdict
 #[derive(clap::Args)]
@@ -16,19 +15,19 @@ pub struct Args {
     #[arg(default_value = "last")]
     after: String,
     #[command(flatten)]
-    output: Output,
+    output: OutputArgs,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (before, after) = (Run::find(&args.before)?, Run::find(&args.after)?);
-    let mut report = Report::compare(&before.report()?, &after.report()?)
+    let (before, after) = (FoundRun::find(&args.before)?, FoundRun::find(&args.after)?);
+    let mut report = compare::candidates(&before.report()?, &after.report()?)
         .with_context(|| format!("`{}` and `{}` share no case", args.before, args.after))?;
     let paths = [before.journal_path()?, after.journal_path()?];
     let mut cases = Vec::new();
     for (side, path) in [Side::Baseline, Side::Candidate].into_iter().zip(&paths) {
         let Some(path) = path else { continue };
         let mut journal = Journal::open(path)?;
-        report.add_answers(side, &mut journal)?;
+        compare::add_answers(&mut report, side, &mut journal)?;
         cases.push(journal.header.inputs.cases);
     }
     if matches!(cases[..], [before, after] if before != after) {

@@ -5,12 +5,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::run::{SHARD_NOTE, merge};
+use forge_harness::run::merge;
 use forge_harness_store::{
-    report::{Report, github, terminal},
-    runs::REPORT,
+    report::Report,
+    run::RunFolder,
+    view::{github, terminal},
 };
-use walkdir::WalkDir;
 
 use crate::exit::{self, Exit};
 
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    // No earlier report may stand for a merge that fails.
+    // If the merge fails, CI must not find an earlier run's report in its place.
     let suite = args.suite.as_deref().unwrap_or_default();
     write_copy(&Report::invalid(suite, "the merge did not finish".into()))?;
     let mut shards = Vec::new();
@@ -35,8 +35,8 @@ pub fn run(args: Args) -> Result<Exit> {
         ensure!(!found.is_empty(), "{} holds no finished run of a shard", folder.display());
         shards.extend(found);
     }
-    // One that can't be read stays in, for the merge to refuse.
-    let suite_of = |shard: &PathBuf| Some(Report::read(&shard.join(REPORT)).ok()?.suite);
+    // A shard that can't be read is kept, so that the merge reports it.
+    let suite_of = |shard: &PathBuf| Some(RunFolder::at(shard).read_report().ok()?.suite);
     if let Some(wanted) = &args.suite {
         shards.retain(|shard| suite_of(shard).is_none_or(|suite| suite == *wanted));
     }
@@ -60,14 +60,6 @@ fn write_copy(report: &Report) -> Result<()> {
 
 /// The run folders of shards in or under `folder`.
 pub fn shards_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut shards = Vec::new();
-    let mut entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-    while let Some(entry) = entries.next() {
-        let entry = entry.with_context(|| format!("can't read {}", folder.display()))?;
-        if entry.file_type().is_dir() && entry.path().join(SHARD_NOTE).is_file() {
-            shards.push(entry.into_path());
-            entries.skip_current_dir();
-        }
-    }
-    Ok(shards)
+    let shards = RunFolder::under(folder, RunFolder::is_shard)?;
+    Ok(shards.iter().map(|shard| shard.path().into()).collect())
 }

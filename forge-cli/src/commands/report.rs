@@ -1,7 +1,7 @@
 use anyhow::Result;
-use forge_harness_store::report::html::Transcripts;
+use forge_harness_store::{run::FoundRun, view::html::Transcripts};
 
-use crate::{exit::Exit, output::Output, runs::Run};
+use crate::{exit::Exit, output::OutputArgs};
 
 /// Print, write or open the report of a run
 #[derive(clap::Args)]
@@ -10,14 +10,14 @@ pub struct Args {
     #[arg(default_value = "last")]
     run: String,
     #[command(flatten)]
-    output: Output,
+    output: OutputArgs,
     /// Exit as the run did: 101 for a reject, and 2 for an invalid run
     #[arg(long)]
     exit_code: bool,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let run = Run::find(&args.run)?;
+    let run = FoundRun::find(&args.run)?;
     let report = run.report()?;
     let journal = run.journal_path()?;
     let transcripts = journal.as_deref().map_or(Transcripts::None, Transcripts::Of);

@@ -3,18 +3,15 @@ use std::{
     io::{self, Write},
 };
 
-use anyhow::{Context, Result, bail};
-use forge_harness::agent::rules::Review;
-use forge_harness_core::{Arguments, Message};
+use anyhow::{Context, Result, bail, ensure};
+use forge_harness_core::{Arguments, Message, review::Review};
 use forge_harness_store::{
-    journal::{Outcome, Stop, TrialRecord},
-    report::inert,
+    escape,
+    journal::{Journal, Outcome, Stop, TrialRecord},
+    run::FoundRun,
 };
 
-use crate::{
-    exit::{self, Exit},
-    runs::Run,
-};
+use crate::exit::{self, Exit};
 
 /// Print one case's trials, with their checks and whole transcripts
 #[derive(clap::Args)]
@@ -30,25 +27,33 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let run = Run::find(&args.run)?;
-    let mut journal = run.journal()?.with_context(|| {
-        format!("{} has no journal.jsonl, which holds the transcripts", run.folder.display())
-    })?;
+    let run = FoundRun::find(&args.run)?;
+    let folder = run.folder.path().display();
+    let journal = run.journal_path()?;
+    let mut journal =
+        Journal::open(&journal.with_context(|| {
+            format!("{folder} has no journal.jsonl, which holds the transcripts")
+        })?)?;
     let mut found = Vec::new();
     while let Some((offset, trial)) = journal.next_of(|case| case.contains(&args.case))? {
         found.push((trial.case, (trial.variant, trial.side as u8, trial.number), offset));
     }
+    ensure!(
+        !(found.is_empty() && run.folder.is_pruned()),
+        "{folder} has no trial of `{}`; it was pruned, which empties a long journal",
+        args.case
+    );
     let id = choose(&args.case, found.iter().map(|(id, ..)| &**id).collect())?.to_owned();
     found.retain(|(case, ..)| **case == id);
     found.sort_by(|a, b| a.1.cmp(&b.1));
     exit::print(|out| {
         if !args.json {
-            writeln!(out, "case {}", inert::line(&id))?;
+            writeln!(out, "case {}", escape::line(&id))?;
         }
         for (.., offset) in found {
             let trial = journal.trial(offset)?;
             match args.json {
-                true => writeln!(out, "{}", inert::json(&serde_json::to_string(&trial)?))?,
+                true => writeln!(out, "{}", escape::json(&serde_json::to_string(&trial)?))?,
                 false => write_trial(out, &trial)?,
             }
         }
@@ -57,7 +62,8 @@ pub fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// The id that is `name`, or else the only one that ends in it, or else the only one.
+/// Which of the matching case `ids` the user means: the one that equals `name`, or else the only one
+/// that ends in `::name`, or else the only one at all.
 pub fn choose<'a>(name: &str, ids: BTreeSet<&'a str>) -> Result<&'a str> {
     let end = format!("::{name}");
     let ending: Vec<_> = ids.iter().copied().filter(|id| id.ends_with(&end)).collect();
@@ -82,16 +88,16 @@ fn write_trial(out: &mut dyn Write, trial: &TrialRecord) -> io::Result<()> {
     facts.push(format!("{:.1?}", transcript.latency));
     facts.extend(transcript.usage().map(|usage| format!("{} tokens", usage.total())));
     facts.extend(transcript.cost().map(|cost| format!("${cost:.6}")));
-    let (agent, number) = (inert::line(&agent), trial.number + 1);
+    let (agent, number) = (escape::line(&agent), trial.number + 1);
     writeln!(out, "\n---- {agent}, trial {number}: {} ----", facts.join(", "))?;
 
-    let (mut said, mut reviews) = (0, transcript.reviews.iter().peekable());
+    let (mut answers, mut reviews) = (0, transcript.reviews.iter().peekable());
     for message in &transcript.messages {
         if let Message::Assistant { .. } = message {
-            while let Some(review) = reviews.next_if(|review| review.after <= said) {
+            while let Some(review) = reviews.next_if(|review| review.after <= answers) {
                 write_review(out, review)?;
             }
-            said += 1;
+            answers += 1;
         }
         write_message(out, message)?;
     }
@@ -146,5 +152,5 @@ fn write_review(out: &mut dyn Write, review: &Review) -> io::Result<()> {
 }
 
 fn field(out: &mut dyn Write, label: &str, text: &str) -> io::Result<()> {
-    writeln!(out, "{label:>10} | {}", inert::block(text, 11))
+    writeln!(out, "{label:>10} | {}", escape::block(text, 11))
 }

@@ -2,7 +2,7 @@ use std::fs;
 
 use forge_harness_tests::{LIVE, Repo};
 
-use crate::cli;
+use crate::{cli, commit};
 
 #[test]
 fn a_run_is_found_by_id_by_last_and_by_path() {
@@ -35,4 +35,28 @@ fn last_stays_in_its_package_and_an_id_does_not() {
     let (sibling, id) = (workspace.path("crates/two"), run.report()["run"].as_str().unwrap());
     cli(&sibling, "show a").run().exits(2).says("no finished run");
     cli(&sibling, "show a --run").arg(id).run().exits(0);
+}
+
+#[test]
+fn a_pruned_run_is_found_by_its_id() {
+    let repo = Repo::new(LIVE);
+    repo.cases("a").write("forge.toml", "keep_runs = 1");
+    let first = repo.test("").baseline("a=older").candidate("a=older").env("CI", "true").run();
+    repo.test("").run().holds();
+    assert!(!repo.has(&first.folder()));
+
+    let command =
+        |words| cli(repo.root(), words).arg(first.report()["run"].as_str().unwrap()).run();
+    command("show a --run").exits(0).says("older");
+    command("compare").exits(0).says("1 higher");
+    command("accept").exits(2).says("was pruned");
+}
+
+#[test]
+fn a_run_is_found_in_a_tracked_package_at_any_depth() {
+    let (package, repo, deep) = (Repo::new(LIVE), Repo::empty(), "far/down/in/the/tree");
+    let run = package.cases("a").test("").run();
+    commit(repo.write(&format!("{deep}/Cargo.toml"), ""), "First");
+    fs::rename(package.path(".forge"), repo.path(deep).join(".forge")).unwrap();
+    cli(repo.root(), "report").arg(run.report()["run"].as_str().unwrap()).run().exits(0);
 }

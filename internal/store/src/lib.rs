@@ -1,11 +1,14 @@
-//! All that Forge Harness keeps on disk: runs, journals, snapshots and reports.
+//! Everything that Forge Harness keeps on disk: runs, journals, snapshots and reports.
 //!
 //! This crate is internal and promises nothing. Depend on `forge-harness` instead.
 
+pub mod escape;
 pub mod journal;
 pub mod loops;
 pub mod report;
+pub mod run;
 pub mod runs;
 pub mod shards;
 pub mod snapshot;
 pub mod trials;
+pub mod view;

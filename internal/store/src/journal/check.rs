@@ -9,16 +9,16 @@ use super::Diagnosis;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Check {
-    /// With its ordinal, the check's identity: `contains`, `json_fields.total`.
+    /// Such as `contains` or `json_fields.total`. With an ordinal, it identifies the check.
     pub name: Arc<str>,
     /// The name and arguments for people, such as `contains("busy_timeout")`.
     pub label: String,
-    /// Covers the arguments, options, weight, pass mark and whether it is critical.
+    /// A digest of the arguments, options, weight, pass mark and `critical`, which shows an edit.
     pub digest: Digest,
     /// How much it counts in the case's score; above 0.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub weight: f64,
-    /// Whether one failure by the candidate rejects it.
+    /// Whether one failure by the candidate rejects the run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub critical: bool,
     /// From 0 to 1.

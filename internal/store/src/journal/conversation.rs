@@ -1,16 +1,16 @@
 use forge_harness_core::Transcript;
 use serde::{Deserialize, Serialize};
 
-/// How long the parts of a conversation were after an answer.
+/// How far a transcript had come at the end of a turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TurnEnd {
-    /// Its messages.
+    /// The number of messages.
     pub messages: usize,
-    /// Its model calls.
+    /// The number of model calls.
     pub calls: usize,
-    /// Its guard's reviews.
+    /// The number of reviews by the guard.
     pub reviews: usize,
-    /// Its latency, in microseconds.
+    /// The latency so far, in microseconds.
     pub micros: u64,
 }
 
@@ -32,9 +32,9 @@ impl TurnEnd {
 pub struct End {
     /// Why it stopped.
     pub reason: Ending,
-    /// How often the agent answered.
+    /// How many times the agent answered.
     pub turns: usize,
-    /// The simulated user's own account.
+    /// The simulated user's explanation.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub why: String,
 }

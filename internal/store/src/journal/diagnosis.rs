@@ -21,7 +21,7 @@ impl Diagnosis {
 /// The category with its general hint.
 impl From<Category> for Diagnosis {
     fn from(category: Category) -> Self {
-        Self::new(category, category.words().1)
+        Self::new(category, category.name_and_hint().1)
     }
 }
 
@@ -96,15 +96,14 @@ pub enum Category {
     Panic,
     /// The agent missed the trial's deadline.
     Deadline,
-    /// The agent failed by its own account, such as by running out of turns.
+    /// The agent reported a failure, such as by running out of turns.
     AgentFailure,
-    /// The scorer did not say.
+    /// The scorer gave no category.
     Other,
 }
 
 impl Category {
-    /// The name in reports, and the general hint.
-    const fn words(self) -> (&'static str, &'static str) {
+    const fn name_and_hint(self) -> (&'static str, &'static str) {
         match self {
             Self::WrongAnswer => ("wrong answer", "answer exactly what was asked"),
             Self::MissingFact => ("missing fact", "state every fact that the question calls for"),
@@ -145,6 +144,6 @@ impl Category {
 
 impl fmt::Display for Category {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.words().0)
+        f.pad(self.name_and_hint().0)
     }
 }

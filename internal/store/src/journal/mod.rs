@@ -1,17 +1,29 @@
-//! The journal of a run: a header, then a line of JSON for each finished trial.
+//! The journal of a run: a header, then a line of JSON for each finished trial. A run keeps only
+//! scores in memory, and reads transcripts back from here.
 
 mod check;
 mod conversation;
 mod diagnosis;
+mod header;
+mod lines;
 mod reader;
 mod record;
 mod stop;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use check::Check;
 pub use conversation::{End, Ending, TurnEnd};
 pub use diagnosis::{Category, Diagnosis, Hint};
-pub use reader::{Header, Inputs, Journal, Offset};
+pub use header::{JournalHeader, RunInputs};
+pub use lines::JournalOffset;
+pub use reader::Journal;
 pub use record::{Outcome, TrialRecord};
 pub use stop::{Retry, Stop};
-pub use writer::Writer;
+pub use writer::JournalWriter;
+
+// OLD names, to delete once they have no caller.
+pub use self::{
+    JournalHeader as Header, JournalOffset as Offset, JournalWriter as Writer, RunInputs as Inputs,
+};

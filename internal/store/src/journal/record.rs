@@ -1,5 +1,3 @@
-//! A finished trial, as the journal holds it.
-
 use std::{path::PathBuf, sync::Arc};
 
 use forge_harness_core::{
@@ -8,35 +6,35 @@ use forge_harness_core::{
 use forge_harness_gate::{CheckId, CheckScore, Ending, Measurement, Purpose, Scores, Side};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{Check, Diagnosis, End, Stop, TurnEnd};
+use super::{Check, Diagnosis, End, Stop, TurnEnd};
 
-/// What came of a trial.
+/// Whether a trial passed, failed or could not be measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// The agent did what was asked.
     Pass,
-    /// It did not, by its own fault.
+    /// The agent did not, by its own fault.
     Fail,
-    /// It could not be measured.
+    /// The trial could not be measured, as in an outage.
     Error,
 }
 
-/// One agent on one case, once: all that was said, and how it was scored.
+/// A finished trial of one agent on one case: all that was said, and how it was scored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrialRecord {
     /// The case's id.
     pub case: Arc<str>,
-    /// The agent.
+    /// Whether the agent was the baseline or the candidate.
     pub side: Side,
     /// The name of the `#[variant]` that stood in for the candidate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<Arc<str>>,
-    /// Counts this agent's trials on this case, from 0.
+    /// Which of this agent's trials on this case it is, from 0.
     pub number: u32,
-    /// Why it was run.
+    /// Why the gate asked for the trial.
     pub purpose: Purpose,
-    /// What came of it.
+    /// Whether it passed.
     pub outcome: Outcome,
     /// The weighted mean of its checks. An error has none.
     pub score: Option<f64>,
@@ -46,35 +44,35 @@ pub struct TrialRecord {
     /// How many earlier attempts ended in an error.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
-    /// The first of those errors that was the agent's own, and no outage.
+    /// The first of those errors that the agent caused, as opposed to an outage.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own_error: Option<String>,
-    /// Covers its attachments and, in a task without rows, its first question.
+    /// A digest of its attachments and, in a task without rows, its first question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub asked: Digest,
-    /// The checks that ran, each after its ordinal.
+    /// The checks that ran, each with its ordinal among the checks of the same name.
     pub checks: Vec<(u32, Check)>,
     /// The whole conversation.
     pub transcript: Transcript,
-    /// Where each answer leaves the transcript, unless there is one and it ends it.
+    /// Where in the transcript each turn ends. `None` if the whole transcript is one turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Vec<TurnEnd>>,
     /// How each scripted or simulated conversation ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conversations: Vec<End>,
-    /// The model calls of judges and others that are not the agent.
+    /// The model calls that the agent did not make, such as a judge's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_calls: Vec<ModelCall>,
-    /// Whether the cache gave its reply or a judge's in a live run, so that it decides nothing.
+    /// Whether a live run took its reply, or a judge's, from the cache. It then proves nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cached: bool,
-    /// What the whole run had spent when it ended, if anything.
+    /// What the whole run had spent when the trial ended, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spend: Option<Spend>,
-    /// Whether its folder had anything in it at the end.
+    /// Whether the trial left any file in its folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wrote: bool,
-    /// Its folder, if that was kept, from the run's.
+    /// The trial's folder relative to the run's, if it was kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<PathBuf>,
 }
@@ -84,7 +82,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl TrialRecord {
-    /// The checks with their identities.
+    /// The checks with their ids.
     pub fn checks(&self) -> impl Iterator<Item = (CheckId, &Check)> {
         let checks = self.checks.iter();
         checks.map(|(ordinal, check)| {
@@ -92,7 +90,7 @@ impl TrialRecord {
         })
     }
 
-    /// The agent's last words, if it got to any.
+    /// The text of the agent's last message, if there is one.
     pub fn answer(&self) -> Option<&str> {
         let last =
             self.transcript.messages.iter().rfind(|m| matches!(m, Message::Assistant { .. }));
@@ -112,7 +110,8 @@ impl TrialRecord {
         diagnoses
     }
 
-    /// What the gate takes from it.
+    /// The trial as the gate sees it.
+    #[doc(hidden)]
     pub fn measurement(&self) -> Measurement {
         let failed = || self.checks.iter().any(|(_, check)| !check.passed);
         let (answers, spoke) = self.answers();
@@ -120,7 +119,7 @@ impl TrialRecord {
             Some(Stop::Error { .. }) => return Measurement::Error,
             Some(Stop::Failed { .. }) if spoke => Ending::CutShort,
             Some(Stop::Failed { .. }) => Ending::NoReply,
-            // An agent that swallows its errors and says nothing is as dead as one that panics.
+            // An agent that swallows its errors and answers nothing is as broken as one that panics.
             None if !spoke && self.answer().is_some() && (failed() || !self.wrote) => Ending::Mute,
             None => Ending::Finished,
         };
@@ -139,7 +138,7 @@ impl TrialRecord {
         })
     }
 
-    /// The same without keys. Ids stay as they are, as they tie it to its case and checks.
+    /// A copy with keys redacted. Ids are kept, since they tie the trial to its case and checks.
     pub(super) fn redacted(&self) -> serde_json::Result<Self> {
         let Self { stop, own_error, checks, transcript, conversations, other_calls, .. } = self;
         let texts = (stop, own_error, checks, transcript, conversations, other_calls);

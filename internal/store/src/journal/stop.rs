@@ -6,14 +6,14 @@ use super::Category;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
-    /// The agent's fault.
+    /// The agent failed, by its own fault.
     Failed {
         /// The kind of failure.
         category: Category,
         /// What happened.
         why: String,
     },
-    /// It could not be measured.
+    /// The trial could not be measured.
     Error {
         /// What happened.
         why: String,
@@ -26,11 +26,11 @@ pub enum Stop {
 /// Whether another attempt at a trial can help.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Retry {
-    /// The cause may pass.
+    /// The cause may be temporary.
     MayHelp,
-    /// It may pass, but it is the agent's own error and counts against it.
+    /// The cause may be temporary, but the error is the agent's own and counts against it.
     Counted,
-    /// It would end the same way.
+    /// Another attempt would end the same way.
     #[default]
     Pointless,
 }

@@ -1,5 +1,3 @@
-//! One case of a report.
-
 use std::sync::Arc;
 
 use forge_harness_gate::{CaseResult, Finding};
@@ -7,30 +5,31 @@ use serde::{Deserialize, Serialize};
 
 use super::Evidence;
 
-/// One case.
+/// One case of a report.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CaseReport {
     /// What the gate found.
     #[serde(flatten)]
     pub result: CaseResult,
-    /// Its row, or else its task, as `file:line` from the workspace's folder.
+    /// Its row, or else its task, as `file:line` relative to the workspace.
     pub place: String,
     /// The tags of its task and its row.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<Arc<str>>,
     /// The marks of its task and its row.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub marks: Vec<Mark>,
+    pub marks: Vec<CaseMark>,
     /// Its weight in the suite's score, unless that is 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
     /// The mean latency of its trials in microseconds: the baseline's, then the candidate's.
     pub latency_us: [Option<u64>; 2],
-    /// Their mean cost in dollars, likewise.
+    /// The mean cost of its trials in dollars, in the same order.
     #[serde(default, skip_serializing_if = "is_unknown")]
     pub cost: [Option<f64>; 2],
-    /// Trials that show it, where it did not pass and is among the first of its kind.
+    /// Trials that show the finding. Only the first 200 red cases have them, and the first 200
+    /// others that did not pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Box<Evidence>>,
 }
@@ -38,12 +37,13 @@ pub struct CaseReport {
 /// How a case counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mark {
-    /// One failed trial rejects.
+#[non_exhaustive]
+pub enum CaseMark {
+    /// One failed trial rejects the run.
     Critical,
-    /// It rejects when it mostly fails.
+    /// The run is rejected if most of its trials fail.
     MustPass,
-    /// It is also reported apart.
+    /// Its score is also reported separately.
     HeldOut,
 }
 
@@ -65,8 +65,8 @@ impl CaseReport {
         }
     }
 
-    /// Whether it is a reason that the run fails, or is worse or may be so.
-    pub(super) fn is_worrying(&self) -> bool {
+    /// Whether the case fails the run, has regressed or is suspected of it.
+    pub(crate) fn needs_attention(&self) -> bool {
         use Finding::{CriticalFailure, Regressed, Suspected};
         self.result.red
             || matches!(self.result.finding, Regressed(_) | CriticalFailure(_) | Suspected)

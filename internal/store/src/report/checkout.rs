@@ -1,32 +1,25 @@
 //! The commit that a run tested.
 
-use std::{
-    env, fs,
-    path::Path,
-    process::{Command, Stdio},
-    sync::mpsc,
-    thread,
-    time::Duration,
-};
+use std::{env, path::Path, sync::mpsc, thread, time::Duration};
 
-use forge_harness_core::Digest;
+use forge_harness_core::{Digest, Git, whole_file};
 use serde::{Deserialize, Serialize};
 
-use super::surroundings::surroundings;
+use super::surroundings;
 
 /// How long a finished run waits for git.
-const PATIENCE: Duration = Duration::from_secs(5);
+const GIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The state of the repository when a run started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkout {
-    /// The commit. Of a pull request, that is its last one.
+    /// The commit. For a pull request it is the head, and not GitHub's merge.
     pub commit: String,
     /// The branch, as `owner:branch` for a fork's.
     pub branch: Option<String>,
     /// Whether files that git tracks had uncommitted changes.
     pub dirty: bool,
-    /// Covers what else may choose the agent: the build, variables, and files that git does not track.
+    /// A digest of what else may change the agent: the build, variables and untracked files.
     #[serde(default)]
     pub surroundings: Digest,
     /// The pull request's number.
@@ -38,41 +31,42 @@ pub struct Checkout {
 }
 
 /// A [`Checkout`] that git is still working out.
-pub struct PendingCheckout(mpsc::Receiver<Option<Checkout>>);
+pub struct CheckoutQuery(mpsc::Receiver<Option<Checkout>>);
 
-impl PendingCheckout {
-    /// Asks on a thread of its own, so that no trial waits for the answer.
+impl CheckoutQuery {
+    /// Asks about the package at `folder` on a separate thread, so that no trial waits for git.
     pub fn start(folder: &Path, ci: bool) -> Self {
         let ((sender, receiver), folder) = (mpsc::channel(), folder.to_owned());
         let ask = move || {
             let complete =
-                |checkout| Checkout { surroundings: surroundings(&folder, ci), ..checkout };
+                |checkout| Checkout { surroundings: surroundings::digest(&folder, ci), ..checkout };
             sender.send(Checkout::of(&folder).map(complete))
         };
-        // Without a thread the run has no commit, as it has none without git.
+        // If no thread starts, the report has no commit, just as without git.
         let _ = thread::Builder::new().name("forge-git".into()).spawn(ask);
         Self(receiver)
     }
 
+    /// The answer, or `None` outside git or after a timeout.
     pub fn wait(&self) -> Option<Checkout> {
-        self.0.recv_timeout(PATIENCE).ok()?
+        self.0.recv_timeout(GIT_TIMEOUT).ok()?
     }
 }
 
 #[derive(Deserialize)]
-struct Event {
-    pull_request: PullRequest,
+struct GithubEvent {
+    pull_request: EventPullRequest,
 }
 
 #[derive(Deserialize)]
-struct PullRequest {
+struct EventPullRequest {
     number: u32,
-    head: Tip,
-    base: Tip,
+    head: BranchTip,
+    base: BranchTip,
 }
 
 #[derive(Deserialize)]
-struct Tip {
+struct BranchTip {
     sha: String,
     #[serde(rename = "ref")]
     branch: String,
@@ -84,18 +78,18 @@ impl Checkout {
     fn of(folder: &Path) -> Option<Self> {
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let Some(sha) = variable("GITHUB_SHA") else { return Self::ask_git(folder) };
-        // Without git, GitHub's checkout unpacks an archive.
+        // On a runner without git, actions/checkout unpacks an archive, which has no `.git`.
         let unpacked = || {
             let inside = folder.starts_with(variable("GITHUB_WORKSPACE")?);
             inside.then(|| Self { commit: sha.clone(), ..Self::default() })
         };
         let mut checkout = Self::ask_git(folder).or_else(unpacked)?;
-        let event = || serde_json::from_slice(&fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok();
+        let event = || whole_file::read_json(variable("GITHUB_EVENT_PATH")?).ok();
         let is_merge = variable("GITHUB_REF").is_some_and(|name| name.starts_with("refs/pull/"));
-        // A workflow may check out anything else, of which its event says nothing.
+        // A workflow may check out any other commit, and the event is then not about that one.
         let is_triggering = checkout.commit == sha;
         match event() {
-            Some(Event { pull_request })
+            Some(GithubEvent { pull_request })
                 if (is_merge && is_triggering) || checkout.commit == pull_request.head.sha =>
             {
                 checkout.attribute_to(pull_request);
@@ -106,7 +100,7 @@ impl Checkout {
         Some(checkout)
     }
 
-    fn attribute_to(&mut self, PullRequest { number, head, base }: PullRequest) {
+    fn attribute_to(&mut self, EventPullRequest { number, head, base }: EventPullRequest) {
         // A fork's `main` must not pass for ours.
         let is_fork = head.label.split(':').next() != base.label.split(':').next();
         self.branch = Some(if is_fork { head.label } else { head.branch });
@@ -117,8 +111,8 @@ impl Checkout {
 
     fn ask_git(folder: &Path) -> Option<Self> {
         folder.ancestors().find(|folder| folder.join(".git").exists())?;
-        let status =
-            git(folder, "status --porcelain=v2 --branch --no-ahead-behind --untracked-files=no")?;
+        let words = "status --porcelain=v2 --branch --no-ahead-behind --untracked-files=no";
+        let status = Git::at(folder).run(words, &[]).ok()?;
         let header = |name, absent| {
             let value = status.lines().find_map(|line| line.strip_prefix(name));
             value.filter(|value| *value != absent).map(String::from)
@@ -130,12 +124,4 @@ impl Checkout {
             ..Self::default()
         })
     }
-}
-
-/// What git prints for these words.
-pub fn git(folder: &Path, words: &str) -> Option<String> {
-    let mut git = Command::new("git");
-    git.args(words.split(' ')).env("GIT_OPTIONAL_LOCKS", "0").current_dir(folder);
-    let output = git.stderr(Stdio::null()).output().ok().filter(|it| it.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).into())
 }

@@ -10,88 +10,91 @@ use forge_harness_gate::{
     Against, CaseResult, Counts, Difference, Finding, Group, Side, Summary, Verdict,
 };
 
-use super::{AgentReport, CaseReport, EVIDENCE, Evidence, Exhibits, Mark, Report};
+use super::{
+    AgentReport, CaseMark, CaseReport, Evidence, EvidenceCollector, MAX_CASES_WITH_EVIDENCE, Report,
+};
 use crate::journal::Journal;
 
-impl Report {
-    /// Holds the candidate of `after` against that of `before`, over the cases that both have.
-    ///
-    /// A case that scores lower is suspected, and one that scores higher is improved. `None` if
-    /// they share no case.
-    pub fn compare(before: &Self, after: &Self) -> Option<Self> {
-        let earlier: HashMap<_, _> = before.cases.iter().map(|it| (&it.result.id, it)).collect();
-        let shared = |new: &CaseReport| Some(pair(earlier.get(&new.result.id)?, new));
-        let cases: Vec<_> = after.cases.iter().filter_map(shared).collect();
-        cases.first()?;
+/// Compares the candidate of `after` with that of `before`, over the cases that both have.
+///
+/// A case that scores lower is suspected, and one that scores higher is improved. `None` if
+/// they share no case.
+pub fn candidates(before: &Report, after: &Report) -> Option<Report> {
+    let earlier: HashMap<_, _> = before.cases.iter().map(|it| (&it.result.id, it)).collect();
+    let shared = |new: &CaseReport| Some(pair(earlier.get(&new.result.id)?, new));
+    let cases: Vec<_> = after.cases.iter().filter_map(shared).collect();
+    cases.first()?;
 
-        let count = |kind| cases.iter().filter(|case| case.result.finding == kind).count();
-        let (lower, higher) = (count(Finding::Suspected), count(Finding::Improved));
-        let names = [before, after].map(|it| it.run.clone().unwrap_or_else(|| it.suite.clone()));
-        let mut notes = vec![
-            format!(
-                "the baseline is the candidate of {}, the candidate that of {}",
-                names[0], names[1]
-            ),
-            "nothing was run again, so a difference may be noise".into(),
-        ];
-        for (name, run) in names.iter().zip([before, after]) {
-            let only = run.cases.len().saturating_sub(cases.len());
-            notes.extend(
-                (only > 0).then(|| format!("cases left out, as only {name} has them: {only}")),
-            );
-        }
-        let mut tagged: BTreeMap<Arc<str>, Vec<_>> = BTreeMap::new();
-        for case in &cases {
-            case.tags.iter().for_each(|tag| tagged.entry(tag.clone()).or_default().push(case));
-        }
-        let held_out: Vec<_> =
-            cases.iter().filter(|it| it.marks.contains(&Mark::HeldOut)).collect();
-        let all: Vec<_> = cases.iter().collect();
-        let agent = |run: &Self, side| {
-            let Summary { p95_latency, cost, .. } = run.candidate.summary;
-            let summary = Summary { p95_latency, cost, ..summary(&all, side) };
-            AgentReport { name: run.candidate.name.clone(), summary }
-        };
-        Some(Self {
-            verdict: Verdict::Hold,
-            reasons: vec![format!("{lower} lower and {higher} higher, of {} cases", cases.len())],
-            notes,
-            baseline: agent(before, Side::Baseline),
-            candidate: agent(after, Side::Candidate),
-            difference: difference(&all),
-            tags: tagged.into_iter().map(|(tag, cases)| (tag, group(&cases))).collect(),
-            held_out: (!held_out.is_empty()).then(|| group(&held_out)),
-            compared: Some(names),
-            workspace: after.workspace.clone(),
-            place: after.place.clone(),
-            cases,
-            ..Self::invalid(&after.suite, String::new())
-        })
+    let count = |kind| cases.iter().filter(|case| case.result.finding == kind).count();
+    let (lower, higher) = (count(Finding::Suspected), count(Finding::Improved));
+    let names = [before, after].map(|it| it.run.clone().unwrap_or_else(|| it.suite.clone()));
+    let mut notes = vec![
+        format!(
+            "the baseline is the candidate of {}, the candidate that of {}",
+            names[0], names[1]
+        ),
+        "nothing was run again, so a difference may be noise".into(),
+    ];
+    for (name, run) in names.iter().zip([before, after]) {
+        let only = run.cases.len().saturating_sub(cases.len());
+        notes
+            .extend((only > 0).then(|| format!("cases left out, as only {name} has them: {only}")));
     }
+    let mut tagged: BTreeMap<Arc<str>, Vec<_>> = BTreeMap::new();
+    for case in &cases {
+        case.tags.iter().for_each(|tag| tagged.entry(tag.clone()).or_default().push(case));
+    }
+    let held_out: Vec<_> =
+        cases.iter().filter(|it| it.marks.contains(&CaseMark::HeldOut)).collect();
+    let all: Vec<_> = cases.iter().collect();
+    let agent = |run: &Report, side| {
+        let Summary { p95_latency, cost, .. } = run.candidate.summary;
+        let summary = Summary { p95_latency, cost, ..summary(&all, side) };
+        AgentReport { name: run.candidate.name.clone(), summary }
+    };
+    Some(Report {
+        suite: after.suite.clone(),
+        verdict: Verdict::Hold,
+        reasons: vec![format!("{lower} lower and {higher} higher, of {} cases", cases.len())],
+        notes,
+        baseline: agent(before, Side::Baseline),
+        candidate: agent(after, Side::Candidate),
+        difference: difference(&all),
+        tags: tagged.into_iter().map(|(tag, cases)| (tag, group(&cases))).collect(),
+        held_out: (!held_out.is_empty()).then(|| group(&held_out)),
+        compared: Some(names),
+        workspace: after.workspace.clone(),
+        place: after.place.clone(),
+        cases,
+        ..Report::default()
+    })
+}
 
-    /// Gives a comparison's lower cases the answers of `side`, from the journal of that side's run.
-    pub fn add_answers(&mut self, side: Side, journal: &mut Journal) -> io::Result<()> {
-        let lower = self.cases.iter_mut().filter(|case| case.is_worrying()).take(EVIDENCE);
-        let mut wanted: HashMap<_, _> =
-            lower.map(|case| (case.result.id.clone(), (case, Exhibits::default()))).collect();
-        while let Some((offset, mut trial)) = journal.next_of(|case| wanted.contains_key(case))? {
-            if let Some((_, exhibits)) = wanted.get_mut(&trial.case)
-                && (trial.side, &trial.variant) == (Side::Candidate, &None)
-            {
-                trial.side = side;
-                exhibits.offer(&trial, offset);
-            }
+/// Gives a comparison's lower cases the answers of `side`, from the journal of that side's run.
+pub fn add_answers(comparison: &mut Report, side: Side, journal: &mut Journal) -> io::Result<()> {
+    let lower = comparison
+        .cases
+        .iter_mut()
+        .filter(|case| case.needs_attention())
+        .take(MAX_CASES_WITH_EVIDENCE);
+    let mut wanted: HashMap<_, _> =
+        lower.map(|case| (case.result.id.clone(), (case, EvidenceCollector::default()))).collect();
+    while let Some((offset, mut trial)) = journal.next_of(|case| wanted.contains_key(case))? {
+        if let Some((_, collector)) = wanted.get_mut(&trial.case)
+            && (trial.side, &trial.variant) == (Side::Candidate, &None)
+        {
+            trial.side = side;
+            collector.offer(&trial, offset);
         }
-        for (case, exhibits) in wanted.into_values() {
-            let (found, known) =
-                (exhibits.read(journal)?, case.evidence.take().unwrap_or_default());
-            case.evidence = Some(Box::new(Evidence {
-                baseline: found.baseline.or(known.baseline),
-                candidate: found.candidate.or(known.candidate),
-            }));
-        }
-        Ok(())
     }
+    for (case, collector) in wanted.into_values() {
+        let (found, known) = (collector.read(journal)?, case.evidence.take().unwrap_or_default());
+        case.evidence = Some(Box::new(Evidence {
+            baseline: found.baseline.or(known.baseline),
+            candidate: found.candidate.or(known.candidate),
+        }));
+    }
+    Ok(())
 }
 
 fn pair(old: &CaseReport, new: &CaseReport) -> CaseReport {
@@ -104,8 +107,8 @@ fn pair(old: &CaseReport, new: &CaseReport) -> CaseReport {
         _ if candidate.passed == 0 => Finding::KnownFailure,
         _ => Finding::Flaky,
     };
-    let exhibit = |case: &CaseReport| case.evidence.as_ref()?.candidate.clone();
-    let evidence = Evidence { baseline: exhibit(old), candidate: exhibit(new) };
+    let excerpt = |case: &CaseReport| case.evidence.as_ref()?.candidate.clone();
+    let evidence = Evidence { baseline: excerpt(old), candidate: excerpt(new) };
     let (id, baseline) = (new.result.id.clone(), Some(baseline));
     CaseReport {
         result: CaseResult { id, finding, red: false, baseline, snapshot: None, candidate },

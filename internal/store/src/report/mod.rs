@@ -1,23 +1,14 @@
-//! The one model of a run's result. The terminal report, `report.json`, Markdown, JUnit and the
-//! HTML page are views of it.
+//! The model of a run's result. [`view`](crate::view) renders it.
 
+mod bar_change;
 mod case;
 mod checkout;
-mod compare;
-mod departure;
+mod collector;
+pub mod compare;
 mod evidence;
-mod files;
-pub mod github;
-pub mod html;
-pub mod inert;
-#[cfg(feature = "junit")]
-pub mod junit;
-pub mod markdown;
 mod pairwise;
 pub mod place;
 mod surroundings;
-pub mod tables;
-pub mod terminal;
 mod variant;
 
 use std::{
@@ -28,69 +19,70 @@ use std::{
     sync::Arc,
 };
 
-pub use case::{CaseReport, Mark};
-pub use checkout::Checkout;
-pub use checkout::{PendingCheckout, git};
-pub use departure::Departure;
-pub use evidence::{EVIDENCE, Exhibits};
-pub use evidence::{Evidence, Exhibit};
-pub use files::PAGE;
-use forge_harness_core::{Spend, redact, whole_file};
-pub use pairwise::{Comparison, Pairwise, Preference};
-use serde::{Deserialize, Serialize};
-pub use surroundings::variables;
-pub use variant::VariantReport;
-
-use crate::{
-    journal::{Category, Diagnosis, Hint},
-    snapshot::Changes,
-};
+pub use bar_change::BarChange;
+pub use case::{CaseMark, CaseReport};
+pub use checkout::{Checkout, CheckoutQuery};
+pub use collector::EvidenceCollector;
+pub use evidence::{Evidence, MAX_CASES_WITH_EVIDENCE, TrialExcerpt};
+use forge_harness_core::{Format, Spend, redact, whole_file};
 use forge_harness_gate::{
     Accept, AcceptUse, CaseResult, Decision, Difference, Finding, Group, Reason, Shard, Summary,
     Verdict,
 };
+pub use pairwise::{PairwiseCase, PairwiseReport, Preference};
+use serde::{Deserialize, Serialize};
+pub use surroundings::variables_digest;
+pub use variant::VariantReport;
 
-const FORMAT: u32 = 1;
+use crate::{
+    journal::{Category, Diagnosis, Hint},
+    snapshot::SnapshotChanges,
+};
 
-/// What came of a run. It serializes as `report.json`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// OLD names and paths, to delete with old.rs once they have no caller.
+mod old;
+pub use old::*;
+
+/// A run's result. It serializes as `report.json`.
+// A new field needs `#[serde(default)]`, so that stored reports still open.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    format: u32,
+    format: Format<1>,
     /// The suite's name.
     pub suite: String,
-    /// Its package's name.
+    /// The name of the suite's package.
     pub package: String,
-    /// The commit that it tested, unless it ran outside git.
+    /// The commit that was tested, unless the suite is outside git.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkout: Option<Checkout>,
     /// The run's id, which names its folder. A run that could not start has none.
     pub run: Option<String>,
-    /// The ids of the two runs, where this is a comparison and so has no verdict of its own.
+    /// The ids of the two runs, if this is a comparison. A comparison has no verdict of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compared: Option<[String; 2]>,
-    /// The workspace's folder from the repository's root, with a closing `/` unless it is empty.
+    /// The workspace's folder relative to the repository. It is empty or ends in `/`.
     pub workspace: String,
-    /// The suite's source, or the file and line that kept it from starting, from the workspace.
+    /// The suite's file, or the `file:line` that kept it from starting, relative to the workspace.
     pub place: String,
     /// The verdict.
     pub verdict: Verdict,
-    /// Why, the gravest first.
+    /// The reasons for the verdict as text, the most serious first.
     pub reasons: Vec<String>,
-    /// The gate's own reasons, for programs. The verdict may have others, such as a stale snapshot.
+    /// The same reasons, typed. Reports that older releases stored may lack some or all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub grounds: Vec<Reason>,
-    /// What else to know, such as what the verdict does not vouch for.
+    /// Remarks that don't decide the verdict, such as what it does not cover.
     pub notes: Vec<String>,
     /// Whether only some of the suite's cases were run.
     pub partial: bool,
-    /// The shard that it is of. Its verdict is then not the suite's.
+    /// Which shard ran, if this is one. The verdict is then not the suite's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
-    /// The ids of the shards that it was merged from, each with what it spent.
+    /// For a merged run, the run id of each shard and what that shard spent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub merged: BTreeMap<String, Spend>,
-    /// Whether it is a promotion with regressions, which a person should look at.
+    /// Whether this is a promotion with regressions, which a person should look at.
     pub needs_review: bool,
     /// The cases that are proven to be worse.
     pub regressions: Vec<Arc<str>>,
@@ -107,48 +99,50 @@ pub struct Report {
     /// The `#[variant]` agents.
     pub variants: Vec<VariantReport>,
     /// Which agent a judge preferred, where `[pairwise]` is set.
-    pub pairwise: Option<Pairwise>,
+    pub pairwise: Option<PairwiseReport>,
     /// What the run's model calls cost, judges and recording included, if it made any.
     pub spend: Option<Spend>,
-    /// The candidate's score less the baseline's.
+    /// The candidate's score minus the baseline's.
     pub difference: Option<Difference>,
-    /// The cases with each tag.
+    /// The scores of the cases with each tag.
     pub tags: BTreeMap<Arc<str>, Group>,
-    /// The held-out cases, if there are any.
+    /// The scores of the held-out cases, if there are any.
     pub held_out: Option<Group>,
     /// The candidate's failures by category, the commonest first.
     pub failures: Vec<FailureGroup>,
     /// How the cases differ from those in the snapshot.
-    pub changes: Changes,
+    pub changes: SnapshotChanges,
     /// How the change moves the bar, where the run was held to a base branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub departures: Option<Vec<Departure>>,
+    pub departures: Option<Vec<BarChange>>,
     /// What each `[[accept]]` entry did.
     pub accepts: Vec<AcceptUse>,
     /// The entries that would accept what was rejected.
     pub to_accept: Vec<Accept>,
     /// Where to look and what to run next, the free things first.
-    pub next: Vec<Step>,
+    pub next: Vec<NextStep>,
     /// Every case that was selected.
     pub cases: Vec<CaseReport>,
 }
 
 /// One agent over the whole suite.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AgentReport {
-    /// Its function's name. A snapshot that serves as the baseline has none.
+    /// The name of the agent's function. A snapshot that serves as the baseline has none.
     pub name: Option<String>,
-    /// Its figures.
+    /// Its score, latency and cost.
     #[serde(flatten)]
     pub summary: Summary,
 }
 
 /// The cases in which the candidate made one kind of mistake.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FailureGroup {
     /// The kind of mistake.
     pub category: Category,
-    /// What would help the first of them.
+    /// The hint of the first of the cases.
     pub hint: Hint,
     /// The cases.
     pub cases: Vec<Arc<str>>,
@@ -156,7 +150,8 @@ pub struct FailureGroup {
 
 /// A path to look at, or a command to run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
+#[non_exhaustive]
+pub struct NextStep {
     /// What it is for, in a word.
     pub label: String,
     /// The path or command.
@@ -165,53 +160,27 @@ pub struct Step {
 
 impl Report {
     /// The report of a run that could not start.
+    #[doc(hidden)]
     pub fn invalid(suite: &str, reason: String) -> Self {
+        let why = redact(&reason).into_owned();
         Self {
-            format: FORMAT,
             suite: suite.into(),
-            package: String::new(),
-            checkout: None,
-            run: None,
-            compared: None,
-            workspace: String::new(),
-            place: String::new(),
             verdict: Verdict::Invalid,
-            reasons: vec![redact(&reason).into()],
-            grounds: Vec::new(),
-            notes: Vec::new(),
-            partial: false,
-            shard: None,
-            merged: BTreeMap::new(),
-            needs_review: false,
-            regressions: Vec::new(),
-            fixed: Vec::new(),
-            critical_failures: Vec::new(),
-            baseline: AgentReport::default(),
-            snapshot: None,
-            candidate: AgentReport::default(),
-            variants: Vec::new(),
-            pairwise: None,
-            spend: None,
-            difference: None,
-            tags: BTreeMap::new(),
-            held_out: None,
-            failures: Vec::new(),
-            changes: Changes::default(),
-            departures: None,
-            accepts: Vec::new(),
-            to_accept: Vec::new(),
-            next: Vec::new(),
-            cases: Vec::new(),
+            reasons: vec![why.clone()],
+            grounds: vec![Reason::HarnessError { why }],
+            ..Self::default()
         }
     }
 
     /// The report of what the gate decided.
+    #[doc(hidden)]
     pub fn of(suite: &str, decision: Decision) -> Self {
         let ids = |is: fn(&CaseResult) -> bool| {
             decision.cases.iter().filter(|case| is(case)).map(|case| case.id.clone()).collect()
         };
         let agent = |summary| AgentReport { name: None, summary };
         Self {
+            suite: suite.into(),
             verdict: decision.verdict,
             reasons: decision.reasons.iter().map(ToString::to_string).collect(),
             grounds: decision.reasons,
@@ -229,11 +198,12 @@ impl Report {
             accepts: decision.accepts,
             to_accept: decision.to_accept,
             cases: decision.cases.into_iter().map(CaseReport::new).collect(),
-            ..Self::invalid(suite, String::new())
+            ..Self::default()
         }
     }
 
     /// Adds a reason why the run is invalid. A proven reject stays one.
+    #[doc(hidden)]
     pub fn invalidate(&mut self, reason: String) {
         let reason = redact(&reason).into_owned();
         match self.verdict {
@@ -244,25 +214,14 @@ impl Report {
         (self.verdict, self.needs_review) = (Verdict::Invalid, false);
     }
 
-    /// The word that heads it, such as `REJECT`.
-    fn title(&self) -> String {
-        match self.compared {
-            Some(_) => "COMPARED".into(),
-            None if self.awaits_merge() => "SHARD".into(),
-            None => self.verdict.to_string().to_uppercase(),
-        }
-    }
-
-    /// Whether it is a shard's that found nothing wrong, which is no pass.
-    fn awaits_merge(&self) -> bool {
-        self.shard.is_some() && self.verdict == Verdict::Hold
-    }
-
+    /// Adds a [`NextStep`].
+    #[doc(hidden)]
     pub fn suggest(&mut self, label: &str, text: String) {
-        self.next.push(Step { label: label.into(), text });
+        self.next.push(NextStep { label: label.into(), text });
     }
 
-    /// Groups the cases by their diagnoses, which go with `self.cases`.
+    /// Fills `failures` from the diagnoses of each case, given in the order of `cases`.
+    #[doc(hidden)]
     pub fn group_failures<'a>(&mut self, diagnoses: impl Iterator<Item = &'a [Diagnosis]>) {
         let mut groups = BTreeMap::new();
         for (case, diagnoses) in self.cases.iter().zip(diagnoses) {
@@ -276,19 +235,29 @@ impl Report {
         self.failures.sort_by_key(|group| std::cmp::Reverse(group.cases.len()));
     }
 
-    /// Writes it as JSON, making the folder if need be.
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        fs::create_dir_all(path.with_file_name(""))?;
-        whole_file::write_with(path, |file| {
-            serde_json::to_writer(&mut *file, self)?;
-            writeln!(file)
-        })
+    /// Sets `variants`, with a note for each that met an error.
+    #[doc(hidden)]
+    pub fn set_variants(&mut self, variants: Vec<VariantReport>) {
+        for VariantReport { name, error, .. } in &variants {
+            let note = |error| format!("the variant {name} met an error: {error}");
+            self.notes.extend(error.iter().map(note));
+        }
+        self.variants = variants;
     }
 
-    /// Reads a `report.json`.
+    /// Reads a `report.json`. One in a newer format is refused.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let text = fs::read_to_string(path)?;
-        forge_harness_core::version::check(&text, FORMAT)?;
-        Ok(serde_json::from_str(&text)?)
+        whole_file::read_json(path)
+    }
+
+    /// Writes the report as JSON, and makes the folder if need be.
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir_all(path.with_file_name(""))?;
+        whole_file::write_with(path, |file| self.write_json(file))
+    }
+
+    pub(crate) fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        serde_json::to_writer(&mut *out, self)?;
+        writeln!(out)
     }
 }

@@ -1,15 +1,13 @@
-//! Which agent a judge preferred, case by case. It never bears on the verdict.
+//! Which agent a judge preferred, case by case. It never affects the verdict.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-
-use super::inert;
 
 /// A judge's comparison of the live baseline with the candidate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Pairwise {
+pub struct PairwiseReport {
     /// The judge's model.
     pub judge: String,
     /// The cases that the candidate won in both orders.
@@ -22,27 +20,27 @@ pub struct Pairwise {
     pub flips: usize,
     /// The share of flips among the cases that the judge saw, if it saw any.
     pub flip_rate: Option<f64>,
-    /// The cases that were not compared, as an agent gave no answer or the judge none.
+    /// The cases that were not compared, because an agent or the judge gave no answer.
     pub unjudged: usize,
     /// The first thing that went wrong.
     pub error: Option<String>,
     /// The cases that were compared, in the suite's order.
-    pub cases: Vec<Comparison>,
+    pub cases: Vec<PairwiseCase>,
 }
 
 /// One case, compared.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Comparison {
+pub struct PairwiseCase {
     /// The case's id.
     pub id: Arc<str>,
     /// Which agent the judge preferred.
     pub preference: Preference,
-    /// Its reasons, in each order.
+    /// The judge's reasons, for each order of the two conversations.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub why: String,
 }
 
-/// What a judge made of two conversations.
+/// Which of two conversations a judge preferred. It is shown them in both orders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Preference {
@@ -58,9 +56,10 @@ pub enum Preference {
     Identical,
 }
 
-impl Pairwise {
+impl PairwiseReport {
     /// The tally of the cases that were compared, out of `selected`.
-    pub fn of(judge: &str, selected: usize, cases: Vec<Comparison>) -> Self {
+    #[doc(hidden)]
+    pub fn of(judge: &str, selected: usize, cases: Vec<PairwiseCase>) -> Self {
         let count = |kind| cases.iter().filter(|case| case.preference == kind).count();
         let (candidate, baseline) = (count(Preference::Candidate), count(Preference::Baseline));
         let (flips, seen) =
@@ -76,21 +75,5 @@ impl Pairwise {
             error: None,
             cases,
         }
-    }
-}
-
-/// As the terminal shows it.
-impl fmt::Display for Pairwise {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { candidate, baseline, ties, unjudged, .. } = self;
-        writeln!(f, "pairwise, by {} (no part of the verdict):", inert::line(&self.judge))?;
-        write!(f, "  candidate {candidate}, baseline {baseline}, ties {ties}")?;
-        if *unjudged > 0 {
-            write!(f, ", not judged {unjudged}")?;
-        }
-        if let Some(rate) = self.flip_rate {
-            write!(f, "; flip rate {:.0}%", rate * 100.0)?;
-        }
-        self.error.iter().try_for_each(|error| write!(f, "\n  error: {}", inert::line(error)))
     }
 }

@@ -1,4 +1,4 @@
-//! Where in its repository a run belongs.
+//! Places in source files and datasets, which a report holds as `file:line`.
 
 /// The file and the line of `file:line`, which may have a column too.
 pub fn split(place: &str) -> (&str, Option<u32>) {

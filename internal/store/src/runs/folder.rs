@@ -13,7 +13,7 @@ use forge_harness_core::whole_file;
 use crate::journal::{Journal, Outcome};
 
 /// Held while a run goes on, so that no other prunes it.
-pub(super) const LOCK: &str = ".lock";
+const LOCK: &str = ".lock";
 const COMPLETE: &str = ".complete";
 /// What agents and tasks printed.
 pub const OUTPUT: &str = "output.log";
@@ -111,30 +111,9 @@ pub fn is_going_on(folder: &Path) -> bool {
 }
 
 /// Oldest first.
-pub(super) fn ids_of(runs: &Path, suite: &str) -> io::Result<Vec<String>> {
+fn ids_of(runs: &Path, suite: &str) -> io::Result<Vec<String>> {
     let names = fs::read_dir(runs)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     let mut ids: Vec<_> = names.filter(|id| id.splitn(3, '-').nth(2) == Some(suite)).collect();
     ids.sort();
     Ok(ids)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pruning_spares_live_runs_and_other_suites() {
-        let store = tempfile::tempdir().unwrap();
-        let create = |suite| {
-            std::thread::sleep(std::time::Duration::from_millis(2));
-            let folder = RunFolder::create(store.path(), suite).unwrap();
-            crate::runs::prune(store.path(), suite, 2).unwrap();
-            folder
-        };
-        let live = create("a");
-        let other = create("b-a").path;
-        let [first, second, third] = ["a"; 3].map(|suite| create(suite).path);
-        let exists = [live.path, other, first, second, third].map(|path| path.exists());
-        assert_eq!(exists, [true, true, false, true, true]);
-    }
 }

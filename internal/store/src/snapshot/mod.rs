@@ -1,30 +1,42 @@
 //! The accepted scores of a suite, as an insta snapshot.
 
 mod changes;
+mod merge;
+mod observed;
 mod parse;
-mod pending;
 mod print;
-mod shape;
 
 use std::{
     collections::BTreeMap,
+    fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-pub use changes::Changes;
-pub use parse::ParseError;
-pub use pending::{Pending, read_if_there};
-pub use shape::Shape;
-
+pub use changes::SnapshotChanges;
 use forge_harness_core::Digest;
 use forge_harness_gate::{Stored, StoredCheck, Tally, Verdict};
+pub use merge::merge;
+pub use observed::ObservedCase;
+pub use parse::ParseError;
+
+// OLD names, to delete once they have no caller.
+pub use self::{ObservedCase as Shape, SnapshotCase as Line, SnapshotChanges as Changes};
+pub use crate::run::PendingSnapshot as Pending;
 
 const FORMAT: u32 = 1;
 
 /// Where the snapshot of the crate `name` is: in `snapshots/` beside its test file.
 pub fn path(source: &Path, name: &str) -> PathBuf {
     source.with_file_name("snapshots").join(format!("{name}.snap"))
+}
+
+/// The text of the file at `path`, or `None` if there is no such file.
+pub fn read_if_there(path: &Path) -> io::Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    }
 }
 
 /// A snapshot's body. It is read with `parse` and written with `Display`.
@@ -39,47 +51,52 @@ pub struct Snapshot {
     /// Whether the candidate answered every case the same each time.
     pub steady: bool,
     /// The cases by id.
-    pub cases: BTreeMap<Arc<str>, Line>,
+    pub cases: BTreeMap<Arc<str>, SnapshotCase>,
 }
 
-/// One case's scores, and what it was when they were recorded.
+/// One line of a snapshot: a case's scores, and digests that show whether it was edited since.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Line {
+pub struct SnapshotCase {
     /// The candidate's trials, which later candidates are held against.
     pub candidate: Tally,
-    /// The live baseline's trials, for the reader.
+    /// The live baseline's trials. They are only there for people to read.
     pub baseline: Option<Tally>,
     /// The candidate's checks, sorted by id.
-    pub checks: Vec<LineCheck>,
-    /// Covers the row, and the marks that say how strictly the case counts.
+    pub checks: Vec<SnapshotCheck>,
+    /// A digest of the row, and of the marks that say how strictly the case counts.
     pub row: Digest,
-    /// Covers what the task sent besides. `None` if no trial ran to its end, which also leaves open
-    /// what other checks the case has.
+    /// A digest of what the task sent besides the row. `None` if no trial ran to its end, in which
+    /// case `checks` may be incomplete too.
     pub asked: Option<Fingerprint>,
 }
 
 /// One check of a case.
 #[derive(Clone, Debug, PartialEq)]
-pub struct LineCheck {
-    /// Its identity and scores.
+pub struct SnapshotCheck {
+    /// Its id and scores.
     pub stored: StoredCheck,
-    /// Covers its arguments.
+    /// A digest of its arguments.
     pub arguments: Fingerprint,
     /// Whether a trial may end without it, as where a task branches.
     pub optional: bool,
 }
 
-/// What tells an edit.
+/// A digest of something that only running the task reveals, such as a check's arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fingerprint {
     /// It was the same in every trial.
     Fixed(Digest),
-    /// It differed between trials, so a difference says nothing.
+    /// It differed between trials, so a new value is no sign of an edit.
     Varies,
 }
 
 impl Snapshot {
-    /// Changes whenever the candidate's accepted scores do.
+    /// The whole `.snap` file, as insta would write it for the test file `source`.
+    pub fn to_file(&self, source: &str) -> String {
+        format!("---\nsource: {}\n---\n{self}\n", source.replace('\\', "/"))
+    }
+
+    /// A digest that changes whenever the candidate's accepted scores do.
     pub fn digest(&self) -> Digest {
         self.cases.iter().fold(Digest::default(), |digest, (id, line)| {
             let Tally { trials, mean, .. } = line.candidate;
@@ -88,7 +105,7 @@ impl Snapshot {
     }
 }
 
-impl Line {
+impl SnapshotCase {
     /// What the gate holds a candidate against.
     pub fn stored(&self) -> Stored {
         let checks = self.checks.iter().map(|check| check.stored.clone());

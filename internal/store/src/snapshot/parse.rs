@@ -1,11 +1,11 @@
-//! Reads a snapshot strictly. insta itself takes any text for one, conflict markers included.
+//! Reads a snapshot strictly. insta itself accepts any text, even conflict markers.
 
 use std::{borrow::Cow, collections::BTreeMap, str::FromStr};
 
-use forge_harness_core::{Digest, version};
+use forge_harness_core::{Digest, Format};
 use forge_harness_gate::{CheckId, StoredCheck, Tally, Verdict};
 
-use super::{FORMAT, Fingerprint, Line, LineCheck, Snapshot};
+use super::{FORMAT, Fingerprint, Snapshot, SnapshotCase, SnapshotCheck};
 
 /// What is wrong with a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,6 +21,7 @@ const CONFLICT: &str = "it has a merge conflict";
 
 impl ParseError {
     /// Whether git left the markers of a merge conflict in the file.
+    /// Whether the file has git's conflict markers.
     pub fn is_conflict(&self) -> bool {
         self.problem == CONFLICT
     }
@@ -60,7 +61,7 @@ impl FromStr for Snapshot {
         });
         let mut cases = BTreeMap::new();
         for words in lines {
-            let (id, line) = words.whole(|words| Ok((words.name()?, words.line()?)))?;
+            let (id, line) = words.whole(|words| Ok((words.name()?, words.case()?)))?;
             if cases.insert(id.as_ref().into(), line).is_some() {
                 return Err(words.error(format!("`{id}` is in it twice")));
             }
@@ -72,7 +73,7 @@ impl FromStr for Snapshot {
     }
 }
 
-/// What is left of a line.
+/// The words of a line that are still to be parsed.
 #[derive(Clone, Copy)]
 struct Words<'a> {
     rest: &'a str,
@@ -82,6 +83,7 @@ struct Words<'a> {
 type Parsed<T> = Result<T, ParseError>;
 
 impl<'a> Words<'a> {
+    /// Runs `parse`, which has to use up the line.
     fn whole<T>(mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let parsed = parse(&mut self)?;
         if self.rest.is_empty() { Ok(parsed) } else { Err(self.expected("the end of the line")) }
@@ -89,7 +91,7 @@ impl<'a> Words<'a> {
 
     fn format(&mut self) -> Parsed<()> {
         let format = self.word("a format number", |word| word.parse().ok())?;
-        version::admit(format, FORMAT).map_err(|error| self.error(error.to_string()))
+        Format::<FORMAT>::admit(format).map(drop).map_err(|error| self.error(error.to_string()))
     }
 
     fn verdict(&mut self) -> Parsed<Verdict> {
@@ -99,7 +101,7 @@ impl<'a> Words<'a> {
         })
     }
 
-    fn line(&mut self) -> Parsed<Line> {
+    fn case(&mut self) -> Parsed<SnapshotCase> {
         self.expect("|")?;
         self.expect("candidate")?;
         let mut candidate = self.tally()?;
@@ -123,10 +125,10 @@ impl<'a> Words<'a> {
         } else {
             Some(Fingerprint::Fixed(Digest::default()))
         };
-        Ok(Line { candidate, baseline, checks, row, asked })
+        Ok(SnapshotCase { candidate, baseline, checks, row, asked })
     }
 
-    fn check(&mut self) -> Parsed<LineCheck> {
+    fn check(&mut self) -> Parsed<SnapshotCheck> {
         let name = self.name()?.as_ref().into();
         let ordinal = self
             .take(|word| word.strip_prefix('#')?.parse().ok().filter(|it| *it > 0))
@@ -135,7 +137,7 @@ impl<'a> Words<'a> {
         let weight = self.number("weight", f64::MAX)?.unwrap_or(1.0);
         let (critical, optional) = (self.eat("critical"), self.eat("optional"));
         let stored = StoredCheck { id: CheckId { name, ordinal }, weight, critical, tally };
-        Ok(LineCheck { stored, arguments: self.fingerprint()?, optional })
+        Ok(SnapshotCheck { stored, arguments: self.fingerprint()?, optional })
     }
 
     fn tally(&mut self) -> Parsed<Tally> {
@@ -185,7 +187,7 @@ impl<'a> Words<'a> {
         self.take(read).ok_or_else(|| self.expected(what))
     }
 
-    /// Moves past the next word if `read` makes something of it.
+    /// Consumes the next word if `read` accepts it.
     fn take<T>(&mut self, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         let (word, rest) = self.rest.split_once(' ').unwrap_or((self.rest, ""));
         read(word).inspect(|_| self.rest = rest.trim_start())

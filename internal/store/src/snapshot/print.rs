@@ -1,40 +1,34 @@
-//! Writes a snapshot: sorted, a line a case, and with no total that two branches would both change.
+//! Writes a snapshot as one sorted line for each case. It has no totals, on which any two branches
+//! would conflict.
 
 use std::fmt::{self, Display, Formatter};
 
 use forge_harness_core::Digest;
 use forge_harness_gate::Tally;
 
-use super::{FORMAT, Fingerprint, Line, LineCheck, Snapshot};
-
-impl Snapshot {
-    /// The whole `.snap` file, as insta would write it for the test file `source`.
-    pub fn to_file(&self, source: &str) -> String {
-        format!("---\nsource: {}\n---\n{self}\n", source.replace('\\', "/"))
-    }
-}
+use super::{FORMAT, Fingerprint, Snapshot, SnapshotCase, SnapshotCheck};
 
 impl Display for Snapshot {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "forge-harness {FORMAT}")?;
         writeln!(f, "verdict {}", self.verdict)?;
         let steady = if self.steady { " steady" } else { "" };
-        writeln!(f, "candidate {}{steady}", Name(&self.candidate))?;
+        writeln!(f, "candidate {}{steady}", NameText(&self.candidate))?;
         if let Some(baseline) = &self.baseline {
-            writeln!(f, "baseline {}", Name(baseline))?;
+            writeln!(f, "baseline {}", NameText(baseline))?;
         }
-        self.cases.iter().try_for_each(|(id, line)| write!(f, "\n{} | {line}", Name(id)))
+        self.cases.iter().try_for_each(|(id, line)| write!(f, "\n{} | {line}", NameText(id)))
     }
 }
 
-impl Display for Line {
+impl Display for SnapshotCase {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "candidate {}", Scores(&self.candidate))?;
+        write!(f, "candidate {}", TallyText(&self.candidate))?;
         if self.candidate.erred > 0 {
             write!(f, " erred {}", self.candidate.erred)?;
         }
         if let Some(baseline) = &self.baseline {
-            write!(f, " baseline {}", Scores(baseline))?;
+            write!(f, " baseline {}", TallyText(baseline))?;
         }
         self.checks.iter().try_for_each(|check| write!(f, " | {check}"))?;
         write!(f, " | @{}", self.row)?;
@@ -46,14 +40,14 @@ impl Display for Line {
     }
 }
 
-impl Display for LineCheck {
+impl Display for SnapshotCheck {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let check = &self.stored;
-        write!(f, "{}", Name(&check.id.name))?;
+        write!(f, "{}", NameText(&check.id.name))?;
         if check.id.ordinal > 1 {
             write!(f, " #{}", check.id.ordinal)?;
         }
-        write!(f, " {}", Scores(&check.tally))?;
+        write!(f, " {}", TallyText(&check.tally))?;
         match check.weight as f32 {
             _ if check.weight == 1.0 => {}
             short if short.is_finite() => write!(f, " weight {short}")?,
@@ -75,10 +69,10 @@ impl Display for Fingerprint {
     }
 }
 
-/// `2/3`, with as much of the rest as that does not give.
-struct Scores<'a>(&'a Tally);
+/// Prints passes and trials, as in `2/3`, and the scores where those don't imply them.
+struct TallyText<'a>(&'a Tally);
 
-impl Display for Scores<'_> {
+impl Display for TallyText<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let round = |t: &Tally| [t.mean, t.min, t.max, t.spread].map(|x| (x * 1e4).round() / 1e4);
         let Tally { passed, trials, .. } = *self.0;
@@ -91,10 +85,10 @@ impl Display for Scores<'_> {
     }
 }
 
-/// A word, or else a JSON string.
-struct Name<'a>(&'a str);
+/// Prints a name as a bare word if it can, or else as a JSON string.
+struct NameText<'a>(&'a str);
 
-impl Display for Name<'_> {
+impl Display for NameText<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | ':' | '.' | '-' | '/');
         if self.0.starts_with(|c: char| c.is_alphanumeric() || c == '_')

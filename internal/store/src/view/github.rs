@@ -7,9 +7,15 @@ use std::{
     path::{Component, Path},
 };
 
-use forge_harness_gate::Verdict;
-
-use super::{Report, inert, markdown, place, terminal};
+use super::{
+    markdown,
+    sections::{self, Title},
+    terminal,
+};
+use crate::{
+    escape,
+    report::{Report, place},
+};
 
 /// How many annotations of one level a step shows.
 const PER_LEVEL: usize = 10;
@@ -18,7 +24,7 @@ const MESSAGE_CHARS: usize = 4000;
 /// A step's summary is dropped whole if it is larger.
 const SUMMARY_BYTES: u64 = 1 << 20;
 
-/// Under GitHub Actions, adds to the job's summary and gives the annotations to print. Elsewhere it
+/// Under GitHub Actions, adds to the job's summary and returns the annotations to print. Elsewhere it
 /// does nothing.
 pub fn announce(report: &Report) -> String {
     if env::var_os("GITHUB_ACTIONS").is_none_or(|set| set != "true") {
@@ -30,11 +36,11 @@ pub fn announce(report: &Report) -> String {
     annotations(report) + &failed.unwrap_or_default()
 }
 
-/// Other suites may have written to the file in this step, so it gets what it has room for.
+/// Appends as much as there is room for, since other suites of this step write to the same file.
 fn summarize(report: &Report, path: &Path) -> io::Result<()> {
     let mut file = File::options().create(true).append(true).open(path)?;
     let room = SUMMARY_BYTES.saturating_sub(file.metadata()?.len());
-    // The whole report leaves room for the verdicts of later suites.
+    // The whole report is written only if that leaves room for the verdicts of later suites.
     let texts = [(markdown::render(report), 1 << 16), (markdown::verdict(report), 0)];
     let fits = texts.into_iter().find(|(text, spare)| text.len() as u64 + 2 + spare <= room);
     let (text, _) = fits.ok_or_else(|| io::Error::other("it is full"))?;
@@ -47,19 +53,20 @@ pub fn annotations(report: &Report) -> String {
     let mut out = String::new();
     let mut annotate = |level, place: &str, title: &str, message: &str| {
         let (file, line) = place::split(place);
-        let file = property(&from_root(&report.workspace, file));
+        let file = escape_property(&from_root(&report.workspace, file));
         let line = line.map(|line| format!(",line={line}")).unwrap_or_default();
-        let title = property(&inert::clip(title, 200));
-        let message = data(&inert::clip(message, MESSAGE_CHARS));
+        let title = escape_property(&escape::clip(title, 200));
+        let message = escape_data(&escape::clip(message, MESSAGE_CHARS));
         out.push_str(&format!("::{level} file={file}{line},title={title}::{message}\n"));
     };
-    let fails = matches!(report.verdict, Verdict::Reject | Verdict::Invalid);
+    let fails = !report.verdict.passes();
     if fails {
-        let title = format!("{}: {}", report.title(), report.suite);
-        annotate("error", &report.place, &title, &inert::block(&terminal::headline(report), 0));
+        let title = format!("{}: {}", Title::of(report), report.suite);
+        annotate("error", &report.place, &title, &escape::block(&sections::headline(report), 0));
     }
     for (level, red, taken) in [("error", true, usize::from(fails)), ("warning", false, 0)] {
-        let cases = report.cases.iter().filter(|case| case.is_worrying() && case.result.red == red);
+        let cases =
+            report.cases.iter().filter(|case| case.needs_attention() && case.result.red == red);
         for case in cases.take(PER_LEVEL - taken) {
             annotate(level, &case.place, &case.result.id, &terminal::case(case));
         }
@@ -67,7 +74,7 @@ pub fn annotations(report: &Report) -> String {
     out
 }
 
-/// GitHub matches a path as it is written, so `..` is resolved here.
+/// `file` relative to the repository. GitHub matches paths literally, so `..` is resolved here.
 fn from_root(workspace: &str, file: &str) -> String {
     let (path, mut parts) = (Path::new(workspace).join(file), Vec::new());
     for part in path.components() {
@@ -81,12 +88,12 @@ fn from_root(workspace: &str, file: &str) -> String {
     parts.join("/")
 }
 
-fn data(text: &str) -> String {
+fn escape_data(text: &str) -> String {
     text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
 }
 
-fn property(text: &str) -> String {
-    data(&inert::line(text)).replace(':', "%3A").replace(',', "%2C")
+fn escape_property(text: &str) -> String {
+    escape_data(&escape::line(text)).replace(':', "%3A").replace(',', "%2C")
 }
 
 #[cfg(test)]

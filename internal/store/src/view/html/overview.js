@@ -1,4 +1,4 @@
-// All that is about the run as a whole.
+// The parts of the page that are about the run as a whole.
 
 const report = JSON.parse(document.getElementById("report").textContent);
 const SIDES = ["baseline", "candidate"];
@@ -180,7 +180,7 @@ function pairwiseCard() {
 }
 
 function nextCard() {
-  // JSON's strings, numbers and arrays are TOML's too.
+  // JSON's strings, numbers and arrays are valid TOML too.
   const toml = (entry) =>
     [
       "[[accept]]",

@@ -11,11 +11,18 @@ use std::{
 use forge_harness_gate::{Finding, Verdict};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{CaseReport, Report, inert, terminal};
+use super::{
+    sections::{self, Title},
+    terminal,
+};
+use crate::{
+    escape,
+    report::{CaseReport, Report},
+};
 
 /// Writes the XML.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let name = inert::line(&report.suite);
+    let name = escape::line(&report.suite);
     let mut suite = TestSuite::new(&*name);
     suite.add_property(("verdict", &*report.verdict.to_string()));
     for mut test in report.cases.iter().map(case).chain([verdict(report)]) {
@@ -24,7 +31,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
     let mut xml = quick_junit::Report::new("forge-harness");
     let xml = xml.add_test_suite(suite).to_string().map_err(io::Error::other)?;
-    // XML can't hold these two. quick-junit drops the control characters, which are the only others.
+    // XML forbids these two characters. It forbids control characters too, but quick-junit drops those.
     out.write_all(xml.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}").as_bytes())
 }
 
@@ -39,22 +46,22 @@ fn case(case: &CaseReport) -> TestCase {
         _ => TestCaseStatus::skipped(),
     };
     if !matches!(status, TestCaseStatus::Success { .. }) {
-        status.set_message(&*inert::line(&result.to_string()));
+        status.set_message(&*escape::line(&result.to_string()));
         status.set_description(terminal::case(case));
     }
-    let mut test = TestCase::new(&*inert::line(&result.id), status);
+    let mut test = TestCase::new(&*escape::line(&result.id), status);
     test.time = case.latency_us[1].map(Duration::from_micros);
     test
 }
 
 fn verdict(report: &Report) -> TestCase {
     let mut status = match report.verdict {
-        _ if report.awaits_merge() => TestCaseStatus::skipped(),
+        _ if Title::of(report) == Title::Shard => TestCaseStatus::skipped(),
         Verdict::Promote | Verdict::Hold => TestCaseStatus::success(),
         Verdict::Reject => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Verdict::Invalid => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    status.set_message(&*inert::line(&terminal::headline(report)));
+    status.set_message(&*escape::line(&sections::headline(report)));
     let mut test = TestCase::new("verdict", status);
     test.set_system_out(terminal::summary(report, false));
     test

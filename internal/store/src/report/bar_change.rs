@@ -1,61 +1,61 @@
-//! How a change differs from its base branch in what decides the verdict.
-
 use std::{fmt, sync::Arc};
 
 use forge_harness_gate::Accept;
 use serde::{Deserialize, Serialize};
 
-/// One way in which a change moves the bar, now or once it is merged. A reviewer should see each.
+/// A difference from the base branch that moves the bar, now or once it is merged. A reviewer should
+/// see each.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Departure {
+#[non_exhaustive]
+pub enum BarChange {
     /// An `[[accept]]` entry that the base branch lacks.
     Accept {
         /// The entry.
         entry: Accept,
     },
-    /// A key of `forge.toml`.
+    /// A key of `forge.toml` has another value.
     Setting {
-        /// Which.
+        /// The key.
         key: String,
         /// Its value on the base branch, as JSON.
         from: Option<String>,
         /// Its value here.
         to: Option<String>,
-        /// Whether the run kept to the base branch's.
+        /// Whether the run used the base branch's value.
         held: bool,
     },
     /// A case is gone.
     Removed {
-        /// Which.
+        /// The case's id.
         case: Arc<str>,
     },
     /// A case was edited. It is still held to its old score.
     Edited {
-        /// Which.
+        /// The case's id.
         case: Arc<str>,
         /// What changed.
         edit: String,
     },
     /// A case was added with a recording in which it fails, so it need not pass.
     KnownFailure {
-        /// Which.
+        /// The case's id.
         case: Arc<str>,
     },
     /// The snapshot has a lower score, which is the bar once it is merged.
     Lowered {
-        /// Of which case. Without one, it is the mean of those that both snapshots have.
+        /// The case's id. `None` stands for the mean of the cases that both snapshots have.
         case: Option<Arc<str>>,
-        /// The base branch's.
+        /// The score on the base branch.
         from: f64,
-        /// This one's.
+        /// The score here.
         to: f64,
     },
     /// The snapshot was deleted.
     SnapshotDeleted,
 }
 
-impl fmt::Display for Departure {
+impl fmt::Display for BarChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Accept { entry: Accept { case, down_to, reason, .. } } => {

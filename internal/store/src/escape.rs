@@ -1,4 +1,4 @@
-//! Keeps the text of agents and users from acting on a terminal or a CI runner.
+//! Escapes text from agents and datasets, so that it can't control a terminal or a CI runner.
 
 use std::borrow::Cow;
 
@@ -6,46 +6,46 @@ use forge_harness_core::cut;
 
 /// `text` on one line, without terminal escapes, changes of writing direction or `##[commands]`.
 ///
-/// A runner also obeys `::commands` that start a line, so never start one with this.
+/// A runner also obeys a `::command` at the start of a line, so print something before this.
 pub fn line(text: &str) -> Cow<'_, str> {
     let plain = |byte: &u8| matches!(byte, b' '..=b'~') && *byte != b'#';
     if text.as_bytes().iter().all(plain) {
         return text.into();
     }
-    let mut inert = String::with_capacity(text.len());
+    let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            '[' if inert.ends_with("##") => inert.push_str("\\["),
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => inert.extend(c.escape_unicode()),
-            c if c.is_control() => inert.extend(c.escape_default()),
-            c => inert.push(c),
+            '[' if escaped.ends_with("##") => escaped.push_str("\\["),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => escaped.extend(c.escape_unicode()),
+            c if c.is_control() => escaped.extend(c.escape_default()),
+            c => escaped.push(c),
         }
     }
-    inert.into()
+    escaped.into()
 }
 
-/// `text` on as many lines as it has, each but the first behind `indent` and a bar.
+/// Escapes each [`line()`] of `text`. All but the first start with `indent` spaces and a bar.
 pub fn block(text: &str, indent: usize) -> String {
     let lines: Vec<_> =
         text.lines().map(|text| line(&text.replace('\t', "    ")).into_owned()).collect();
     lines.join(&format!("\n{:indent$}| ", ""))
 }
 
-/// Compact JSON with the same value, in which no string can act on a terminal or a runner.
+/// Escapes the strings in compact JSON, without changing its value.
 pub fn json(json: &str) -> String {
-    let mut inert = String::with_capacity(json.len());
+    let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
         match c {
             '#' | '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                inert.push_str(&format!("\\u{:04x}", u32::from(c)));
+                escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
             }
-            c => inert.push(c),
+            c => escaped.push(c),
         }
     }
-    inert
+    escaped
 }
 
-/// At most `chars` characters of `text`, and how many more there are.
+/// At most `chars` characters of `text`, and a count of the bytes left out.
 pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     match cut(text, chars) {
         (head, 0) => head,

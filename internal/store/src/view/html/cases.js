@@ -57,7 +57,7 @@ const list = h(
 const detail = h("#detail", { role: "region", tabindex: 0, "aria-label": "The selected case" });
 const shownCount = h("span#count", { role: "status" });
 
-/** All that a search looks through, in lower case. */
+/** The text of a case that a search looks through, in lower case. */
 function searchText(item) {
   if (item.text === undefined) {
     const trials =

@@ -1,46 +1,47 @@
-//! What a case asked and checked in this run. Only running a task tells that, and a task may branch
-//! on the answers, so it is gathered over all trials of both agents.
-
 use std::sync::Arc;
 
 use forge_harness_core::Digest;
 use forge_harness_gate::{CheckId, StoredCheck};
 
-use super::{Fingerprint, Line, LineCheck};
+use super::{Fingerprint, SnapshotCase, SnapshotCheck};
 use crate::journal::TrialRecord;
 
+/// What a case asked and checked in this run, to compare with its line in the snapshot.
+///
+/// Only running a task reveals that, and a task may branch on the answers. So this is gathered over
+/// all trials of both agents.
 #[derive(Debug, Default)]
-pub struct Shape {
+pub struct ObservedCase {
     /// How many trials ran to their end.
     finished: u32,
-    asked: Seen,
+    asked: Digests,
     /// Sorted by name and ordinal.
-    checks: Vec<SeenCheck>,
+    checks: Vec<ObservedCheck>,
 }
 
 #[derive(Debug)]
-struct SeenCheck {
+struct ObservedCheck {
     name: Arc<str>,
     ordinal: u32,
-    arguments: Seen,
-    /// In how many of the finished trials.
+    arguments: Digests,
+    /// How many of the finished trials ran this check.
     finished: u32,
 }
 
-/// The digests that trials gave for one thing.
+/// The distinct digests that the trials gave for one question or one check.
 #[derive(Debug, Default)]
-enum Seen {
+enum Digests {
     #[default]
-    Never,
+    None,
     Same(Digest),
-    #[expect(clippy::box_collection, reason = "there is one for each check, and this is rare")]
+    #[expect(clippy::box_collection, reason = "it keeps the common variants small")]
     Several(Box<Vec<Digest>>),
 }
 
-impl Seen {
+impl Digests {
     fn all(&self) -> &[Digest] {
         match self {
-            Self::Never => &[],
+            Self::None => &[],
             Self::Same(digest) => std::slice::from_ref(digest),
             Self::Several(digests) => digests,
         }
@@ -57,7 +58,7 @@ impl Seen {
 
     fn fingerprint(&self) -> Option<Fingerprint> {
         match self {
-            Self::Never => None,
+            Self::None => None,
             Self::Same(digest) => Some(Fingerprint::Fixed(*digest)),
             Self::Several(_) => Some(Fingerprint::Varies),
         }
@@ -70,7 +71,8 @@ impl Seen {
     }
 }
 
-impl Shape {
+impl ObservedCase {
+    /// Takes one more trial into account.
     pub fn add(&mut self, trial: &TrialRecord) {
         let finished = trial.stop.is_none();
         if finished {
@@ -82,8 +84,8 @@ impl Shape {
         }
         for &(ordinal, ref check) in &trial.checks {
             let known = self.position(&check.name, ordinal).unwrap_or_else(|place| {
-                let (name, arguments) = (check.name.clone(), Seen::Never);
-                self.checks.insert(place, SeenCheck { name, ordinal, arguments, finished: 0 });
+                let (name, arguments) = (check.name.clone(), Digests::None);
+                self.checks.insert(place, ObservedCheck { name, ordinal, arguments, finished: 0 });
                 place
             });
             let seen = &mut self.checks[known];
@@ -92,20 +94,22 @@ impl Shape {
         }
     }
 
+    /// What the task sent, if any trial ran to its end.
     pub fn asked(&self) -> Option<Fingerprint> {
         self.asked.fingerprint()
     }
 
-    pub fn describe(&self, stored: StoredCheck) -> LineCheck {
+    /// Adds to a check's scores what the snapshot needs to notice a later edit.
+    pub fn describe(&self, stored: StoredCheck) -> SnapshotCheck {
         let seen =
             self.position(&stored.id.name, stored.id.ordinal).ok().map(|at| &self.checks[at]);
         let arguments = seen.and_then(|seen| seen.arguments.fingerprint());
         let optional = !seen.is_some_and(|seen| self.always_runs(seen));
-        LineCheck { stored, arguments: arguments.unwrap_or(Fingerprint::Varies), optional }
+        SnapshotCheck { stored, arguments: arguments.unwrap_or(Fingerprint::Varies), optional }
     }
 
-    /// What is no longer as `line` recorded it.
-    pub fn edit(&self, line: &Line) -> Option<String> {
+    /// Describes the first way in which the case differs from its `line` in the snapshot.
+    pub fn edit(&self, line: &SnapshotCase) -> Option<String> {
         if line.asked.is_some_and(|asked| self.asked.contradicts(asked)) {
             return Some("its question or attachments changed".into());
         }
@@ -129,12 +133,12 @@ impl Shape {
         line.asked.map(|_| format!("its check `{id}` is new"))
     }
 
-    /// Where a check is, or else where it belongs.
+    /// The index of a check, or else the index at which to insert it.
     fn position(&self, name: &str, ordinal: u32) -> Result<usize, usize> {
         self.checks.binary_search_by(|seen| (*seen.name).cmp(name).then(seen.ordinal.cmp(&ordinal)))
     }
 
-    fn always_runs(&self, check: &SeenCheck) -> bool {
+    fn always_runs(&self, check: &ObservedCheck) -> bool {
         self.finished > 0 && check.finished == self.finished
     }
 }

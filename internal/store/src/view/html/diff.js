@@ -52,7 +52,7 @@ function diffWords(before, after) {
       if (runs.at(-1)?.changed !== changed) runs.push({ changed, text: "" });
       runs.at(-1).text += words[side][pair[side]];
     }
-    // A short word that two different passages happen to share only breaks them up.
+    // A short word that two different passages happen to share is marked too, to keep them whole.
     const isChance = ({ text }, index) =>
       index > 0 && index < runs.length - 1 && /^[a-z\s,.]{1,5}$/.test(text);
     return runs.map((run, index) => {

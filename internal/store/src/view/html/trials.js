@@ -11,7 +11,7 @@ for (const line of document.getElementById("trials").textContent.split("\n").fil
   trialLines.get(position).push(line.slice(space + 1));
 }
 
-/** One argument a line, and more only for a long one. */
+/** A call's arguments, one on each line. Only a long one takes several lines. */
 function argumentsText(json) {
   if (json?.constructor !== Object) return JSON.stringify(json);
   const text = (value) => JSON.stringify(value, null, JSON.stringify(value).length > 60 ? 2 : 0);
@@ -81,7 +81,7 @@ function transcriptBlocks({ messages, reviews = [] }) {
 const block = ({ kind, label, text }, body = text) =>
   h(`.message.${kind}`, h("h3", label), text ? h("p", body) : h("p.muted", "(empty)"));
 
-/** The cells of a grid with a column for each transcript. Like messages share a row. */
+/** The cells of a grid with a column for each transcript. Matching messages share a row. */
 function transcriptCells(transcripts, marksChanges) {
   const [left, right] = transcripts.map(transcriptBlocks);
   if (!right) return left.map((it) => block(it));
@@ -147,7 +147,7 @@ function trialFacts({ number, outcome, purpose, score, cached, retries, folder, 
   );
 }
 
-/** What the report itself keeps of a trial, in a trial's shape. */
+/** The report's excerpt of a trial, with the fields of a whole trial. */
 function fromEvidence(evidence) {
   return SIDES.filter((side) => evidence?.[side]).map((side) => {
     const messages = [
@@ -158,7 +158,7 @@ function fromEvidence(evidence) {
   });
 }
 
-/** The candidate's trials, and those to hold against them. Each starts at its most telling one. */
+/** The candidate's trials and those to compare them with. Each side opens on its most relevant. */
 function columnsOf({ position, evidence }) {
   const trials = trialLines.get(position)?.map(parseExactly) ?? fromEvidence(evidence);
   trials.sort((a, b) => (a.variant ?? "").localeCompare(b.variant ?? "") || a.number - b.number);

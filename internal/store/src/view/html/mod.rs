@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufWriter, Write};
 
 pub use transcripts::Transcripts;
 
-use super::{Report, files::buffered};
+use crate::report::Report;
 
 /// The page's style sheet, for pages that should look like it.
 pub const STYLE: &str = concat!(include_str!("base.css"), include_str!("cases.css"));
@@ -31,35 +31,35 @@ pub fn write(report: &Report, transcripts: Transcripts<'_>, out: &mut dyn Write)
     write_with(report, transcripts, out, |out| Ok(serde_json::to_writer(out, report)?))
 }
 
-/// `json` writes the report's.
-pub(super) fn write_with(
+/// [`write()`], with `json` writing the report's JSON, for a caller that has serialized it already.
+pub(crate) fn write_with(
     report: &Report,
     transcripts: Transcripts<'_>,
     out: &mut dyn Write,
-    json: impl FnOnce(&mut BufWriter<Embedded<'_>>) -> io::Result<()>,
+    json: impl FnOnce(&mut BufWriter<ScriptEscaper<'_>>) -> io::Result<()>,
 ) -> io::Result<()> {
     write!(out, "{}<style>\n{STYLE}</style>\n", include_str!("head.html"))?;
     out.write_all(b"<script type=\"text/plain\" id=\"trials\">\n")?;
     transcripts.select(report, |case, trial| {
         write!(out, "{case} ")?;
-        Embedded(out).write_all(trial.as_bytes())
+        ScriptEscaper(out).write_all(trial.as_bytes())
     })?;
     out.write_all(b"</script>\n<script type=\"application/json\" id=\"report\">")?;
-    let mut embedded = buffered(Embedded(out));
+    let mut embedded = BufWriter::with_capacity(1 << 16, ScriptEscaper(out));
     json(&mut embedded)?;
-    let Embedded(out) = embedded.into_inner().map_err(io::IntoInnerError::into_error)?;
+    let ScriptEscaper(out) = embedded.into_inner().map_err(io::IntoInnerError::into_error)?;
     write!(out, "</script>\n<body>\n<script>{SCRIPT}</script>\n")
 }
 
-/// Takes JSON into a script. Only a `<` can end one, and only a `#` can command a runner that is
-/// shown the page. In JSON both are always inside a string, where they can be escaped.
-pub(super) struct Embedded<'a>(&'a mut dyn Write);
+/// Escapes JSON for a `<script>` element: `<`, which could end the element, and `#`, which could
+/// start a command to a CI runner that prints the page. JSON has both only inside strings.
+pub(crate) struct ScriptEscaper<'a>(&'a mut dyn Write);
 
-impl Embedded<'_> {
+impl ScriptEscaper<'_> {
     fn escape(&mut self, mut json: &[u8], bytes: &[u8]) -> io::Result<()> {
         let Some((&byte, others)) = bytes.split_first() else { return self.0.write_all(json) };
         while !json.is_empty() {
-            // This search is compiled into std, so it is quick in a debug build too.
+            // `skip_until` uses std's optimized memchr, so it is fast in a debug build too.
             let (part, rest) = json.split_at({ json }.skip_until(byte)?);
             let before = part.strip_suffix(&[byte]);
             self.escape(before.unwrap_or(part), others)?;
@@ -72,7 +72,7 @@ impl Embedded<'_> {
     }
 }
 
-impl Write for Embedded<'_> {
+impl Write for ScriptEscaper<'_> {
     fn write(&mut self, json: &[u8]) -> io::Result<usize> {
         self.escape(json, b"<#").map(|()| json.len())
     }
@@ -89,7 +89,7 @@ mod tests {
     #[test]
     fn embedded_json_can_end_no_script() {
         let mut page = Vec::new();
-        Embedded(&mut page).write_all("<</é##a<".as_bytes()).unwrap();
+        ScriptEscaper(&mut page).write_all("<</é##a<".as_bytes()).unwrap();
         assert_eq!(page, r"\u003c\u003c/é\u0023\u0023a\u003c".as_bytes());
     }
 }

@@ -5,73 +5,77 @@ use std::fmt::{self, Write};
 use forge_harness_gate::{AcceptStatus, Verdict};
 
 use super::{
-    CaseReport, Exhibit, Report, inert,
-    tables::{self, Table},
-    terminal,
+    sections::{self, Title},
+    table::TextTable,
+};
+use crate::{
+    escape,
+    report::{CaseReport, Report, TrialExcerpt},
 };
 
 /// GitHub takes a comment of 65,536 characters, and whoever posts it may add some.
-const MOST_BYTES: usize = 56_000;
-/// What the cases may take of that.
+const MAX_BYTES: usize = 56_000;
+/// How much of that the cases may take.
 const CASE_BYTES: usize = 32_000;
 /// How many items a list names before it gives a count.
-const NAMED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 /// The whole report, in at most 56,000 bytes.
 pub fn render(report: &Report) -> String {
     let mut out = verdict(report);
     let _ = write_rest(&mut out, report);
-    if out.len() > MOST_BYTES {
+    if out.len() > MAX_BYTES {
         const CUT: &str = "\n\nThe rest is in `report.html`.\n";
-        // No block has an empty line inside, so none is left open.
-        let room = &out[..out.floor_char_boundary(MOST_BYTES - CUT.len())];
+        // No Markdown block contains an empty line, so a cut at one leaves none open.
+        let room = &out[..out.floor_char_boundary(MAX_BYTES - CUT.len())];
         out.truncate(room.rfind("\n\n").unwrap_or(0));
         out.push_str(CUT);
     }
     out
 }
 
-/// The verdict and why, alone.
+/// Only the verdict and its reasons.
 pub fn verdict(report: &Report) -> String {
-    let sign = match report.verdict {
-        _ if report.compared.is_some() || report.awaits_merge() => "",
-        Verdict::Promote | Verdict::Hold => "✅ ",
-        Verdict::Reject => "❌ ",
-        Verdict::Invalid => "⚠️ ",
+    let title = Title::of(report);
+    let sign = match title {
+        Title::Compared | Title::Shard => "",
+        Title::Verdict(Verdict::Promote | Verdict::Hold) => "✅ ",
+        Title::Verdict(Verdict::Reject) => "❌ ",
+        Title::Verdict(Verdict::Invalid) => "⚠️ ",
     };
-    let why = prose(&inert::clip(&terminal::headline(report), 2000));
-    format!("## {sign}{}: {}\n\n**Why:** {why}\n\n", report.title(), code(&report.suite))
+    let why = prose(&escape::clip(&sections::headline(report), 2000));
+    format!("## {sign}{title}: {}\n\n**Why:** {why}\n\n", code(&report.suite))
 }
 
 fn write_rest(out: &mut String, report: &Report) -> fmt::Result {
     if let Some(difference) = report.difference.filter(|_| report.verdict != Verdict::Invalid) {
         writeln!(out, "**Score:** {difference}\n")?;
     }
-    write_table(out, tables::agents(report))?;
+    write_table(out, sections::agents(report))?;
     write_accepts(out, report)?;
-    for note in terminal::blind_spot(report).iter().chain(&report.notes).take(NAMED) {
-        writeln!(out, "> **Note:** {}\n", prose(&inert::clip(note, 500)))?;
+    for note in sections::blind_spot(report).iter().chain(&report.notes).take(MAX_LISTED) {
+        writeln!(out, "> **Note:** {}\n", prose(&escape::clip(note, 500)))?;
     }
     write_cases(out, report)?;
-    let lists = terminal::lists(report);
+    let lists = sections::lists(report);
     for (title, items) in &lists {
-        let named: Vec<_> = items.iter().take(NAMED).map(|item| code(item)).collect();
+        let named: Vec<_> = items.iter().take(MAX_LISTED).map(|item| code(item)).collect();
         write!(out, "- **{}** ({}): {}", prose(title), items.len(), named.join(", "))?;
-        writeln!(out, "{}", if items.len() > NAMED { ", …" } else { "" })?;
+        writeln!(out, "{}", if items.len() > MAX_LISTED { ", …" } else { "" })?;
     }
     out.push_str(if lists.is_empty() { "" } else { "\n" });
-    write_table(out, tables::groups(report))?;
+    write_table(out, sections::groups(report))?;
     if let Some(pairwise) = &report.pairwise {
-        writeln!(out, "{}\n", prose(&pairwise.to_string()))?;
+        writeln!(out, "{}\n", prose(&sections::pairwise(pairwise)))?;
     }
-    if let Some(spend) = &report.spend {
-        writeln!(out, "**Spent:** {}\n", prose(&tables::spend(spend)))?;
+    for (label, text) in sections::facts(report) {
+        writeln!(out, "**{label}:** {}\n", prose(&text))?;
     }
     if !report.to_accept.is_empty() {
         writeln!(out, "If this is a deliberate trade-off, add to `forge.toml`:\n")?;
         // Each line starts with a key, so none can close the fence.
         for entry in report.to_accept.iter().take(3) {
-            writeln!(out, "```toml\n{}\n```\n", terminal::accept(entry))?;
+            writeln!(out, "```toml\n{}\n```\n", sections::accept(entry))?;
         }
         if report.to_accept.len() > 3 {
             writeln!(out, "The others are in `report.html`.\n")?;
@@ -83,16 +87,16 @@ fn write_rest(out: &mut String, report: &Report) -> fmt::Result {
 
 fn write_accepts(out: &mut String, report: &Report) -> fmt::Result {
     let used = report.accepts.iter().filter(|accept| accept.status == AcceptStatus::Used);
-    for entry in used.map(|accept| &accept.entry).take(NAMED) {
+    for entry in used.map(|accept| &accept.entry).take(MAX_LISTED) {
         let what = entry.case.as_deref().map_or("the suite's score".into(), code);
-        let why = prose(&inert::clip(&entry.reason, 500));
+        let why = prose(&escape::clip(&entry.reason, 500));
         writeln!(out, "> **Accepted:** {what} may fall to {}: {why}\n", entry.down_to)?;
     }
     Ok(())
 }
 
 fn write_cases(out: &mut String, report: &Report) -> fmt::Result {
-    let mut cases: Vec<_> = report.cases.iter().filter(|case| case.is_worrying()).collect();
+    let mut cases: Vec<_> = report.cases.iter().filter(|case| case.needs_attention()).collect();
     cases.sort_by_key(|case| !case.result.red);
     let full = out.len() + CASE_BYTES;
     for (shown, case) in cases.iter().enumerate() {
@@ -114,7 +118,7 @@ fn write_case(out: &mut String, case: &CaseReport) -> fmt::Result {
     let problems = evidence.candidate.as_ref().map_or(&[][..], |trial| &trial.problems);
     problems.iter().take(5).try_for_each(|problem| writeln!(out, "- {}", code(problem)))?;
     out.push_str(if problems.is_empty() { "" } else { "\n" });
-    let answer = |trial: &Option<Exhibit>| {
+    let answer = |trial: &Option<TrialExcerpt>| {
         let lines = trial.as_ref()?.answer.as_ref()?.lines().filter(|line| !line.trim().is_empty());
         let lines: Vec<_> = lines.map(code).collect();
         Some(if lines.is_empty() { "*empty*".into() } else { lines.join("<br>") })
@@ -131,7 +135,7 @@ fn write_case(out: &mut String, case: &CaseReport) -> fmt::Result {
     Ok(())
 }
 
-fn write_table(out: &mut String, table: Table) -> fmt::Result {
+fn write_table(out: &mut String, table: TextTable) -> fmt::Result {
     for (index, row) in table.rows().iter().enumerate() {
         write_row(out, &row.iter().map(|cell| prose(cell)).collect::<Vec<_>>())?;
         if index == 0 {
@@ -148,13 +152,13 @@ fn write_row(out: &mut String, cells: &[String]) -> fmt::Result {
 
 /// `text` as a code span, in which GitHub sees no markup, link or mention.
 pub fn code(text: &str) -> String {
-    let text = inert::line(text);
+    let text = escape::line(text);
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let pad = if longest > 0 || text.is_empty() { " " } else { "" };
     format!("{0}{pad}{text}{pad}{0}", "`".repeat(longest + 1))
 }
 
-/// A sentence on one line, with each word that could be more than text in a code span.
+/// A sentence on one line, with a code span around each word that GitHub could take for markup.
 pub fn prose(text: &str) -> String {
     let is_plain = |word: &str| {
         let figure = word.strip_prefix('$').filter(|rest| rest.parse::<f64>().is_ok());

@@ -1,0 +1,87 @@
+use std::{
+    fs::{self, File},
+    io::Write,
+};
+
+use forge_harness_core::{Digest, Message, Transcript};
+use forge_harness_gate::{Purpose, Side};
+
+use super::*;
+
+fn trial(answer: &str) -> TrialRecord {
+    let mut transcript = Transcript::default();
+    transcript.messages.push(Message::assistant(answer));
+    TrialRecord {
+        case: "a".into(),
+        side: Side::Candidate,
+        number: 0,
+        purpose: Purpose::Screen,
+        outcome: Outcome::Pass,
+        score: Some(1.0),
+        stop: None,
+        retries: 0,
+        own_error: None,
+        asked: Default::default(),
+        checks: vec![(1, Check::passed("fine".into(), "fine".into(), Digest::default()))],
+        transcript,
+        variant: None,
+        turns: None,
+        conversations: Vec::new(),
+        other_calls: Vec::new(),
+        cached: false,
+        spend: None,
+        wrote: false,
+        folder: None,
+    }
+}
+
+#[test]
+fn trials_come_back_whole_and_a_torn_line_is_dropped() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("journal.jsonl");
+    let writer = JournalWriter::create(&path, &JournalHeader::new("r", "s", None, "c")).unwrap();
+    let trials = [trial("one\n\u{2028}\u{85}"), trial("two")];
+    let offsets = trials.each_ref().map(|trial| writer.append(trial).unwrap());
+    File::options().append(true).open(&path).unwrap().write_all(b"{\"case\":").unwrap();
+
+    let read: Vec<_> = Journal::open(&path).unwrap().map(Result::unwrap).collect();
+    assert_eq!(read, offsets.into_iter().zip(trials.clone()).collect::<Vec<_>>());
+    assert_eq!(Journal::open(&path).unwrap().trial(offsets[1]).unwrap(), trials[1]);
+}
+
+#[test]
+fn a_reader_goes_on_when_a_torn_line_is_finished() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    JournalWriter::create(file.path(), &JournalHeader::new("r", "s", None, "c")).unwrap();
+    let mut journal = Journal::open(file.path()).unwrap();
+    let mut end = File::options().append(true).open(file.path()).unwrap();
+    end.write_all(&serde_json::to_vec(&trial("late")).unwrap()).unwrap();
+    assert!(journal.next().is_none());
+    end.write_all(b"\n").unwrap();
+    assert_eq!(journal.next().unwrap().unwrap().1, trial("late"));
+}
+
+#[test]
+fn only_trivial_trials_wait_to_be_written() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let writer =
+        JournalWriter::create(file.path(), &JournalHeader::new("r", "s", None, "c")).unwrap();
+    let written = || Journal::open(file.path()).unwrap().count();
+    for _ in 0..1010 {
+        writer.append(&trial("free")).unwrap();
+    }
+    assert_eq!(written(), 999);
+    let mut paid = trial("paid");
+    paid.transcript.calls.push(Default::default());
+    let offset = writer.append(&paid).unwrap();
+    assert_eq!(written(), 1011);
+    assert_eq!(Journal::open(file.path()).unwrap().trial(offset).unwrap(), paid);
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "{\"format\":2}\n").unwrap();
+    let error = Journal::open(file.path()).unwrap_err().to_string();
+    assert!(error.contains("format 2 needs a newer forge-harness"), "{error}");
+}
