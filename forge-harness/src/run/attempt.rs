@@ -16,7 +16,7 @@ use forge_harness_gate::{Measurement, Planned, Purpose, Side};
 use forge_harness_store::journal::{Offset, Outcome, Retry, Stop, TrialRecord, TurnEnd};
 
 use super::{
-    context::RunContext,
+    context::RunnerContext,
     temp_folders::{self, TRIALS, TempRoot},
 };
 use crate::{
@@ -62,7 +62,7 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn start(
-        run: &RunContext,
+        run: &RunnerContext,
         temp: &Arc<TempRoot>,
         planned: Planned,
         earlier: FailedAttempts,
@@ -155,7 +155,7 @@ impl Attempt {
 
     /// Whether the attempt ended in an error that another may avoid. Never after a failed check,
     /// since a retry would give the agent a second chance to pass it.
-    pub fn deserves_retry(&self, run: &RunContext) -> bool {
+    pub fn deserves_retry(&self, run: &RunnerContext) -> bool {
         let log = lock(&self.log);
         self.earlier.count < run.retries
             && matches!(log.stop, Some(Stop::Error { retry: Retry::MayHelp | Retry::Counted, .. }))
@@ -174,7 +174,7 @@ impl Attempt {
     }
 
     /// Grades the trial and appends it to the journal.
-    pub fn finish(mut self, run: &RunContext) -> io::Result<FinishedTrial> {
+    pub fn finish(mut self, run: &RunnerContext) -> io::Result<FinishedTrial> {
         let (id, case) = (self.planned.id, &run.cases[self.planned.id.case]);
         let mut log = mem::take(&mut *lock(&self.log));
         match self.folder.made() {

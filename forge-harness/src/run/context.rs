@@ -22,7 +22,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub(crate) struct RunContext {
+pub(crate) struct RunnerContext {
     pub cases: Arc<[Arc<SuiteCase>]>,
     pub agents: Agents,
     /// In a rescoring, the earlier run whose replies stand in for the agents.
@@ -55,7 +55,7 @@ impl ReplaySource {
     }
 }
 
-impl RunContext {
+impl RunnerContext {
     pub fn responder(&self, id: TrialId) -> io::Result<Responder> {
         let Some(recording) = &self.recording else {
             return Ok(Responder::Unbuilt(self.agents.on(id.side).form));

@@ -12,7 +12,7 @@ mod runtime;
 mod temp_folders;
 mod trial_thread;
 
-pub(crate) use context::{ReplaySource, RunContext};
+pub(crate) use context::{ReplaySource, RunnerContext};
 pub(crate) use estimate::{Estimate, SAMPLE, TrialCounts};
 pub use forge_harness_store::journal::{
     Header, Inputs, Journal, Offset, Outcome, Retry, Stop, TrialRecord, TurnEnd,
@@ -21,7 +21,7 @@ pub(crate) use runner::{EarlyStop, Runner};
 
 // Old names, until `session` has left them.
 pub(crate) use {
-    EarlyStop as Halt, ReplaySource as Recording, RunContext as Stage, TrialCounts as Needs,
+    EarlyStop as Halt, ReplaySource as Recording, RunnerContext as Stage, TrialCounts as Needs,
 };
 
 pub use crate::session::{SHARD_NOTE, merge};

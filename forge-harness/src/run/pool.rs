@@ -21,7 +21,7 @@ use tokio::runtime::Handle;
 use super::{
     attempt::FinishedTrial,
     batch_queue::BatchQueue,
-    context::RunContext,
+    context::RunnerContext,
     hangs::HangDetector,
     trial_thread::{PoolState, TrialThread},
 };
@@ -53,7 +53,7 @@ pub struct TrialPool {
 }
 
 impl TrialPool {
-    pub fn new(run: RunContext, runtime: Handle, width: usize) -> Self {
+    pub fn new(run: RunnerContext, runtime: Handle, width: usize) -> Self {
         run.scope(0, Purpose::Live).catch_unscoped_calls();
         let (queue, finished) = (Mutex::new(Some(VecDeque::new())), BatchQueue::new());
         let (temp, queued, wanted, threads, cancelled, hangs, batch) = Default::default();
@@ -62,7 +62,7 @@ impl TrialPool {
         Self { state, width, wanted, threads, cancelled, last_usable, last_tick, hangs, batch }
     }
 
-    pub fn context(&self) -> &RunContext {
+    pub fn context(&self) -> &RunnerContext {
         &self.state.run
     }
 

@@ -11,7 +11,7 @@ use forge_harness_store::journal::Outcome;
 
 use super::{
     attempt::FinishedTrial,
-    context::RunContext,
+    context::RunnerContext,
     estimate::Estimate,
     pool::{TICK, TrialPool},
     progress::ProgressDisplay,
@@ -75,7 +75,7 @@ impl Drop for WorkerShutdown {
 
 impl Runner {
     pub fn new(
-        context: RunContext,
+        context: RunnerContext,
         concurrency: usize,
         allowed_errors: usize,
         terminal: Term,
@@ -97,7 +97,7 @@ impl Runner {
         })
     }
 
-    pub fn stage(&self) -> &RunContext {
+    pub fn stage(&self) -> &RunnerContext {
         self.pool.context()
     }
 
@@ -128,7 +128,7 @@ impl Runner {
     }
 
     /// Switches to another context, such as a variant's. Unfinished trials are dropped.
-    pub fn restage(&mut self, context: impl FnOnce(&RunContext) -> RunContext) {
+    pub fn restage(&mut self, context: impl FnOnce(&RunnerContext) -> RunnerContext) {
         self.pool = TrialPool::new(
             context(self.pool.context()),
             self.runtime.handle().clone(),

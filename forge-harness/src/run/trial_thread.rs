@@ -16,7 +16,7 @@ use tokio::{runtime::Handle, sync::Notify};
 use super::{
     attempt::{Attempt, FailedAttempts, FinishedTrial},
     batch_queue::BatchQueue,
-    context::RunContext,
+    context::RunnerContext,
     temp_folders::TempRoot,
 };
 use crate::{Trial, exit_guard::InFlight, score::Category, user_code::catch};
@@ -40,7 +40,7 @@ pub struct AttemptSlot {
 
 /// What the pool shares with its threads.
 pub struct PoolState {
-    pub run: RunContext,
+    pub run: RunnerContext,
     pub runtime: Handle,
     pub temp: Arc<TempRoot>,
     /// The trials that wait for a thread. `None` once the pool is closed.
