@@ -20,12 +20,12 @@ pub fn expand(role: &str, options: TokenStream, function: ItemFn) -> Result<Toke
         return Err(Error::new_spanned(&signature.ident, message));
     }
     let form = match function::parameters(signature).first() {
-        Some(input) => answering(signature, input),
-        None => building(signature),
+        Some(input) => function_form(signature, input),
+        None => builder_form(signature),
     };
     let role = Ident::new(role, Span::call_site());
     let name = signature.ident.unraw().to_string();
-    let definition = function::words(function.block.to_token_stream());
+    let definition = function::normalized(function.block.to_token_stream());
     Ok(quote! {
         #function
 
@@ -41,7 +41,7 @@ pub fn expand(role: &str, options: TokenStream, function: ItemFn) -> Result<Toke
     })
 }
 
-fn building(signature: &Signature) -> TokenStream {
+fn builder_form(signature: &Signature) -> TokenStream {
     let call = function::call(signature, quote!());
     let erase = quote_spanned! {function::output_span(signature)=>
         ::forge_harness::__private::erase(#call?)
@@ -51,7 +51,7 @@ fn building(signature: &Signature) -> TokenStream {
     }
 }
 
-fn answering(signature: &Signature, input: &Type) -> TokenStream {
+fn function_form(signature: &Signature, input: &Type) -> TokenStream {
     let (bare, lend) = function::owned(input);
     let pointee = match input {
         Type::Reference(reference) => &*reference.elem,

@@ -1,4 +1,4 @@
-//! What all attributes ask of the function that they stand on.
+//! Checks and calls the function under an attribute.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -7,8 +7,8 @@ use syn::{
     spanned::Spanned,
 };
 
-/// Hands a plain function to `expand`. On bad input the item is still emitted, so that one mistake
-/// gives one error.
+/// Parses the item as a callable function, and passes it to `expand`. On bad input the item is
+/// still emitted, so that one mistake gives one error.
 pub fn expand(
     item: proc_macro::TokenStream,
     expand: impl FnOnce(ItemFn) -> Result<TokenStream>,
@@ -55,7 +55,7 @@ fn check_parameter(ty: &Type) -> Result<()> {
     Err(Error::new_spanned(ty, message))
 }
 
-/// The type without the invisible group that a `macro_rules` fragment comes in.
+/// Strips the invisible group that wraps a type from a `macro_rules` fragment.
 fn ungrouped(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => ungrouped(&group.elem),
@@ -84,7 +84,7 @@ pub fn parameters(signature: &Signature) -> Vec<&Type> {
     typed.collect()
 }
 
-/// Where an error about what the function returns belongs.
+/// The span for an error about the function's return type.
 pub fn output_span(signature: &Signature) -> Span {
     match &signature.output {
         ReturnType::Type(_, output) => output.span(),
@@ -100,8 +100,8 @@ pub fn is_named(ty: &Type, name: &str) -> bool {
     }
 }
 
-/// An expression for an async block that calls the function, async or not, and gives a
-/// `Result<_, UserCodeError>` whether or not the function returns a `Result`.
+/// A call of the function, for use inside an async block. It works whether or not the function is
+/// async or returns a `Result`, and evaluates to a `Result<_, UserCodeError>`.
 pub fn call(signature: &Signature, arguments: TokenStream) -> TokenStream {
     let name = &signature.ident;
     let call = match signature.asyncness {
@@ -111,8 +111,7 @@ pub fn call(signature: &Signature, arguments: TokenStream) -> TokenStream {
     quote_spanned!(output_span(signature)=> ::forge_harness::__outcome!(#call))
 }
 
-/// How to fill a parameter from a deserialized value: the type to deserialize, and the `&` that
-/// lends it if the parameter borrows.
+/// The owned type to deserialize for a parameter, and the `&` to pass it with if it is borrowed.
 pub fn owned(parameter: &Type) -> (TokenStream, Option<TokenStream>) {
     let Type::Reference(reference) = parameter else {
         return (parameter.to_token_stream(), None);
@@ -128,10 +127,11 @@ pub fn owned(parameter: &Type) -> (TokenStream, Option<TokenStream>) {
     (owned, Some(quote!(&)))
 }
 
-/// Code as text that only an edit changes: without the commas and brackets that rustfmt moves.
-pub fn words(code: TokenStream) -> String {
+/// Source code as text that formatting does not change: without commas and brackets, which rustfmt
+/// adds and removes.
+pub fn normalized(code: TokenStream) -> String {
     let word = |token| match token {
-        TokenTree::Group(group) => words(group.stream()),
+        TokenTree::Group(group) => normalized(group.stream()),
         TokenTree::Punct(punct) if punct.as_char() == ',' => String::new(),
         other => format!(" {other}"),
     };

@@ -6,7 +6,7 @@ use syn::{Error, GenericArgument, ItemFn, PathArguments, Result, ReturnType, Typ
 
 use crate::function;
 
-/// Moves the function aside, and gives its name to one that lends out its value.
+/// Renames the function, and gives its name to an accessor for its result.
 pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream> {
     function::no_options(&options)?;
     if let Some(input) = function.sig.inputs.first() {

@@ -11,12 +11,12 @@ use syn::{
 
 use crate::function;
 
-struct Parameter {
+struct ToolParameter {
     name: String,
     doc: String,
     /// The type that is read from JSON.
     owned: TokenStream,
-    /// Makes the parameter's type of a variable of that type.
+    /// Converts a variable of the `owned` type into the argument, such as by borrowing it.
     pass: fn(&Ident) -> TokenStream,
 }
 
@@ -38,36 +38,32 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     let ident = mem::replace(&mut function.sig.ident, format_ident!("call"));
     let description = doc(&function.attrs)?;
     if description.is_empty() {
-        return Err(Error::new(
-            ident.span(),
-            "a tool needs a doc comment, which tells the model what it does",
-        ));
+        let message = "a tool needs a doc comment, which tells the model what it does";
+        return Err(Error::new(ident.span(), message));
     }
     if !(1..=64).contains(&name.len())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     {
-        return Err(Error::new(
-            ident.span(),
-            "a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`",
-        ));
+        let message = "a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`";
+        return Err(Error::new(ident.span(), message));
     }
     let parameters = function.sig.inputs.iter_mut().map(parameter).collect::<Result<Vec<_>>>()?;
 
     let names = parameters.iter().map(|parameter| &parameter.name);
     let locals: Vec<_> =
         (0..parameters.len()).map(|place| format_ident!("argument{place}")).collect();
-    let schemas = parameters.iter().map(|Parameter { name, doc, owned, .. }| {
+    let schemas = parameters.iter().map(|ToolParameter { name, doc, owned, .. }| {
         quote_spanned!(owned.span()=> .with::<#owned>(#name, #doc))
     });
     let values = parameters
         .iter()
-        .map(|Parameter { name, owned, .. }| quote!(arguments.take::<#owned>(#name)?));
+        .map(|ToolParameter { name, owned, .. }| quote!(arguments.take::<#owned>(#name)?));
     let passed = parameters.iter().zip(&locals).map(|(parameter, local)| (parameter.pass)(local));
     let call = quote!(#ident::call(#(#passed),*));
     let run = match function.sig.asyncness {
-        Some(_) => quote!(#home::private::Output(#call.await).text()),
+        Some(_) => quote!(#home::__private::Output(#call.await).text()),
         None => {
-            quote!(#home::private::on_thread(move || #home::private::Output(#call).text()).await)
+            quote!(#home::__private::on_thread(move || #home::__private::Output(#call).text()).await)
         }
     };
     let visibility = &function.vis;
@@ -75,11 +71,11 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         #[doc = #description]
         #visibility fn #ident() -> #home::Tool {
             #[allow(unused_imports)]
-            use #home::private::PlainOutput as _;
+            use #home::__private::PlainOutput as _;
             static TOOL: ::std::sync::LazyLock<#home::Tool> = ::std::sync::LazyLock::new(|| {
-                let schema = #home::private::Parameters::default() #(#schemas)* .schema();
+                let schema = #home::__private::Parameters::default() #(#schemas)* .schema();
                 #[allow(unused_mut)]
-                let run = |mut arguments: #home::private::Arguments| async move {
+                let run = |mut arguments: #home::__private::Arguments| async move {
                     arguments.only(&[#(#names),*])?;
                     #(let #locals = #values;)*
                     #run
@@ -99,16 +95,14 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     })
 }
 
-/// Reads a parameter and takes off its doc comment, which Rust does not allow there.
-fn parameter(input: &mut FnArg) -> Result<Parameter> {
+/// Reads a parameter and removes its doc comment, which Rust does not allow there.
+fn parameter(input: &mut FnArg) -> Result<ToolParameter> {
     let FnArg::Typed(input) = input else {
         return Err(Error::new(input.span(), "a tool can't be a method"));
     };
     let Pat::Ident(pattern) = &*input.pat else {
-        return Err(Error::new(
-            input.pat.span(),
-            "a tool's parameter needs a name for the model to use",
-        ));
+        let message = "a tool's parameter needs a name for the model to use";
+        return Err(Error::new(input.pat.span(), message));
     };
     let doc = doc(&input.attrs)?;
     input.attrs.retain(|attribute| !attribute.path().is_ident("doc"));
@@ -121,7 +115,7 @@ fn parameter(input: &mut FnArg) -> Result<Parameter> {
         ty => (quote!(#ty), |local| quote!(#local)),
     };
     let name = pattern.ident.unraw().to_string().trim_start_matches('_').into();
-    Ok(Parameter { name, doc, owned, pass })
+    Ok(ToolParameter { name, doc, owned, pass })
 }
 
 fn doc(attributes: &[Attribute]) -> Result<String> {
@@ -129,10 +123,8 @@ fn doc(attributes: &[Attribute]) -> Result<String> {
     for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("doc")) {
         let Meta::NameValue(pair) = &attribute.meta else { continue };
         let Expr::Lit(ExprLit { lit: Lit::Str(line), .. }) = &pair.value else {
-            return Err(Error::new(
-                pair.value.span(),
-                "a tool's documentation has to be written out",
-            ));
+            let message = "a tool's documentation has to be written out";
+            return Err(Error::new(pair.value.span(), message));
         };
         let line = line.value();
         lines.push(line.strip_prefix(' ').unwrap_or(&line).to_owned());
@@ -140,8 +132,9 @@ fn doc(attributes: &[Attribute]) -> Result<String> {
     Ok(lines.join("\n").trim().into())
 }
 
-/// The agent crate, directly if the package's manifest names it, else through the harness. A TOML
-/// parser for this one question would be compiled by every user before anything else could be.
+/// The path of the agent crate: direct if the package's manifest names it, else through the
+/// harness. The manifest is scanned by line, because a TOML parser here would delay every user's
+/// build.
 fn agent_crate() -> Path {
     let folder = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();

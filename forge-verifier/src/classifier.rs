@@ -2,9 +2,9 @@ use std::{fmt, sync::Arc};
 
 use crate::{
     Error, Prediction, Result, Source,
-    config::Config,
-    engine::{MAX_BYTES, Memo, Network, Registry},
-    prediction::{Activation, Head},
+    config::ModelConfig,
+    engine::{MAX_BYTES, Memo, ModelCache, OnnxModel},
+    prediction::{Activation, ClassifierHead},
 };
 
 /// A Hugging Face sequence classifier in ONNX. Clones share the model.
@@ -20,11 +20,11 @@ use crate::{
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Classifier(pub(crate) Arc<Loaded>);
+pub struct Classifier(pub(crate) Arc<ClassifierModel>);
 
-pub(crate) struct Loaded {
-    pub network: Network,
-    pub head: Head,
+pub(crate) struct ClassifierModel {
+    pub network: OnnxModel,
+    pub head: ClassifierHead,
     pub max_tokens: usize,
     memo: Memo<Prediction>,
 }
@@ -32,7 +32,7 @@ pub(crate) struct Loaded {
 impl Classifier {
     /// Downloads and loads the model, unless this process has done so already.
     pub async fn load(source: &Source) -> Result<Self> {
-        static CLASSIFIERS: Registry<Loaded> = Registry::new(Loaded::open);
+        static CLASSIFIERS: ModelCache<ClassifierModel> = ModelCache::new(ClassifierModel::open);
         CLASSIFIERS.get(source).await.map(Self)
     }
 
@@ -41,7 +41,7 @@ impl Classifier {
         &self.0.head.labels
     }
 
-    /// Classifies a text. One that the model can't read whole is [`Error::TooLong`].
+    /// Classifies a text. A text over the model's limit is [`Error::TooLong`].
     pub async fn classify(&self, text: &str) -> Result<Prediction> {
         self.predict(&[text], || text.into()).await
     }
@@ -56,12 +56,12 @@ impl Classifier {
         texts: &[&str],
         input: impl FnOnce() -> tokenizers::Inputs,
     ) -> Result<Prediction> {
-        Error::unless_within(texts.iter().map(|text| text.len()).sum(), MAX_BYTES, "bytes")?;
-        let answer = self.0.memo.answer(texts, || {
+        Error::check_size(texts.iter().map(|text| text.len()).sum(), MAX_BYTES, "bytes")?;
+        let answer = self.0.memo.get_or_run(texts, || {
             let (model, input) = (self.0.clone(), input());
             move || {
                 let tokens = model.network.encode(input)?;
-                Error::unless_within(tokens.len(), model.max_tokens, "tokens")?;
+                Error::check_size(tokens.len(), model.max_tokens, "tokens")?;
                 model.head.predict(&model.network, &tokens)
             }
         });
@@ -69,13 +69,17 @@ impl Classifier {
     }
 }
 
-impl Loaded {
+impl ClassifierModel {
     fn open(source: &Source) -> Result<Self> {
-        let config = Config::read(source)?;
+        let config = ModelConfig::read(source)?;
         let activation =
             if config.has_independent_labels() { Activation::Sigmoid } else { Activation::Softmax };
-        let head = Head { labels: config.labels()?.into(), file: config.path().into(), activation };
-        let network = Network::open(&source.file("tokenizer.json")?, &source.onnx()?, "logits")?;
+        let head = ClassifierHead {
+            labels: config.labels()?.into(),
+            file: config.path.clone(),
+            activation,
+        };
+        let network = OnnxModel::open(&source.file("tokenizer.json")?, &source.onnx()?, "logits")?;
         Ok(Self { network, head, max_tokens: config.max_tokens(), memo: Memo::new() })
     }
 }

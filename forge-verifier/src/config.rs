@@ -1,24 +1,22 @@
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+//! A Hugging Face model's `config.json`.
+
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Deserialize;
 
 use crate::{Error, Result, Source, files::read_json};
 
-/// What matters here of a Hugging Face model's `config.json`.
 #[derive(Deserialize)]
-pub(crate) struct Config {
+pub(crate) struct ModelConfig {
     #[serde(skip)]
-    path: PathBuf,
+    pub path: PathBuf,
     max_position_embeddings: Option<usize>,
     #[serde(default)]
     id2label: BTreeMap<usize, String>,
     problem_type: Option<String>,
 }
 
-impl Config {
+impl ModelConfig {
     pub(crate) fn read(source: &Source) -> Result<Self> {
         let path = source.file("config.json")?;
         let config = Self { path: path.clone(), ..read_json(&path)? };
@@ -28,12 +26,8 @@ impl Config {
         Ok(config)
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
     pub(crate) fn max_tokens(&self) -> usize {
-        // RoBERTa and its kin reserve two positions: they say 514, and read 512.
+        // RoBERTa and similar models reserve two positions: they state 514, and read 512.
         self.max_position_embeddings.map_or(512, |n| if n % 8 == 2 { n - 2 } else { n })
     }
 
@@ -45,7 +39,7 @@ impl Config {
         Ok(self.id2label.values().cloned().collect())
     }
 
-    /// Whether each label has a probability of its own, and not a share of one.
+    /// Whether each label's probability is independent (sigmoid), or all sum to 1 (softmax).
     pub(crate) fn has_independent_labels(&self) -> bool {
         self.id2label.len() == 1
             || self.problem_type.as_deref() == Some("multi_label_classification")

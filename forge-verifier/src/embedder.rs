@@ -2,37 +2,25 @@ use std::{fmt, sync::Arc};
 
 use crate::{
     Error, Result, Source,
-    config::Config,
-    engine::{MAX_BYTES, Memo, Network, Registry, Tokens},
+    config::ModelConfig,
+    engine::{MAX_BYTES, Memo, ModelCache, ModelInput, OnnxModel},
     split,
 };
 
-/// How many times the model's limit a text may be.
+/// The longest text, as a multiple of the model's limit.
 const MAX_WINDOWS: usize = 64;
 
 /// Turns texts into vectors whose angle says how alike their meanings are. Clones share the model.
-///
-/// ```no_run
-/// use forge_harness_verifier::{Embedder, Source};
-///
-/// # async fn example() -> forge_harness_verifier::Result<()> {
-/// let embedder = Embedder::load(&Source::minilm()).await?;
-/// let locked = embedder.embed("The database is locked.").await?;
-/// let busy = embedder.embed("SQLite reports that it is busy.").await?;
-/// println!("{:.2}", locked.cosine(&busy));
-/// # Ok(())
-/// # }
-/// ```
 #[derive(Clone)]
-pub struct Embedder(Arc<Loaded>);
+pub struct Embedder(Arc<EmbedderModel>);
 
-struct Loaded {
-    network: Network,
+struct EmbedderModel {
+    network: OnnxModel,
     max_tokens: usize,
     memo: Memo<Embedding>,
 }
 
-/// The meaning of a text.
+/// A text as a vector.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Embedding {
@@ -40,12 +28,12 @@ pub struct Embedding {
     pub vector: Arc<[f32]>,
     /// How many tokens the model read.
     pub tokens: usize,
-    /// In how many parts it read them: more than 1 for a text past the model's limit.
+    /// How many windows the text was read in: more than 1 if it is over the model's limit.
     pub windows: usize,
 }
 
 impl Embedding {
-    /// From -1 to 1, for two embeddings by the same model.
+    /// The cosine similarity, from -1 to 1, of two embeddings by the same model.
     pub fn cosine(&self, other: &Self) -> f64 {
         let pairs = self.vector.iter().zip(&*other.vector);
         pairs.map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>().clamp(-1.0, 1.0)
@@ -55,15 +43,15 @@ impl Embedding {
 impl Embedder {
     /// Downloads and loads the model, unless this process has done so already.
     pub async fn load(source: &Source) -> Result<Self> {
-        static EMBEDDERS: Registry<Loaded> = Registry::new(Loaded::open);
+        static EMBEDDERS: ModelCache<EmbedderModel> = ModelCache::new(EmbedderModel::open);
         EMBEDDERS.get(source).await.map(Self)
     }
 
-    /// Embeds a text. None of it is cut: one past the model's limit is read in windows, and one
-    /// that is over 64 times that limit is [`Error::TooLong`].
+    /// Embeds a text, without truncating it. A text over the model's limit is read in windows, and
+    /// one over 64 times that limit is [`Error::TooLong`].
     pub async fn embed(&self, text: &str) -> Result<Embedding> {
-        Error::unless_within(text.len(), MAX_BYTES, "bytes")?;
-        let answer = self.0.memo.answer(&[text], || {
+        Error::check_size(text.len(), MAX_BYTES, "bytes")?;
+        let answer = self.0.memo.get_or_run(&[text], || {
             let (model, text) = (self.0.clone(), text.to_owned());
             move || model.embed(&text)
         });
@@ -71,11 +59,11 @@ impl Embedder {
     }
 }
 
-impl Loaded {
+impl EmbedderModel {
     fn open(source: &Source) -> Result<Self> {
-        let max_tokens = Config::read(source)?.max_tokens();
+        let max_tokens = ModelConfig::read(source)?.max_tokens();
         let tokenizer = source.file("tokenizer.json")?;
-        let network = Network::open(&tokenizer, &source.onnx()?, "last_hidden_state")?;
+        let network = OnnxModel::open(&tokenizer, &source.onnx()?, "last_hidden_state")?;
         Ok(Self { network, max_tokens, memo: Memo::new() })
     }
 
@@ -102,17 +90,17 @@ impl Loaded {
         }
         Ok(Embedding {
             vector: sum.iter().map(|x| (x / length) as f32).collect(),
-            tokens: windows.iter().map(Tokens::len).sum(),
+            tokens: windows.iter().map(ModelInput::len).sum(),
             windows: windows.len(),
         })
     }
 
-    fn windows(&self, text: &str) -> Result<Vec<Tokens>> {
+    fn windows(&self, text: &str) -> Result<Vec<ModelInput>> {
         let whole = self.network.encode(text)?;
         if whole.len() <= self.max_tokens {
             return Ok(vec![whole]);
         }
-        Error::unless_within(whole.len(), MAX_WINDOWS * self.max_tokens, "tokens")?;
+        Error::check_size(whole.len(), MAX_WINDOWS * self.max_tokens, "tokens")?;
         let room = self.max_tokens.saturating_sub(self.network.encode("")?.len());
         let count = |text: &str| self.network.count(text);
         let windows = split::windows(split::sentences(text), room, &count)?;
@@ -120,7 +108,7 @@ impl Loaded {
     }
 }
 
-/// An indexed loop, as iterators cost several times as much in the debug builds that tests are.
+/// An indexed loop, because tests are debug builds, where iterators cost several times as much.
 fn add(sum: &mut [f64], vector: &[f32]) {
     let mut at = 0;
     while at < sum.len() {

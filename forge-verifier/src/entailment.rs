@@ -3,13 +3,13 @@ use futures_util::future::join_all;
 use crate::{
     Classifier, Error, Result, Source,
     engine::{MAX_BYTES, on_worker},
-    premises::Context,
+    premises::PremiseIndex,
     split,
 };
 
 const LABEL: &str = "entailment";
 
-/// A longer sentence, or a line of JSON, is taken in parts.
+/// A sentence or a line of JSON with more tokens than this is split.
 const SENTENCE_TOKENS: usize = 64;
 
 /// The most sentences that an answer may have.
@@ -19,13 +19,13 @@ const MAX_CLAIMS: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Entailment(Classifier);
 
-/// A sentence of an answer, and whether the context bears it out.
+/// A sentence of an answer, and how well the context supports it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Claim {
     /// The sentence, or a part of a very long one.
     pub text: String,
-    /// Its probability of entailment by the first window that supports it, else by the best.
+    /// Its probability of entailment by the first window that supports it, or else the highest.
     pub entailment: f64,
 }
 
@@ -48,31 +48,31 @@ impl Entailment {
         Ok(Self(classifier))
     }
 
-    /// Holds each sentence of `answer` against the passages of `context`, in windows of one or two
-    /// sentences that share its words. Questions claim nothing, and are left out.
+    /// Tests each sentence of `answer` against the passages of `context`, in windows of one or two
+    /// sentences that share its words. Questions are skipped.
     pub async fn claims(&self, context: &[impl AsRef<str>], answer: &str) -> Result<Vec<Claim>> {
         let context = context.iter().map(AsRef::as_ref).collect::<Vec<_>>().join("\n");
-        Error::unless_within(context.len() + answer.len(), MAX_BYTES, "bytes")?;
+        Error::check_size(context.len() + answer.len(), MAX_BYTES, "bytes")?;
         let (this, answer) = (self.clone(), answer.to_owned());
         let claims = on_worker(move || this.split(&context, &answer)).await?;
         let judged = claims.into_iter().map(|(claim, premises)| self.judge(claim, premises));
         join_all(judged).await.into_iter().collect()
     }
 
-    /// Each claim with its premises.
+    /// Splits the answer into claims, and picks the premises for each.
     fn split(&self, context: &str, answer: &str) -> Result<Vec<(String, Vec<String>)>> {
         let model = &self.0.0;
         // Two sentences of the context and one of the answer then leave room for special tokens.
         let room = SENTENCE_TOKENS.min(model.max_tokens / 4);
         let fitted = |sentences| -> Result<Vec<_>> {
-            let fitted = split::fitted(sentences, room, &|text| model.network.count(text))?;
+            let fitted = split::fit(sentences, room, &|text| model.network.count(text))?;
             Ok(fitted.into_iter().map(|(sentence, _)| sentence).collect())
         };
         let mut claims = split::sentences(answer);
         claims.retain(|it| it.contains(char::is_alphanumeric) && !it.ends_with(['?', '？']));
         let claims = fitted(claims)?;
-        Error::unless_within(claims.len(), MAX_CLAIMS, "sentences")?;
-        let context = Context::new(fitted(split::sentences(context))?);
+        Error::check_size(claims.len(), MAX_CLAIMS, "sentences")?;
+        let context = PremiseIndex::new(fitted(split::sentences(context))?);
         Ok(claims.into_iter().map(|claim| (claim.into(), context.premises(claim))).collect())
     }
 

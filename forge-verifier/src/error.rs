@@ -48,7 +48,7 @@ pub enum Error {
     /// An argument or a variable can't be used.
     #[error("{0}")]
     Setting(String),
-    /// The model would not see all that it is to judge.
+    /// The input is too long for the model to read all of the judged text.
     #[error("not scored, because the judged text would be cut: {size} {unit}, limit {limit}")]
     TooLong {
         /// How long the input is, up to the end of the judged text.
@@ -72,8 +72,8 @@ impl Error {
         Self::Inference(why.to_string())
     }
 
-    /// Refuses a size over its limit.
-    pub(crate) fn unless_within(size: usize, limit: usize, unit: &'static str) -> Result<()> {
+    /// Fails with [`Self::TooLong`] if `size` is over `limit`.
+    pub(crate) fn check_size(size: usize, limit: usize, unit: &'static str) -> Result<()> {
         if size > limit { Err(Self::TooLong { size, limit, unit }) } else { Ok(()) }
     }
 }

@@ -1,15 +1,16 @@
 //! Where an agent's notes are kept.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use forge_harness_agent::Result;
+use forge_harness_core::lock;
 
 use crate::Embedding;
 
 /// Keeps the notes of one [`Remembering`](crate::Remembering) agent. An error here is no fault of
 /// the agent's, so it leaves the trial unmeasured.
 pub trait NoteStore: Send + Sync + 'static {
-    /// Keeps a note. A text that it has already is kept once.
+    /// Stores a note, unless one with the same text is already stored.
     fn add(&self, text: String, meaning: Embedding) -> impl Future<Output = Result<()>> + Send;
 
     /// At most `limit` notes, the nearest to `meaning` first.
@@ -20,13 +21,13 @@ pub trait NoteStore: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Vec<String>>> + Send;
 }
 
-/// Notes in memory, searched exactly.
+/// The default store, which compares a query with every note.
 #[derive(Debug, Default)]
-pub struct Notes(Mutex<Vec<(String, Embedding)>>);
+pub struct InMemoryNotes(Mutex<Vec<(String, Embedding)>>);
 
-impl NoteStore for Notes {
+impl NoteStore for InMemoryNotes {
     async fn add(&self, text: String, meaning: Embedding) -> Result<()> {
-        let mut notes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notes = lock(&self.0);
         if notes.iter().all(|(known, _)| *known != text) {
             notes.push((text, meaning));
         }
@@ -34,7 +35,7 @@ impl NoteStore for Notes {
     }
 
     async fn nearest(&self, meaning: &Embedding, limit: usize) -> Result<Vec<String>> {
-        let notes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let notes = lock(&self.0);
         let mut ranked: Vec<_> =
             notes.iter().map(|(text, its)| (its.cosine(meaning), text)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));

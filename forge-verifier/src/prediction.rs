@@ -1,8 +1,10 @@
+//! Turns a classifier's logits into probabilities.
+
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
     Error, Result,
-    engine::{Network, Tokens},
+    engine::{ModelInput, OnnxModel},
 };
 
 /// A classifier's probability for each of its labels.
@@ -45,16 +47,16 @@ pub(crate) enum Activation {
     Sigmoid,
 }
 
-/// The meaning of a graph's logits.
-pub(crate) struct Head {
+/// What a graph's logits stand for.
+pub(crate) struct ClassifierHead {
     pub labels: Arc<[String]>,
     /// The file that the labels are from.
     pub file: PathBuf,
     pub activation: Activation,
 }
 
-impl Head {
-    pub(crate) fn predict(&self, network: &Network, tokens: &Tokens) -> Result<Prediction> {
+impl ClassifierHead {
+    pub(crate) fn predict(&self, network: &OnnxModel, tokens: &ModelInput) -> Result<Prediction> {
         network.run(tokens, |shape, logits| {
             if logits.len() != self.labels.len() {
                 let labels = self.labels.len();

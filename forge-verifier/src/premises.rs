@@ -1,7 +1,7 @@
-//! Chooses the parts of a context that a claim is held against.
+//! Chooses the parts of a context that a claim is tested against.
 //!
-//! Entailment models learn on premises of a sentence or two. Given a paragraph, nli-deberta-v3-small
-//! finds nothing entailed, not even the paragraph's own sentences.
+//! Entailment models are trained on premises of a sentence or two. Given a paragraph,
+//! nli-deberta-v3-small finds nothing entailed, not even the paragraph's own sentences.
 
 use std::{
     cmp::Reverse,
@@ -10,34 +10,37 @@ use std::{
 
 use unicode_segmentation::UnicodeSegmentation;
 
-/// How many windows a claim is held against. Each costs a run, and is a chance of false support.
+/// The most pairs of neighbours tried for a claim. Each costs a run, and may support it falsely.
 const WINDOWS: usize = 16;
 
 /// The sentences of a context, with where each word occurs.
-pub(crate) struct Context<'a> {
+pub(crate) struct PremiseIndex<'a> {
     sentences: Vec<&'a str>,
-    places: HashMap<String, Vec<usize>>,
+    occurrences: HashMap<String, Vec<usize>>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> PremiseIndex<'a> {
     pub(crate) fn new(sentences: Vec<&'a str>) -> Self {
-        let mut places = HashMap::<_, Vec<_>>::new();
+        let mut occurrences = HashMap::<_, Vec<_>>::new();
         for (at, sentence) in sentences.iter().enumerate() {
-            words(sentence).into_iter().for_each(|word| places.entry(word).or_default().push(at));
+            words(sentence)
+                .into_iter()
+                .for_each(|word| occurrences.entry(word).or_default().push(at));
         }
-        Self { sentences, places }
+        Self { sentences, occurrences }
     }
 
     /// Premises for a claim, the likeliest first: the sentence that shares most words with it; that
     /// one with the sentence that best covers its other words; then windows of two neighbours.
     pub(crate) fn premises(&self, claim: &str) -> Vec<String> {
         let words = words(claim);
-        let shared: Vec<_> = words.iter().filter_map(|word| self.places.get(word)).collect();
+        let shared: Vec<_> = words.iter().filter_map(|word| self.occurrences.get(word)).collect();
         let overlap = self.overlap(shared.iter().copied());
         let Some(best) = highest(&overlap) else { return Vec::new() };
         let mut chosen = vec![(best, best)];
 
-        let uncovered = shared.into_iter().filter(|places| places.binary_search(&best).is_err());
+        let uncovered =
+            shared.into_iter().filter(|occurrences| occurrences.binary_search(&best).is_err());
         let rest = self.overlap(uncovered);
         let second = highest(&rest).filter(|&at| rest[at] > 0);
         chosen.extend(second.map(|second| (best.min(second), best.max(second))));
@@ -53,12 +56,12 @@ impl<'a> Context<'a> {
         chosen.into_iter().map(text).collect()
     }
 
-    /// How much of some words each sentence has. A rare word counts for more.
+    /// Scores each sentence by which of these words it holds. Rare words count for more.
     fn overlap<'p>(&self, words: impl Iterator<Item = &'p Vec<usize>>) -> Vec<u32> {
         let mut overlap = vec![0; self.sentences.len()];
-        for places in words {
-            let weight = (self.sentences.len() / places.len()).ilog2() + 1;
-            places.iter().for_each(|&at| overlap[at] += weight);
+        for occurrences in words {
+            let weight = (self.sentences.len() / occurrences.len()).ilog2() + 1;
+            occurrences.iter().for_each(|&at| overlap[at] += weight);
         }
         overlap
     }
@@ -81,7 +84,7 @@ mod tests {
         let mut sentences = vec!["The depot is big."; 100];
         (sentences[3], sentences[90]) = ("Refunds take a week.", "The fee is five euros.");
         let premises =
-            Context::new(sentences).premises("The fee is five euros; refunds take time.");
+            PremiseIndex::new(sentences).premises("The fee is five euros; refunds take time.");
         assert_eq!(premises[0], "The fee is five euros.");
         assert_eq!(premises[1], "Refunds take a week. The fee is five euros.");
         assert_eq!(premises.len(), 2 + WINDOWS);
@@ -89,7 +92,10 @@ mod tests {
 
     #[test]
     fn a_short_context_is_tried_whole_even_with_no_word_in_common() {
-        assert_eq!(Context::new(vec!["A.", "B.", "C."]).premises("Z."), ["A.", "A. B.", "B. C."]);
-        assert!(Context::new(vec![]).premises("Z.").is_empty());
+        assert_eq!(
+            PremiseIndex::new(vec!["A.", "B.", "C."]).premises("Z."),
+            ["A.", "A. B.", "B. C."]
+        );
+        assert!(PremiseIndex::new(vec![]).premises("Z.").is_empty());
     }
 }

@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     Family, Precision, Result, Source,
-    artifact::Artifact,
+    artifact::VerifierFiles,
     engine::{library, on_own_thread},
 };
 
-/// Fetches the default verifiers of these families, and ONNX Runtime. Gives each one's folder.
+/// Fetches the default verifiers of these families, and ONNX Runtime. Returns each one's folder.
 pub async fn pull(families: &[Family], precision: Precision) -> Result<Vec<PathBuf>> {
     let families = families.to_vec();
     let pulling = on_own_thread(move || {
         let folder = |family| {
-            let artifact = Artifact::read(&Source::verifier(family).precision(precision))?;
+            let artifact = VerifierFiles::read(&Source::verifier(family).precision(precision))?;
             Ok(folder_of(&artifact.onnx_file))
         };
         let folders = families.into_iter().map(folder).collect::<Result<_>>()?;
@@ -22,7 +22,7 @@ pub async fn pull(families: &[Family], precision: Precision) -> Result<Vec<PathB
     pulling.await
 }
 
-/// Fetches an embedding model or a classifier, and ONNX Runtime. Gives the model's folder.
+/// Fetches an embedding model or a classifier, and ONNX Runtime. Returns the model's folder.
 pub async fn pull_model(source: &Source) -> Result<PathBuf> {
     let source = source.clone();
     let pulling = on_own_thread(move || {

@@ -1,12 +1,13 @@
 //! The `remember` and `recall` tools.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use forge_harness_agent::{Agent, Error, Reply, Result, Tool, Turn};
+use forge_harness_core::lock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Embedder, Embedding, NoteStore, Notes};
+use crate::{Embedder, Embedding, NoteStore, notes::InMemoryNotes};
 
 /// How many notes `recall` gives.
 const RECALLED: usize = 5;
@@ -32,55 +33,58 @@ const RECALLED: usize = 5;
 pub struct Remembering<A> {
     agent: A,
     tools: [Tool; 2],
-    outage: Outage,
+    first_error: FirstError,
 }
 
 /// The first error of the embedder or the store in this turn.
-type Outage = Arc<Mutex<Option<Error>>>;
+type FirstError = Arc<Mutex<Option<Error>>>;
 
-struct Notebook<S> {
+struct NoteTools<S> {
     embedder: Embedder,
     store: S,
-    outage: Outage,
+    first_error: FirstError,
 }
 
 #[derive(Deserialize)]
-struct Remember {
+struct RememberArguments {
     note: String,
 }
 
 #[derive(Deserialize)]
-struct Recall {
+struct RecallArguments {
     query: String,
 }
 
 impl<A: Agent> Remembering<A> {
     /// Gives the tools to an agent that uses those of its [`Turn`], as an `LlmAgent` does.
     pub fn new(agent: A, embedder: &Embedder) -> Self {
-        Self::with_store(agent, embedder, Notes::default())
+        Self::with_store(agent, embedder, InMemoryNotes::default())
     }
 
     /// Like [`new`](Self::new), with the notes in a store of your own. In a suite, give each agent
     /// an empty one.
     pub fn with_store(agent: A, embedder: &Embedder, store: impl NoteStore) -> Self {
-        let outage = Outage::default();
-        let writer =
-            Arc::new(Notebook { embedder: embedder.clone(), store, outage: outage.clone() });
+        let first_error = FirstError::default();
+        let writer = Arc::new(NoteTools {
+            embedder: embedder.clone(),
+            store,
+            first_error: first_error.clone(),
+        });
         let reader = writer.clone();
         let remember = Tool::new(
             "remember",
             "Keeps a note for later. Write one fact, so that it is clear by itself.",
-            one_text("note"),
-            move |Remember { note }| writer.clone().remember(note),
+            string_parameter("note"),
+            move |RememberArguments { note }| writer.clone().remember(note),
         );
         let recall = Tool::new(
             "recall",
             "Lists the notes that are nearest in meaning to a query, the nearest first. \
              They may be unrelated to it.",
-            one_text("query"),
-            move |Recall { query }| reader.clone().recall(query),
+            string_parameter("query"),
+            move |RecallArguments { query }| reader.clone().recall(query),
         );
-        Self { agent, tools: [remember, recall], outage }
+        Self { agent, tools: [remember, recall], first_error }
     }
 }
 
@@ -91,21 +95,21 @@ impl<A: Agent> Agent for Remembering<A> {
         let own = self.tools.iter().filter(|tool| turn.tool(tool.name()).is_none());
         offered.tools.extend(own.cloned());
         let answered = self.agent.respond(&offered).await;
-        // The model is only told of a tool's error, and would be blamed for what it then forgets.
-        self.outage.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(answered, Err)
+        // A tool's error only reaches the model, which would then be blamed for forgetting.
+        lock(&self.first_error).take().map_or(answered, Err)
     }
 }
 
-impl<S: NoteStore> Notebook<S> {
+impl<S: NoteStore> NoteTools<S> {
     async fn remember(self: Arc<Self>, note: String) -> Result<&'static str> {
         let meaning = self.embed(&note).await?;
-        self.store.add(note, meaning).await.map_err(|error| self.broke(error))?;
+        self.store.add(note, meaning).await.map_err(|error| self.fail(error))?;
         Ok("Noted.")
     }
 
     async fn recall(self: Arc<Self>, query: String) -> Result<Vec<String>> {
         let meaning = self.embed(&query).await?;
-        self.store.nearest(&meaning, RECALLED).await.map_err(|error| self.broke(error))
+        self.store.nearest(&meaning, RECALLED).await.map_err(|error| self.fail(error))
     }
 
     async fn embed(&self, text: &str) -> Result<Embedding> {
@@ -116,18 +120,17 @@ impl<S: NoteStore> Notebook<S> {
             crate::Error::TooLong { limit, unit, .. } => {
                 format!("the text is longer than {limit} {unit}").into()
             }
-            error => self.broke(error.into()),
+            error => self.fail(error.into()),
         })
     }
 
-    fn broke(&self, error: Error) -> Error {
+    fn fail(&self, error: Error) -> Error {
         let why = format!("the agent's memory failed: {error}");
-        let mut outage = self.outage.lock().unwrap_or_else(PoisonError::into_inner);
-        outage.get_or_insert_with(|| why.as_str().into());
+        lock(&self.first_error).get_or_insert_with(|| why.as_str().into());
         why.into()
     }
 }
 
-fn one_text(name: &str) -> Value {
+fn string_parameter(name: &str) -> Value {
     json!({"type": "object", "properties": {name: {"type": "string"}}, "required": [name]})
 }

@@ -5,7 +5,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use crate::Result;
 
 /// Counts the tokens of a text.
-type Count<'a> = &'a dyn Fn(&str) -> Result<usize>;
+type CountTokens<'a> = &'a dyn Fn(&str) -> Result<usize>;
 
 /// Unicode's rules end a sentence at these when a capital follows.
 const ABBREVIATIONS: [&str; 9] =
@@ -36,8 +36,12 @@ fn ends_a_sentence(piece: &str) -> bool {
 }
 
 /// Joins sentences into windows of at most `room` tokens, leaving nothing out.
-pub(crate) fn windows(sentences: Vec<&str>, room: usize, count: Count<'_>) -> Result<Vec<String>> {
-    let pieces = fitted(sentences, room, count)?;
+pub(crate) fn windows(
+    sentences: Vec<&str>,
+    room: usize,
+    count: CountTokens<'_>,
+) -> Result<Vec<String>> {
+    let pieces = fit(sentences, room, count)?;
     let mut joined = Vec::new();
     let (mut start, mut used) = (0, 0);
     for (at, &(_, tokens)) in pieces.iter().enumerate() {
@@ -49,7 +53,7 @@ pub(crate) fn windows(sentences: Vec<&str>, room: usize, count: Count<'_>) -> Re
     }
     joined.push(join(&pieces[start..]));
     // Some tokenizers make more tokens of a whole than of its parts.
-    let windows = fitted(joined.iter().map(String::as_str).collect(), room, count)?;
+    let windows = fit(joined.iter().map(String::as_str).collect(), room, count)?;
     Ok(windows.into_iter().map(|(window, _)| window.to_owned()).collect())
 }
 
@@ -57,17 +61,18 @@ fn join(pieces: &[(&str, usize)]) -> String {
     pieces.iter().map(|(piece, _)| *piece).collect::<Vec<_>>().join(" ")
 }
 
-/// The texts with their tokens, each halved until it has at most `room`.
-pub(crate) fn fitted<'a>(
+/// Halves each text until every piece has at most `room` tokens. Returns the pieces and their
+/// counts.
+pub(crate) fn fit<'a>(
     mut texts: Vec<&'a str>,
     room: usize,
-    count: Count<'_>,
+    count: CountTokens<'_>,
 ) -> Result<Vec<(&'a str, usize)>> {
     let mut fitted = Vec::new();
     texts.reverse();
     while let Some(text) = texts.pop() {
         let tokens = count(text)?;
-        match seam(text).filter(|_| tokens > room) {
+        match split_point(text).filter(|_| tokens > room) {
             Some(at) => texts.extend([text[at..].trim(), text[..at].trim()]),
             None if text.is_empty() => {}
             None => fitted.push((text, tokens)),
@@ -77,7 +82,7 @@ pub(crate) fn fitted<'a>(
 }
 
 /// Where to halve a text: after a space or a comma near the middle, else in the middle.
-fn seam(text: &str) -> Option<usize> {
+fn split_point(text: &str) -> Option<usize> {
     let middle = text.ceil_char_boundary(text.len().div_ceil(2));
     let middle = if middle == text.len() { text.char_indices().next_back()?.0 } else { middle };
     let gap = text[..middle].rfind([' ', ',']).map(|at| at + 1).filter(|&at| at > middle / 2);

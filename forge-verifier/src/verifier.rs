@@ -1,23 +1,30 @@
+//! The verifier that a guard or the scorer `verified` is given.
+
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use forge_harness_agent::{
     self as agent,
-    rules::{Finding, Mode, Situation, Thresholds, Verifier, Verifying},
+    rules::{Action, Finding, Mode, Situation, Thresholds, Verifier, Verifying},
 };
+use futures_util::{StreamExt, stream};
 
 use crate::{
     Error, Family, Prediction, Proof, Result, Source, VerifierInput,
-    artifact::TELEMETRY_LABEL,
-    engine::Registry,
+    engine::ModelCache,
+    family::TELEMETRY_LABEL,
     files::in_package,
-    verifier_model::{Reading, VerifierModel},
+    verifier_model::{VerifierModel, VerifierOutput},
 };
 
-static MODELS: Registry<VerifierModel> = Registry::new(VerifierModel::open);
+/// How many inputs `calibrate` judges at once: enough to keep every worker busy.
+const IN_FLIGHT: usize = 64;
+
+static MODELS: ModelCache<VerifierModel> = ModelCache::new(VerifierModel::open);
 
 /// A tool-call or final-response verifier in the forge-guardrails format.
 ///
-/// This is the set-up, and is cheap to make. The model is loaded on first use, once a process.
+/// This value only holds settings, and is cheap to make. The model is loaded on first use, once a
+/// process.
 ///
 /// ```
 /// use forge_harness_agent::rules::{Guard, Mode, Rules};
@@ -36,7 +43,7 @@ pub struct OnnxVerifier {
     proof: Option<Result<Proof>>,
 }
 
-/// What a verifier makes of one input.
+/// A verifier's result for one input.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Judgement {
@@ -64,18 +71,19 @@ impl OnnxVerifier {
         self.family
     }
 
-    /// Gives it this name in reviews, in place of its family's.
+    /// Names the verifier in reviews. The default is its family's name.
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
     }
 
-    /// Sets the least confidence at which a label nudges, and at which it blocks. 1.01 is never.
+    /// Sets the lowest confidence at which a label nudges, and at which it blocks. 1.01 means
+    /// never.
     pub fn threshold(mut self, label: impl Into<String>, advisory: f32, enforce: f32) -> Self {
         self.thresholds.insert(label.into(), Thresholds { advisory, enforce });
         self
     }
 
-    /// Backs [`Mode::Enforce`] with what [`calibrate`](Self::calibrate) found.
+    /// Allows [`Mode::Enforce`], if this result of [`calibrate`](Self::calibrate) is good enough.
     pub fn proof(self, proof: Proof) -> Self {
         Self { proof: Some(Ok(proof)), ..self }
     }
@@ -90,8 +98,8 @@ impl OnnxVerifier {
         self.model().await.map(drop)
     }
 
-    /// Text that is the same on every machine, and changes with whatever decides a finding. For a
-    /// folder it blocks until the model is loaded.
+    /// Identifies the model and its thresholds on any machine. For a model in a folder, this blocks
+    /// until it is loaded.
     pub fn fingerprint(&self) -> Result<String> {
         if self.source.is_on_hub() {
             return Ok(format!("{} {}", self.source.fingerprint()?, listed(&self.thresholds)));
@@ -103,7 +111,8 @@ impl OnnxVerifier {
     /// Judges an input. If the call or answer would be cut, that is [`Error::TooLong`].
     pub async fn judge(&self, input: &VerifierInput) -> Result<Judgement> {
         let (model, thresholds) = self.model().await?;
-        let Reading { prediction, tokens_cut } = model.read(model.serialize(input)?).await?;
+        let VerifierOutput { prediction, tokens_cut } =
+            model.predict(model.serialize(input)?).await?;
         let finding = Finding {
             label: prediction.label().into(),
             confidence: prediction.confidence() as f32,
@@ -112,19 +121,46 @@ impl OnnxVerifier {
         Ok(Judgement { finding, prediction, tokens_cut })
     }
 
-    pub(crate) async fn model(&self) -> Result<(Arc<VerifierModel>, BTreeMap<String, Thresholds>)> {
+    /// Counts how many of these inputs, all known to be valid, the verifier would nudge or block in
+    /// [`Mode::Enforce`]. Inputs that serialize to the same text count once, and one that can't be
+    /// judged is an error.
+    pub async fn calibrate(
+        &self,
+        valid: impl IntoIterator<Item = impl Into<VerifierInput>>,
+    ) -> Result<Proof> {
+        let (model, thresholds) = self.model().await?;
+        let mut distinct = BTreeMap::new();
+        for (number, input) in (1..).zip(valid.into_iter().map(Into::into)) {
+            distinct.entry(model.serialize(&input)?.text).or_insert((number, input));
+        }
+        let valid_inputs = distinct.len();
+        let judged = distinct.into_values().map(|(number, input): (usize, _)| async move {
+            let judged = self.judge(&input).await;
+            judged.map_err(|error| Error::Setting(format!("valid input {number}: {error}")))
+        });
+        let mut judged = stream::iter(judged).buffered(IN_FLIGHT);
+        let mut false_objections = 0;
+        while let Some(judgement) = judged.next().await {
+            let action = Mode::Enforce.action(&judgement?.finding);
+            false_objections += usize::from(action >= Action::Advise);
+        }
+        Ok(Proof::new(model.identity.clone(), thresholds, valid_inputs, false_objections))
+    }
+
+    async fn model(&self) -> Result<(Arc<VerifierModel>, BTreeMap<String, Thresholds>)> {
         let model = MODELS.get(&self.source).await?;
         self.thresholds_for(&model).map(|thresholds| (model, thresholds))
     }
 
-    /// The thresholds in force, once this set-up is found to suit the model.
+    /// The model's thresholds with the user's overrides. Fails if those, or the family, don't fit
+    /// it.
     fn thresholds_for(&self, model: &VerifierModel) -> Result<BTreeMap<String, Thresholds>> {
         let refuse = |why: String| Err(Error::Setting(format!("{}: {why}", self.source)));
-        let family = model.artifact.manifest.serializer.family();
+        let family = model.files.manifest.serializer.family();
         if family != self.family {
             return refuse(format!("it is a {family} verifier, not a {} one", self.family));
         }
-        let mut all = model.artifact.thresholds.clone();
+        let mut all = model.files.thresholds.clone();
         for (label, &set) in &self.thresholds {
             if label == TELEMETRY_LABEL || !all.contains_key(label) {
                 let open: Vec<_> = all.keys().filter(|label| *label != TELEMETRY_LABEL).collect();
@@ -158,13 +194,13 @@ impl Verifier for OnnxVerifier {
         })
     }
 
-    /// Also in shadow the model has to load, or a run would seem to have measured it.
+    /// The model has to load even in shadow mode, or a run would seem to have measured it.
     fn authorize(&self, mode: Mode) -> agent::Result<()> {
         let model = MODELS.get_blocking(&self.source)?;
         let thresholds = self.thresholds_for(&model)?;
         match (mode, &self.proof) {
             (Mode::Shadow, _) => Ok(()),
-            _ if model.artifact.manifest.is_shadow_only => {
+            _ if model.files.manifest.is_shadow_only => {
                 Err("its manifest allows the quantized file only in shadow; use the full one"
                     .into())
             }

@@ -1,78 +1,101 @@
-use std::sync::Arc;
+//! Loads a verifier's model, and runs it on serialized input.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Prediction, Result, Serialized, Source, VerifierInput,
-    artifact::Artifact,
-    engine::{MAX_BYTES, Memo, Network},
+    Error, Prediction, Result, Source, VerifierInput,
+    artifact::{Serialized, Serializer, VerifierFiles},
+    engine::{MAX_BYTES, Memo, OnnxModel},
     files::Checksum,
-    prediction::{Activation, Head},
-    proof::Identity,
+    prediction::{Activation, ClassifierHead},
 };
 
-/// The format pads to this. It moves the scores of a quantized model, so it is kept.
+/// forge-guardrails pads to a multiple of this, and padding changes a quantized model's scores.
 const PADDING_MULTIPLE: usize = 8;
 
 /// A verifier's files, loaded.
 pub(crate) struct VerifierModel {
-    pub artifact: Artifact,
-    pub identity: Identity,
-    network: Network,
-    head: Head,
-    memo: Memo<Reading>,
+    pub files: VerifierFiles,
+    pub identity: ModelIdentity,
+    network: OnnxModel,
+    head: ClassifierHead,
+    memo: Memo<VerifierOutput>,
+}
+
+/// Everything that determines a verifier's probabilities.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ModelIdentity {
+    pub onnx_sha256: String,
+    pub tokenizer_sha256: String,
+    pub serializer: Serializer,
+    pub max_length: usize,
 }
 
 #[derive(Clone)]
-pub(crate) struct Reading {
+pub(crate) struct VerifierOutput {
     pub prediction: Prediction,
     pub tokens_cut: usize,
 }
 
 impl VerifierModel {
     pub(crate) fn open(source: &Source) -> Result<Self> {
-        let artifact = Artifact::read(source)?;
-        let Artifact { manifest, tokenizer_file, onnx_file, .. } = &artifact;
-        let network = Network::open(tokenizer_file, onnx_file, "logits")?;
-        let head = Head {
-            labels: artifact.labels.as_slice().into(),
-            file: artifact.labels_file.clone(),
+        let files = VerifierFiles::read(source)?;
+        let VerifierFiles { manifest, tokenizer_file, onnx_file, .. } = &files;
+        let network = OnnxModel::open(tokenizer_file, onnx_file, "logits")?;
+        let head = ClassifierHead {
+            labels: files.labels.as_slice().into(),
+            file: files.labels_file.clone(),
             activation: Activation::Softmax,
         };
-        // Labels that don't fit the graph should stop a run at its start, whatever the mode.
+        // A trial run, so that labels that don't fit the graph are an error at load time.
         head.predict(&network, &network.encode("a")?.padded_to_multiple_of(PADDING_MULTIPLE))?;
-        let identity = Identity {
+        let identity = ModelIdentity {
             onnx_sha256: Checksum::sha256_of_file(onnx_file)?.to_string(),
             tokenizer_sha256: Checksum::sha256_of_file(tokenizer_file)?.to_string(),
             serializer: manifest.serializer,
             max_length: manifest.max_tokens,
         };
-        Ok(Self { artifact, identity, network, head, memo: Memo::new() })
+        Ok(Self { files, identity, network, head, memo: Memo::new() })
     }
 
     pub(crate) fn serialize(&self, input: &VerifierInput) -> Result<Serialized> {
-        self.artifact.manifest.serializer.serialize(input)
+        self.files.manifest.serializer.serialize(input)
     }
 
-    pub(crate) async fn read(self: &Arc<Self>, serialized: Serialized) -> Result<Reading> {
+    pub(crate) async fn predict(
+        self: &Arc<Self>,
+        serialized: Serialized,
+    ) -> Result<VerifierOutput> {
         let (text, judged_end) = (serialized.text, serialized.judged_end?);
-        Error::unless_within(text.len(), MAX_BYTES, "bytes")?;
+        Error::check_size(text.len(), MAX_BYTES, "bytes")?;
         let (judged, after) = text.split_at(judged_end);
-        let answer = self.memo.answer(&[judged, after], || {
+        let answer = self.memo.get_or_run(&[judged, after], || {
             let (model, text) = (self.clone(), text.clone());
             move || model.run(&text, judged_end)
         });
         answer.await
     }
 
-    /// The format cuts from the right, and most layouts put what is judged near the end.
-    fn run(&self, text: &str, judged_end: usize) -> Result<Reading> {
-        let limit = self.artifact.manifest.max_tokens;
+    /// Truncates on the right, as forge-guardrails does, but never into the judged text.
+    fn run(&self, text: &str, judged_end: usize) -> Result<VerifierOutput> {
+        let limit = self.files.manifest.max_tokens;
         let mut tokens = self.network.encode(text)?;
         let tokens_cut = tokens.len().saturating_sub(limit);
         if tokens_cut > 0 {
-            Error::unless_within(self.network.encode(&text[..judged_end])?.len(), limit, "tokens")?;
-            tokens = self.network.encode_cut(text, limit)?;
+            Error::check_size(self.network.encode(&text[..judged_end])?.len(), limit, "tokens")?;
+            tokens = self.network.encode_truncated(text, limit)?;
         }
         let tokens = tokens.padded_to_multiple_of(PADDING_MULTIPLE);
-        Ok(Reading { prediction: self.head.predict(&self.network, &tokens)?, tokens_cut })
+        Ok(VerifierOutput { prediction: self.head.predict(&self.network, &tokens)?, tokens_cut })
+    }
+}
+
+impl fmt::Display for ModelIdentity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { onnx_sha256, tokenizer_sha256, serializer, max_length } = self;
+        write!(f, "weights {onnx_sha256:.16}, tokenizer {tokenizer_sha256:.16}, ")?;
+        write!(f, "{serializer:?} in {max_length} tokens")
     }
 }

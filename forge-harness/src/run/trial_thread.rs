@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_core::lock;
+use forge_harness_core::{Backoff, lock};
 use forge_harness_gate::Planned;
 use forge_harness_store::journal::Outcome;
 use tokio::{runtime::Handle, sync::Notify};
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{Trial, exit_guard::InFlight, score::Category, user_code::catch};
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
+const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_millis(6400));
 /// The stack size of a main thread, which is what agents are written for.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -112,7 +112,7 @@ impl PoolState {
                 return Some(attempt);
             }
             earlier = attempt.discard();
-            thread::sleep(FIRST_RETRY * (1 << (earlier.count - 1).min(6)));
+            thread::sleep(BACKOFF.wait(earlier.count - 1));
             // The pool may have closed in the meantime.
             lock(&self.queue).as_ref()?;
         }

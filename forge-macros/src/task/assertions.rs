@@ -1,25 +1,26 @@
-//! An `assert!` that holds leaves no trace at run time, nor does what a condition or a closure
-//! compares. So they are found in the task's source, where an edit shows.
+//! Extracts a task's assertions and conditions from its source. At run time, a passing `assert!`
+//! leaves no trace, and neither does what an `ensure` or a closure compares. Their source text is
+//! the only way to detect that they were edited.
 
 use proc_macro2::{TokenStream, TokenTree};
 
 use crate::function;
 
-/// Code as text that formatting does not change. Each is empty if the task has none.
+/// Normalized source text. Each field is empty if the task has none.
 #[derive(Default)]
-pub struct Found {
+pub struct CheckSource {
     pub assertions: String,
     /// The arguments of `ensure` and `custom`.
     pub conditions: String,
 }
 
-pub fn find(body: TokenStream) -> Found {
-    let mut found = Found::default();
+pub fn find(body: TokenStream) -> CheckSource {
+    let mut found = CheckSource::default();
     search(body, &mut found);
     found
 }
 
-fn search(code: TokenStream, found: &mut Found) {
+fn search(code: TokenStream, found: &mut CheckSource) {
     use TokenTree::{Group, Ident, Punct};
 
     let tokens: Vec<_> = code.into_iter().collect();
@@ -28,10 +29,10 @@ fn search(code: TokenStream, found: &mut Found) {
             [Ident(name), Punct(bang), Group(arguments), ..]
                 if bang.as_char() == '!' && asserts(&name.to_string()) =>
             {
-                found.assertions += &format!("{name}{}", function::words(arguments.stream()));
+                found.assertions += &format!("{name}{}", function::normalized(arguments.stream()));
             }
             [Ident(name), Group(arguments), ..] if name == "ensure" || name == "custom" => {
-                found.conditions += &function::words(arguments.stream());
+                found.conditions += &function::normalized(arguments.stream());
             }
             [Group(group), ..] => search(group.stream(), found),
             _ => {}

@@ -1,23 +1,25 @@
+//! Generates a task's code.
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Error, Expr, ExprLit, ItemFn, Lit, Meta, Result, Type, ext::IdentExt, spanned::Spanned};
 
 use super::{
     assertions,
-    options::{Cases, Options},
+    options::{CaseSource, TaskOptions},
 };
 use crate::function;
 
-/// Moves the function aside, registers it, and gives its name to a `#[test]` twin. rustc drops the
-/// twin under `harness = false`; it earns rust-analyzer's Run button, and fails if that line is
-/// forgotten.
-pub fn task(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
+/// Renames the function, registers it, and gives its name to a `#[test]` function. That test gives
+/// the task a Run button in rust-analyzer. rustc drops it under `harness = false`, and if that line
+/// is missing the test fails and says so.
+pub fn task(options: &TaskOptions, mut function: ItemFn) -> Result<TokenStream> {
     let ignored = optional(take_ignore(&mut function)?);
     let ident = function.sig.ident.clone();
     let name = ident.unraw().to_string();
     function.sig.ident = format_ident!("__forge_task_{name}");
 
-    let Options { tags, .. } = options;
+    let TaskOptions { tags, .. } = options;
     let [critical, must_pass, held_out] =
         [&options.critical, &options.must_pass, &options.held_out].map(Option::is_some);
     let weight = options.weight.unwrap_or(1.0);
@@ -26,7 +28,7 @@ pub fn task(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
         let (seconds, nanos) = (time.as_secs(), time.subsec_nanos());
         quote!(::std::time::Duration::new(#seconds, #nanos))
     }));
-    let assertions::Found { assertions, conditions } =
+    let assertions::CheckSource { assertions, conditions } =
         assertions::find(function.block.to_token_stream());
     let body = body(options, &function);
     let source = quote_spanned!(ident.span()=> ::forge_harness::__source!());
@@ -61,7 +63,7 @@ pub fn task(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
     })
 }
 
-fn body(options: &Options, function: &ItemFn) -> TokenStream {
+fn body(options: &TaskOptions, function: &ItemFn) -> TokenStream {
     let parameters = function::parameters(&function.sig);
     let lend = matches!(parameters[0], Type::Reference(_)).then(|| quote!(&));
     let finish = |arguments| {
@@ -95,21 +97,21 @@ fn body(options: &Options, function: &ItemFn) -> TokenStream {
     }}
 }
 
-fn load(cases: &Cases, options: &Options) -> TokenStream {
+fn load(cases: &CaseSource, options: &TaskOptions) -> TokenStream {
     let rows = quote!(__FORGE_ROWS);
     match cases {
-        Cases::Files(pattern) => {
+        CaseSource::Files(pattern) => {
             let encoding = optional(options.encoding.as_ref());
             quote!(#rows.load(__root, #pattern, #encoding))
         }
-        Cases::List(list) => quote_spanned!(list.span()=> #rows.list(#list)),
-        Cases::Function(function) => quote_spanned! {function.span()=>
+        CaseSource::List(list) => quote_spanned!(list.span()=> #rows.list(#list)),
+        CaseSource::Function(function) => quote_spanned! {function.span()=>
             #rows.list(::forge_harness::__outcome!(#function())?)
         },
     }
 }
 
-/// Removes `#[ignore]`, and gives its reason, which may be empty.
+/// Removes `#[ignore]`, and returns its reason, which may be empty.
 fn take_ignore(function: &mut ItemFn) -> Result<Option<String>> {
     let ignore = function.attrs.extract_if(.., |attr| attr.path().is_ident("ignore")).last();
     let reason = ignore.map(|ignore| match &ignore.meta {

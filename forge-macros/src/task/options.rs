@@ -1,3 +1,5 @@
+//! Parses the options of `#[task(..)]`.
+
 use std::time::Duration;
 
 use proc_macro2::TokenStream;
@@ -10,8 +12,8 @@ const NAMES: &str = "`cases`, `encoding`, `critical`, `must_pass`, `held_out`, `
                      `timeout` and `pass_mark`";
 
 #[derive(Default)]
-pub struct Options {
-    pub cases: Option<Cases>,
+pub struct TaskOptions {
+    pub cases: Option<CaseSource>,
     pub encoding: Option<LitStr>,
     pub critical: Option<Ident>,
     pub must_pass: Option<Ident>,
@@ -22,7 +24,7 @@ pub struct Options {
     pub pass_mark: Option<f64>,
 }
 
-pub enum Cases {
+pub enum CaseSource {
     /// A path or a glob.
     Files(LitStr),
     /// An inline list, or any other expression that can be iterated.
@@ -31,8 +33,8 @@ pub enum Cases {
     Function(Expr),
 }
 
-pub fn parse(tokens: TokenStream) -> Result<Options> {
-    let mut options = Options::default();
+pub fn parse(tokens: TokenStream) -> Result<TaskOptions> {
+    let mut options = TaskOptions::default();
     let mut seen = Vec::new();
     let parser = syn::meta::parser(|meta| {
         let name = meta.path.require_ident()?.clone();
@@ -77,7 +79,7 @@ fn value(meta: &ParseNestedMeta, example: &str) -> Result<Expr> {
         return Err(Error::new_spanned(&meta.path, format!("write it as `{example}`")));
     }
     let mut value = meta.value()?.parse()?;
-    // What a `macro_rules` fragment looks like from here.
+    // A `macro_rules` fragment arrives in an invisible group.
     while let Expr::Group(group) = value {
         value = *group.expr;
     }
@@ -121,10 +123,10 @@ fn tags(meta: &ParseNestedMeta) -> Result<Vec<LitStr>> {
     }
 }
 
-fn cases(value: Expr) -> Result<Cases> {
+fn cases(value: Expr) -> Result<CaseSource> {
     match value {
         Expr::Lit(ExprLit { lit: Lit::Str(path), .. }) if !path.value().is_empty() => {
-            Ok(Cases::Files(path))
+            Ok(CaseSource::Files(path))
         }
         Expr::Lit(other) => {
             Err(Error::new_spanned(other, "expected a path, a glob, a list or a function"))
@@ -132,9 +134,9 @@ fn cases(value: Expr) -> Result<Cases> {
         Expr::Array(list) if list.elems.is_empty() => {
             Err(Error::new_spanned(list, "a task needs at least one case"))
         }
-        // Constants are in upper case, and are the list themselves.
-        Expr::Path(ref path) if !is_constant(&path.path) => Ok(Cases::Function(value)),
-        list => Ok(Cases::List(list)),
+        // A path in upper case is a constant, and so the list itself.
+        Expr::Path(ref path) if !is_constant(&path.path) => Ok(CaseSource::Function(value)),
+        list => Ok(CaseSource::List(list)),
     }
 }
 

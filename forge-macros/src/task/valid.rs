@@ -1,21 +1,23 @@
+//! Refuses a task whose options, attributes or parameters don't fit together.
+
 use syn::{Error, ItemFn, Result, Type};
 
-use super::options::{Cases, Options};
+use super::options::{CaseSource, TaskOptions};
 use crate::function;
 
-pub fn check(options: &Options, function: &ItemFn) -> Result<()> {
+pub fn check(options: &TaskOptions, function: &ItemFn) -> Result<()> {
     check_options(options)?;
     check_attributes(function)?;
     check_parameters(options, function)
 }
 
-fn check_options(options: &Options) -> Result<()> {
+fn check_options(options: &TaskOptions) -> Result<()> {
     if let (Some(_), Some(must_pass)) = (&options.critical, &options.must_pass) {
         let message = "choose one: `critical` allows no failed trial, `must_pass` allows flakes";
         return Err(Error::new_spanned(must_pass, message));
     }
     match (&options.encoding, &options.cases) {
-        (None, _) | (_, Some(Cases::Files(_))) => Ok(()),
+        (None, _) | (_, Some(CaseSource::Files(_))) => Ok(()),
         (Some(encoding), _) => Err(Error::new_spanned(
             encoding,
             r#"`encoding` is for files, and needs `cases = "path"`"#,
@@ -36,7 +38,7 @@ fn check_attributes(function: &ItemFn) -> Result<()> {
     Ok(())
 }
 
-fn check_parameters(options: &Options, function: &ItemFn) -> Result<()> {
+fn check_parameters(options: &TaskOptions, function: &ItemFn) -> Result<()> {
     let signature = &function.sig;
     let (name, inputs) = (&signature.ident, &signature.inputs);
     if name == "verdict" {

@@ -1,10 +1,10 @@
-//! What a verifier is asked. These read from and write to the format's own JSON.
+//! The inputs of a verifier. They serialize to and from forge-guardrails' own JSON.
 
 use forge_harness_agent::rules::ToolDefinition;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Family;
+use crate::Family;
 
 /// An input of either family.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,28 +37,28 @@ impl From<FinalResponseInput> for VerifierInput {
     }
 }
 
-/// A call, and what led to it.
+/// A tool call, and what led to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCallInput {
     /// The user's latest message.
     pub user_request: String,
-    /// How far the work has come.
+    /// The agent's progress through the required steps.
     #[serde(default)]
     pub workflow_state: WorkflowState,
     /// The tools, as they were declared.
     pub available_tools: Vec<ToolDefinition>,
-    /// What is judged.
+    /// The call to judge.
     pub candidate_call: CandidateCall,
-    /// What is known of the task.
+    /// Hints about the task.
     pub metadata: Option<Metadata>,
 }
 
 /// A call that has not run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CandidateCall {
-    /// The tool.
+    /// The tool's name.
     pub name: String,
-    /// An object.
+    /// Its arguments, as a JSON object.
     pub arguments: Value,
 }
 
@@ -67,7 +67,7 @@ pub struct CandidateCall {
 pub struct FinalResponseInput {
     /// The user's latest message.
     pub user_request: String,
-    /// How far the work has come.
+    /// The agent's progress through the required steps.
     #[serde(default)]
     pub workflow_state: WorkflowState,
     /// What the answer has to state.
@@ -75,32 +75,32 @@ pub struct FinalResponseInput {
     pub required_facts: Vec<String>,
     /// The tools that were called, in order.
     pub tool_trace: Vec<String>,
-    /// What they answered.
+    /// Those tools' results.
     pub tool_results: Vec<ToolResult>,
-    /// What is judged.
+    /// The answer to judge.
     pub candidate_final_response: String,
-    /// What is known of the task.
+    /// Hints about the task.
     pub metadata: Option<Metadata>,
 }
 
-/// What a tool answered.
+/// A tool's result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
-    /// The tool.
+    /// The tool's name.
     pub tool_name: String,
     /// Its output.
     pub content: String,
 }
 
-/// How far the work has come.
+/// An agent's progress through the steps that its rules require.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WorkflowState {
     /// The tools that have to succeed.
     pub required_steps: Vec<String>,
-    /// Those that have.
+    /// The required tools that have succeeded.
     pub completed_steps: Vec<String>,
-    /// Those that have not.
+    /// The required tools that have not succeeded yet.
     pub pending_steps: Vec<String>,
     /// The tools that end the work.
     pub terminal_tools: Vec<String>,
@@ -108,7 +108,7 @@ pub struct WorkflowState {
     pub recent_errors: Vec<String>,
 }
 
-/// What is known of a task. A guard knows none of it.
+/// Optional hints about a task. A guard supplies none of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Metadata {
     /// The kind of task.

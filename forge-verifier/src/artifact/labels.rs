@@ -2,11 +2,10 @@ use std::{collections::BTreeMap, path::Path};
 
 use serde::Deserialize;
 
-use super::Family;
-use crate::{Error, Result, files::read_json};
+use crate::{Error, Family, Result, files::read_json};
 
 #[derive(Deserialize)]
-struct Written {
+struct LabelsFile {
     #[serde(rename = "label_mode")]
     _label_mode: String,
     labels: Vec<String>,
@@ -16,7 +15,7 @@ struct Written {
 
 /// Reads `labels.json`, which states the order of the logits three times.
 pub(super) fn read(path: &Path, family: Family) -> Result<Vec<String>> {
-    let Written { labels, label2id, id2label, .. } = read_json(path)?;
+    let LabelsFile { labels, label2id, id2label, .. } = read_json(path)?;
     family.check_labels(&labels).map_err(|why| Error::file(path, why))?;
     if id2label != labels.iter().cloned().enumerate().collect() {
         return Err(Error::file(path, "id2label disagrees with labels"));

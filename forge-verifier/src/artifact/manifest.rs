@@ -2,20 +2,20 @@ use std::{num::NonZero, path::Path};
 
 use serde::Deserialize;
 
-use super::{Family, Serializer};
-use crate::{Error, Precision, Result, files::read_json};
+use super::Serializer;
+use crate::{Error, Family, Precision, Result, files::read_json};
 
 /// What `artifact_manifest.json` says of the model at one precision.
-pub(crate) struct Manifest {
+pub(crate) struct VerifierManifest {
     pub serializer: Serializer,
     pub max_tokens: usize,
     pub onnx_file: String,
-    /// Whether its makers found this file unfit to act on.
+    /// Whether the manifest allows this file to run only in shadow mode.
     pub is_shadow_only: bool,
 }
 
 #[derive(Deserialize)]
-struct Written {
+struct ManifestFile {
     artifact_schema_version: String,
     input_schema_version: String,
     serializer: Serializer,
@@ -27,14 +27,14 @@ struct Written {
     quantized_active_allowed: Option<bool>,
 }
 
-impl Manifest {
+impl VerifierManifest {
     pub(super) fn read(path: &Path, precision: Precision) -> Result<Self> {
-        read_json::<Written>(path)?.check(precision).map_err(|why| Error::file(path, why))
+        read_json::<ManifestFile>(path)?.check(precision).map_err(|why| Error::file(path, why))
     }
 }
 
-impl Written {
-    fn check(self, precision: Precision) -> Result<Manifest, String> {
+impl ManifestFile {
+    fn check(self, precision: Precision) -> Result<VerifierManifest, String> {
         let (serializer, family) = (self.serializer, self.serializer.family());
         let versions = [
             ("artifact_schema_version", self.artifact_schema_version, family.format("artifact", 1)),
@@ -57,6 +57,11 @@ impl Written {
         let is_shadow_only = (family, precision) == (Family::ToolCall, Precision::Quantized)
             && (self.quantized_active_status.as_deref() == Some("failed_shadow_only")
                 || self.quantized_active_allowed == Some(false));
-        Ok(Manifest { serializer, max_tokens: self.max_length.get(), onnx_file, is_shadow_only })
+        Ok(VerifierManifest {
+            serializer,
+            max_tokens: self.max_length.get(),
+            onnx_file,
+            is_shadow_only,
+        })
     }
 }

@@ -1,3 +1,5 @@
+//! Lays a verifier's input out as the text that its model was trained on.
+
 use std::convert::identity;
 
 use forge_harness_agent::rules::ToolDefinition;
@@ -5,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Family, FinalResponseInput, Metadata, ToolCallInput, VerifierInput, WorkflowState,
-    dialect::{ascii_json, ascii_string, joined, list, string},
+    FinalResponseInput, Metadata, ToolCallInput, VerifierInput, WorkflowState,
+    values::{ascii_json, ascii_string, joined, list, string},
 };
-use crate::{Error, Result};
+use crate::{Error, Family, Result};
 
-/// The limits of the third layout, which are fixed whatever the manifest says.
+/// The limits of the v3 layout, which no manifest can change.
 const V3_JSON_CHARS: usize = 2400;
 const V3_TEXT_CHARS: usize = 4480;
 const V3_OTHER_TOOLS: usize = 12;
@@ -21,10 +23,10 @@ pub enum Serializer {
     /// The request, the state, the tools, the call.
     #[serde(rename = "serialize_state_v1")]
     ToolCallV1,
-    /// The first layout, then the metadata.
+    /// The v1 layout, then the metadata.
     #[serde(rename = "serialize_state_v2")]
     ToolCallV2,
-    /// The call comes early, and the other tools in brief.
+    /// The request, the call and its tool's schema, the state, then the other tools in brief.
     #[serde(rename = "serialize_state_v3")]
     ToolCallV3,
     /// The request, the state, the tools' results, the answer.
@@ -35,9 +37,9 @@ pub enum Serializer {
 /// The text that a verifier reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Serialized {
-    /// All of it.
+    /// The whole text.
     pub text: String,
-    /// Where the call or answer under judgement ends, unless the layout itself has cut it.
+    /// The byte at which the judged call or answer ends, or an error if the layout has cut it.
     pub(crate) judged_end: Result<usize>,
 }
 
@@ -85,10 +87,13 @@ impl Serializer {
         let (called, others): (Vec<_>, Vec<_>) =
             input.available_tools.iter().partition(|it| it.name == input.candidate_call.name);
         let call = call(input);
-        let whole = Error::unless_within(call.len(), V3_JSON_CHARS, "characters of JSON");
-        let judged = [("CANDIDATE_CALL", cut(call))];
+        let whole = Error::check_size(call.len(), V3_JSON_CHARS, "characters of JSON");
+        let judged = [("CANDIDATE_CALL", truncate(call))];
         let mut after = [
-            ("CANDIDATE_TOOL_SCHEMA", called.first().map(|it| tool(it, cut)).unwrap_or_default()),
+            (
+                "CANDIDATE_TOOL_SCHEMA",
+                called.first().map(|it| tool(it, truncate)).unwrap_or_default(),
+            ),
             state(&input.workflow_state),
             ("OTHER_AVAILABLE_TOOLS", String::new()),
             metadata(&input.metadata, ascii_string),
@@ -112,7 +117,7 @@ impl Serializer {
         self.write(&input.user_request, &judged, &[metadata(&input.metadata, string)])
     }
 
-    /// `up_to_judged` ends with the section under judgement.
+    /// `up_to_judged` ends with the section that holds the judged call or answer.
     fn write(self, request: &str, up_to_judged: &[Section], after: &[Section]) -> Serialized {
         let section = |(header, body): &Section| format!("\n\n{header}:\n{body}");
         let schema = self.input_schema();
@@ -137,8 +142,8 @@ fn tool(tool: &ToolDefinition, shorten: fn(String) -> String) -> String {
     format!("{}: {}\nPARAMETERS: {}", tool.name, tool.description, shorten(schema))
 }
 
-/// The JSON is ASCII, so bytes are characters.
-fn cut(mut json: String) -> String {
+/// Truncates JSON. It is ASCII, so any byte is a character boundary.
+fn truncate(mut json: String) -> String {
     if json.len() > V3_JSON_CHARS {
         json.replace_range(V3_JSON_CHARS.., "...<truncated>");
     }

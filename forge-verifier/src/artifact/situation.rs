@@ -7,21 +7,21 @@ use forge_harness_core::{Arguments, Message, ToolCall};
 use serde_json::Value;
 
 use super::{
-    CandidateCall, Family, FinalResponseInput, ToolCallInput, ToolResult, VerifierInput,
-    WorkflowState,
+    CandidateCall, FinalResponseInput, ToolCallInput, ToolResult, VerifierInput, WorkflowState,
 };
+use crate::Family;
 
 const RECENT_ERRORS: usize = 8;
 
 /// Where a terminal call carries its answer, in order of preference.
 const ANSWER_ARGUMENTS: [&str; 5] = ["message", "answer", "content", "report", "summary"];
 
-/// Opens what a guard says in a tool's place.
+/// The start of the result that a guard returns for a call that it withheld.
 const NOT_RUN: &str = "This call was not run";
 
 impl VerifierInput {
-    /// What a verifier of this family would be asked, if it judges such a subject. The call of a
-    /// terminal tool is judged by both.
+    /// The input for a verifier of this family, or `None` if that family does not judge the
+    /// situation's subject. Both families judge the call of a terminal tool.
     pub fn of(family: Family, situation: &Situation<'_>) -> Option<Self> {
         let (user_request, workflow_state) = (situation.request.into(), state(situation));
         let (answer, terminal) = match (family, situation.subject) {
@@ -84,7 +84,8 @@ fn answer_in(mut arguments: Value) -> String {
     answer.as_str().map_or_else(|| answer.to_string(), str::to_owned)
 }
 
-/// The results of the calls that ran. Servers reuse ids, so each answers the first open call.
+/// The results of the calls that ran. Servers reuse call ids, so a result belongs to the first
+/// unanswered call with its id.
 fn results(conversation: &[Message]) -> Vec<ToolResult> {
     let (mut open, mut results) = (VecDeque::new(), Vec::new());
     for message in conversation {

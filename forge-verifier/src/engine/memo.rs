@@ -1,22 +1,22 @@
 use std::{collections::HashMap, mem, sync::Mutex};
 
+use forge_harness_core::lock;
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
 use ring::digest::{Context, SHA256};
 
-use super::{lock, on_worker};
+use super::on_worker;
 use crate::Result;
 
-/// How many of the latest distinct inputs are sure to be remembered. At most twice as many are.
-const REMEMBERED: usize = 16_384;
+/// The memo keeps a newer and an older generation, so at least this many recent inputs.
+const GENERATION_SIZE: usize = 16_384;
 
-type Answer<T> = Shared<BoxFuture<'static, Result<T>>>;
-type Generation<T> = HashMap<Box<[u8]>, Answer<T>>;
+type SharedResult<T> = Shared<BoxFuture<'static, Result<T>>>;
+type Generation<T> = HashMap<Box<[u8]>, SharedResult<T>>;
 
-/// A model's answers by their input, so that each is worked out once, even when it is asked for
-/// again while it is on its way.
+/// A model's outputs by input. Each is computed once, even if it is asked for again while running.
 pub(crate) struct Memo<T>(Mutex<[Generation<T>; 2]>);
 
 impl<T: Clone + Send + Sync + 'static> Memo<T> {
@@ -24,21 +24,22 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
         Self(Mutex::default())
     }
 
-    /// The answer for these texts, from `work` on a worker unless it is known. Errors are not kept.
-    pub(crate) fn answer<F>(&self, texts: &[&str], work: impl FnOnce() -> F) -> Answer<T>
+    /// The output for these texts. If it is not known, the job that `work` makes runs on a worker.
+    /// Errors are not remembered.
+    pub(crate) fn get_or_run<F>(&self, texts: &[&str], work: impl FnOnce() -> F) -> SharedResult<T>
     where
         F: FnOnce() -> Result<T> + Send + 'static,
     {
         let key = key(texts);
         let [newer, older] = &mut *lock(&self.0);
-        let answer = (newer.remove(&key).or_else(|| older.remove(&key)))
-            .filter(|answer| !matches!(answer.peek(), Some(Err(_))))
+        let result = (newer.remove(&key).or_else(|| older.remove(&key)))
+            .filter(|result| !matches!(result.peek(), Some(Err(_))))
             .unwrap_or_else(|| on_worker(work()).shared());
-        newer.insert(key, answer.clone());
-        if newer.len() >= REMEMBERED {
+        newer.insert(key, result.clone());
+        if newer.len() >= GENERATION_SIZE {
             *older = mem::take(newer);
         }
-        answer
+        result
     }
 }
 
@@ -72,7 +73,7 @@ mod tests {
         };
         let memo = Memo::new();
         let inputs: [&[&str]; 3] = [&["ab"], &["a", "b"], &["ab", ""]];
-        let asked = inputs.iter().cycle().take(30).map(|texts| memo.answer(texts, || work));
+        let asked = inputs.iter().cycle().take(30).map(|texts| memo.get_or_run(texts, || work));
         for worker in join_all(asked).await {
             assert_ne!(worker.unwrap(), thread::current().id());
         }
@@ -82,17 +83,17 @@ mod tests {
     #[tokio::test]
     async fn an_error_is_not_remembered() {
         let memo = Memo::new();
-        assert!(memo.answer(&["a"], || || Err(Error::inference("no memory"))).await.is_err());
-        assert_eq!(memo.answer(&["a"], || || Ok(1)).await, Ok(1));
+        assert!(memo.get_or_run(&["a"], || || Err(Error::inference("no memory"))).await.is_err());
+        assert_eq!(memo.get_or_run(&["a"], || || Ok(1)).await, Ok(1));
     }
 
     #[tokio::test]
     async fn old_inputs_are_forgotten_and_those_in_use_are_not() {
         let memo = Memo::new();
-        for n in 0..=2 * REMEMBERED {
-            memo.answer(&[&n.to_string()], || || Ok("first")).await.unwrap();
-            assert_eq!(memo.answer(&["0"], || || Ok("again")).await, Ok("first"));
+        for n in 0..=2 * GENERATION_SIZE {
+            memo.get_or_run(&[&n.to_string()], || || Ok("first")).await.unwrap();
+            assert_eq!(memo.get_or_run(&["0"], || || Ok("again")).await, Ok("first"));
         }
-        assert_eq!(memo.answer(&["1"], || || Ok("again")).await, Ok("again"));
+        assert_eq!(memo.get_or_run(&["1"], || || Ok("again")).await, Ok("again"));
     }
 }

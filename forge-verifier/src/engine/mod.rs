@@ -1,15 +1,14 @@
-//! Runs ONNX models: once a text, on threads of their own.
+//! Loads ONNX models, runs them on a pool of threads, and remembers their outputs.
 
 mod memo;
-mod network;
-mod registry;
+mod model;
+mod model_cache;
 mod runtime;
 mod wheel;
 mod workers;
 
-use forge_harness_core::lock;
 pub(crate) use memo::Memo;
-pub(crate) use network::{MAX_BYTES, Network, Tokens};
-pub(crate) use registry::Registry;
+pub(crate) use model::{MAX_BYTES, ModelInput, OnnxModel};
+pub(crate) use model_cache::ModelCache;
 pub(crate) use runtime::{environment, library};
 pub(crate) use workers::{on_own_thread, on_worker};

@@ -1,4 +1,4 @@
-//! Loads ONNX Runtime, of which a process can have one.
+//! Loads ONNX Runtime, once a process.
 
 use std::{
     env,
@@ -6,9 +6,10 @@ use std::{
     sync::Mutex,
 };
 
+use forge_harness_core::lock;
 use ort::environment::Environment;
 
-use super::{lock, wheel};
+use super::wheel;
 use crate::{Error, Result, files::variable};
 
 /// The runtime at `ORT_DYLIB_PATH`, else the pinned one. This blocks.
@@ -19,7 +20,7 @@ pub(crate) fn environment() -> Result<Environment> {
         return Ok(environment.clone());
     }
     if users_library().is_some() {
-        keep_uploader_from_starting();
+        disable_telemetry();
     }
     let environment = ort::init_from(library()?)
         .map_err(|error| Error::Runtime(error.to_string()))?
@@ -42,10 +43,10 @@ fn users_library() -> Option<PathBuf> {
     Some(path::absolute(&library).ok().filter(|file| file.exists()).unwrap_or(library))
 }
 
-/// From 1.29 on, Microsoft's builds upload telemetry unless a variable is set as they start. The
-/// pinned version has no uploader, so the default path changes no variable.
+/// From 1.29 on, Microsoft's builds upload telemetry unless this variable is set when they load.
+/// The pinned version uploads nothing, so only a user's own library needs this.
 #[expect(unsafe_code, reason = "the runtime takes this setting in no other way")]
-fn keep_uploader_from_starting() {
+fn disable_telemetry() {
     if env::var_os("ORT_DISABLE_TELEMETRY").is_none() {
         // SAFETY: std locks the environment against all Rust code. What remains is C code that
         // reads it at this very moment, which users rule out by setting the variable themselves.

@@ -5,22 +5,20 @@
 
 use std::{
     env::consts::{ARCH, OS},
-    fs,
+    fs, io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
 use crate::{
-    Error, Result, cache_dir,
-    files::{Checksum, is_offline, locked},
+    Error, Result,
+    files::{Checksum, cache_dir, is_offline, lock_for_writing},
 };
 
 /// The last version without a telemetry uploader.
 const VERSION: &str = "1.28.0";
 
-/// The ways in which systems offer pip.
-const PIPS: [(&str, &[&str]); 4] =
-    [("python3", &["-m", "pip"]), ("python", &["-m", "pip"]), ("py", &["-m", "pip"]), ("pip", &[])];
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
 struct Wheel {
     platform: &'static str,
@@ -63,25 +61,26 @@ impl Wheel {
         Some(Self { platform, library, sha256 })
     }
 
-    /// Has pip unpack the wheel in `folder`, and gives the library's path.
+    /// Makes pip unpack the wheel in `folder`, and returns the library's path.
     fn unpack(&self, folder: &Path) -> Result<PathBuf> {
-        let command = |(program, arguments): &(&str, &[&str])| {
-            let mut command = Command::new(program);
-            // `python -m` would prefer a `pip.py` in the user's own folder.
-            command.args(*arguments).current_dir(folder).stdin(Stdio::null());
-            command
-        };
-        let pip = PIPS
-            .iter()
-            .find(|pip| command(pip).arg("--version").output().is_ok_and(|o| o.status.success()))
-            .ok_or_else(|| Error::Runtime("it is fetched with pip, which is not on PATH".into()))?;
-        let output = command(pip)
+        let output = Command::new(PYTHON)
+            // `python -m` would prefer a `pip.py` in the user's working folder.
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .args(["-m", "pip"])
             .args(["install", "--quiet", "--no-input", "--no-deps", "--no-compile", "--no-user"])
             .args(["--disable-pip-version-check", "--only-binary=:all:", "--target=wheel"])
             .args(["--implementation=cp", "--python-version=3.12", "--platform", self.platform])
             .arg(format!("onnxruntime=={VERSION}"))
             .output()
-            .map_err(|error| Error::Runtime(format!("pip did not start ({error})")))?;
+            .map_err(|error| {
+                Error::Runtime(match error.kind() {
+                    io::ErrorKind::NotFound => {
+                        format!("it is fetched with {PYTHON} -m pip, which is not on PATH")
+                    }
+                    _ => format!("pip did not start ({error})"),
+                })
+            })?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             let last = said.trim().lines().last().unwrap_or_default();
@@ -99,18 +98,18 @@ pub(super) fn library() -> Result<PathBuf> {
     let folder = cache_dir()?.join(format!("onnxruntime-{VERSION}-{}", wheel.platform));
     let path = folder.join(wheel.library);
     let pinned = Checksum::Sha256(wheel.sha256.into());
-    if pinned.holds_for(&path) {
+    if pinned.matches(&path) {
         return Ok(path);
     }
     if is_offline() {
         let why = format!("HF_HUB_OFFLINE is set, and {} is absent or damaged", path.display());
         return Err(Error::Runtime(why));
     }
-    let _lock = locked(&path)?;
-    if !pinned.holds_for(&path) {
+    let _lock = lock_for_writing(&path)?;
+    if !pinned.matches(&path) {
         let scratch = tempfile::tempdir_in(&folder).map_err(|error| Error::file(&folder, error))?;
         let unpacked = wheel.unpack(scratch.path())?;
-        if !pinned.holds_for(&unpacked) {
+        if !pinned.matches(&unpacked) {
             let why = format!("pip's download is damaged, as its checksum is not {pinned}");
             return Err(Error::Runtime(why));
         }

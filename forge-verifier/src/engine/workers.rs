@@ -1,4 +1,4 @@
-//! The threads that keep models off the caller's. Their futures work on any executor.
+//! Runs blocking work off the caller's thread. The futures work on any executor.
 
 use std::{num::NonZero, sync::LazyLock, thread};
 
@@ -14,7 +14,7 @@ use crate::{Error, Result, files::variable};
 /// fill the memory.
 const MAX_DEFAULT_WORKERS: usize = 8;
 
-/// Only its pool of blocking threads is used, which starts them as they are needed.
+/// Only this runtime's pool of blocking threads is used, which starts threads on demand.
 static WORKERS: LazyLock<Result<Runtime>> = LazyLock::new(|| {
     let workers = match variable("FORGE_CLASSIFIER_SESSIONS") {
         Some(text) => text.parse().map(NonZero::get).map_err(|_| {
@@ -29,7 +29,7 @@ static WORKERS: LazyLock<Result<Runtime>> = LazyLock::new(|| {
         .map_err(Error::inference)
 });
 
-/// Queues work for one of the workers, of which there is one a core.
+/// Queues CPU-bound work on the pool, which has a worker for each core.
 pub(crate) fn on_worker<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> BoxFuture<'static, Result<T>> {

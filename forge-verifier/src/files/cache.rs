@@ -1,3 +1,5 @@
+//! The cache folder of downloads.
+
 use std::{
     fs::{self, File},
     path::{self, Path, PathBuf},
@@ -24,9 +26,9 @@ pub(crate) fn is_offline() -> bool {
         .is_some_and(|value| matches!(&*value.to_ascii_lowercase(), "1" | "on" | "yes" | "true"))
 }
 
-/// Waits until no other thread or process is writing `path`, and keeps them out until the result
-/// is dropped. The system frees the lock of a process that is killed.
-pub(crate) fn locked(path: &Path) -> Result<File> {
+/// Locks `path` against other threads and processes until the result is dropped. The system
+/// releases the lock of a process that is killed.
+pub(crate) fn lock_for_writing(path: &Path) -> Result<File> {
     let lock = || {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         let file = File::create(path.with_added_extension("lock"))?;

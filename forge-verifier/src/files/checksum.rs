@@ -12,9 +12,9 @@ use crate::{Error, Result};
 /// A file's checksum in lower-case hex, of either kind that the hub announces.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Checksum {
-    /// For large files.
+    /// What the hub gives for large files.
     Sha256(String),
-    /// Git's object id, for small ones.
+    /// Git's object id, which it gives for small files.
     GitBlob(String),
 }
 
@@ -34,8 +34,8 @@ impl Checksum {
         hash(Context::new(&SHA256), path).map(Self::Sha256).map_err(|e| Error::file(path, e))
     }
 
-    /// A file's checksum of the same kind as this one.
-    pub(crate) fn same_kind_of(&self, path: &Path) -> Result<Self> {
+    /// Computes a file's checksum with the same algorithm as this one.
+    pub(crate) fn of_file(&self, path: &Path) -> Result<Self> {
         let git_blob = || {
             let mut context = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
             context.update(format!("blob {}\0", path.metadata()?.len()).as_bytes());
@@ -47,8 +47,8 @@ impl Checksum {
         }
     }
 
-    pub(crate) fn holds_for(&self, path: &Path) -> bool {
-        self.same_kind_of(path).is_ok_and(|actual| actual == *self)
+    pub(crate) fn matches(&self, path: &Path) -> bool {
+        self.of_file(path).is_ok_and(|actual| actual == *self)
     }
 }
 

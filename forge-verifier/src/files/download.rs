@@ -9,56 +9,58 @@ use std::{
     time::Duration,
 };
 
+use forge_harness_core::Backoff;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use reqwest::{Client, Response, StatusCode, Url, header, redirect};
 
-use super::{Checksum, is_offline, locked, receipt::Receipt, variable};
+use super::{Checksum, is_offline, lock_for_writing, receipt::Receipt, variable};
 use crate::{Error, Result};
 
-/// How long to wait before each further attempt.
-const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
+const RETRIES: u32 = 2;
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(250), factor: 8, longest: Duration::from_secs(2) };
 const MAX_REDIRECTS: usize = 10;
 
 /// A file on the hub.
-pub(super) struct Remote<'a> {
+pub(super) struct HubFile<'a> {
     pub repo: &'a str,
     pub commit: &'a str,
     pub name: &'a str,
     pub pinned: Option<Checksum>,
 }
 
-/// How an attempt failed.
-enum Failed {
-    ForNow(Error),
-    ForGood(Error),
+/// Why an attempt at a download failed.
+enum FetchError {
+    Transient(Error),
+    Permanent(Error),
 }
 
-/// Makes `path` an intact copy of the file. One that is there already needs neither the network
-/// nor the right to write.
-pub(super) fn ensure(remote: &Remote<'_>, path: &Path) -> Result<()> {
+/// Makes `path` an intact copy of the file. If it already is one, this needs neither the network
+/// nor write access.
+pub(super) fn ensure(file: &HubFile<'_>, path: &Path) -> Result<()> {
     let is_intact = || {
         let recorded = || Checksum::parse(&Receipt::beside(path)?.checksum);
-        remote.pinned.clone().or_else(recorded).is_some_and(|checksum| checksum.holds_for(path))
+        file.pinned.clone().or_else(recorded).is_some_and(|checksum| checksum.matches(path))
     };
     if is_intact() {
         return Ok(());
     }
     if is_offline() {
         let state = if path.exists() { "is damaged" } else { "is not there" };
-        return Err(remote.error(format!(
+        return Err(file.error(format!(
             "HF_HUB_OFFLINE is set, and {} {state}. Run once online, or copy the cache folder \
              from a machine that has",
             path.display()
         )));
     }
-    let _lock = locked(path)?;
+    let _lock = lock_for_writing(path)?;
     if is_intact() {
         return Ok(());
     }
-    // The lock makes this name ours, so what a killed process left is overwritten.
+    // The name is fixed, so that the leftovers of a killed download are overwritten.
     let part = path.with_added_extension("part");
-    let installed = remote.download(&part).and_then(|checksum| {
-        Receipt::new(remote.repo, &checksum)
+    let installed = file.download(&part).and_then(|checksum| {
+        Receipt::new(file.repo, &checksum)
             .write_beside(path)
             .and_then(|()| fs::rename(&part, path))
             .map_err(|error| Error::file(path, error))
@@ -66,51 +68,51 @@ pub(super) fn ensure(remote: &Remote<'_>, path: &Path) -> Result<()> {
     installed.inspect_err(|_| drop(fs::remove_file(&part)))
 }
 
-impl Remote<'_> {
+impl HubFile<'_> {
     fn download(&self, part: &Path) -> Result<Checksum> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| self.error(error))?;
-        let mut pauses = PAUSES.into_iter();
+        let mut waits = (0..RETRIES).map(|retry| BACKOFF.wait(retry));
         loop {
             match runtime.block_on(self.attempt(part)) {
                 Ok(checksum) => return Ok(checksum),
-                Err(Failed::ForNow(error)) => thread::sleep(pauses.next().ok_or(error)?),
-                Err(Failed::ForGood(error)) => return Err(error),
+                Err(FetchError::Transient(error)) => thread::sleep(waits.next().ok_or(error)?),
+                Err(FetchError::Permanent(error)) => return Err(error),
             }
         }
     }
 
-    async fn attempt(&self, part: &Path) -> Result<Checksum, Failed> {
+    async fn attempt(&self, part: &Path) -> Result<Checksum, FetchError> {
         let (mut response, announced) = self.request().await?;
         let expected = self.pinned.clone().or(announced).ok_or_else(|| {
-            Failed::ForGood(self.error("the hub gave no checksum for it; check HF_ENDPOINT"))
+            FetchError::Permanent(self.error("the hub gave no checksum for it; check HF_ENDPOINT"))
         })?;
-        let unwritable = |error| Failed::ForGood(Error::file(part, error));
+        let unwritable = |error| FetchError::Permanent(Error::file(part, error));
         let mut file = File::create(part).map_err(unwritable)?;
         let bar = progress_bar(self.file(), response.content_length());
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broke(error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.network_error(error))? {
             file.write_all(&chunk).map_err(unwritable)?;
             bar.inc(chunk.len() as u64);
         }
-        let actual = expected.same_kind_of(part).map_err(Failed::ForGood)?;
+        let actual = expected.of_file(part).map_err(FetchError::Permanent)?;
         if actual == expected {
             return Ok(actual);
         }
         let (expected, actual) = (expected.to_string(), actual.to_string());
-        Err(Failed::ForGood(Error::Damaged { file: self.file(), expected, actual }))
+        Err(FetchError::Permanent(Error::Damaged { file: self.file(), expected, actual }))
     }
 
-    /// Follows redirects by hand, because the checksum is a header of the hub's redirect: the
-    /// ETag of the storage that it leads to is something else.
-    async fn request(&self) -> Result<(Response, Option<Checksum>), Failed> {
-        let refused = |why: &str| Failed::ForGood(self.error(why));
+    /// Follows redirects by hand, because the checksum is a header of the hub's own redirect. The
+    /// ETag of the storage behind it is not a checksum.
+    async fn request(&self) -> Result<(Response, Option<Checksum>), FetchError> {
+        let refused = |why: &str| FetchError::Permanent(self.error(why));
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let (endpoint, Self { repo, commit, name, .. }) = (endpoint.trim_end_matches('/'), self);
         let mut url = Url::parse(&format!("{endpoint}/{repo}/resolve/{commit}/{name}"))
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| refused("HF_ENDPOINT is not a URL that starts with http(s)://"))?;
-        let (hub, client) = (url.origin(), client().map_err(|error| self.broke(error))?);
+        let (hub, client) = (url.origin(), client().map_err(|error| self.network_error(error))?);
         let mut announced = None;
         for _ in 0..MAX_REDIRECTS {
             let at_hub = url.origin() == hub;
@@ -118,7 +120,7 @@ impl Remote<'_> {
             if let Some(token) = variable("HF_TOKEN").filter(|_| at_hub) {
                 request = request.bearer_auth(token);
             }
-            let response = request.send().await.map_err(|error| self.broke(error))?;
+            let response = request.send().await.map_err(|error| self.network_error(error))?;
             let header = |name| response.headers().get(name)?.to_str().ok();
             let status = response.status();
             if at_hub {
@@ -129,27 +131,31 @@ impl Remote<'_> {
             match header("location").filter(|_| status.is_redirection()) {
                 Some(next) => url = url.join(next).map_err(|_| refused("a bad redirect"))?,
                 None if status.is_success() => return Ok((response, announced)),
-                None => return Err(self.answered(status)),
+                None => return Err(self.status_error(status)),
             }
         }
         Err(refused("too many redirects"))
     }
 
-    fn answered(&self, status: StatusCode) -> Failed {
+    fn status_error(&self, status: StatusCode) -> FetchError {
         let error = |advice| self.error(format!("the hub answered {status}; {advice}"));
         match status.as_u16() {
-            401 | 403 => Failed::ForGood(error(
+            401 | 403 => FetchError::Permanent(error(
                 "check the repository's name, and set HF_TOKEN to a token that may read it",
             )),
-            408 | 429 | 500.. => Failed::ForNow(error("try again later")),
-            _ => Failed::ForGood(error("check that the repository has this file at this commit")),
+            408 | 429 | 500.. => FetchError::Transient(error("try again later")),
+            _ => FetchError::Permanent(error(
+                "check that the repository has this file at this commit",
+            )),
         }
     }
 
-    fn broke(&self, error: reqwest::Error) -> Failed {
+    fn network_error(&self, error: reqwest::Error) -> FetchError {
         // A URL may hold a password or a signature.
         let why = forge_harness_agent::Error::from(error.without_url());
-        Failed::ForNow(self.error(format!("{why}; check the network, HF_ENDPOINT and HF_TOKEN")))
+        FetchError::Transient(
+            self.error(format!("{why}; check the network, HF_ENDPOINT and HF_TOKEN")),
+        )
     }
 
     fn error(&self, why: impl ToString) -> Error {
@@ -162,7 +168,7 @@ impl Remote<'_> {
 }
 
 fn client() -> reqwest::Result<Client> {
-    forge_harness_agent::https_client(&[])
+    forge_harness_agent::__private::https_client(&[])
         .redirect(redirect::Policy::none())
         .connect_timeout(Duration::from_secs(15))
         .read_timeout(Duration::from_secs(120))

@@ -12,16 +12,16 @@ use std::{env, fs, path::Path};
 use serde::de::DeserializeOwned;
 
 pub use cache::cache_dir;
-pub(crate) use cache::{is_offline, locked};
+pub(crate) use cache::{is_offline, lock_for_writing};
 pub(crate) use checksum::Checksum;
-pub(crate) use pins::is_of_default_verifier;
+pub(crate) use pins::is_from_default_verifier;
 pub use source::{Precision, Source};
 
 pub(crate) use forge_harness_core::package::path as in_package;
 
 use crate::{Error, Result};
 
-/// A variable that is set to something.
+/// A variable's value, unless it is unset or blank.
 pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -1,25 +1,24 @@
-//! The default models, each at one commit.
+//! The repositories, commits and checksums of the default models.
 
 use std::path::Path;
 
-use super::{Source, receipt::Receipt};
-use crate::Family;
+use super::receipt::Receipt;
 
-const MINILM: (&str, &str) =
+pub const MINILM: (&str, &str) =
     ("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9");
-const NLI_DEBERTA: (&str, &str) =
+pub const NLI_DEBERTA: (&str, &str) =
     ("cross-encoder/nli-deberta-v3-small", "fa2804872c3b4bd748f38c0185cc85775361e735");
-const TOOL_CALL: (&str, &str) = (
+pub const TOOL_CALL: (&str, &str) = (
     "cowWhySo/toolcall-verifier-classifier-production",
     "f4f5cfe96aa93fd6b3bf028157895b7ec0113c89",
 );
-const FINAL_RESPONSE: (&str, &str) = (
+pub const FINAL_RESPONSE: (&str, &str) = (
     "cowWhySo/final-response-verifier-classifier-production",
     "bb11f0aaece9cae6f9b553e7522cb6d75d9cafbc",
 );
 
-/// The SHA-256 of each file that was downloaded and hashed when it was pinned. Any other file is
-/// held to the checksum that the hub announces for it.
+/// The pinned SHA-256 of a file. A file without one is checked against the checksum that the hub
+/// announces for it.
 pub(super) fn sha256(repo: &str, commit: &str, file: &str) -> Option<&'static str> {
     Some(match ((repo, commit), file) {
         (MINILM, "onnx/model.onnx") => {
@@ -44,31 +43,10 @@ pub(super) fn sha256(repo: &str, commit: &str, file: &str) -> Option<&'static st
     })
 }
 
-/// Whether a file was downloaded from a default verifier's repository, at whatever commit. That
-/// still shows in a copy of its folder.
-pub(crate) fn is_of_default_verifier(file: &Path) -> bool {
+/// Whether a file was downloaded from a default verifier's repository, at any commit. This goes by
+/// the file's receipt, so it also holds in a copy of the folder.
+pub(crate) fn is_from_default_verifier(file: &Path) -> bool {
     Receipt::beside(file).is_some_and(|receipt| {
         [TOOL_CALL.0, FINAL_RESPONSE.0].iter().any(|repo| repo.eq_ignore_ascii_case(&receipt.repo))
     })
-}
-
-impl Source {
-    /// The default embedding model, all-MiniLM-L6-v2.
-    pub fn minilm() -> Self {
-        Self::hub(MINILM.0, MINILM.1)
-    }
-
-    /// The default entailment model, nli-deberta-v3-small.
-    pub fn nli_deberta() -> Self {
-        Self::hub(NLI_DEBERTA.0, NLI_DEBERTA.1)
-    }
-
-    /// The default verifier of a family.
-    pub fn verifier(family: Family) -> Self {
-        let (repo, commit) = match family {
-            Family::ToolCall => TOOL_CALL,
-            Family::FinalResponse => FINAL_RESPONSE,
-        };
-        Self::hub(repo, commit)
-    }
 }

@@ -3,32 +3,31 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use forge_harness_core::{Format, whole_file};
 use serde::{Deserialize, Serialize};
 
 use super::{Checksum, read_json};
 
-const FORMAT: u32 = 1;
-
-/// Kept beside each download, so that it can be checked again without the hub.
+/// The origin and checksum of a download, kept beside it so that it can be checked offline.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
-    format: u32,
+    format: Format<1>,
     pub repo: String,
     pub checksum: String,
 }
 
 impl Receipt {
     pub fn new(repo: &str, checksum: &Checksum) -> Self {
-        Self { format: FORMAT, repo: repo.into(), checksum: checksum.to_string() }
+        Self { format: Format, repo: repo.into(), checksum: checksum.to_string() }
     }
 
-    /// Without a receipt that this version can read, a file is downloaded again.
+    /// `None` if the receipt is absent or unreadable, in which case the file is downloaded again.
     pub fn beside(file: &Path) -> Option<Self> {
-        read_json(&path(file)).ok().filter(|receipt: &Self| receipt.format == FORMAT)
+        read_json(&path(file)).ok()
     }
 
     pub fn write_beside(&self, file: &Path) -> io::Result<()> {
-        forge_harness_core::whole_file::write(path(file), serde_json::to_vec(self)?)
+        whole_file::write_json(path(file), self)
     }
 }
 

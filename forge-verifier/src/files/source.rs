@@ -1,19 +1,24 @@
+//! Where a model is.
+
 use std::{
     collections::BTreeMap,
     fmt,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
+
+use forge_harness_core::lock;
 
 use super::{
     Checksum, cache,
-    download::{self, Remote},
+    download::{self, HubFile},
     in_package, pins,
 };
-use crate::{Error, Result};
+use crate::{Error, Family, Result};
 
 /// Which of a model's two files to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Precision {
     /// 32-bit floats.
     #[default]
@@ -28,13 +33,13 @@ pub enum Precision {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[must_use]
 pub struct Source {
-    place: Place,
+    location: ModelLocation,
     pub(crate) precision: Precision,
     onnx_file: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Place {
+enum ModelLocation {
     Hub { repo: String, commit: String },
     Folder(PathBuf),
 }
@@ -43,16 +48,35 @@ impl Source {
     /// A repository such as `owner/name`, at a full commit hash. A branch is refused, because
     /// scores would move with it.
     pub fn hub(repo: impl Into<String>, commit: impl Into<String>) -> Self {
-        Self::at(Place::Hub { repo: repo.into(), commit: commit.into() })
+        Self::at(ModelLocation::Hub { repo: repo.into(), commit: commit.into() })
     }
 
     /// A folder. Under cargo, a relative path starts at the package folder.
     pub fn folder(path: impl AsRef<Path>) -> Self {
-        Self::at(Place::Folder(in_package(path.as_ref())))
+        Self::at(ModelLocation::Folder(in_package(path.as_ref())))
     }
 
-    fn at(place: Place) -> Self {
-        Self { place, precision: Precision::Full, onnx_file: None }
+    /// The default embedding model, all-MiniLM-L6-v2.
+    pub fn minilm() -> Self {
+        Self::hub(pins::MINILM.0, pins::MINILM.1)
+    }
+
+    /// The default entailment model, nli-deberta-v3-small.
+    pub fn nli_deberta() -> Self {
+        Self::hub(pins::NLI_DEBERTA.0, pins::NLI_DEBERTA.1)
+    }
+
+    /// The default verifier of a family.
+    pub fn verifier(family: Family) -> Self {
+        let (repo, commit) = match family {
+            Family::ToolCall => pins::TOOL_CALL,
+            Family::FinalResponse => pins::FINAL_RESPONSE,
+        };
+        Self::hub(repo, commit)
+    }
+
+    fn at(location: ModelLocation) -> Self {
+        Self { location, precision: Precision::Full, onnx_file: None }
     }
 
     /// Runs the full or the quantized file.
@@ -60,20 +84,20 @@ impl Source {
         Self { precision, ..self }
     }
 
-    /// Runs this file of the repository or folder, where it has an unusual name. A verifier's
-    /// file is named by its manifest alone.
+    /// Names the ONNX file within the repository or folder, if it is not the usual one. A verifier
+    /// ignores this, since its manifest names the file.
     pub fn onnx_file(self, name: impl Into<String>) -> Self {
         Self { onnx_file: Some(name.into()), ..self }
     }
 
-    /// Text that is the same on every machine, and changes with the weights: the commit and file
-    /// of a hub model, or the SHA-256 of a folder's ONNX file, which is read once a process.
+    /// Identifies the weights on any machine: the commit and file of a hub model, or the SHA-256 of
+    /// a folder's ONNX file, which is read once a process.
     pub fn fingerprint(&self) -> Result<String> {
         static HASHED: Mutex<BTreeMap<Source, String>> = Mutex::new(BTreeMap::new());
         if self.is_on_hub() {
             return Ok(format!("{self}/{}", self.onnx_name()));
         }
-        let mut hashed = HASHED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut hashed = lock(&HASHED);
         if let Some(sha256) = hashed.get(self) {
             return Ok(sha256.clone());
         }
@@ -83,7 +107,7 @@ impl Source {
     }
 
     pub(crate) fn is_on_hub(&self) -> bool {
-        matches!(self.place, Place::Hub { .. })
+        matches!(self.location, ModelLocation::Hub { .. })
     }
 
     /// The ONNX file of a model in the hub's usual layout.
@@ -100,23 +124,24 @@ impl Source {
         })
     }
 
-    /// Repositories keep such files under `onnx/`. A folder is that folder, or a whole repository.
+    /// The relative path of a file that repositories keep under `onnx/`. A local folder may be a
+    /// whole repository, or only that subfolder.
     pub(crate) fn in_onnx_folder(&self, name: &str) -> String {
-        match &self.place {
-            Place::Folder(folder) if folder.join(name).exists() => name.into(),
-            Place::Folder(folder) if !folder.join("onnx").is_dir() => name.into(),
+        match &self.location {
+            ModelLocation::Folder(folder) if folder.join(name).exists() => name.into(),
+            ModelLocation::Folder(folder) if !folder.join("onnx").is_dir() => name.into(),
             _ => format!("onnx/{name}"),
         }
     }
 
     /// The path of one of the model's files, which is downloaded if need be. This blocks.
     pub(crate) fn file(&self, name: &str) -> Result<PathBuf> {
-        let (repo, commit) = match &self.place {
-            Place::Folder(folder) => {
+        let (repo, commit) = match &self.location {
+            ModelLocation::Folder(folder) => {
                 let path = folder.join(name);
                 return path.metadata().map_err(|error| Error::file(&path, error)).and(Ok(path));
             }
-            Place::Hub { repo, commit } => (repo, commit),
+            ModelLocation::Hub { repo, commit } => (repo, commit),
         };
         let refuse = |why: &str| Err(Error::Setting(format!("the model {self}: {why}")));
         if repo.split('/').count() != 2 || !is_plain_path(repo) {
@@ -133,7 +158,7 @@ impl Source {
         }
         let path = cache::cache_dir()?.join("models").join(repo).join(commit).join(name);
         let pinned = pins::sha256(repo, commit, name).and_then(Checksum::parse);
-        download::ensure(&Remote { repo, commit, name, pinned }, &path)?;
+        download::ensure(&HubFile { repo, commit, name, pinned }, &path)?;
         Ok(path)
     }
 }
@@ -148,9 +173,9 @@ fn is_plain_path(path: &str) -> bool {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::Hub { repo, commit } => write!(f, "{repo}@{commit}"),
-            Place::Folder(folder) => folder.display().fmt(f),
+        match &self.location {
+            ModelLocation::Hub { repo, commit } => write!(f, "{repo}@{commit}"),
+            ModelLocation::Folder(folder) => folder.display().fmt(f),
         }
     }
 }

@@ -1,6 +1,6 @@
 use std::{fs, path::PathBuf, process::Command, thread};
 
-use forge_harness_verifier::{Precision, cache_dir, pull};
+use forge_harness_verifier::{__private::cache_dir, Precision, pull};
 use tempfile::TempDir;
 
 use crate::{

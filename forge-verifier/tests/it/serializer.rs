@@ -2,7 +2,7 @@ use std::{env, fs, path::PathBuf};
 
 use forge_harness_agent::rules::ToolDefinition;
 use forge_harness_verifier::{
-    Family, FinalResponseInput, Metadata, Serializer, ToolCallInput, VerifierInput,
+    __private::Serializer, Family, FinalResponseInput, Metadata, ToolCallInput, VerifierInput,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};

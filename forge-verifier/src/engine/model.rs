@@ -1,29 +1,32 @@
+//! Tokenizes texts and runs an ONNX graph on them.
+
 use std::{
     path::{Path, PathBuf},
     sync::Mutex,
     thread,
 };
 
+use forge_harness_core::lock;
 use ort::{
     session::Session,
     value::{Tensor, TensorElementType},
 };
 use tokenizers::{EncodeOptions, Encoding, Inputs, Tokenizer, TruncationParams};
 
-use super::{environment, lock};
+use super::environment;
 use crate::{Error, Result, files::read_text};
 
 /// The most text that is tokenized at once.
 pub(crate) const MAX_BYTES: usize = 1 << 20;
 
-/// One input of a model.
-pub(crate) struct Tokens {
+/// A tokenized text or pair.
+pub(crate) struct ModelInput {
     ids: Vec<i64>,
     mask: Vec<i64>,
     types: Vec<i64>,
 }
 
-impl Tokens {
+impl ModelInput {
     pub(crate) fn len(&self) -> usize {
         self.ids.len()
     }
@@ -47,7 +50,7 @@ impl Tokens {
     }
 }
 
-impl From<&Encoding> for Tokens {
+impl From<&Encoding> for ModelInput {
     fn from(encoding: &Encoding) -> Self {
         let ids: Vec<_> = encoding.ids().iter().map(|&id| id.into()).collect();
         let types = match encoding.type_ids() {
@@ -60,19 +63,19 @@ impl From<&Encoding> for Tokens {
 
 /// A tokenizer and its ONNX graph. All methods block.
 ///
-/// Texts run one at a time, each on one thread. On a CPU that is faster than batches, and no score
-/// can depend on what else is being scored.
-pub(crate) struct Network {
+/// Each text runs alone on one thread. On a CPU that is faster than batching, and no score can
+/// depend on what else is being scored.
+pub(crate) struct OnnxModel {
     tokenizer: Tokenizer,
     file: PathBuf,
     inputs: Vec<String>,
     output: String,
-    /// A worker takes one, or makes one if there is none, so there are never more than workers.
+    /// A worker takes a session or opens a new one, so there are never more sessions than workers.
     idle: Mutex<Vec<Session>>,
 }
 
-impl Network {
-    /// Loads a graph to read its output of this name, or else its first.
+impl OnnxModel {
+    /// Loads a tokenizer and a graph. `output` names the output to read; by default the first.
     pub(crate) fn open(tokenizer: &Path, file: &Path, output: &str) -> Result<Self> {
         let (tokenizer, session) = thread::scope(|scope| {
             let reading = scope.spawn(|| {
@@ -83,16 +86,14 @@ impl Network {
             (reading.join().unwrap_or_else(panicked), session)
         });
         let (session, tokenizer) = (session?, tokenizer?);
-        let known = Tokens { ids: vec![], mask: vec![], types: vec![] };
+        let known = ModelInput { ids: vec![], mask: vec![], types: vec![] };
         if let Some(input) = session.inputs().iter().find(|input| {
             known.row(input.name()).is_none()
                 || input.dtype().tensor_type() != Some(TensorElementType::Int64)
         }) {
             let expected = "input_ids, attention_mask or token_type_ids, in int64";
-            return Err(Error::file(
-                file,
-                format!("its input `{}` is not {expected}", input.name()),
-            ));
+            let why = format!("its input `{}` is not {expected}", input.name());
+            return Err(Error::file(file, why));
         }
         let inputs = session.inputs().iter().map(|input| input.name().to_owned()).collect();
         let outputs = session.outputs();
@@ -103,13 +104,13 @@ impl Network {
         Ok(Self { tokenizer, file: file.into(), inputs, output, idle: Mutex::new(vec![session]) })
     }
 
-    /// A text or a pair, whole and with the model's special tokens.
-    pub(crate) fn encode(&self, texts: impl Into<Inputs>) -> Result<Tokens> {
+    /// Tokenizes a text or a pair in full, with the model's special tokens.
+    pub(crate) fn encode(&self, texts: impl Into<Inputs>) -> Result<ModelInput> {
         self.encode_with(texts.into(), options())
     }
 
-    /// Like [`encode`](Self::encode), but cut from the right to `limit` tokens.
-    pub(crate) fn encode_cut(&self, text: &str, limit: usize) -> Result<Tokens> {
+    /// Like [`encode`](Self::encode), but truncated on the right to `limit` tokens.
+    pub(crate) fn encode_truncated(&self, text: &str, limit: usize) -> Result<ModelInput> {
         self.encode_with(text.into(), options().with_truncation(TruncationParams::new(limit)))
     }
 
@@ -118,15 +119,15 @@ impl Network {
         Ok(self.encode_with(text.into(), options().with_add_special_tokens(false))?.len())
     }
 
-    fn encode_with(&self, texts: Inputs, options: EncodeOptions) -> Result<Tokens> {
+    fn encode_with(&self, texts: Inputs, options: EncodeOptions) -> Result<ModelInput> {
         let encodings = self.tokenizer.encode(texts, &options).wait().map_err(Error::inference)?;
-        encodings.first().map(Tokens::from).ok_or_else(|| Error::inference("no tokens"))
+        encodings.first().map(ModelInput::from).ok_or_else(|| Error::inference("no tokens"))
     }
 
     /// Runs the graph, and hands the output's shape and values to `read`.
     pub(crate) fn run<T>(
         &self,
-        tokens: &Tokens,
+        tokens: &ModelInput,
         read: impl FnOnce(&[i64], &[f32]) -> Result<T>,
     ) -> Result<T> {
         let inputs = self.inputs.iter().map(|name| {
@@ -146,8 +147,8 @@ impl Network {
     }
 }
 
-/// Tokenizer files may ask for padding and truncation, which would hide a cut. And a `[SEP]` that
-/// an agent writes is text, not the end of its sequence.
+/// Turns off the padding and truncation that a tokenizer file may ask for, which would cut text
+/// silently. A `[SEP]` that an agent writes is read as text, and does not end the sequence.
 fn options() -> EncodeOptions {
     EncodeOptions::default().without_padding().without_truncation().with_encode_special_tokens(true)
 }
@@ -157,7 +158,8 @@ fn open_session(file: &Path) -> Result<Session> {
     let open = || -> ort::Result<Session> {
         Session::builder(&environment)?
             .with_intra_threads(1)?
-            // A pattern is planned and kept for each length of input, and lengths rarely repeat.
+            // ONNX Runtime would keep a memory plan for each input length, and lengths rarely
+            // repeat.
             .with_memory_pattern(false)?
             .commit_from_file(file)
     };

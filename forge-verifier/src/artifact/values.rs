@@ -1,5 +1,5 @@
-//! How values are written in the text that a verifier reads: as the forge-guardrails runtime
-//! writes them, which for some input is not how its training code does.
+//! Formats values for a verifier's input text. This follows the forge-guardrails runtime, which
+//! differs from that project's training code on some input.
 
 use std::fmt::Write;
 
@@ -16,7 +16,7 @@ pub(super) fn ascii_json(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", joined(items.iter().map(ascii_json), ", ")),
         Value::Object(fields) => {
-            // A user's build may have serde_json keep keys in their written order.
+            // Sort explicitly: a user's build may turn on serde_json's `preserve_order`.
             let mut fields: Vec<_> = fields.iter().collect();
             fields.sort_by_key(|(key, _)| *key);
             let field =

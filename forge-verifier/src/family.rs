@@ -1,12 +1,14 @@
+//! The two kinds of verifier, and their labels.
+
 use std::fmt;
 
-/// The rules decide what this label is about, so the model's word on it is only recorded.
+/// A label for mistakes that the call rules already catch, so a model's finding is only recorded.
 pub(crate) const TELEMETRY_LABEL: &str = "deterministic_invalid";
 
 /// What a verifier judges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
-    /// A call, before it runs.
+    /// A tool call, before it runs.
     ToolCall,
     /// An answer, against the tools' results.
     FinalResponse,
@@ -16,16 +18,16 @@ impl Family {
     /// Both families.
     pub const ALL: [Self; 2] = [Self::ToolCall, Self::FinalResponse];
 
-    /// The name of one of this family's formats, such as `toolcall-verifier-artifact/v1`.
-    pub(super) fn format(self, of: &str, version: u8) -> String {
+    /// The id of one of this family's formats, such as `toolcall-verifier-artifact/v1`.
+    pub(crate) fn format(self, of: &str, version: u8) -> String {
         match self {
             Self::ToolCall => format!("toolcall-verifier-{of}/v{version}"),
             Self::FinalResponse => format!("final-response-verifier-{of}/v{version}"),
         }
     }
 
-    /// Says what is wrong unless these are the family's labels, in their order.
-    pub(super) fn check_labels(self, labels: &[String]) -> Result<(), String> {
+    /// Fails unless these are the family's labels, in order.
+    pub(crate) fn check_labels(self, labels: &[String]) -> Result<(), String> {
         let expected: &[&str] = match self {
             Self::ToolCall => &[
                 "valid",
