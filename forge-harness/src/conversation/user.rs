@@ -1,6 +1,6 @@
 //! A model that plays the user.
 
-use forge_harness_agent::{Model, calls::Purpose};
+use forge_harness_agent::{__private::CallPurpose, Model};
 use forge_harness_core::{Digest, Message};
 use forge_harness_store::journal::Stop;
 use serde::Deserialize;
@@ -123,7 +123,7 @@ impl SimulatedUser {
             let so_far = trial.transcript().messages;
             // Cached as a judge's calls are, so both agents meet the same user until they differ.
             let next =
-                context.run_auxiliary(Purpose::Judge, self.next_turn(&so_far, replies.len()));
+                context.run_auxiliary(CallPurpose::Judge, self.next_turn(&so_far, replies.len()));
             let UserTurn { status, message } =
                 next.await.map_err(|error| fail(format!("the simulated user broke: {error}")))?;
             match status {

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use forge_harness_store::report::inert;
+use forge_harness_store::escape;
 use libtest_mimic::{Completion, Failed};
 
 /// Prints each test's name and result.
 pub fn print(suite: &str, tests: &[(&str, Result<Completion, Failed>)]) -> io::Result<()> {
-    let (mut out, suite) = (io::BufWriter::new(io::stdout().lock()), escape(suite));
+    let (mut out, suite) = (io::BufWriter::new(io::stdout().lock()), xml(suite));
     let failures = tests.iter().filter(|(_, result)| result.is_err()).count();
     let skipped = tests.iter().filter(|it| matches!(it.1, Ok(Completion::Ignored { .. }))).count();
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
@@ -17,15 +17,15 @@ pub fn print(suite: &str, tests: &[(&str, Result<Completion, Failed>)]) -> io::R
         tests.len()
     )?;
     for (name, result) in tests {
-        write!(out, r#"<testcase classname="{suite}" name="{}">"#, escape(name))?;
+        write!(out, r#"<testcase classname="{suite}" name="{}">"#, xml(name))?;
         match result {
             Ok(Completion::Completed) => {}
             Ok(Completion::Ignored { reason }) => {
-                let reason = escape(reason.as_deref().unwrap_or_default());
+                let reason = xml(reason.as_deref().unwrap_or_default());
                 write!(out, r#"<skipped message="{reason}"/>"#)?;
             }
             Err(failed) => {
-                let why = escape(failed.message().unwrap_or_default());
+                let why = xml(failed.message().unwrap_or_default());
                 write!(out, r#"<failure type="assert">{why}</failure>"#)?;
             }
         }
@@ -36,9 +36,9 @@ pub fn print(suite: &str, tests: &[(&str, Result<Completion, Failed>)]) -> io::R
 }
 
 /// Escapes text for XML, on one line so that it cannot start a command to a CI runner.
-fn escape(text: &str) -> String {
+fn xml(text: &str) -> String {
     let line = |line| {
-        let line = inert::line(line).replace('&', "&amp;").replace('"', "&quot;");
+        let line = escape::line(line).replace('&', "&amp;").replace('"', "&quot;");
         line.replace('<', "&lt;").replace('>', "&gt;").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
     };
     text.lines().map(line).collect::<Vec<_>>().join("&#10;")

@@ -13,7 +13,7 @@ use std::{
 };
 
 use forge_harness_gate::Finding;
-use forge_harness_store::report::{Report, inert, terminal};
+use forge_harness_store::{escape, report::Report, view::terminal};
 use libtest_mimic::{Completion, Failed, Trial};
 
 use super::{
@@ -100,7 +100,7 @@ fn verdict(report: &Report) -> Result<Completion, Failed> {
         0 if report.shard.is_some() => Ok(Completion::ignored_with("left to the merge")),
         0 => Ok(Completion::Completed),
         _ => {
-            let why = inert::block(&terminal::headline(report), 2);
+            let why = escape::block(&terminal::headline(report), 2);
             Err(format!("{}: {why}", report.verdict).into())
         }
     }

@@ -44,7 +44,7 @@ pub fn main(compiled: CrateInfo) -> ExitCode {
         Err(error) => return usage(&package, &error),
     };
     install_panic_hook();
-    forge_harness_agent::install_tls_provider();
+    forge_harness_agent::__private::install_tls_provider();
     if let Some(code) = session::plan::follow(&package) {
         return code;
     }

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use forge_harness_core::{Digest, whole_file};
 use forge_harness_gate::Verdict;
-use forge_harness_store::{report::Report, runs::REPORT};
+use forge_harness_store::{report::Report, run::RunStore};
 
 use super::selection::{self, TestKind, TestLine};
 use crate::suite::{
@@ -34,12 +34,15 @@ pub fn judge_once(
 ) -> Result<Report, Invalid> {
     let Ok(nextest_run) = env::var("NEXTEST_RUN_ID") else { return judge() };
     let test = Digest::of(env::args().skip(1).collect::<String>());
-    let note = package.store().join(format!("nextest-{}-{test}", package.suite()));
+    let store = RunStore::of_package(&package.root);
+    let note = store.path().join(format!("nextest-{}-{test}", package.suite()));
     if env::var("NEXTEST_ATTEMPT").is_ok_and(|attempt| attempt != "1")
         && let Ok(noted) = fs::read_to_string(&note)
         && let Some(run) = noted.strip_prefix(&nextest_run)
     {
-        let mut report = Report::read(&package.run(run.trim()).join(REPORT))
+        let mut report = store
+            .folder(run.trim())
+            .read_report()
             .map_err(|error| Invalid(format!("can't read the first attempt's report: {error}")))?;
         report.notes.push("this is the verdict of an earlier attempt; nothing ran again".into());
         return Ok(report);

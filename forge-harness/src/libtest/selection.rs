@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use forge_harness_store::report::inert;
+use forge_harness_store::escape;
 
 use super::{
     arguments::{CommandLine, VERDICT},
@@ -48,7 +48,7 @@ impl Selection {
         let suite = Suite::load(&package.root, arguments.runs_ignored())?;
         let all = suite.cases.len() + suite.ignored.len();
         for hint in tags::hints(&suite, arguments) {
-            let _ = writeln!(io::stderr(), "note: {}", inert::line(&hint));
+            let _ = writeln!(io::stderr(), "note: {}", escape::line(&hint));
         }
         let tags = TagFilter::from_env(&suite)?;
         let has_tags = |case: &Arc<SuiteCase>| tags.as_ref().is_none_or(|tags| tags.selects(case));
@@ -63,7 +63,7 @@ impl Selection {
             return Err(Invalid("every task of the suite is ignored".into()));
         }
         for case in suite.cases {
-            let name = match inert::line(&case.id) {
+            let name = match escape::line(&case.id) {
                 name if name == *case.id => case.id.clone(),
                 name => name.as_ref().into(),
             };

@@ -8,8 +8,10 @@ use std::{
 
 use forge_harness_gate::Verdict;
 use forge_harness_store::{
-    report::{Report, github, inert, terminal},
-    runs::OUTPUT,
+    escape,
+    report::Report,
+    run::RunStore,
+    view::{github, terminal},
 };
 use libtest_mimic::ColorSetting;
 
@@ -50,7 +52,8 @@ fn captured_output(arguments: &CommandLine, package: &Package, report: &Report) 
         Verdict::Reject | Verdict::Invalid => OUTPUT_LINES,
         Verdict::Promote | Verdict::Hold => return String::new(),
     };
-    let path = report.run.as_ref().map(|run| package.run(run).join(OUTPUT));
+    let path =
+        report.run.as_ref().map(|run| RunStore::of_package(&package.root).folder(run).output());
     let output = path.and_then(|path| fs::read(path).ok()).unwrap_or_default();
     last_lines(&String::from_utf8_lossy(&output), most)
 }
@@ -59,7 +62,7 @@ fn last_lines(output: &str, most: usize) -> String {
     let skipped = output.lines().count().saturating_sub(most);
     let lines = output.lines().skip(skipped);
     let lines: String =
-        lines.map(|line| format!("| {}\n", inert::line(&inert::clip(line, 1000)))).collect();
+        lines.map(|line| format!("| {}\n", escape::line(&escape::clip(line, 1000)))).collect();
     match skipped {
         _ if lines.is_empty() => lines,
         0 => format!("---- output ----\n{lines}\n"),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, env, sync::Arc};
 
 use forge_harness_core::near_miss;
-use forge_harness_store::report::inert;
+use forge_harness_store::escape;
 
 use super::arguments::CommandLine;
 use crate::suite::{Invalid, Suite, SuiteCase};
@@ -52,7 +52,7 @@ pub fn hints(suite: &Suite, arguments: &CommandLine) -> Vec<String> {
     let in_no_id = |filter: &str| !suite.cases.iter().any(|case| case.id.contains(filter));
     let tags = filters.filter(|(it, _)| in_no_id(it) && tags_of(suite).contains(it.as_str()));
     let hint = |(tag, sign)| {
-        let value = inert::shell_word(&format!("{sign}{tag}")).into_owned();
+        let value = escape::shell_word(&format!("{sign}{tag}")).into_owned();
         format!("`{tag}` is a tag, and filters look at ids; set FORGE_TAGS={value}")
     };
     tags.map(hint).collect()

@@ -8,12 +8,12 @@ use std::{
 };
 
 use forge_harness_agent::{
-    Folder,
-    calls::{self, CacheMode, Scope, Stopwatch},
+    __private::{CacheMode, CallPurpose, Stopwatch, TrialFolder},
+    calls::Scope,
 };
 use forge_harness_core::{Spend, lock};
 use forge_harness_gate::{Measurement, Planned, Purpose, Side};
-use forge_harness_store::journal::{Offset, Outcome, Retry, Stop, TrialRecord, TurnEnd};
+use forge_harness_store::journal::{JournalOffset, Outcome, Retry, Stop, TrialRecord, TurnEnd};
 
 use super::{
     context::RunnerContext,
@@ -30,7 +30,7 @@ pub struct FinishedTrial {
     pub measurement: Measurement,
     /// Without its messages and its checks' explanations, which only the journal keeps.
     pub record: TrialRecord,
-    pub offset: Offset,
+    pub offset: JournalOffset,
 }
 
 /// The earlier attempts at a trial, all of which ended in an error.
@@ -53,7 +53,7 @@ pub struct Attempt {
     planned: Planned,
     earlier: FailedAttempts,
     log: Arc<Mutex<TrialLog>>,
-    folder: Arc<Folder>,
+    folder: Arc<TrialFolder>,
     scope: Scope,
     /// Does not count the waits for retries and rate limits.
     watch: Stopwatch,
@@ -73,8 +73,8 @@ impl Attempt {
         let folder =
             move || Ok(temp.path()?.join(format!("{}-{agent}-{}-{retries}", id.case, id.number)));
         let purpose = match (id.side, planned.purpose) {
-            (Side::Baseline, Purpose::Screen) => calls::Purpose::Screening,
-            _ => calls::Purpose::Live,
+            (Side::Baseline, Purpose::Screen) => CallPurpose::Screening,
+            _ => CallPurpose::Live,
         };
         let mut scope = run.scope(id.number, purpose);
         // A retry must not be served the cached replies that led to the error.
@@ -85,7 +85,7 @@ impl Attempt {
             planned,
             earlier,
             log: Arc::default(),
-            folder: Arc::new(Folder::named_by(folder)),
+            folder: Arc::new(TrialFolder::named_by(folder)),
             watch: scope.stopwatch(),
             scope: scope.clone(),
             timeout: case.task.timeout.unwrap_or(run.timeout),

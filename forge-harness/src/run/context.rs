@@ -9,12 +9,13 @@ use std::{
 };
 
 use forge_harness_agent::{
+    __private::{CacheOwner, CallPurpose, RunContext},
     Spec,
-    calls::{Payer, Purpose, Run, Scope},
+    calls::Scope,
 };
 use forge_harness_core::lock;
 use forge_harness_gate::{Side, TrialId};
-use forge_harness_store::journal::{Journal, Offset, Writer};
+use forge_harness_store::journal::{Journal, JournalOffset, JournalWriter};
 
 use crate::{
     suite::{Agents, SuiteCase, registry::AgentRole},
@@ -29,28 +30,28 @@ pub(crate) struct RunnerContext {
     pub recording: Option<Arc<ReplaySource>>,
     pub spec: Option<Spec>,
     /// The budget, the cache and the rate limits of model calls.
-    pub calls: Run,
+    pub calls: RunContext,
     /// The package folder.
     pub root: Arc<Path>,
     /// The run's folder.
     pub folder: Arc<Path>,
-    pub journal: Arc<Writer>,
+    pub journal: Arc<JournalWriter>,
     pub timeout: Duration,
     pub retries: u32,
     /// The setting `reruns`.
     pub reruns: bool,
     /// Marks the cached replies that this run paid for.
-    pub payer: Arc<Payer>,
+    pub payer: Arc<CacheOwner>,
 }
 
 /// An earlier run's journal, and where each trial is in it.
 pub(crate) struct ReplaySource {
     journal: Mutex<Journal>,
-    offsets: BTreeMap<TrialId, Offset>,
+    offsets: BTreeMap<TrialId, JournalOffset>,
 }
 
 impl ReplaySource {
-    pub fn new(journal: Journal, offsets: BTreeMap<TrialId, Offset>) -> Self {
+    pub fn new(journal: Journal, offsets: BTreeMap<TrialId, JournalOffset>) -> Self {
         Self { journal: Mutex::new(journal), offsets }
     }
 }
@@ -66,7 +67,7 @@ impl RunnerContext {
     }
 
     /// A scope for the model calls of the trial with this number.
-    pub fn scope(&self, trial: u32, purpose: Purpose) -> Scope {
+    pub fn scope(&self, trial: u32, purpose: CallPurpose) -> Scope {
         Scope::new(&self.calls, trial, purpose).with_spec(self.spec.clone())
     }
 

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use forge_harness_agent::{
+    __private::{Budget, RunContext},
     ProviderError,
-    calls::{Budget, Run},
 };
 use forge_harness_core::{Digest, Spend};
 use forge_harness_gate::{Measurement, Side, TrialId};
@@ -91,7 +91,7 @@ impl Estimate {
 
     /// Fails if the budget can't pay for `trials` more trials. A limit on calls that the user set
     /// is spent to its end instead, unless the run records a snapshot.
-    pub fn fits(&self, trials: usize, run: &Run) -> Result<(), ProviderError> {
+    pub fn fits(&self, trials: usize, run: &RunContext) -> Result<(), ProviderError> {
         let (now, budget) = (run.spend(), run.settings().budget);
         let budget = match budget.calls {
             _ if now.calls == 0 || !self.is_informed() => return Ok(()),

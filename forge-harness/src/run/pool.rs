@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use forge_harness_agent::calls::Purpose;
+use forge_harness_agent::__private::CallPurpose;
 use forge_harness_core::{lock, secret};
 use forge_harness_gate::Planned;
 use forge_harness_store::journal::Stop;
@@ -54,7 +54,7 @@ pub struct TrialPool {
 
 impl TrialPool {
     pub fn new(run: RunnerContext, runtime: Handle, width: usize) -> Self {
-        run.scope(0, Purpose::Live).catch_unscoped_calls();
+        run.scope(0, CallPurpose::Live).catch_unscoped_calls();
         let (queue, finished) = (Mutex::new(Some(VecDeque::new())), BatchQueue::new());
         let (temp, queued, wanted, threads, cancelled, hangs, batch) = Default::default();
         let state = Arc::new(PoolState { run, runtime, temp, queue, queued, finished });

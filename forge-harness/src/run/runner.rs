@@ -4,7 +4,7 @@
 use std::{io, time::Duration};
 
 use console::Term;
-use forge_harness_agent::{ProviderError, calls::Run};
+use forge_harness_agent::{__private::RunContext, ProviderError};
 use forge_harness_core::Digest;
 use forge_harness_gate::{Gate, Planned, Purpose, Side};
 use forge_harness_store::journal::Outcome;
@@ -65,7 +65,7 @@ pub struct Runner {
 }
 
 /// Ends the processes of the run's `WorkerAgent`s when it is dropped.
-struct WorkerShutdown(Run);
+struct WorkerShutdown(RunContext);
 
 impl Drop for WorkerShutdown {
     fn drop(&mut self) {
@@ -101,7 +101,7 @@ impl Runner {
         self.pool.context()
     }
 
-    pub fn calls(&self) -> &Run {
+    pub fn calls(&self) -> &RunContext {
         &self.pool.context().calls
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use forge_harness_core::Digest;
 use forge_harness_dataset::{Marks, Place, Row};
-use forge_harness_gate as gate;
+use forge_harness_gate::CaseInfo;
 
 use super::registry::{TaskBody, TaskFn};
 use crate::{Trial, user_code::UserCall};
@@ -63,7 +63,7 @@ impl SuiteCase {
     }
 
     /// The gate's view of the case, with the marks of its task and its row merged.
-    pub fn for_gate(&self) -> gate::Case {
+    pub fn for_gate(&self) -> CaseInfo {
         let task = self.task;
         let marks = self.row.as_ref().map(Row::marks);
         let marked = |mark: fn(&Marks) -> bool| marks.is_some_and(mark);
@@ -72,14 +72,14 @@ impl SuiteCase {
             task.tags.iter().copied().chain(row_tags).map(Arc::from).collect();
         tags.sort();
         tags.dedup();
-        gate::Case {
+        CaseInfo {
             weight: task.weight,
             critical: self.is_critical(),
             must_pass: task.must_pass || marked(|marks| marks.must_pass),
             held_out: task.held_out || marked(|marks| marks.held_out),
             tags,
             pass_mark: task.pass_mark,
-            ..gate::Case::new(self.id.clone())
+            ..CaseInfo::new(self.id.clone())
         }
     }
 }

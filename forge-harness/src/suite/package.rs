@@ -68,11 +68,6 @@ impl Package {
         self.root.join(".forge")
     }
 
-    /// The folder of the run with this id.
-    pub fn run(&self, id: &str) -> PathBuf {
-        self.store().join("runs").join(id)
-    }
-
     /// Formats a path relative to the workspace, as cargo does.
     pub fn show(&self, path: &Path) -> String {
         path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()

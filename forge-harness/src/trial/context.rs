@@ -7,8 +7,9 @@ use std::{
 };
 
 use forge_harness_agent::{
-    Folder, Spec,
-    calls::{Purpose, Scope},
+    __private::{CallPurpose, TrialFolder},
+    Spec,
+    calls::Scope,
 };
 use forge_harness_core::lock;
 
@@ -32,7 +33,7 @@ pub struct TrialContext {
     /// The package folder.
     pub root: Arc<Path>,
     /// The trial's own folder.
-    pub folder: Arc<Folder>,
+    pub folder: Arc<TrialFolder>,
     /// Shared with the pool, so that it can end a trial whose thread is stuck.
     pub log: Arc<Mutex<TrialLog>>,
 }
@@ -44,9 +45,9 @@ impl TrialContext {
 
     /// Runs work that is not the agent's, such as a judge or a simulated user. It stays out of the
     /// agent's transcript and latency, and has its own deadline. An outage in it ends the trial.
-    pub async fn run_auxiliary<T>(&self, purpose: Purpose, work: impl Future<Output = T>) -> T {
+    pub async fn run_auxiliary<T>(&self, purpose: CallPurpose, work: impl Future<Output = T>) -> T {
         // Recorded replies fit only the questions of the recorded run, which the cache repeats.
-        let purpose = if self.rescoring { Purpose::Judge } else { purpose };
+        let purpose = if self.rescoring { CallPurpose::Judge } else { purpose };
         // Retrying the trial would pay for the agent again, so these calls get its retries instead.
         let scope = self.scope.aside(purpose).with_attempts(self.attempts);
         let phase = {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
 
-use forge_harness_agent::calls::{Scope, Stopwatch};
+use forge_harness_agent::{__private::Stopwatch, calls::Scope};
 use forge_harness_core::{Digest, ModelCall, Transcript, redact};
 use forge_harness_store::journal::{End, Retry, Stop, TurnEnd};
 

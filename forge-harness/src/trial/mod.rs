@@ -16,7 +16,7 @@ use std::{fmt, mem, path::Path, rc::Rc};
 pub use ask::{Ask, AskError};
 pub use context::TrialContext;
 use dialogue::Dialogue;
-use forge_harness_agent::{Reply, Tool, calls::Purpose};
+use forge_harness_agent::{__private::CallPurpose, Reply, Tool};
 use forge_harness_core::{Message, Transcript};
 use forge_harness_store::journal::Stop;
 use local_tasks::LocalTasks;
@@ -151,7 +151,7 @@ impl Trial {
         let trial = Self(Rc::new(TrialState { context, dialogue, pending, local_tasks }));
         let TrialState { context, pending, local_tasks, .. } = &*trial.0;
         // Only the model calls inside `ask` are the agent's.
-        let task_scope = context.scope.aside(Purpose::Live);
+        let task_scope = context.scope.aside(CallPurpose::Live);
         let task = catch_async(async { task(trial.clone()).await });
         let ended = local_tasks.run_until(&context.scope, task_scope.enter(task)).await;
         context.log().add_other_calls(&task_scope);

@@ -7,7 +7,7 @@ use std::{
     task::Poll,
 };
 
-use forge_harness_agent::calls::{Purpose, Scope};
+use forge_harness_agent::{__private::CallPurpose, calls::Scope};
 
 use super::context::TrialContext;
 use crate::{score::PendingCheck, user_code::catch};
@@ -53,7 +53,9 @@ impl PendingChecks {
         // decide the verdict is scored live, and a failure that no rerun will test is not cached.
         let decides = !context.screens || self.any_critical.get();
         let earlier = context.log().other_calls.len();
-        context.run_auxiliary(if decides { Purpose::Live } else { Purpose::Judge }, scoring).await;
+        context
+            .run_auxiliary(if decides { CallPurpose::Live } else { CallPurpose::Judge }, scoring)
+            .await;
         let mut log = context.log();
         log.scored_from_cache = log.other_calls.iter().skip(earlier).any(|call| call.cached);
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, mem, path::PathBuf};
 
 use forge_harness_dataset::field_names;
 use forge_harness_gate::Policy;
-use forge_harness_store::report::Departure;
+use forge_harness_store::report::BarChange;
 use toml::{Table, Value};
 
 use super::{
@@ -19,7 +19,7 @@ pub struct BaseBranch {
     /// Holds the base branch's `forge.toml` and `base.snap`, if it has them.
     pub folder: PathBuf,
     /// How the package's own settings differ from the base branch's.
-    pub departures: Vec<Departure>,
+    pub departures: Vec<BarChange>,
 }
 
 impl BaseBranch {
@@ -43,7 +43,7 @@ impl BaseBranch {
 
         let accepts = mem::take(&mut gate.accepts);
         let new = accepts.iter().filter(|entry| !base_gate.accepts.contains(entry));
-        let new = new.map(|entry| Departure::Accept { entry: entry.clone() });
+        let new = new.map(|entry| BarChange::Accept { entry: entry.clone() });
         let departures = new.chain(changed(&base_table, &own_table)).collect();
         (*gate, run.timeout) = (Policy { accepts, ..base_gate }, base_run.timeout);
         Ok(Self { folder, departures })
@@ -73,11 +73,11 @@ fn refuse_overrides(run: &RunSettings) -> Result<(), Invalid> {
     Ok(())
 }
 
-fn changed<'a>(base: &'a Table, own: &'a Table) -> impl Iterator<Item = Departure> {
+fn changed<'a>(base: &'a Table, own: &'a Table) -> impl Iterator<Item = BarChange> {
     let keys: BTreeSet<_> = base.keys().chain(own.keys()).filter(|key| *key != "accept").collect();
     let shown = |value: Option<&Value>| value.and_then(|value| serde_json::to_string(value).ok());
     keys.into_iter().filter(|key| base.get(*key) != own.get(*key)).map(move |key| {
         let (from, to) = (shown(base.get(key)), shown(own.get(key)));
-        Departure::Setting { key: key.clone(), from, to, held: held_keys().any(|it| it == key) }
+        BarChange::Setting { key: key.clone(), from, to, held: held_keys().any(|it| it == key) }
     })
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, io, path::Path};
 
-use forge_harness_agent::calls::{Budget, Retry};
+use forge_harness_agent::__private::{Budget, RetrySettings};
 use forge_harness_core::near_miss;
 use forge_harness_dataset::field_names;
 use forge_harness_gate::Policy;
@@ -17,7 +17,7 @@ pub const FILE: &str = "forge.toml";
 const RUN_IDS: [&str; 2] = ["resume", "rescore"];
 
 /// A setting's value, and the line or the variable that gave it.
-struct Given {
+struct RawSetting {
     origin: String,
     value: Value,
 }
@@ -34,18 +34,18 @@ pub fn parse(
         let text = variable(&origin).filter(|text| !text.is_empty())?;
         // A run id stays text, although its start can look like a number.
         let value = text.parse().ok().filter(|_| !RUN_IDS.contains(&key));
-        Some(Given { origin, value: value.unwrap_or(Value::String(text)) })
+        Some(RawSetting { origin, value: value.unwrap_or(Value::String(text)) })
     };
     given.extend(keys.into_iter().filter_map(|key| Some((key.to_owned(), read(key)?))));
     for (table, keys) in tables() {
         for key in keys {
-            let Some(Given { origin, value }) = read(&format!("{table}_{key}")) else {
+            let Some(RawSetting { origin, value }) = read(&format!("{table}_{key}")) else {
                 continue;
             };
             let earlier = given.remove(table).and_then(|given| given.value.try_into().ok());
             let mut values: Table = earlier.unwrap_or_default();
             values.insert((*key).into(), value);
-            given.insert(table.into(), Given { origin, value: values.into() });
+            given.insert(table.into(), RawSetting { origin, value: values.into() });
         }
     }
     let (mut run, mut gate): (RunSettings, Policy) = (section(&given)?, section(&given)?);
@@ -82,7 +82,7 @@ fn keys() -> Vec<&'static str> {
 
 /// The tables whose keys have variables of their own.
 fn tables() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
-    [("budget", field_names::<Budget>()), ("retry", field_names::<Retry>())].into_iter()
+    [("budget", field_names::<Budget>()), ("retry", field_names::<RetrySettings>())].into_iter()
 }
 
 /// The text of the folder's `forge.toml`, which is empty if there is none.
@@ -93,7 +93,7 @@ pub fn read_file(folder: &Path) -> Result<String, Invalid> {
     }
 }
 
-fn from_file(text: &str, keys: &[&str]) -> Result<BTreeMap<String, Given>, Invalid> {
+fn from_file(text: &str, keys: &[&str]) -> Result<BTreeMap<String, RawSetting>, Invalid> {
     let at = |offset: usize| {
         format!("{FILE}:{}", text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1)
     };
@@ -111,15 +111,17 @@ fn from_file(text: &str, keys: &[&str]) -> Result<BTreeMap<String, Given>, Inval
                 "{origin}: unknown key `{key}`{hint}; the keys are {keys}"
             )));
         }
-        Ok((key, Given { origin, value }))
+        Ok((key, RawSetting { origin, value }))
     });
     entries.collect()
 }
 
 /// Deserializes the settings that are fields of `T`, adding one at a time to learn which is wrong.
-fn section<T: DeserializeOwned + Default>(given: &BTreeMap<String, Given>) -> Result<T, Invalid> {
+fn section<T: DeserializeOwned + Default>(
+    given: &BTreeMap<String, RawSetting>,
+) -> Result<T, Invalid> {
     let (mut table, mut section) = (Table::new(), T::default());
-    for (key, Given { origin, value }) in given {
+    for (key, RawSetting { origin, value }) in given {
         if field_names::<T>().contains(&key.as_str()) {
             table.insert(key.clone(), value.clone());
             section = T::deserialize(table.clone())
@@ -133,7 +135,7 @@ fn section<T: DeserializeOwned + Default>(given: &BTreeMap<String, Given>) -> Re
 mod tests {
     use std::{num::NonZeroUsize, time::Duration};
 
-    use forge_harness_agent::calls::CacheMode;
+    use forge_harness_agent::__private::CacheMode;
 
     use super::*;
 

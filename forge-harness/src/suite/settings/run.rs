@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_agent::calls::{self, Budget, CacheMode, CacheSettings, Price, Retry};
+use forge_harness_agent::{
+    __private::{Budget, CacheMode, CacheSettings, CallSettings, RetrySettings},
+    calls::Price,
+};
 use forge_harness_gate::Accept;
 use serde::{Deserialize, Deserializer, de::Error as _};
 
@@ -37,7 +40,7 @@ pub struct RunSettings {
     #[serde(deserialize_with = "duration")]
     cache_expiry: Duration,
     prices: BTreeMap<String, Price>,
-    retry: Retry,
+    retry: RetrySettings,
 }
 
 impl Default for RunSettings {
@@ -61,22 +64,17 @@ impl Default for RunSettings {
             cache_dir: cache.dir,
             cache_expiry: cache.expiry,
             prices: BTreeMap::new(),
-            retry: Retry::default(),
+            retry: RetrySettings::default(),
         }
     }
 }
 
 impl RunSettings {
     /// The settings of model calls.
-    pub fn calls(&self, root: &Path) -> calls::Settings {
+    pub fn calls(&self, root: &Path) -> CallSettings {
         let (mode, dir, expiry) = (self.cache, root.join(&self.cache_dir), self.cache_expiry);
         let cache = CacheSettings { mode, dir, expiry };
-        calls::Settings {
-            budget: self.budget,
-            cache,
-            prices: self.prices.clone(),
-            retry: self.retry,
-        }
+        CallSettings { budget: self.budget, cache, prices: self.prices.clone(), retry: self.retry }
     }
 }
 
