@@ -30,6 +30,6 @@ RUN apt-get update \
 COPY --from=build /usr/local/bin/forge-harness /usr/local/bin/
 USER 10001
 WORKDIR /home/forge
-# With the clones and builds, where a volume keeps them.
+# Cargo's downloads go beside the clones and builds, so that the same volume keeps them.
 ENV CARGO_HOME=/home/forge/.cargo
 CMD ["forge-harness", "worker", "--config", "/etc/forge-harness/worker.toml"]

@@ -6,7 +6,7 @@ x-database: &database
   PGPASSWORD: ${POSTGRES_PASSWORD:?put one in .env}
 
 x-service: &service
-  # Reaps what a killed loop leaves.
+  # Reaps the orphaned processes of a killed loop.
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
@@ -26,7 +26,7 @@ services:
     volumes:
       - postgres:/var/lib/postgresql
     healthcheck:
-      # While it sets itself up, it answers on its socket alone.
+      # Checks over TCP, since Postgres answers on its Unix socket even while it initializes.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, forge]
       interval: 5s
       retries: 12

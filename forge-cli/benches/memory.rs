@@ -7,16 +7,16 @@
 
 #[path = "../tests/it/team/database.rs"]
 mod database;
-#[path = "../tests/it/team/memory/parcels.rs"]
-mod parcels;
 #[path = "../tests/it/team/sample.rs"]
 mod sample;
+#[path = "../tests/it/team/memory/transcripts.rs"]
+mod transcripts;
 
 use std::time::Instant;
 
 use anyhow::Result;
 use database::TestDatabase;
-use forge_harness_cli::memory::{Kind, Memory, Query};
+use forge_harness_team::memory::{Memory, MemoryKind, MemoryQuery};
 use forge_harness_verifier::{Embedder, Embedding, Source};
 use futures_util::future::try_join_all;
 use serde_json::Value;
@@ -41,9 +41,9 @@ async fn main() -> Result<()> {
         .collect();
 
     let database = TestDatabase::new();
-    let store = database.open().await;
-    store.add(sample::of_run(parcels::run(0, "c", &trials))).await?;
-    let memory = Memory::new(store);
+    let db = database.open().await;
+    db.add(sample::of_run(transcripts::run(0, "c", &trials))).await?;
+    let memory = Memory::new(db);
     memory.load().await?;
     let start = Instant::now();
     let embedded = memory.update(|_| {}).await?.embedded;
@@ -69,13 +69,13 @@ async fn main() -> Result<()> {
 /// Gives the similarities of each search's hits.
 async fn time(memory: &Memory, entries: usize, queries: &[&str]) -> Result<Vec<Vec<f64>>> {
     let mut found = Vec::new();
-    for (name, kind) in [("all", None), ("1 in 100", Some(Kind::Failure))] {
+    for (name, kind) in [("all", None), ("1 in 100", Some(MemoryKind::Failure))] {
         let mut times = Vec::new();
         for query in queries {
             // The model remembers a text, and has to embed each query anew.
-            let query = Query {
+            let query = MemoryQuery {
                 kind,
-                ..Query::new(format!("{query}{}", " ".repeat(found.len() + entries / REAL)))
+                ..MemoryQuery::new(format!("{query}{}", " ".repeat(found.len() + entries / REAL)))
             };
             let start = Instant::now();
             let hits = memory.search(&query).await?;

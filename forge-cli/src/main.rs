@@ -9,7 +9,6 @@ mod stop;
 use std::process::ExitCode;
 
 use clap::Parser;
-use forge_harness_cli::runs;
 
 /// Works with the runs of Forge Harness suites. `cargo test` runs them.
 #[derive(Parser)]

@@ -5,22 +5,26 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness_cli::{
-    fleet::{Branch, Job, JobFilter, JobId, JobState, Name, Request, SILENCE, Storage},
-    improve::{Limits, dollars},
-    store::{Database, DatabaseArgs, Repo, Store},
+use forge_harness_cli::improve::dollars;
+use forge_harness_store::{escape, loops::LoopLimits, view::table};
+use forge_harness_team::{
+    database::{Database, DatabaseArgs},
+    fleet::{
+        BranchName, JobId, JobQueue, JobRequest, PlainName,
+        jobs::{self, Job, JobFilter, JobState, WORKER_TIMEOUT},
+    },
+    upload::LocalRepo,
 };
-use forge_harness_store::report::{inert, tables};
 use serde::Serialize;
 
-use super::history::versioned;
+use super::history::to_json;
 use crate::exit::{self, Exit};
 
 /// Queue improve loops for the workers, and list, cancel and retry them
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: JobsCommand,
     #[command(flatten)]
     database: DatabaseArgs,
     /// Print JSON
@@ -29,20 +33,20 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum JobsCommand {
     /// Queue a loop, and print its id. Its limits can lower the worker's, and never raise them
     Add {
         /// The repo, as the workers' configuration names it
-        repo: Name,
+        repo: PlainName,
         /// The suite, where there are several
         #[arg(long, value_name = "NAME")]
-        test: Option<Name>,
+        test: Option<PlainName>,
         /// Its package, where there are several
         #[arg(long, short, value_name = "NAME")]
-        package: Option<Name>,
+        package: Option<PlainName>,
         /// The branch to start from [default: the remote's default branch]
         #[arg(long, value_name = "BRANCH")]
-        base: Option<Branch>,
+        base: Option<BranchName>,
         /// How many proposals to try
         #[arg(long, value_name = "N")]
         iterations: Option<usize>,
@@ -60,7 +64,7 @@ enum Action {
     List {
         /// Only this repo's
         #[arg(long, value_name = "NAME")]
-        repo: Option<Name>,
+        repo: Option<PlainName>,
         /// Only those in this state
         #[arg(long)]
         state: Option<JobState>,
@@ -80,49 +84,55 @@ enum Action {
     },
 }
 
-pub fn run(args: Args) -> Result<Exit> {
-    let database = args.database.locate(&Repo::here()?)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(act(args, &database)).map(|()| Exit::Done)
-}
-
-async fn act(Args { action, json, .. }: Args, database: &Database) -> Result<()> {
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(Args { action, database, json }: Args) -> Result<Exit> {
+    let location = &database.locate(&LocalRepo::here()?)?;
     match action {
-        Action::Add { repo, test, package, base, iterations, max_calls, max_dollars, max_time } => {
+        JobsCommand::Add {
+            repo,
+            test,
+            package,
+            base,
+            iterations,
+            max_calls,
+            max_dollars,
+            max_time,
+        } => {
             let (calls, dollars, time) = (max_calls, max_dollars, max_time);
-            let limits = Limits { iterations, calls, dollars, time, growth: None };
-            let storage = Storage::open(database).await?;
-            let id = storage.add(&repo, &Request { package, suite: test, base, limits }).await?;
-            print(json, &storage.store.job(id).await?, |out| writeln!(out, "{id}"))?;
-            warn_of_no_worker(&storage.store, [&*repo]).await
+            let limits = LoopLimits { iterations, calls, dollars, time, growth: None };
+            let queue = JobQueue::open(location).await?;
+            let id = queue.add(&repo, &JobRequest { package, suite: test, base, limits }).await?;
+            print(json, &jobs::get(&queue.db, id).await?, |out| writeln!(out, "{id}"))?;
+            warn_of_no_worker(&queue.db, [&*repo]).await
         }
-        Action::List { repo, state, limit } => {
-            let store = Store::open(database).await?;
-            let jobs = store.jobs(&JobFilter { id: None, repo, state }, limit).await?;
-            print(json, &Listed { jobs: &jobs }, |out| match &*jobs {
-                [] => writeln!(out, "no such job in {database}"),
+        JobsCommand::List { repo, state, limit } => {
+            let db = Database::open(location).await?;
+            let jobs = jobs::list(&db, &JobFilter { id: None, repo, state }, limit).await?;
+            print(json, &JobList { jobs: &jobs }, |out| match &*jobs {
+                [] => writeln!(out, "no such job in {location}"),
                 jobs => jobs.iter().try_for_each(|job| describe(job, out)),
             })?;
-            let open = |job: &&Job| matches!(job.state, JobState::Queued | JobState::Running);
-            warn_of_no_worker(&store, jobs.iter().filter(open).map(|job| &*job.repo)).await
+            let open = jobs.iter().filter(|job| job.state.is_open());
+            warn_of_no_worker(&db, open.map(|job| &*job.repo)).await
         }
-        Action::Cancel { id } => {
-            let store = Store::open(database).await?;
-            store.cancel_job(id).await?;
-            print(json, &store.job(id).await?, |out| writeln!(out, "cancelled {id}"))
+        JobsCommand::Cancel { id } => {
+            let db = Database::open(location).await?;
+            jobs::cancel(&db, id).await?;
+            print(json, &jobs::get(&db, id).await?, |out| writeln!(out, "cancelled {id}"))
         }
-        Action::Retry { id } => {
-            let store = Store::open(database).await?;
-            store.retry_job(id).await?;
-            let job = store.job(id).await?;
+        JobsCommand::Retry { id } => {
+            let db = Database::open(location).await?;
+            jobs::retry(&db, id).await?;
+            let job = jobs::get(&db, id).await?;
             print(json, &job, |out| writeln!(out, "queued {id}"))?;
-            warn_of_no_worker(&store, [&*job.repo]).await
+            warn_of_no_worker(&db, [&*job.repo]).await
         }
     }
+    .map(|()| Exit::Done)
 }
 
 #[derive(Serialize)]
-struct Listed<'a> {
+struct JobList<'a> {
     jobs: &'a [Job],
 }
 
@@ -131,19 +141,19 @@ fn print(
     value: &impl Serialize,
     as_text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let json = versioned(value)?;
+    let json = to_json(value)?;
     Ok(exit::print(|out| if as_json { writeln!(out, "{json}") } else { as_text(out) })?)
 }
 
 /// A job with a mistyped repo would otherwise wait in silence.
-async fn warn_of_no_worker(store: &Store, repos: impl IntoIterator<Item = &str>) -> Result<()> {
+async fn warn_of_no_worker(db: &Database, repos: impl IntoIterator<Item = &str>) -> Result<()> {
     let mut repos: BTreeSet<_> = repos.into_iter().collect();
-    for (_, repo) in store.workers(SILENCE).await? {
+    for (_, repo) in jobs::workers(db, WORKER_TIMEOUT).await? {
         repos.remove(&*repo);
     }
     for repo in repos {
-        let note = format!("no worker that lists `{repo}` is running on {}", store.database());
-        let _ = writeln!(io::stderr(), "note: {}", inert::line(&note));
+        let note = format!("no worker that lists `{repo}` is running on {}", db.location());
+        let _ = writeln!(io::stderr(), "note: {}", escape::line(&note));
     }
     Ok(())
 }
@@ -155,7 +165,7 @@ fn describe(job: &Job, out: &mut dyn Write) -> io::Result<()> {
     what.extend(job.request.base.as_ref().map(|base| format!("from {base}")));
     what.extend(job.worker.as_ref().map(|worker| format!("on {worker}")));
     what.extend((job.attempts > 1).then(|| format!("attempt {}", job.attempts)));
-    writeln!(out, "{}  {:9}  {}", job.id, job.state.word(), inert::line(&what.join(", ")))?;
+    writeln!(out, "{}  {:9}  {}", job.id, job.state.name(), escape::line(&what.join(", ")))?;
     if let Some(it) = &job.improve_loop {
         write!(
             out,
@@ -163,10 +173,10 @@ fn describe(job: &Job, out: &mut dyn Write) -> io::Result<()> {
             it.iterations, it.commits, it.spent.calls
         )?;
         if it.spent.dollars > 0.0 {
-            write!(out, ", {}", tables::dollars(it.spent.dollars))?;
+            write!(out, ", {}", table::dollars(it.spent.dollars))?;
         }
         if let Some((from, to)) = it.start_scores.zip(it.scores) {
-            let [from, to] = [from, to].map(|scores| tables::percent(Some(scores.visible)));
+            let [from, to] = [from, to].map(|scores| table::percent(Some(scores.visible)));
             write!(out, "; visible {from} to {to}")?;
         }
         writeln!(out)?;
@@ -177,7 +187,7 @@ fn describe(job: &Job, out: &mut dyn Write) -> io::Result<()> {
             JobState::Failed => "error",
             _ => "before",
         };
-        writeln!(out, "    {label}: {}", inert::block(reason, 4))?;
+        writeln!(out, "    {label}: {}", escape::block(reason, 4))?;
     }
     job.branch.iter().try_for_each(|branch| writeln!(out, "    branch: {branch}"))
 }

@@ -4,21 +4,24 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use forge_harness_cli::{
-    improve::{Fate, Said},
-    memory::{Content, Fix, Hit, Kind, MOST_HITS, Memory, Query, Updated},
-    store::{DatabaseArgs, Filter, Repo, Store},
+use forge_harness_store::{
+    escape,
+    loops::{IterationResult, Utterance},
 };
-use forge_harness_store::report::inert;
+use forge_harness_team::{
+    database::{Database, DatabaseArgs, Filter},
+    memory::{Fix, Hit, MAX_HITS, Memory, MemoryContent, MemoryKind, MemoryQuery, UpdateProgress},
+    upload::LocalRepo,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::history::{View, cells, chosen, print};
+use super::history::{View, cells, matching_suites, print};
 use crate::exit::Exit;
 
-const SAID: usize = 6;
-const LINE_CHARACTERS: usize = 200;
-const DIFF_LINES: usize = 30;
+const MAX_UTTERANCES: usize = 6;
+const MAX_LINE_CHARACTERS: usize = 200;
+const MAX_DIFF_LINES: usize = 30;
 
 /// Search past failures, proposals and conversations by meaning, and see what fixed them
 #[derive(clap::Args)]
@@ -31,7 +34,7 @@ pub struct Args {
     update: bool,
     /// Only this kind
     #[arg(long)]
-    kind: Option<Kind>,
+    kind: Option<MemoryKind>,
     /// Only the suites of this name
     #[arg(long)]
     suite: Option<String>,
@@ -52,44 +55,43 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Hits {
+struct HitsView {
     hits: Vec<Hit>,
 }
 
-pub fn run(args: Args) -> Result<Exit> {
-    ensure!(args.limit.get() <= MOST_HITS, "--limit is at most {MOST_HITS}");
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let repo = Repo::here()?;
-        let store = args.database.open(&repo).await?;
-        let answered = answer(args, &store, &repo).await;
-        store.close().await;
-        answered.map(|()| Exit::Done)
-    })
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(args: Args) -> Result<Exit> {
+    ensure!(args.limit.get() <= MAX_HITS, "--limit is at most {MAX_HITS}");
+    let repo = LocalRepo::here()?;
+    let db = args.database.open(&repo).await?;
+    let answered = answer(args, &db, &repo).await;
+    db.close().await;
+    answered.map(|()| Exit::Done)
 }
 
-async fn answer(args: Args, store: &Store, here: &Repo) -> Result<()> {
+async fn answer(args: Args, db: &Database, here: &LocalRepo) -> Result<()> {
     let Args { query, kind, suite, package, all_repos, limit, json, .. } = args;
     let repo = (!all_repos).then(|| here.name.clone());
     let filter = Filter { repo, package, suite, branch: None };
     let query = query.map(|text| {
         let Filter { repo, package, suite, .. } = filter.clone();
-        Query { text, kind, repo, package, suite, limit: limit.get() }
+        MemoryQuery { text, kind, repo, package, suite, limit: limit.get() }
     });
-    query.iter().try_for_each(Query::check)?;
-    let unindexed = store.index(here).await?.skipped;
-    chosen(store, &filter).await?;
-    let memory = Memory::new(store.clone());
+    query.iter().try_for_each(MemoryQuery::check)?;
+    let unindexed = db.index(here).await?.skipped;
+    matching_suites(db, &filter).await?;
+    let memory = Memory::new(db.clone());
     let updated = update(&memory).await?;
     for source in unindexed.iter().chain(&updated.skipped) {
-        let _ = writeln!(io::stderr(), "skipped {}", inert::line(source));
+        let _ = writeln!(io::stderr(), "skipped {}", escape::line(source));
     }
     let Some(query) = query else { return print(&updated, json) };
     let mut hits = memory.search(&query).await?;
     hits.iter_mut().for_each(|hit| hit.read_diff(here));
-    print(&Hits { hits }, json)
+    print(&HitsView { hits }, json)
 }
 
-async fn update(memory: &Memory) -> Result<Updated> {
+async fn update(memory: &Memory) -> Result<UpdateProgress> {
     let style = ProgressStyle::with_template("embedding: {pos}/{len} runs and loops, {msg} texts")?;
     let bar = ProgressBar::no_length().with_style(style);
     let updated = memory.update(|so_far| {
@@ -102,13 +104,13 @@ async fn update(memory: &Memory) -> Result<Updated> {
     updated
 }
 
-impl View for Updated {
+impl View for UpdateProgress {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "memory is up to date; new texts: {}", self.embedded)
     }
 }
 
-impl View for Hits {
+impl View for HitsView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         if self.hits.is_empty() {
             writeln!(
@@ -122,46 +124,48 @@ impl View for Hits {
 
 fn write_hit(out: &mut dyn Write, hit: &Hit) -> io::Result<()> {
     let (what, conversation) = match &hit.content {
-        Content::Failure { case, failure, .. } => {
+        MemoryContent::Failure { case, failure, .. } => {
             (format!("failure of {case}"), &*failure.conversation)
         }
-        Content::Conversation { case, conversation } => {
+        MemoryContent::Conversation { case, conversation } => {
             (format!("conversation of {case}"), &**conversation)
         }
-        Content::Proposal { iteration } => {
+        MemoryContent::Proposal { iteration } => {
             (format!("proposal for {}", iteration.aims.join(", ")), &[][..])
         }
     };
-    let (what, suite) = (inert::line(&what), cells::suite(&hit.suite));
+    let (what, suite) = (escape::line(&what), cells::suite(&hit.suite));
     cells::heading(out, &format!("{:.2}  {what}, in {suite}", hit.similarity))?;
     let [first, last] = [hit.first_seen, hit.last_seen].map(cells::minute);
     match hit.count {
         1 => row(out, "seen", &format!("once, {last}"))?,
         count => row(out, "seen", &format!("{count} times, {first} to {last}"))?,
     }
-    for said in conversation.iter().take(SAID) {
+    for said in conversation.iter().take(MAX_UTTERANCES) {
         let label = match said {
-            Said::Input(_) => "asked",
-            Said::Output(_) => "said",
-            Said::Call(_) => "called",
+            Utterance::Input(_) => "asked",
+            Utterance::Output(_) => "said",
+            Utterance::Call(_) => "called",
         };
         row(out, label, said.text())?;
     }
     match &hit.content {
-        Content::Conversation { .. } => {}
-        Content::Failure { reasons, .. } => {
+        MemoryContent::Conversation { .. } => {}
+        MemoryContent::Failure { reasons, .. } => {
             reasons.iter().try_for_each(|reason| row(out, "why", reason))?;
             match &hit.fix {
                 Some(fix) => write_fix(out, fix)?,
                 None => row(out, "fixed", "not yet")?,
             }
         }
-        Content::Proposal { iteration } => {
+        MemoryContent::Proposal { iteration } => {
             let fate = match &iteration.fate {
-                Fate::Committed { commit, .. } => format!("committed as {}", cells::commit(commit)),
-                Fate::Reverted { .. } => "reverted: the held-out cases got worse".into(),
-                Fate::Discarded { reason } => format!("discarded: {reason}"),
-                Fate::Refused { reason } => format!("refused: {reason}"),
+                IterationResult::Committed { commit, .. } => {
+                    format!("committed as {}", cells::commit(commit))
+                }
+                IterationResult::Reverted { .. } => "reverted: the held-out cases got worse".into(),
+                IterationResult::Discarded { reason } => format!("discarded: {reason}"),
+                IterationResult::Refused { reason } => format!("refused: {reason}"),
             };
             row(out, "fate", &fate)?;
             write_diff(out, iteration.diff.as_deref())?;
@@ -194,8 +198,8 @@ fn write_fix(out: &mut dyn Write, fix: &Fix) -> io::Result<()> {
 
 fn write_diff(out: &mut dyn Write, diff: Option<&str>) -> io::Result<()> {
     let mut lines = diff.unwrap_or_default().lines();
-    for line in lines.by_ref().take(DIFF_LINES) {
-        writeln!(out, "      | {}", inert::line(&inert::clip(line, LINE_CHARACTERS)))?;
+    for line in lines.by_ref().take(MAX_DIFF_LINES) {
+        writeln!(out, "      | {}", escape::line(&escape::clip(line, MAX_LINE_CHARACTERS)))?;
     }
     match lines.count() {
         0 => Ok(()),
@@ -205,5 +209,5 @@ fn write_diff(out: &mut dyn Write, diff: Option<&str>) -> io::Result<()> {
 
 fn row(out: &mut dyn Write, label: &str, text: &str) -> io::Result<()> {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    writeln!(out, "      {:7} {}", format!("{label}:"), cells::text(&text, LINE_CHARACTERS))
+    writeln!(out, "      {:7} {}", format!("{label}:"), cells::text(&text, MAX_LINE_CHARACTERS))
 }

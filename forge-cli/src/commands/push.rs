@@ -5,17 +5,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness_cli::store::{Added, Folder, Parcel, Repo, Server, Unsent};
 use forge_harness_store::{
-    report::{Report, inert},
-    runs::{JOURNAL, REPORT},
+    escape,
+    run::{FoundRun, RunFolder},
 };
-use walkdir::WalkDir;
+use forge_harness_team::upload::{
+    self, Added, LocalRepo, OutputFolder, PushClient, PushError, Upload,
+};
 
-use crate::{
-    exit::{self, Exit},
-    runs::Run,
-};
+use crate::exit::{self, Exit};
 
 /// Send runs and improve loops to a team's server, with the token in FORGE_TOKEN
 #[derive(clap::Args)]
@@ -32,19 +30,25 @@ pub struct Args {
 }
 
 /// Something to send.
-enum Source {
-    Folder(Folder),
+enum PushSource {
+    Folder(OutputFolder),
     /// A copy of a report, which may be far from its journal.
-    Copy(String, Run),
+    Copy(String, FoundRun),
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     let token = env::var("FORGE_TOKEN").ok().filter(|token| !token.trim().is_empty());
     let token = token.context("set FORGE_TOKEN to the server's token")?;
-    let (server, repo) = (Server::new(&args.server, &token, args.allow_http)?, Repo::here()?);
+    let (server, repo) =
+        (PushClient::new(&args.server, &token, args.allow_http)?, LocalRepo::here()?);
     let mut sources = Vec::new();
     if args.names.is_empty() {
-        sources.extend(repo.folders()?.into_iter().filter(Folder::is_ready).map(Source::Folder));
+        sources.extend(
+            OutputFolder::all(&repo)?
+                .into_iter()
+                .filter(OutputFolder::is_ready)
+                .map(PushSource::Folder),
+        );
     }
     for name in &args.names {
         sources.extend(find(name, &repo)?);
@@ -52,20 +56,20 @@ pub fn run(args: Args) -> Result<Exit> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let [mut new, mut updated, mut known, mut failed] = [0; 4];
     for source in &sources {
-        let parcel = source.parcel(&repo).map_err(Unsent::This);
-        match parcel.and_then(|parcel| runtime.block_on(server.send(&parcel))) {
+        let upload = source.read(&repo).map_err(PushError::Refused);
+        match upload.and_then(|upload| runtime.block_on(server.send(&upload))) {
             Ok(Added::New(_)) => new += 1,
             Ok(Added::Updated(_)) => updated += 1,
             Ok(Added::Known(_)) => known += 1,
-            Err(Unsent::Any(error)) => return Err(error),
-            Err(Unsent::This(error)) => {
+            Err(PushError::Fatal(error)) => return Err(error),
+            Err(PushError::Refused(error)) => {
                 failed += 1;
                 let why = format!("{}: {error:#}", source.name());
-                let _ = writeln!(io::stderr(), "skipped {}", inert::line(&why));
+                let _ = writeln!(io::stderr(), "skipped {}", escape::line(&why));
             }
         }
     }
-    let (name, url) = (inert::line(&repo.name), server.url());
+    let (name, url) = (escape::line(&repo.name), server.url());
     exit::print(|out| match sources.len() {
         0 => writeln!(out, "nothing to push: there is no finished run here"),
         _ => writeln!(
@@ -77,49 +81,34 @@ pub fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn find(name: &str, repo: &Repo) -> Result<Vec<Source>> {
+fn find(name: &str, repo: &LocalRepo) -> Result<Vec<PushSource>> {
     if Path::new(name).is_dir() {
-        let runs = runs_in(name.as_ref())?;
+        let runs = RunFolder::under(name.as_ref(), RunFolder::has_files)?;
         ensure!(!runs.is_empty(), "{name} holds no run");
         // The action leaves a report even for a suite that did not start, which is no run.
-        let has_started = |run: &Folder| {
-            run.path().join(JOURNAL).exists()
-                || !Report::read(&run.path().join(REPORT)).is_ok_and(|it| it.run.is_none())
+        let has_started = |run: &RunFolder| {
+            run.journal().exists() || !run.read_report().is_ok_and(|it| it.run.is_none())
         };
-        let runs = runs.into_iter().filter(|run| run.is_ready() && has_started(run));
-        return Ok(runs.map(Source::Folder).collect());
+        let runs = runs
+            .into_iter()
+            .filter(has_started)
+            .map(OutputFolder::Run)
+            .filter(OutputFolder::is_ready);
+        return Ok(runs.map(PushSource::Folder).collect());
     }
-    // Loops and pruned runs are found only here.
-    let folder = match repo.folders()?.into_iter().find(|folder| folder.name() == name) {
+    // The run db does not know the ids of loops.
+    let folder = match OutputFolder::all(repo)?.into_iter().find(|folder| folder.name() == name) {
         Some(folder) => folder,
         None if Path::new(name).is_file() => {
-            return Ok(vec![Source::Copy(name.into(), Run::find(name)?)]);
+            return Ok(vec![PushSource::Copy(name.into(), FoundRun::find(name)?)]);
         }
-        None => Folder::Run(Run::find(name)?.folder),
+        None => OutputFolder::Run(FoundRun::find(name)?.folder),
     };
     ensure!(folder.is_ready(), "the run {} is still going on, or left nothing", folder.name());
-    Ok(vec![Source::Folder(folder)])
+    Ok(vec![PushSource::Folder(folder)])
 }
 
-/// The folders of runs in or under `folder`.
-fn runs_in(folder: &Path) -> Result<Vec<Folder>> {
-    let (mut runs, mut entries) =
-        (Vec::new(), WalkDir::new(folder).sort_by_file_name().into_iter());
-    while let Some(entry) = entries.next() {
-        let entry = entry.with_context(|| format!("can't read {}", folder.display()))?;
-        let (path, is_folder) = (entry.path(), entry.file_type().is_dir() || entry.depth() == 0);
-        if is_folder && path.ends_with(".git") {
-            // A loop's journals in there are no runs.
-            entries.skip_current_dir();
-        } else if is_folder && [REPORT, JOURNAL].iter().any(|name| path.join(name).is_file()) {
-            runs.push(Folder::Run(path.into()));
-            entries.skip_current_dir();
-        }
-    }
-    Ok(runs)
-}
-
-impl Source {
+impl PushSource {
     fn name(&self) -> String {
         match self {
             Self::Folder(folder) => folder.path().display().to_string(),
@@ -127,11 +116,11 @@ impl Source {
         }
     }
 
-    fn parcel(&self, repo: &Repo) -> Result<Parcel> {
+    fn read(&self, repo: &LocalRepo) -> Result<Upload> {
         match self {
-            Self::Folder(folder) => folder.parcel(repo),
+            Self::Folder(folder) => folder.read(repo),
             Self::Copy(_, run) => {
-                Parcel::of_run(run.report()?, run.journal_path()?.as_deref(), repo)
+                upload::from_report(run.report()?, run.journal_path()?.as_deref(), repo)
             }
         }
     }

@@ -6,16 +6,17 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness_cli::{
-    serve::{self, MadeToken, Options, Server, Token},
-    store::{DatabaseArgs, Repo},
+use forge_harness_store::escape;
+use forge_harness_team::{
+    database::DatabaseArgs,
+    server::{self, GeneratedToken, ServerOptions, ServerToken, TeamServer},
+    upload::LocalRepo,
 };
-use forge_harness_store::report::inert;
 
 use crate::exit::{self, Exit};
 
-/// How long a stopping server waits for the database, and then for its last reads of files.
-const CLOSING: Duration = Duration::from_secs(2);
+/// How long a stopping server waits for the database to close, and then for blocking tasks.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serve the dashboard, the review queue and the JSON API
 ///
@@ -46,7 +47,7 @@ fn ip_address(text: &str) -> Result<IpAddr, AddrParseError> {
 pub fn run(args: Args) -> Result<Exit> {
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(serve(args));
-    runtime.shutdown_timeout(CLOSING);
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     served.map(|()| Exit::Done)
 }
 
@@ -54,34 +55,35 @@ async fn serve(args: Args) -> Result<()> {
     let address = SocketAddr::new(args.host, args.port);
     let given = env::var_os("FORGE_TOKEN").unwrap_or_default();
     let given = Some(given.to_string_lossy()).filter(|text| !text.trim().is_empty());
-    let token = given.as_deref().map(Token::given).transpose()?;
+    let token = given.as_deref().map(ServerToken::given).transpose()?;
     if args.check {
-        return serve::check(address, token.as_ref()).await;
+        return server::check(address, token.as_ref()).await;
     }
     let server =
-        Server::bind(Options { address, token, require_token: args.require_token }).await?;
-    let repo = Repo::here()?;
-    let store = args.database.open(&repo).await?;
+        TeamServer::bind(ServerOptions { address, token, require_token: args.require_token })
+            .await?;
+    let repo = LocalRepo::here()?;
+    let db = args.database.open(&repo).await?;
     let is_repo = repo.git_folder.is_some()
         || ["Cargo.toml", ".forge"].iter().any(|name| repo.root.join(name).exists());
     let repo = is_repo.then_some(repo);
     let stop = crate::stop::signal()?;
     exit::print(|out| {
         writeln!(out, "listening on http://{}", server.address())?;
-        writeln!(out, "history:     {}", inert::line(&store.database().to_string()))?;
+        writeln!(out, "history:     {}", escape::line(&db.location().to_string()))?;
         if let Some(repo) = &repo {
-            writeln!(out, "following:   {}", inert::line(&repo.root.to_string_lossy()))?;
+            writeln!(out, "following:   {}", escape::line(&repo.root.to_string_lossy()))?;
         }
-        if let Some(MadeToken { token, link }) = server.made_token() {
+        if let Some(GeneratedToken { token, link }) = server.generated_token() {
             writeln!(out, "sign in:     {link}")?;
-            // Anything else may be a log.
+            // Output that is not a terminal may end up in a log.
             if io::stdout().is_terminal() {
                 writeln!(out, "token:       {}", token.expose())?;
             }
         }
         Ok(())
     })?;
-    server.run(store.clone(), repo, stop).await?;
-    let _ = tokio::time::timeout(CLOSING, store.close()).await;
+    server.run(db.clone(), repo, stop).await?;
+    let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, db.close()).await;
     Ok(())
 }

@@ -1,9 +1,11 @@
 use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
-use forge_harness_cli::{
-    fleet::{self, Config, Name, Until, Worker},
-    store::{DatabaseArgs, Repo},
+use forge_harness_cli::improve::{Assignment, Options};
+use forge_harness_team::{
+    database::DatabaseArgs,
+    fleet::{self, FleetWorker, JobOptions, LoopSetup, PlainName, Until, WorkerConfig},
+    upload::LocalRepo,
 };
 use tokio::sync::watch;
 
@@ -22,7 +24,7 @@ pub struct Args {
     folder: Option<PathBuf>,
     /// Its name in the list of jobs [default: the machine's]
     #[arg(long)]
-    name: Option<Name>,
+    name: Option<PlainName>,
     /// Exit once no job of its repos is queued or running
     #[arg(long)]
     until_idle: bool,
@@ -35,18 +37,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    forge_harness::agent::install_tls_provider();
+    forge_harness_agent::__private::install_tls_provider();
     if args.child {
-        return fleet::obey().map(|()| Exit::Done);
+        return fleet::run_as_child(run_loop).map(|()| Exit::Done);
     }
-    let config = Config::read(&args.config)?;
-    let database = args.database.locate(&Repo::here()?)?;
+    let config =
+        WorkerConfig::read(&args.config, |it| Assignment::check_proposer(&improve_options(it)))?;
+    let database = args.database.locate(&LocalRepo::here()?)?;
     let name =
-        args.name.or_else(machine).map_or("worker".parse(), Ok).map_err(anyhow::Error::msg)?;
+        args.name.or_else(host_name).map_or("worker".parse(), Ok).map_err(anyhow::Error::msg)?;
+    let worker = FleetWorker { name, config, database };
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     if args.check {
-        runtime.block_on(Worker::check(&name, &config, &database))?;
+        runtime.block_on(worker.check())?;
         return Ok(Exit::Done);
     }
     let home = match args.folder {
@@ -54,12 +58,31 @@ pub fn run(args: Args) -> Result<Exit> {
         None => forge_harness_verifier::cache_dir()?.join("workers"),
     };
     let until = if args.until_idle { Until::Idle } else { Until::Stopped };
-    runtime
-        .block_on(async { Worker::run(name, config, &database, &home, until, stopped()?).await })?;
+    runtime.block_on(async { worker.run(&home, until, stopped()?).await })?;
     Ok(Exit::Done)
 }
 
-/// Is set at the first signal. A second one does not wait for the database.
+fn run_loop(setup: LoopSetup, checkpoint: fn() -> Result<()>) -> Result<String> {
+    let LoopSetup { id, branch, options, allowed, asked } = setup;
+    Assignment { id, branch, options: improve_options(options), allowed, asked }
+        .carry_out(checkpoint)
+}
+
+fn improve_options(options: JobOptions) -> Options {
+    let JobOptions { package, suite: test, features, target_dir, proposer_model, proposer_command } =
+        options;
+    Options {
+        package,
+        test,
+        features,
+        target_dir,
+        proposer_model,
+        proposer_command,
+        ..Options::default()
+    }
+}
+
+/// Becomes `true` at the first signal. A second signal exits at once.
 fn stopped() -> Result<watch::Receiver<bool>> {
     let (first, (sender, receiver)) = (stop::signal()?, watch::channel(false));
     tokio::spawn(async move {
@@ -73,7 +96,7 @@ fn stopped() -> Result<watch::Receiver<bool>> {
     Ok(receiver)
 }
 
-fn machine() -> Option<Name> {
+fn host_name() -> Option<PlainName> {
     let printed = Command::new("hostname").output().ok()?.stdout;
     String::from_utf8_lossy(&printed).trim().parse().ok()
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use flate2::{Compression, write::GzEncoder};
-use forge_harness_cli::store::{Content, MOST_BYTES, MOST_UNPACKED_BYTES, Parcel, Refusal};
+use forge_harness_team::upload::{MAX_BYTES, MAX_UNPACKED_BYTES, Upload, UploadBody, UploadError};
 use forge_harness_tests::{Command, LIVE, Repo};
 
 use crate::{cli, commit, git};
@@ -50,8 +50,8 @@ impl Scripted {
     }
 
     /// What it has been sent since it was last asked.
-    pub fn parcels(&self) -> Vec<Parcel> {
-        self.bodies.try_iter().map(|body| Parcel::unpack(&body).unwrap()).collect()
+    pub fn parcels(&self) -> Vec<Upload> {
+        self.bodies.try_iter().map(|body| Upload::unpack(&body).unwrap()).collect()
     }
 
     fn push(&self, repo: &Repo, words: &str) -> Command {
@@ -72,8 +72,8 @@ fn it_tries_again_after_a_lost_connection_and_a_busy_server() {
     git(&repo, "remote add origin https://me:canary@example.invalid/acme/bot.git");
     let run = server.push(&repo, "").run();
     run.exits(0).says("pushed example.invalid/acme/bot to").says("1 new").omits("canary");
-    let [.., last] = <[Parcel; 3]>::try_from(server.parcels()).unwrap();
-    let Content::Run(run) = last.content else { panic!("{last:?}") };
+    let [.., last] = <[Upload; 3]>::try_from(server.parcels()).unwrap();
+    let UploadBody::Run(run) = last.content else { panic!("{last:?}") };
     let journal = repo.read(&format!("{}/journal.jsonl", folders[0]));
     assert_eq!(run.page.records().count(), journal.lines().count() - 1);
     assert_eq!(run.subject.as_deref(), Some("First"));
@@ -115,9 +115,9 @@ fn runs_are_named_by_id_by_last_and_by_a_folder_that_holds_them() {
     let id = |number: usize| folders[number].rsplit('/').next().unwrap();
     let pushed = |words: &str| -> Vec<_> {
         server.push(&repo, words).run().exits(0);
-        let id = |parcel: Parcel| match parcel.content {
-            Content::Run(run) => run.page.report.run.unwrap(),
-            Content::Loop(improve) => improve.history.id,
+        let id = |upload: Upload| match upload.content {
+            UploadBody::Run(run) => run.page.report.run.unwrap(),
+            UploadBody::Loop(improve) => improve.history.id,
         };
         server.parcels().into_iter().map(id).collect()
     };
@@ -133,18 +133,18 @@ fn runs_are_named_by_id_by_last_and_by_a_folder_that_holds_them() {
 }
 
 #[test]
-fn a_parcel_that_is_too_large_too_new_or_no_parcel_is_refused() {
+fn an_upload_that_is_too_large_too_new_or_malformed_is_refused() {
     let gzip = |bytes: &[u8]| {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
         encoder.write_all(bytes).unwrap();
         encoder.finish().unwrap()
     };
-    let refusal = |body: &[u8]| Parcel::unpack(body).unwrap_err();
-    assert!(matches!(refusal(&vec![0; MOST_BYTES + 1]), Refusal::TooLarge));
+    let refusal = |body: &[u8]| Upload::unpack(body).unwrap_err();
+    assert!(matches!(refusal(&vec![0; MAX_BYTES + 1]), UploadError::TooLarge));
     // A thousand times its size once it is unpacked.
-    let bomb = gzip(&[b' '; 1 << 20]).repeat(8 * (MOST_UNPACKED_BYTES >> 20));
-    assert!(bomb.len() < MOST_BYTES && matches!(refusal(&bomb), Refusal::TooLarge));
-    assert!(matches!(refusal(&gzip(br#"{"format":2,"repo":7}"#)), Refusal::Newer(2)));
+    let bomb = gzip(&[b' '; 1 << 20]).repeat(8 * (MAX_UNPACKED_BYTES >> 20));
+    assert!(bomb.len() < MAX_BYTES && matches!(refusal(&bomb), UploadError::TooLarge));
+    assert!(matches!(refusal(&gzip(br#"{"format":2,"repo":7}"#)), UploadError::Newer(2)));
     assert!(refusal(b"{}").to_string().starts_with("it is no gzip"));
     assert!(refusal(&gzip(br#"{"format":1}"#)).to_string().starts_with("missing field `repo`"));
 }

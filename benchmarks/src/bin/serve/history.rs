@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use anyhow::Result;
 use fastrand::Rng;
-use forge_harness_cli::{
-    fleet::{Request, Storage},
-    store::{Content, LoopParcel, Page, Parcel, RunKind, RunParcel},
-};
 use forge_harness_core::{Digest, Spend};
 use forge_harness_gate::Verdict;
 use forge_harness_store::report::{Checkout, Report};
+use forge_harness_team::{
+    fleet::{JobQueue, JobRequest},
+    upload::{LoopUpload, RunKind, RunPage, RunUpload, Upload, UploadBody},
+};
 use serde_json::{Value, json};
 
 const REPO: &str = "example.com/acme/bot";
@@ -20,13 +20,13 @@ const BETWEEN_RUNS: i64 = 4 * 3_600_000;
 const WORDS: &str = "the order was shipped on Monday and a refund takes five days unless it is \
     damaged please send your invoice number so that we can check which address your parcel went to";
 
-pub async fn fill(storage: &Storage, numbers: Range<u32>, cases: u32) -> Result<()> {
+pub async fn fill(queue: &JobQueue, numbers: Range<u32>, cases: u32) -> Result<()> {
     let repo = "bot".parse().map_err(anyhow::Error::msg)?;
     for number in numbers {
-        storage.store.add(run("support", number, cases)?).await?;
+        queue.db.add(run("support", number, cases)?).await?;
         if number % 10 == 0 {
-            storage.store.add(improve_loop(number)?).await?;
-            storage.add(&repo, &Request::default()).await?;
+            queue.db.add(improve_loop(number)?).await?;
+            queue.add(&repo, &JobRequest::default()).await?;
         }
     }
     Ok(())
@@ -38,7 +38,7 @@ pub fn case_id(case: u32) -> String {
 
 /// A baseline and a candidate on each case, with transcripts of about 700 bytes. One case in nine is
 /// flaky, and one run in ten promotes.
-pub fn run(suite: &str, number: u32, cases: u32) -> Result<Parcel> {
+pub fn run(suite: &str, number: u32, cases: u32) -> Result<Upload> {
     let (mut rng, words) = (Rng::with_seed(number.into()), Vec::from_iter(WORDS.split(' ')));
     let mut report = Report::invalid(suite, "not shown to be better or worse".into());
     let mut trials = Vec::new();
@@ -87,13 +87,13 @@ pub fn run(suite: &str, number: u32, cases: u32) -> Result<Parcel> {
     (summary.p95_latency, summary.cost) = (Some(1.8 + rng.f64() / 5.0), Some(0.0021));
     let started = START + i64::from(number) * BETWEEN_RUNS;
     let (committed, subject) = (Some(started), Some(sentence(&mut rng, &words, 6)));
-    let page = Page { report, trials };
-    let run = RunParcel { started, kind: RunKind::Whole, code, committed, subject, page };
-    Ok(Parcel { repo: REPO.into(), content: Content::Run(Box::new(run)) })
+    let page = RunPage { report, trials };
+    let run = RunUpload { started, kind: RunKind::Whole, code, committed, subject, page };
+    Ok(Upload { repo: REPO.into(), content: UploadBody::Run(Box::new(run)) })
 }
 
 /// Twenty iterations, of which every fifth is committed.
-fn improve_loop(number: u32) -> Result<Parcel> {
+fn improve_loop(number: u32) -> Result<Upload> {
     let scores = json!({"visible": 0.8, "held_out": 0.8});
     let iteration = |index: u32| {
         let commit = Digest::of(format!("{number} {index}")).to_string();
@@ -111,8 +111,8 @@ fn improve_loop(number: u32) -> Result<Parcel> {
         "branch": format!("forge/improve-{number}"), "start": "0", "start_scores": scores,
         "iterations": (0..20).map(iteration).collect::<Value>(), "held": 16, "limits": {}, "spent": [],
     }))?;
-    let improve = LoopParcel { history, spend: spend(500) };
-    Ok(Parcel { repo: REPO.into(), content: Content::Loop(Box::new(improve)) })
+    let improve = LoopUpload { history, spend: spend(500) };
+    Ok(Upload { repo: REPO.into(), content: UploadBody::Loop(Box::new(improve)) })
 }
 
 fn sentence(rng: &mut Rng, words: &[&str], length: usize) -> String {

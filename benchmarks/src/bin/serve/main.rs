@@ -3,6 +3,7 @@
 mod history;
 mod pages;
 
+use forge_harness_team::database::suites;
 use std::{
     future,
     net::Ipv4Addr,
@@ -13,10 +14,10 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::Parser;
 use cpu_time::ProcessTime;
-use forge_harness_cli::{
-    fleet::Storage,
-    serve::{self, Server, Token},
-    store::{Database, Filter},
+use forge_harness_team::{
+    database::{DatabaseLocation, Filter},
+    fleet::JobQueue,
+    server::{ServerOptions, ServerToken, TeamServer},
 };
 use futures_util::future::try_join_all;
 use pages::Timed;
@@ -46,7 +47,7 @@ struct Options {
 struct User {
     http: Client,
     url: String,
-    token: Token,
+    token: ServerToken,
 }
 
 /// What one page or call took.
@@ -63,22 +64,22 @@ async fn main() -> Result<ExitCode> {
     let Options { database, runs, cases, repeats } = Options::parse();
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("history.db");
-    let database = Database::parse(database.as_deref().unwrap_or(&file.to_string_lossy()))?;
-    let storage = Storage::open(&database).await?;
-    let is_empty = storage.store.suites(&Filter::default()).await?.is_empty();
+    let database = DatabaseLocation::parse(database.as_deref().unwrap_or(&file.to_string_lossy()))?;
+    let queue = JobQueue::open(&database).await?;
+    let is_empty = suites::list(&queue.db, &Filter::default()).await?.is_empty();
     ensure!(is_empty, "{database} holds a history, which this would spoil; give an empty database");
 
-    let (address, token) = ((Ipv4Addr::LOCALHOST, 0).into(), Token::random()?);
-    let options = serve::Options { address, token: Some(token.clone()), require_token: true };
-    let server = Server::bind(options).await?;
+    let (address, token) = ((Ipv4Addr::LOCALHOST, 0).into(), ServerToken::random()?);
+    let options = ServerOptions { address, token: Some(token.clone()), require_token: true };
+    let server = TeamServer::bind(options).await?;
     let url = format!("http://{}", server.address());
-    tokio::spawn(server.run(storage.store.clone(), None, future::pending()));
+    tokio::spawn(server.run(queue.db.clone(), None, future::pending()));
     let user = User { http: Client::builder().no_proxy().build()?, url, token };
 
     let (mut tables, mut filled) = (Vec::new(), 0);
     for size in [runs / 10, runs] {
         eprintln!("filling to {size} runs of {cases} cases");
-        history::fill(&storage, filled..size, cases).await?;
+        history::fill(&queue, filled..size, cases).await?;
         filled = size;
         let mut table = Vec::new();
         for Timed { name, steps } in pages::all(&user).await? {
@@ -140,19 +141,19 @@ impl User {
     async fn writes(&self, size: u32, cases: u32, repeats: u32) -> Result<[(String, Times); 2]> {
         let queue = self.json(&format!("/api/queue?limit={repeats}")).await?;
         let waiting = queue["items"].as_array().map_or(&[][..], Vec::as_slice);
-        let ballot = json!({"decision": "approve", "name": "Benchmark", "reason": "To be timed."});
+        let form = json!({"decision": "approve", "name": "Benchmark", "reason": "To be timed."});
         let decide = async |turn: usize| {
             let url = format!("{}{}/review", self.url, pages::path_of(&waiting[turn]["subject"]));
             let request = self.http.post(url).header("content-type", "application/json");
-            Ok(self.send(request.body(ballot.to_string())).await?.len())
+            Ok(self.send(request.body(form.to_string())).await?.len())
         };
         let decided = Times::of(waiting.len().try_into()?, decide).await?;
 
         let pack = |number| Ok(history::run("pushed", size + number, cases)?.pack()?);
-        let parcels = (0..repeats).map(pack).collect::<Result<Vec<_>>>()?;
+        let uploads = (0..repeats).map(pack).collect::<Result<Vec<_>>>()?;
         let push = async |turn: usize| {
             let request = self.http.post(format!("{}/api/runs", self.url));
-            self.send(request.body(parcels[turn].clone())).await.map(|_| parcels[turn].len())
+            self.send(request.body(uploads[turn].clone())).await.map(|_| uploads[turn].len())
         };
         Ok([
             ("`POST …/review`".into(), decided),

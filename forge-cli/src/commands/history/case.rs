@@ -4,80 +4,81 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use console::Style;
-use forge_harness_cli::store::{
-    Break, CaseHistory, CasePoint, FLAKY_RUNS, Flakiness, FlakyCase, Suite,
+use forge_harness_store::view::table::{TextTable, percent};
+use forge_harness_team::database::{
+    cases::{self, Break, CaseHistory, CasePoint},
+    flaky::{self, FLAKY_RUNS, Flakiness, FlakyCase},
+    suites::SuiteRow,
 };
-use forge_harness_store::report::tables::{Table, percent};
 use serde::Serialize;
 
-use super::{Question, View, cells};
+use super::{HistoryQuery, View, cells};
 use crate::commands::show::choose;
 
-/// The case in each suite that has it.
+/// A case's history in each suite that has it.
 #[derive(Serialize)]
-pub struct Cases {
-    suites: Vec<Case>,
+pub struct CaseView {
+    suites: Vec<SuiteCase>,
 }
 
 #[derive(Serialize)]
-struct Case {
-    suite: Suite,
+struct SuiteCase {
+    suite: SuiteRow,
     case: CaseHistory,
 }
 
 #[derive(Serialize)]
-pub struct Flaky {
-    suites: Vec<Flakiest>,
+pub struct FlakyView {
+    suites: Vec<SuiteFlakyCases>,
 }
 
 #[derive(Serialize)]
-struct Flakiest {
-    suite: Suite,
+struct SuiteFlakyCases {
+    suite: SuiteRow,
     flakiest: Vec<FlakyCase>,
 }
 
-pub async fn ask(question: &Question, name: &str) -> Result<Cases> {
-    let (store, mut ids, mut suites) = (&question.store, Vec::new(), Vec::new());
-    for suite in &question.suites {
-        ids.extend(store.case_ids(suite.key, name).await?);
+pub async fn load(query: &HistoryQuery, name: &str) -> Result<CaseView> {
+    let (db, mut ids, mut suites) = (&query.db, Vec::new(), Vec::new());
+    for suite in &query.suites {
+        ids.extend(cases::ids(db, suite.key, name).await?);
     }
     let id = choose(name, ids.iter().map(String::as_str).collect())?;
-    for suite in question.suites.iter().cloned() {
-        if let Some(mut case) = store.case_history(suite.key, id, question.branch()).await? {
-            case.points.drain(..case.points.len().saturating_sub(question.limit));
-            suites.push(Case { suite, case });
+    for suite in query.suites.iter().cloned() {
+        if let Some(mut case) = cases::history(db, suite.key, id, query.branch()).await? {
+            case.points.drain(..case.points.len().saturating_sub(query.limit));
+            suites.push(SuiteCase { suite, case });
         }
     }
-    Ok(Cases { suites })
+    Ok(CaseView { suites })
 }
 
-pub async fn ask_flaky(question: &Question) -> Result<Flaky> {
+pub async fn load_flaky(query: &HistoryQuery) -> Result<FlakyView> {
     let mut suites = Vec::new();
-    for suite in question.suites.iter().cloned() {
-        let flakiest =
-            question.store.flakiest(suite.key, question.branch(), question.limit).await?;
-        suites.push(Flakiest { suite, flakiest });
+    for suite in query.suites.iter().cloned() {
+        let flakiest = flaky::flakiest(&query.db, suite.key, query.branch(), query.limit).await?;
+        suites.push(SuiteFlakyCases { suite, flakiest });
     }
-    Ok(Flaky { suites })
+    Ok(FlakyView { suites })
 }
 
-impl View for Cases {
+impl View for CaseView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        for Case { suite, case } in &self.suites {
+        for SuiteCase { suite, case } in &self.suites {
             let (id, suite) = (cells::text(&case.id, 200), cells::suite(suite));
             let mark = if case.held_out { ", held out" } else { "" };
             cells::heading(out, &format!("case {id} of {suite}{mark}"))?;
             let style =
                 |it: &CasePoint| if it.is_good() { Style::new() } else { Style::new().red() };
-            cells::table(out, &table(&case.points), case.points.iter().map(style))?;
-            write_course(out, case)?;
+            cells::write_table(out, &table(&case.points), case.points.iter().map(style))?;
+            write_break(out, case)?;
             writeln!(out, "flaky:     {}\n", flakiness(case.flakiness))?;
         }
         Ok(())
     }
 }
 
-fn table(points: &[CasePoint]) -> Table {
+fn table(points: &[CasePoint]) -> TextTable {
     let is_one_branch =
         points.windows(2).all(|two| two[0].revision.branch == two[1].revision.branch);
     // Where every trial scores 0 or 1, the passes say it all.
@@ -99,11 +100,11 @@ fn table(points: &[CasePoint]) -> Table {
         ]
     };
     let header = ["last run (UTC)", "commit", "branch", "passed", "score", "outcome", ""];
-    Table::new(header, points.iter().map(row).collect())
+    TextTable::new(header, points.iter().map(row).collect())
         .with_words(&["commit", "branch", "outcome", ""])
 }
 
-fn write_course(out: &mut dyn Write, case: &CaseHistory) -> io::Result<()> {
+fn write_break(out: &mut dyn Write, case: &CaseHistory) -> io::Result<()> {
     let Some(Break { last_good, first_bad, fixed }) = &case.broke else {
         return match case.points.last() {
             None => writeln!(out, "broke:     unknown, as it has no fresh trial here"),
@@ -149,9 +150,9 @@ fn flakiness(flakiness: Flakiness) -> String {
     }
 }
 
-impl View for Flaky {
+impl View for FlakyView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        for Flakiest { suite, flakiest } in &self.suites {
+        for SuiteFlakyCases { suite, flakiest } in &self.suites {
             let none = if flakiest.is_empty() { ": no flaky case" } else { "" };
             cells::heading(out, &format!("suite {}{none}", cells::suite(suite)))?;
             let row = |FlakyCase { id, flakiness }: &FlakyCase| {
@@ -159,8 +160,8 @@ impl View for Flaky {
                 [counts, percent(flakiness.rate()), cells::text(id, 200)]
             };
             let table =
-                Table::new(["odd trials", "share", "case"], flakiest.iter().map(row).collect());
-            cells::table(out, &table.with_words(&["case"]), [].into_iter())?;
+                TextTable::new(["odd trials", "share", "case"], flakiest.iter().map(row).collect());
+            cells::write_table(out, &table.with_words(&["case"]), [].into_iter())?;
         }
         match self.suites.is_empty() {
             true => writeln!(out, "{}", cells::EMPTY),

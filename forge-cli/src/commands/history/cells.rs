@@ -1,4 +1,4 @@
-//! How the views write what they share. All text that came from a run goes through here.
+//! Formatting that the views share. All text that came from a run is escaped here.
 
 use std::{
     io::{self, Write},
@@ -6,28 +6,29 @@ use std::{
 };
 
 use console::Style;
-use forge_harness_cli::store::{Revision, Spent, Suite};
 use forge_harness_gate::Verdict;
-use forge_harness_store::report::{
-    inert,
-    tables::{self, Table},
+use forge_harness_store::{
+    escape,
+    view::{table, table::TextTable},
 };
+use forge_harness_team::database::{Revision, spend::SpendTotals, suites::SuiteRow};
 
 pub const EMPTY: &str = "no run yet; `cargo test` makes one";
 
 /// At most `chars` characters of `text`, on one line.
 pub fn text(text: &str, chars: usize) -> String {
-    let line = inert::line(text);
+    let line = escape::line(text);
     console::truncate_str(&line, chars, "…").into()
 }
 
-/// `support`, with its package where that has another name.
-pub fn suite(suite: &Suite) -> String {
+/// A suite's name, after its package's if that differs.
+pub fn suite(suite: &SuiteRow) -> String {
     let (name, package) = (text(&suite.name, 60), text(&suite.package, 60));
     if name == package || package.is_empty() { name } else { format!("{package}/{name}") }
 }
 
-/// A commit's short id. It starts lines, where only letters and digits are sure to be no command.
+/// A commit's short id. It can start a line, so it keeps only letters and digits, which CI can't
+/// take for a workflow command.
 pub fn commit(id: &str) -> String {
     id.chars().take(8).filter(char::is_ascii_alphanumeric).collect()
 }
@@ -61,22 +62,22 @@ pub fn day(millis: i64) -> String {
 }
 
 /// The dollars, as far as they are known.
-pub fn dollars(spent: Spent) -> String {
+pub fn dollars(spent: SpendTotals) -> String {
     match spent {
-        Spent { unpriced_calls: 0, dollars: 0.0, .. } => String::new(),
-        Spent { unpriced_calls: 0, dollars, .. } => tables::dollars(dollars),
-        Spent { dollars: 0.0, .. } => "unknown".into(),
-        Spent { dollars, .. } => format!("at least {}", tables::dollars(dollars)),
+        SpendTotals { unpriced_calls: 0, dollars: 0.0, .. } => String::new(),
+        SpendTotals { unpriced_calls: 0, dollars, .. } => table::dollars(dollars),
+        SpendTotals { dollars: 0.0, .. } => "unknown".into(),
+        SpendTotals { dollars, .. } => format!("at least {}", table::dollars(dollars)),
     }
 }
 
-/// Nothing for none, so that a column of noughts is left out.
+/// Empty for zero, so that a column of zeros is left out.
 pub fn count(count: i64) -> String {
     if count == 0 { String::new() } else { count.to_string() }
 }
 
 /// `1 run`, `2 runs`.
-pub fn some(count: i64, noun: &str) -> String {
+pub fn plural(count: i64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -93,14 +94,14 @@ pub fn heading(out: &mut dyn Write, words: &str) -> io::Result<()> {
     writeln!(out, "{}\n", Style::new().bold().apply_to(words))
 }
 
-/// A table with a style for each row, which shows only on a terminal.
-pub fn table(
+/// Writes a table with a style for each row. Styles show only on a terminal.
+pub fn write_table(
     out: &mut dyn Write,
-    table: &Table,
+    cells: &TextTable,
     rows: impl Iterator<Item = Style>,
 ) -> io::Result<()> {
     let mut styles = [Style::new().dim()].into_iter().chain(rows);
-    let text = table.to_string();
+    let text = cells.to_string();
     text.lines()
         .try_for_each(|line| writeln!(out, "{}", styles.next().unwrap_or_default().apply_to(line)))
 }

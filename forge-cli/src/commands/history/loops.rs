@@ -4,42 +4,43 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use console::Style;
-use forge_harness_cli::{
-    improve::{Fate, Scores},
-    store::{IterationRow, LoopRow, Spent},
+use forge_harness_store::{
+    escape,
+    loops::{IterationResult, SpecScores},
+    view::table::{TextTable, percent},
 };
-use forge_harness_store::report::{
-    inert,
-    tables::{Table, percent},
+use forge_harness_team::database::{
+    loops::{self, IterationRow, LoopRow},
+    spend::SpendTotals,
 };
 use serde::Serialize;
 
-use super::{Question, View, cells};
+use super::{HistoryQuery, View, cells};
 
 const EMPTY: &str = "no loop yet; `forge-harness improve` starts one";
 
 #[derive(Serialize)]
-pub struct Loops {
+pub struct LoopsView {
     /// Oldest first.
     loops: Vec<LoopRow>,
 }
 
 #[derive(Serialize)]
-pub struct Loop {
+pub struct LoopView {
     #[serde(rename = "loop")]
     row: LoopRow,
     iterations: Vec<IterationRow>,
 }
 
-pub async fn ask(question: &Question) -> Result<Loops> {
-    let mut loops = question.store.loops(&question.filter, None, question.limit).await?;
+pub async fn load(query: &HistoryQuery) -> Result<LoopsView> {
+    let mut loops = loops::list(&query.db, &query.filter, None, query.limit).await?;
     loops.reverse();
-    Ok(Loops { loops })
+    Ok(LoopsView { loops })
 }
 
-pub async fn ask_one(question: &Question, name: &str) -> Result<Loop> {
+pub async fn load_one(query: &HistoryQuery, name: &str) -> Result<LoopView> {
     let most = if name == "last" { 1 } else { usize::MAX };
-    let mut loops = question.store.loops(&question.filter, None, most).await?;
+    let mut loops = loops::list(&query.db, &query.filter, None, most).await?;
     loops.retain(|it| name == "last" || it.id.starts_with(name));
     let row = match &loops[..] {
         [only] => only.clone(),
@@ -47,10 +48,10 @@ pub async fn ask_one(question: &Question, name: &str) -> Result<Loop> {
         [] => bail!("no loop `{name}`; --loops lists them"),
         several => bail!("`{name}` starts the ids of {} loops; --loops lists them", several.len()),
     };
-    Ok(Loop { iterations: question.store.iterations(row.key).await?, row })
+    Ok(LoopView { iterations: loops::iterations(&query.db, row.key).await?, row })
 }
 
-impl View for Loops {
+impl View for LoopsView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         if self.loops.is_empty() {
             return writeln!(out, "{EMPTY}");
@@ -79,46 +80,50 @@ impl View for Loops {
             "cost",
             "branch",
         ];
-        let table = Table::new(header, self.loops.iter().map(row).collect());
-        cells::table(out, &table.with_words(&["suite", "branch"]), [].into_iter())?;
+        let table = TextTable::new(header, self.loops.iter().map(row).collect());
+        cells::write_table(out, &table.with_words(&["suite", "branch"]), [].into_iter())?;
         writeln!(out, "iterations: forge-harness history --loop last")
     }
 }
 
 /// `50.0% to 75.0%`.
-fn gain(row: &LoopRow, of: fn(Scores) -> Option<f64>) -> String {
+fn gain(row: &LoopRow, of: fn(SpecScores) -> Option<f64>) -> String {
     match [row.start_scores, row.scores].map(|scores| percent(scores.and_then(of))) {
         [from, to] if from == to => from,
         [from, to] => format!("{from} to {to}"),
     }
 }
 
-fn cost(spent: Spent) -> String {
-    let calls = cells::some(spent.calls, "call");
+fn cost(spent: SpendTotals) -> String {
+    let calls = cells::plural(spent.calls, "call");
     match spent.dollars > 0.0 {
         true => format!("{calls}, {}", cells::dollars(spent)),
         false => calls,
     }
 }
 
-impl View for Loop {
+impl View for LoopView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let Self { row, iterations } = self;
         let (id, suite) = (cells::text(&row.id, 255), cells::suite(&row.suite));
         cells::heading(out, &format!("loop {id} of {suite}, from {}", cells::commit(&row.start)))?;
         for IterationRow { number, iteration, spent } in iterations {
             let fate = match &iteration.fate {
-                Fate::Committed { commit, scores, needs_review } => {
+                IterationResult::Committed { commit, scores, needs_review } => {
                     let (commit, score) = (cells::commit(commit), percent(Some(scores.visible)));
                     let review = if *needs_review { ", with regressions to review" } else { "" };
                     let waits = if *number > row.held { ", until a held-out check" } else { "" };
                     format!("committed {commit}{waits}: visible {score}{review}")
                 }
-                Fate::Reverted { commit } => {
+                IterationResult::Reverted { commit } => {
                     format!("reverted {}: the held-out cases got worse", cells::commit(commit))
                 }
-                Fate::Discarded { reason } => format!("discarded: {}", cells::text(reason, 200)),
-                Fate::Refused { reason } => format!("refused: {}", cells::text(reason, 200)),
+                IterationResult::Discarded { reason } => {
+                    format!("discarded: {}", cells::text(reason, 200))
+                }
+                IterationResult::Refused { reason } => {
+                    format!("refused: {}", cells::text(reason, 200))
+                }
             };
             writeln!(out, "{number}. {fate} ({})", cost(*spent))?;
             for line in iteration.diff.iter().flat_map(|diff| diff.lines()) {
@@ -127,7 +132,7 @@ impl View for Loop {
                     Some(b'-') => Style::new().red(),
                     _ => Style::new().dim(),
                 };
-                writeln!(out, "   | {}", style.apply_to(inert::block(line, 3)))?;
+                writeln!(out, "   | {}", style.apply_to(escape::block(line, 3)))?;
             }
             writeln!(out)?;
         }

@@ -1,4 +1,4 @@
-//! `forge-harness history`: indexes, asks the store, and prints one view as text or as JSON.
+//! `forge-harness history`: indexes the repository, and prints one view as text or as JSON.
 
 mod case;
 pub(super) mod cells;
@@ -7,25 +7,29 @@ mod runs;
 mod scores;
 mod spend;
 
+use forge_harness_core::Format;
+use forge_harness_team::database;
+use forge_harness_team::database::suites;
 use std::{
     io::{self, Write},
     num::NonZeroUsize,
 };
 
 use anyhow::{Result, ensure};
-use forge_harness_cli::store::{DatabaseArgs, Filter, Repo, Store, Suite};
-use forge_harness_store::report::inert;
+use forge_harness_store::escape;
+use forge_harness_team::{
+    database::{Database, DatabaseArgs, Filter, suites::SuiteRow},
+    upload::LocalRepo,
+};
 use serde::Serialize;
 
 use crate::exit::{self, Exit};
-
-const FORMAT: u32 = 1;
 
 /// Show the score over commits, one case's history, what was spent, or the improve loops
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    view: ViewChoice,
     /// Only the suites of this name
     #[arg(long)]
     suite: Option<String>,
@@ -47,7 +51,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
-struct Subject {
+struct ViewChoice {
     /// A case's id, or a part that only it has: when it broke, and how flaky it is
     case: Option<String>,
     /// The flakiest cases
@@ -67,61 +71,59 @@ struct Subject {
     one_loop: Option<String>,
 }
 
-/// What every view is asked.
-struct Question {
-    store: Store,
+/// What every view is loaded from.
+struct HistoryQuery {
+    db: Database,
     filter: Filter,
-    /// Those that the filter lets through.
-    suites: Vec<Suite>,
+    /// The suites that match the filter.
+    suites: Vec<SuiteRow>,
     limit: usize,
 }
 
-/// An answer. What it serializes as is its JSON.
+/// A command's output: `write` gives its text, and `Serialize` its JSON.
 pub(super) trait View: Serialize {
     fn write(&self, out: &mut dyn Write) -> io::Result<()>;
 }
 
-pub fn run(args: Args) -> Result<Exit> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let repo = Repo::here()?;
-        let database = args.database.locate(&repo)?;
-        let is_project =
-            [".git", "Cargo.toml", ".forge"].iter().any(|it| repo.root.join(it).exists());
-        ensure!(
-            is_project || !database.is_own(),
-            "{} is in no repository or package",
-            repo.root.display()
-        );
-        let store = Store::open(&database).await?;
-        let answered = answer(args, store.clone(), repo).await;
-        store.close().await;
-        answered.map(|()| Exit::Done)
-    })
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(args: Args) -> Result<Exit> {
+    let repo = LocalRepo::here()?;
+    let location = args.database.locate(&repo)?;
+    let is_project = [".git", "Cargo.toml", ".forge"].iter().any(|it| repo.root.join(it).exists());
+    ensure!(
+        is_project || !location.is_default(),
+        "{} is in no repository or package",
+        repo.root.display()
+    );
+    let db = Database::open(&location).await?;
+    let answered = answer(args, db.clone(), repo).await;
+    db.close().await;
+    answered.map(|()| Exit::Done)
 }
 
-async fn answer(args: Args, store: Store, repo: Repo) -> Result<()> {
-    for folder in store.index(&repo).await?.skipped {
-        let _ = writeln!(io::stderr(), "skipped {}", inert::line(&folder));
+async fn answer(args: Args, db: Database, repo: LocalRepo) -> Result<()> {
+    for folder in db.index(&repo).await?.skipped {
+        let _ = writeln!(io::stderr(), "skipped {}", escape::line(&folder));
     }
-    let Args { subject, suite, package, branch, limit, json, .. } = args;
+    let Args { view, suite, package, branch, limit, json, .. } = args;
     let filter = Filter { repo: Some(repo.name), package, suite, branch };
-    let suites = chosen(&store, &filter).await?;
-    let question = Question { store, filter, suites, limit: limit.get() };
-    match subject {
-        Subject { case: Some(case), .. } => print(&case::ask(&question, &case).await?, json),
-        Subject { one_loop: Some(id), .. } => print(&loops::ask_one(&question, &id).await?, json),
-        Subject { loops: true, .. } => print(&loops::ask(&question).await?, json),
-        Subject { flaky: true, .. } => print(&case::ask_flaky(&question).await?, json),
-        Subject { runs: true, .. } => print(&runs::ask(&question).await?, json),
-        Subject { spend: true, .. } => print(&spend::ask(&question).await?, json),
-        _ => print(&scores::ask(&question).await?, json),
+    let suites = matching_suites(&db, &filter).await?;
+    let query = HistoryQuery { db, filter, suites, limit: limit.get() };
+    match view {
+        ViewChoice { case: Some(case), .. } => print(&case::load(&query, &case).await?, json),
+        ViewChoice { one_loop: Some(id), .. } => print(&loops::load_one(&query, &id).await?, json),
+        ViewChoice { loops: true, .. } => print(&loops::load(&query).await?, json),
+        ViewChoice { flaky: true, .. } => print(&case::load_flaky(&query).await?, json),
+        ViewChoice { runs: true, .. } => print(&runs::load(&query).await?, json),
+        ViewChoice { spend: true, .. } => print(&spend::load(&query).await?, json),
+        _ => print(&scores::load(&query).await?, json),
     }
 }
 
-/// A misspelt name must not look like an empty history.
-pub(super) async fn chosen(store: &Store, filter: &Filter) -> Result<Vec<Suite>> {
-    let chosen = store.suites(filter).await?;
-    let all = store.suites(&Filter { repo: filter.repo.clone(), ..Filter::default() }).await?;
+/// The suites that match `filter`. A misspelt name is an error, and not an empty history.
+pub(super) async fn matching_suites(db: &Database, filter: &Filter) -> Result<Vec<SuiteRow>> {
+    let chosen = suites::list(db, filter).await?;
+    let all = suites::list(db, &Filter { repo: filter.repo.clone(), ..Filter::default() }).await?;
     let names: Vec<_> = all.iter().map(cells::suite).collect();
     ensure!(
         !chosen.is_empty() || all.is_empty(),
@@ -129,35 +131,35 @@ pub(super) async fn chosen(store: &Store, filter: &Filter) -> Result<Vec<Suite>>
         names.join("\n")
     );
     if let Some(branch) = &filter.branch {
-        let is_known = !store.runs(filter, None, 1).await?.is_empty()
-            || !store.loops(filter, None, 1).await?.is_empty();
+        let is_known = !database::runs::list(db, filter, None, 1).await?.is_empty()
+            || !database::loops::list(db, filter, None, 1).await?.is_empty();
         ensure!(is_known, "nothing has run on the branch `{branch}`");
     }
     Ok(chosen)
 }
 
 /// What `--json` prints.
-pub(super) fn versioned(value: &impl Serialize) -> Result<String> {
+pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
     #[derive(Serialize)]
-    struct Versioned<T> {
-        format: u32,
+    struct JsonOutput<T> {
+        format: Format<1>,
         #[serde(flatten)]
         value: T,
     }
-    Ok(inert::json(&serde_json::to_string(&Versioned { format: FORMAT, value })?))
+    Ok(escape::json(&serde_json::to_string(&JsonOutput { format: Format, value })?))
 }
 
 pub(super) fn print(view: &impl View, json: bool) -> Result<()> {
     let mut text = Vec::new();
     match json {
-        true => text.extend(versioned(view)?.bytes()),
+        true => text.extend(to_json(view)?.bytes()),
         false => view.write(&mut text)?,
     }
     let text = String::from_utf8_lossy(&text);
     Ok(exit::print(|out| writeln!(out, "{}", text.trim_end()))?)
 }
 
-impl Question {
+impl HistoryQuery {
     fn branch(&self) -> Option<&str> {
         self.filter.branch.as_deref()
     }

@@ -3,26 +3,29 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use forge_harness_cli::store::{RunKind, RunRow};
 use forge_harness_gate::Verdict;
-use forge_harness_store::report::tables::{Table, percent};
+use forge_harness_store::view::table::{TextTable, percent};
+use forge_harness_team::{
+    database::runs::{self, RunRow},
+    upload::RunKind,
+};
 use serde::Serialize;
 
-use super::{Question, View, cells};
+use super::{HistoryQuery, View, cells};
 
 #[derive(Serialize)]
-pub struct Runs {
+pub struct RunsView {
     /// Oldest first.
     runs: Vec<RunRow>,
 }
 
-pub async fn ask(question: &Question) -> Result<Runs> {
-    let mut runs = question.store.runs(&question.filter, None, question.limit).await?;
+pub async fn load(query: &HistoryQuery) -> Result<RunsView> {
+    let mut runs = runs::list(&query.db, &query.filter, None, query.limit).await?;
     runs.reverse();
-    Ok(Runs { runs })
+    Ok(RunsView { runs })
 }
 
-/// What keeps a run from giving its commit a score.
+/// Why a run does not count towards its commit's score, if it doesn't.
 pub fn why_uncounted(run: &RunRow) -> Option<&'static str> {
     match run.kind {
         RunKind::Partial => Some("partial"),
@@ -34,7 +37,7 @@ pub fn why_uncounted(run: &RunRow) -> Option<&'static str> {
     }
 }
 
-impl View for Runs {
+impl View for RunsView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         if self.runs.is_empty() {
             return writeln!(out, "{}", cells::EMPTY);
@@ -57,9 +60,9 @@ impl View for Runs {
         };
         let header =
             ["started (UTC)", "commit", "branch", "score", "verdict", "calls", "cost", "run"];
-        let table = Table::new(header, self.runs.iter().map(row).collect())
+        let table = TextTable::new(header, self.runs.iter().map(row).collect())
             .with_words(&["commit", "branch", "verdict", "run"]);
-        cells::table(out, &table, self.runs.iter().map(|run| cells::style(run.verdict)))?;
+        cells::write_table(out, &table, self.runs.iter().map(|run| cells::style(run.verdict)))?;
         match self.runs.iter().any(|run| run.revision.dirty) {
             true => writeln!(out, "+ marks uncommitted changes"),
             false => Ok(()),

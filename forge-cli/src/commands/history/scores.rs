@@ -3,55 +3,59 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use forge_harness_cli::store::{Filter, FlakyCase, Point, RunRow, Suite};
-use forge_harness_store::report::tables::{Table, dollars, percent, seconds};
+use forge_harness_store::view::table::{TextTable, dollars, percent, seconds};
+use forge_harness_team::database::{
+    flaky::{self, FlakyCase},
+    runs::{self, RunRow},
+    suites::SuiteRow,
+    trend::{self, Point},
+};
 use serde::Serialize;
 
-use super::{Question, View, cells, runs};
+use super::{HistoryQuery, View, cells, runs::why_uncounted};
 
 const NAMED_FLAKY: usize = 3;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(Serialize)]
-pub struct Scores {
-    suites: Vec<Trend>,
+pub struct ScoresView {
+    suites: Vec<SuiteTrend>,
 }
 
 #[derive(Serialize)]
-struct Trend {
-    suite: Suite,
+struct SuiteTrend {
+    suite: SuiteRow,
     /// Oldest first.
     points: Vec<Point>,
     flakiest: Vec<FlakyCase>,
-    /// The newest run, unless a point has it.
+    /// The newest run, if it counts for no point.
     #[serde(skip)]
     uncounted: Option<RunRow>,
 }
 
-pub async fn ask(question: &Question) -> Result<Scores> {
-    let (store, branch, mut suites) = (&question.store, question.branch(), Vec::new());
-    for suite in question.suites.iter().cloned() {
-        let points = store.trend(suite.key, branch, question.limit).await?;
-        let (package, name) = (Some(suite.package.clone()), Some(suite.name.clone()));
-        let own = Filter { package, suite: name, ..question.filter.clone() };
-        let Some(newest) = store.runs(&own, None, 1).await?.pop() else { continue };
-        let uncounted = runs::why_uncounted(&newest).is_some().then_some(newest);
-        let flakiest = store.flakiest(suite.key, branch, NAMED_FLAKY).await?;
-        suites.push(Trend { suite, points, flakiest, uncounted });
+pub async fn load(query: &HistoryQuery) -> Result<ScoresView> {
+    let (db, branch, mut suites) = (&query.db, query.branch(), Vec::new());
+    for suite in query.suites.iter().cloned() {
+        let points = trend::points(db, suite.key, branch, query.limit).await?;
+        let newest = runs::list(db, &suite.filter(branch), None, 1).await?.pop();
+        let Some(newest) = newest else { continue };
+        let uncounted = why_uncounted(&newest).is_some().then_some(newest);
+        let flakiest = flaky::flakiest(db, suite.key, branch, NAMED_FLAKY).await?;
+        suites.push(SuiteTrend { suite, points, flakiest, uncounted });
     }
-    Ok(Scores { suites })
+    Ok(ScoresView { suites })
 }
 
-impl View for Scores {
+impl View for ScoresView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         self.suites.iter().try_for_each(|trend| trend.write(out))?;
         if self.suites.is_empty() { writeln!(out, "{}", cells::EMPTY) } else { Ok(()) }
     }
 }
 
-impl Trend {
+impl SuiteTrend {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let course = match &self.points[..] {
+        let summary = match &self.points[..] {
             [] => "no score yet".into(),
             [only] => percent(Some(only.score)),
             [first, .., last] => {
@@ -59,9 +63,9 @@ impl Trend {
                 format!("{from} {} {to}", sparkline(&self.points))
             }
         };
-        cells::heading(out, &format!("suite {}: {course}", cells::suite(&self.suite)))?;
+        cells::heading(out, &format!("suite {}: {summary}", cells::suite(&self.suite)))?;
         let styles = self.points.iter().map(|point| cells::style(point.last.verdict));
-        cells::table(out, &self.table(), styles)?;
+        cells::write_table(out, &self.table(), styles)?;
 
         let mut notes = Vec::new();
         for (index, FlakyCase { id, flakiness }) in self.flakiest.iter().enumerate() {
@@ -69,13 +73,13 @@ impl Trend {
             let label = if index == 0 { "flakiest:" } else { "     and:" };
             notes.push(format!("{label} {id}, {odd} of {trials} trials odd"));
         }
-        if let Some(why) = self.uncounted.as_ref().and_then(runs::why_uncounted) {
+        if let Some(why) = self.uncounted.as_ref().and_then(why_uncounted) {
             notes.push(format!("left out: the newest run, which was {why}; --runs lists all"));
         }
         if notes.is_empty() { Ok(()) } else { writeln!(out, "{}\n", notes.join("\n")) }
     }
 
-    fn table(&self) -> Table {
+    fn table(&self) -> TextTable {
         let first = self.points.first().map(|point| &point.last.revision.branch);
         let is_one_branch = self.points.iter().all(|it| Some(&it.last.revision.branch) == first);
         let has_repeats = self.points.iter().any(|point| point.runs > 1);
@@ -100,12 +104,13 @@ impl Trend {
             "last run (UTC)", "commit", "branch", "score", "change", "passed", "runs", "p95 latency",
             "cost a case", "verdict", "",
         ];
-        Table::new(header, self.points.iter().enumerate().map(row).collect())
+        TextTable::new(header, self.points.iter().enumerate().map(row).collect())
             .with_words(&["commit", "branch", "verdict", ""])
     }
 }
 
-/// In points, since the commit before it on its branch, or else on the trunk or on any.
+/// The change in percentage points since the previous commit of the same branch, or else of the
+/// trunk, or else of any branch.
 fn change(earlier: &[Point], point: &Point) -> String {
     let commits = || earlier.iter().filter(|it| !it.last.revision.dirty);
     let on_branch = commits().rfind(|it| it.last.revision.branch == point.last.revision.branch);

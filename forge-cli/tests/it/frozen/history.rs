@@ -2,12 +2,6 @@
 
 use std::fs;
 
-#[expect(unused_imports, reason = "the manual names these as the types of the server's API")]
-use forge_harness_cli::{
-    fleet::Job,
-    memory::Hit,
-    store::{CaseHistory, FlakyCase, IterationRow, LoopRow, Point, RunRow, SpendDay, Suite as _},
-};
 use forge_harness_tests::{Command, Repo, Suite, scratch};
 
 use super::{frozen, restore};

@@ -2,7 +2,7 @@
 
 use std::{env, thread};
 
-use forge_harness_cli::store::{Database, Store};
+use forge_harness_team::database::{Database, DatabaseLocation};
 use reqwest::Url;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;
@@ -40,22 +40,22 @@ impl TestDatabase {
         self.postgres.is_some()
     }
 
-    pub fn database(&self) -> Database {
-        Database::parse(&self.url).unwrap()
+    pub fn location(&self) -> DatabaseLocation {
+        DatabaseLocation::parse(&self.url).unwrap()
     }
 
-    pub async fn open(&self) -> Store {
-        Store::open(&self.database()).await.unwrap()
+    pub async fn open(&self) -> Database {
+        Database::open(&self.location()).await.unwrap()
     }
 
-    /// Runs statements behind the product's back.
+    /// Runs SQL directly, on a connection of its own.
     pub fn execute(&self, sql: &str) {
         self.try_execute(sql).unwrap();
     }
 
-    /// The same, where they may be refused.
+    /// [`Self::execute`] for SQL that the database may refuse.
     pub fn try_execute(&self, sql: &str) -> sqlx::Result<()> {
-        execute(self.database().url(), sql)
+        execute(self.location().url(), sql)
     }
 }
 
@@ -67,10 +67,10 @@ impl Drop for TestDatabase {
     }
 }
 
-/// On a thread of its own, so that it works in plain tests and in async ones.
+/// Runs SQL on a thread of its own, so that it works in plain tests and in async ones.
 pub fn execute(url: &str, sql: &str) -> sqlx::Result<()> {
     sqlx::any::install_default_drivers();
-    forge_harness::agent::install_tls_provider();
+    forge_harness_agent::__private::install_tls_provider();
     let run = || {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let mut connection = AnyConnection::connect(url).await?;

@@ -1,9 +1,9 @@
-//! Parcels of the suite `support`, made without running anything.
+//! Uploads of the suite `support`, made without running anything.
 
-use forge_harness_cli::store::{Content, LoopParcel, Page, Parcel, RunKind, RunParcel};
 use forge_harness_core::{Digest, Spend};
 use forge_harness_gate::Verdict;
 use forge_harness_store::report::{Checkout, Report};
+use forge_harness_team::upload::{LoopUpload, RunKind, RunPage, RunUpload, Upload, UploadBody};
 use serde_json::{Value, json};
 
 pub const REPO: &str = "example.com/acme/bot";
@@ -12,7 +12,7 @@ pub const START: i64 = 1_798_761_600_000;
 
 /// A whole run that holds, started `minute` minutes into 2027, of a clean `commit` on main. `cases`
 /// has each one's passes and trials, as in `a=3/3 b=0/1`.
-pub fn run(minute: i64, commit: &str, cases: &str) -> RunParcel {
+pub fn run(minute: i64, commit: &str, cases: &str) -> RunUpload {
     let mut report = Report::invalid("support", "no change".into());
     report.package = "bot".into();
     report.run = Some(format!("run-{minute}"));
@@ -36,18 +36,18 @@ pub fn run(minute: i64, commit: &str, cases: &str) -> RunParcel {
         sum += score;
     }
     summary.score = Some(sum / summary.cases as f64);
-    RunParcel {
+    RunUpload {
         started: START + minute * 60_000,
         kind: RunKind::Whole,
         code: Digest::of(commit),
         committed: None,
         subject: None,
-        page: Page { report, trials: Vec::new() },
+        page: RunPage { report, trials: Vec::new() },
     }
 }
 
 /// The same run on another branch.
-pub fn on(branch: &str, mut run: RunParcel) -> RunParcel {
+pub fn on(branch: &str, mut run: RunUpload) -> RunUpload {
     run.page.report.checkout.as_mut().unwrap().branch = Some(branch.into());
     run
 }
@@ -61,7 +61,7 @@ pub fn spend(calls: u64) -> Spend {
 
 /// A loop with an iteration for each word: `committed`, `flagged`, `reverted`, `discarded` or
 /// `refused`. Its start and each iteration take ten calls, and iteration 2 makes `commit-2`.
-pub fn improve_loop(fates: &str) -> LoopParcel {
+pub fn improve_loop(fates: &str) -> LoopUpload {
     let iteration = |(kind, number): (&str, u32)| {
         let fate = json!({
             "kind": if kind == "flagged" { "committed" } else { kind },
@@ -80,13 +80,13 @@ pub fn improve_loop(fates: &str) -> LoopParcel {
         "start": "commit-0", "start_scores": {"visible": 0.5, "held_out": 0.5}, "limits": {},
         "iterations": iterations, "held": held.map_or(0, |index| index + 1), "spent": spent,
     });
-    LoopParcel { history: serde_json::from_value(history).unwrap(), spend: spent[spent.len() - 1] }
+    LoopUpload { history: serde_json::from_value(history).unwrap(), spend: spent[spent.len() - 1] }
 }
 
-pub fn of_run(run: RunParcel) -> Parcel {
-    Parcel { repo: REPO.into(), content: Content::Run(Box::new(run)) }
+pub fn of_run(run: RunUpload) -> Upload {
+    Upload { repo: REPO.into(), content: UploadBody::Run(Box::new(run)) }
 }
 
-pub fn of_loop(improve: LoopParcel) -> Parcel {
-    Parcel { repo: REPO.into(), content: Content::Loop(Box::new(improve)) }
+pub fn of_loop(improve: LoopUpload) -> Upload {
+    Upload { repo: REPO.into(), content: UploadBody::Loop(Box::new(improve)) }
 }

@@ -97,7 +97,7 @@ fn a_job_that_its_budget_ends_has_pushed_every_commit_that_it_made() {
 fn freeze(fleet: &Fleet, worker: &Running) {
     sqlx::any::install_default_drivers();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let mut only = AnyConnection::connect(fleet.database.database().url()).await.unwrap();
+        let mut only = AnyConnection::connect(fleet.database.location().url()).await.unwrap();
         // On SQLite, one that is frozen in the middle of a heartbeat keeps everybody from writing.
         if !fleet.database.is_postgres() {
             only.execute("PRAGMA busy_timeout = 600000; BEGIN IMMEDIATE").await.unwrap();

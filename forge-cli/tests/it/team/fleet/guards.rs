@@ -5,7 +5,7 @@ use std::{
 };
 
 use flate2::{Compression, write::GzEncoder};
-use forge_harness_cli::improve::History;
+use forge_harness_store::loops::History;
 use serde_json::json;
 
 use super::Fleet;
@@ -125,7 +125,7 @@ fn a_checkpoint_can_bring_no_path_and_no_code() {
 fn the_suite_and_the_proposer_get_neither_the_database_nor_the_token() {
     let fleet = Fleet::new("1m");
     fleet.add("a --iterations 1");
-    let (token, url) = ("canary-0123456789-token", fleet.database.database().url().to_owned());
+    let (token, url) = ("canary-0123456789-token", fleet.database.location().url().to_owned());
     let worker = fleet.worker("w1").arg("--until-idle").env("FORGE_TOKEN", token);
     let worker = worker.env("COPY", format!("Bearer {token}")).env("DATABASE_URL", &url);
     let worker = worker.env("OTHER_COPY", fleet.database.url()).env("MODEL_API_KEY", "needed");

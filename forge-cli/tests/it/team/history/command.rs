@@ -1,6 +1,6 @@
 //! What `forge-harness history` prints.
 
-use forge_harness_cli::store::Parcel;
+use forge_harness_team::upload::Upload;
 use forge_harness_tests::{LIVE, Repo};
 use serde_json::json;
 
@@ -10,14 +10,14 @@ use crate::{
     team::{TestDatabase, sample},
 };
 
-/// A database with these, and a command that reads it as their repository.
-async fn filled(parcels: Vec<Parcel>) -> impl Fn(&str) -> forge_harness_tests::Run {
+/// A database with these uploads, and a command that reads it as their repository.
+async fn filled(uploads: Vec<Upload>) -> impl Fn(&str) -> forge_harness_tests::Run {
     let (repo, database) = (Repo::empty(), TestDatabase::new());
-    let store = database.open().await;
-    for parcel in parcels {
-        store.add(parcel).await.unwrap();
+    let db = database.open().await;
+    for upload in uploads {
+        db.add(upload).await.unwrap();
     }
-    store.close().await;
+    db.close().await;
     move |words| history(&repo, &database, words).env("FORGE_REPO", sample::REPO).run()
 }
 

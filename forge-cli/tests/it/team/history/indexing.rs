@@ -3,7 +3,10 @@
 use std::fs;
 
 use forge_harness::agent::mock::{Answer, Mock, Received};
-use forge_harness_cli::store::{self, Filter};
+use forge_harness_team::{
+    database::{Filter, runs},
+    upload::LocalRepo,
+};
 use forge_harness_tests::{LIVE, Repo, Suite};
 use serde_json::{Value, json};
 
@@ -21,20 +24,20 @@ async fn the_page_comes_back_as_the_run_wrote_it_and_is_read_once() {
     let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
     repo.rows([json!({"id": "a", "input": "\0</script>", "expected": "right"})]);
     let folder = repo.test("").run().folder();
-    let (store, here) = (database.open().await, store::Repo::at(repo.root()).unwrap());
-    let [added] = store.index(&here).await.unwrap().added.try_into().unwrap();
+    let (db, here) = (database.open().await, LocalRepo::at(repo.root()).unwrap());
+    let [added] = db.index(&here).await.unwrap().added.try_into().unwrap();
     let mut html = Vec::new();
-    store.page(added.key()).await.unwrap().unwrap().write_html(&mut html).unwrap();
+    runs::page(&db, added.key()).await.unwrap().unwrap().write_html(&mut html).unwrap();
     let pages = [String::from_utf8(html).unwrap(), repo.read(&format!("{folder}/report.html"))];
     let [stored, written] = pages.map(|page| page.replace("\n</script>", "</script>"));
     assert!(stored == written && stored.contains(r"\u0000"));
 
     repo.write(&format!("{folder}/journal.jsonl"), "it would fail to read this");
-    let again = store.index(&here).await.unwrap();
+    let again = db.index(&here).await.unwrap();
     assert!(again.added.is_empty() && again.skipped.is_empty(), "{again:?}");
     fs::remove_dir_all(repo.path(".forge")).unwrap();
-    store.index(&here).await.unwrap();
-    assert_eq!(store.runs(&Filter::default(), None, 9).await.unwrap().len(), 1);
+    db.index(&here).await.unwrap();
+    assert_eq!(runs::list(&db, &Filter::default(), None, 9).await.unwrap().len(), 1);
 }
 
 #[test]
@@ -102,7 +105,7 @@ fn a_run_waits_while_it_goes_on_and_is_replaced_when_it_is_resumed() {
 fn runs_of_one_commit_show_flakiness_and_an_edit_or_another_agent_does_not() {
     let (repo, database) = (Repo::new(LIVE), TestDatabase::new());
     let once = || repo.test("").env("FORGE_RERUNS", "off");
-    // A file that git ignores stands in for a model's moods.
+    // A file that git ignores stands in for a model's randomness.
     let in_mood = |mood| {
         repo.write(".forge/mood", mood);
         once().candidate("a=read:.forge/mood").run();

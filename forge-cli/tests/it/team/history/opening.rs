@@ -1,7 +1,11 @@
-use forge_harness_cli::{
-    fleet::{JobFilter, Storage},
-    improve::Fate,
-    store::{Added, Database, Filter, Store},
+use forge_harness_store::loops::IterationResult;
+use forge_harness_team::{
+    database::{Database, DatabaseLocation, Filter, cases, loops, runs, suites, trend},
+    fleet::{
+        JobQueue,
+        jobs::{self, JobFilter},
+    },
+    upload::Added,
 };
 use sqlx::{AnyConnection, Connection};
 
@@ -16,19 +20,19 @@ use crate::team::{
 async fn many_open_a_new_database_at_once_and_a_run_is_added_once() {
     let database = TestDatabase::new();
     let tasks = [(); 6].map(|()| {
-        let database = database.database();
+        let database = database.location();
         tokio::spawn(async move {
-            let store = Store::open(&database).await.unwrap();
-            store.add(sample::of_run(sample::run(1, "c1", "a=1/1"))).await.unwrap()
+            let db = Database::open(&database).await.unwrap();
+            db.add(sample::of_run(sample::run(1, "c1", "a=1/1"))).await.unwrap()
         })
     });
     let mut new = 0;
     for task in tasks {
         new += usize::from(matches!(task.await.unwrap(), Added::New(_)));
     }
-    let store = database.open().await;
-    assert_eq!((new, store.runs(&Filter::default(), None, 9).await.unwrap().len()), (1, 1));
-    assert_eq!(store.database().file().is_none(), database.is_postgres());
+    let db = database.open().await;
+    assert_eq!((new, runs::list(&db, &Filter::default(), None, 9).await.unwrap().len()), (1, 1));
+    assert_eq!(db.location().file().is_none(), database.is_postgres());
 }
 
 #[tokio::test]
@@ -39,35 +43,35 @@ async fn a_database_of_a_newer_release_is_refused() {
         "INSERT INTO forge_migrations (version, description, success, checksum, execution_time) \
          SELECT 99, 'later', success, checksum, 0 FROM forge_migrations WHERE version = 1",
     );
-    let error = Store::open(&database.database()).await.err().unwrap().to_string();
+    let error = Database::open(&database.location()).await.err().unwrap().to_string();
     assert!(error.ends_with("its schema 99 needs a newer forge-harness"), "{error}");
     assert!(error.contains(database.url().rsplit('/').next().unwrap()), "{error}");
 }
 
-/// `schema-4.sql` is a dump of a file with runs, a loop, a review, memories and a job. Never make it
-/// again: every later release has to open it.
+/// `schema-4.sql` is a dump of a file with runs, a loop, a review, memories and a job. Never regenerate
+/// it: every later release has to open it.
 #[tokio::test]
 async fn a_file_of_the_first_release_opens_with_all_that_it_held() {
     let folder = tempfile::tempdir().unwrap();
-    let database = Database::parse(folder.path().join("old.db").to_str().unwrap()).unwrap();
+    let database = DatabaseLocation::parse(folder.path().join("old.db").to_str().unwrap()).unwrap();
     execute(database.url(), include_str!("schema-4.sql")).unwrap();
-    let store = Storage::open(&database).await.unwrap().store;
+    let db = JobQueue::open(&database).await.unwrap().db;
 
-    let suite = store.suites(&Filter::default()).await.unwrap()[0].key;
-    let trend = store.trend(suite, None, 9).await.unwrap();
+    let suite = suites::list(&db, &Filter::default()).await.unwrap()[0].key;
+    let trend = trend::points(&db, suite, None, 9).await.unwrap();
     assert_eq!(Vec::from_iter(trend.iter().map(|point| point.score)), [1.0, 0.5]);
-    let page = store.page(trend[1].last.key).await.unwrap().unwrap();
+    let page = runs::page(&db, trend[1].last.key).await.unwrap().unwrap();
     assert_eq!(page.report.regressions, ["quiz::asks::b".into()]);
     assert!(page.records().any(|trial| trial.answer() == Some("wrong")));
-    let case = store.case_history(suite, "quiz::asks::b", None).await.unwrap().unwrap();
+    let case = cases::history(&db, suite, "quiz::asks::b", None).await.unwrap().unwrap();
     assert_eq!(case.broke.unwrap().first_bad.revision.subject.as_deref(), Some("Break"));
-    let improve = store.loops(&Filter::default(), None, 9).await.unwrap().remove(0);
-    let iterations = store.iterations(improve.key).await.unwrap();
-    assert!(matches!(iterations[1].iteration.fate, Fate::Reverted { .. }));
-    let added = store.add(sample::of_run(sample::run(1, "c1", "a=1/2"))).await.unwrap();
+    let improve = loops::list(&db, &Filter::default(), None, 9).await.unwrap().remove(0);
+    let iterations = loops::iterations(&db, improve.key).await.unwrap();
+    assert!(matches!(iterations[1].iteration.fate, IterationResult::Reverted { .. }));
+    let added = db.add(sample::of_run(sample::run(1, "c1", "a=1/2"))).await.unwrap();
     assert!(matches!(added, Added::New(_)));
 
-    let job = store.jobs(&JobFilter::default(), 9).await.unwrap().remove(0);
+    let job = jobs::list(&db, &JobFilter::default(), 9).await.unwrap().remove(0);
     assert_eq!((job.request.limits.dollars, job.improve_loop), (Some(2.0), Some(improve)));
     // Searching them would need the model.
     let embedded = "SELECT COUNT(DISTINCT w.memory) FROM wordings w \

@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::{
-    Past,
-    parcels::{Trial, run},
+    TestHistory,
     sample::{self, START, of_loop, of_run},
+    transcripts::{Trial, run},
 };
 
 const LOCKED: Trial =
@@ -13,33 +13,34 @@ const PUSH: Trial = ("push", "Git rejected my push.", "Pull with --rebase first.
 #[tokio::test]
 #[ignore = "needs the model of .ci/mcp"]
 async fn a_thousand_runs_that_fail_alike_are_one_entry_and_no_text_is_embedded_twice() {
-    let past = Past::new();
-    past.add((1..1000).map(|minute| of_run(run(minute, "c", &[LOCKED, PUSH])))).await;
+    let history = TestHistory::new();
+    history.add((1..1000).map(|minute| of_run(run(minute, "c", &[LOCKED, PUSH])))).await;
     // The failure, its reasons and the conversation.
-    past.memory("--update").run().exits(0).says("new texts: 3");
+    history.memory("--update").run().exits(0).says("new texts: 3");
     let mut resumed = run(999, "c", &[LOCKED, PUSH]);
     resumed.page.report.notes.push("resumed".into());
     let twin = ("twin", LOCKED.1, LOCKED.2, false);
-    past.add([resumed, run(0, "c", &[LOCKED, twin])].map(of_run)).await;
-    past.memory("--update").run().exits(0).says("new texts: 0");
+    history.add([resumed, run(0, "c", &[LOCKED, twin])].map(of_run)).await;
+    history.memory("--update").run().exits(0).says("new texts: 0");
 
-    let hits = past.search("the db is busy and can't be written to", "");
+    let hits = history.search("the db is busy and can't be written to", "");
     let seen: Vec<_> = hits.iter().map(|hit| json!([hit["case"], hit["count"]])).collect();
     assert_eq!(seen.len(), 3);
     assert!(seen[..2].contains(&json!(["locked", 1000])) && seen[2] == json!(["push", 999]));
     let locked = hits.iter().find(|hit| hit["case"] == "locked").unwrap();
     assert_eq!([&locked["first_seen"], &locked["last_seen"]], [START, START + 999 * 60_000]);
 
-    past.database
+    history
+        .database
         .execute("UPDATE vectors SET model = 'older'; UPDATE embedded SET model = 'older'");
-    past.memory("--update").run().exits(0).says("new texts: 3");
-    assert_eq!(past.search("git", "").len(), 3);
+    history.memory("--update").run().exits(0).says("new texts: 3");
+    assert_eq!(history.search("git", "").len(), 3);
 }
 
 #[tokio::test]
 #[ignore = "needs the model of .ci/mcp"]
 async fn new_words_for_one_failure_find_it_and_do_not_multiply_it() {
-    let past = Past::new();
+    let history = TestHistory::new();
     let answers = (0..30).map(|minute| match minute {
         3 => "Bake a chocolate cake.".into(),
         _ => format!("Wait {minute} seconds.\0\u{1b}[31m"),
@@ -47,19 +48,19 @@ async fn new_words_for_one_failure_find_it_and_do_not_multiply_it() {
     let runs = answers
         .zip(0..)
         .map(|(answer, minute)| of_run(run(minute, "c", &[(LOCKED.0, LOCKED.1, &answer, false)])));
-    past.add(runs).await;
-    let updates = [(); 3].map(|()| past.memory("--update").spawn());
+    history.add(runs).await;
+    let updates = [(); 3].map(|()| history.memory("--update").spawn());
     updates.map(|update| update.wait()).iter().for_each(|update| _ = update.exits(0));
-    let hits = past.search("dessert recipes", "");
+    let hits = history.search("dessert recipes", "");
     assert_eq!((hits.len(), &hits[0]["count"]), (1, &json!(30)));
     assert_eq!(hits[0]["failure"]["conversation"][1]["output"], "Bake a chocolate cake.");
-    past.memory("wait").run().says("30 times").says("not found").omits("\u{1b}");
+    history.memory("wait").run().says("30 times").says("not found").omits("\u{1b}");
 }
 
 #[tokio::test]
 #[ignore = "needs the model of .ci/mcp"]
 async fn filters_find_what_is_far_behind_all_that_they_leave_out() {
-    let past = Past::new();
+    let history = TestHistory::new();
     let texts: Vec<_> =
         (0..400).map(|n| (format!("c{n}"), format!("Table {n} is locked."))).collect();
     let near: Vec<_> = texts.iter().map(|(id, text)| (&**id, &**text, "Wait.", true)).collect();
@@ -68,22 +69,22 @@ async fn filters_find_what_is_far_behind_all_that_they_leave_out() {
     let mut foreign = of_run(run(2, "c", &[LOCKED]));
     foreign.repo = "example.com/acme/else".into();
     let improve = of_loop(sample::improve_loop("discarded"));
-    past.add([of_run(run(0, "c", &near)), of_run(other), foreign, improve]).await;
-    past.memory("--update").run().exits(0);
-    if past.database.is_postgres() {
+    history.add([of_run(run(0, "c", &near)), of_run(other), foreign, improve]).await;
+    history.memory("--update").run().exits(0);
+    if history.database.is_postgres() {
         // The index is used however small the table, and gives up as it would on a large one.
-        past.database.execute(
+        history.database.execute(
             "DO $$ BEGIN EXECUTE format('ALTER DATABASE %1$I SET enable_sort = off; ALTER DATABASE \
              %1$I SET hnsw.max_scan_tuples = 10', current_database()); END $$",
         );
     }
     let found = |words, field: &str| -> Vec<_> {
-        past.search("a locked table", words).iter().map(|hit| hit[field].clone()).collect()
+        history.search("a locked table", words).iter().map(|hit| hit[field].clone()).collect()
     };
     assert_eq!(found("--suite other", "case"), ["push"]);
     assert_eq!(found("--kind proposal", "kind"), ["proposal"]);
     assert_eq!(found("--kind failure", "case").len(), 0);
     assert_eq!(found("--kind failure --all-repos", "case"), ["locked"]);
     assert_eq!(found("--limit 100", "kind"), ["conversation"; 100]);
-    past.memory("locks --suite otter").run().exits(2).says("bot/other");
+    history.memory("locks --suite otter").run().exits(2).says("bot/other");
 }

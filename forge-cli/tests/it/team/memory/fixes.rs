@@ -1,15 +1,16 @@
-use forge_harness_cli::store::{Parcel, RunParcel};
+use forge_harness_team::upload::{RunUpload, Upload};
 use forge_harness_tests::{Command, Repo};
 use serde_json::{Value, json};
 
 use super::{
-    Past, SECRETIVE, TestDatabase, parcels,
+    SECRETIVE, TestDatabase, TestHistory,
     sample::{self, of_loop, of_run},
+    transcripts,
 };
 
 /// The case `a`, which the sample loop aims at. That starts in minute 720.
-fn run(minute: i64, commit: &str, passed: bool) -> RunParcel {
-    parcels::run(minute, commit, &[("a", "Why is the database locked?", "No idea.", passed)])
+fn run(minute: i64, commit: &str, passed: bool) -> RunUpload {
+    transcripts::run(minute, commit, &[("a", "Why is the database locked?", "No idea.", passed)])
 }
 
 fn git(repo: &Repo, words: &str) -> String {
@@ -18,48 +19,49 @@ fn git(repo: &Repo, words: &str) -> String {
     git.run().exits(0).stdout.trim().into()
 }
 
-async fn fix_after(past: &Past, parcel: Parcel) -> Value {
-    past.add([parcel]).await;
-    past.search("locks", "--kind failure")[0]["fix"].take()
+async fn fix_after(history: &TestHistory, upload: Upload) -> Value {
+    history.add([upload]).await;
+    history.search("locks", "--kind failure")[0]["fix"].take()
 }
 
 #[tokio::test]
 #[ignore = "needs the model of .ci/mcp"]
 async fn only_newer_code_on_the_same_branch_is_a_fix_and_it_outlives_a_relapse() {
-    let past = Past::new();
-    let made_at = |time, run| RunParcel { committed: Some(time), ..run };
+    let history = TestHistory::new();
+    let made_at = |time, run| RunUpload { committed: Some(time), ..run };
     let mut elsewhere = run(1, "other", true);
     elsewhere.page.report.checkout.as_mut().unwrap().branch = Some("topic".into());
-    past.add([of_run(made_at(5, run(0, "bad", false)))]).await;
+    history.add([of_run(made_at(5, run(0, "bad", false)))]).await;
     for no_fix in [elsewhere, made_at(4, run(2, "older", true)), made_at(5, run(3, "bad", true))] {
-        assert_eq!(fix_after(&past, of_run(no_fix)).await, json!(null));
+        assert_eq!(fix_after(&history, of_run(no_fix)).await, json!(null));
     }
-    past.add([of_run(run(6, "later", true))]).await;
-    let fix = fix_after(&past, of_run(run(5, "good", true))).await;
+    history.add([of_run(run(6, "later", true))]).await;
+    let fix = fix_after(&history, of_run(run(5, "good", true))).await;
     assert_eq!([&fix["passed"]["failed_at"], &fix["passed"]["commit"]], ["bad", "good"]);
     assert_eq!(fix["came_back"], false);
     let mut behind = run(8, "behind", false);
     behind.page.report.checkout.as_mut().unwrap().branch = Some("topic".into());
-    assert_eq!(fix_after(&past, of_run(behind)).await["came_back"], false);
-    let fix = fix_after(&past, of_run(run(7, "relapse", false))).await;
+    assert_eq!(fix_after(&history, of_run(behind)).await["came_back"], false);
+    let fix = fix_after(&history, of_run(run(7, "relapse", false))).await;
     assert_eq!((&fix["passed"]["commit"], &fix["came_back"]), (&json!("good"), &json!(true)));
 }
 
 #[tokio::test]
 #[ignore = "needs the model of .ci/mcp"]
 async fn an_iteration_is_a_fix_once_a_run_confirms_it_and_none_once_it_is_reverted() {
-    let past = Past::new();
-    past.add([of_run(run(0, "bad", false))]).await;
+    let history = TestHistory::new();
+    history.add([of_run(run(0, "bad", false))]).await;
     let improve = |fates| of_loop(sample::improve_loop(fates));
-    let fix = fix_after(&past, improve("discarded committed committed")).await;
+    let fix = fix_after(&history, improve("discarded committed committed")).await;
     assert_eq!((&fix["iteration"]["number"], &fix["passed"]), (&json!(3), &json!(null)));
-    past.memory("locks --kind failure").run().says("aimed:").omits("fixed:");
+    history.memory("locks --kind failure").run().says("aimed:").omits("fixed:");
 
-    past.add([improve("discarded committed reverted refused"), of_run(run(800, "commit-2", true))])
+    history
+        .add([improve("discarded committed reverted refused"), of_run(run(800, "commit-2", true))])
         .await;
-    let shown = past.memory("locks --kind failure").run();
+    let shown = history.memory("locks --kind failure").run();
     shown.says("fixed:  by iteration 2").says("passed: at").says("+Rule 2.");
-    let proposals = past.search("Rule 3.", "--kind proposal");
+    let proposals = history.search("Rule 3.", "--kind proposal");
     assert_eq!((proposals.len(), &proposals[0]["count"]), (4, &json!(1)));
     assert_eq!(proposals[0]["iteration"]["fate"]["kind"], "reverted");
 }
@@ -70,25 +72,30 @@ async fn an_iteration_is_the_fix_only_if_the_code_that_passed_has_its_edit() {
     for (spec, says, omits) in
         [("Rule 1.", "fixed:  by iteration 1", "aimed:"), ("By hand.", "fixed:  at", "+Rule 1.")]
     {
-        let past = Past::new();
-        git(&past.repo, "init --quiet");
+        let history = TestHistory::new();
+        git(&history.repo, "init --quiet");
         let [bad, good] = ["Old.", spec].map(|text| {
-            past.repo.write("AGENT.md", format!("{text}\n"));
-            git(&past.repo, "add AGENT.md");
-            git(&past.repo, "commit --quiet -m Edit");
-            git(&past.repo, "rev-parse HEAD")
+            history.repo.write("AGENT.md", format!("{text}\n"));
+            git(&history.repo, "add AGENT.md");
+            git(&history.repo, "commit --quiet -m Edit");
+            git(&history.repo, "rev-parse HEAD")
         });
         let improve = of_loop(sample::improve_loop("committed"));
-        past.add([of_run(run(0, &bad, false)), improve, of_run(run(800, &good, true))]).await;
-        past.memory("locks --kind failure").run().says(says).says(&format!("+{spec}")).omits(omits);
+        history.add([of_run(run(0, &bad, false)), improve, of_run(run(800, &good, true))]).await;
+        history
+            .memory("locks --kind failure")
+            .run()
+            .says(says)
+            .says(&format!("+{spec}"))
+            .omits(omits);
     }
 }
 
 #[test]
 #[ignore = "needs the model of .ci/mcp"]
 fn a_real_failure_is_found_with_the_commit_that_fixed_it_and_its_diff() {
-    let past = Past { repo: Repo::new(SECRETIVE), database: TestDatabase::new() };
-    let repo = &past.repo;
+    let history = TestHistory { repo: Repo::new(SECRETIVE), database: TestDatabase::new() };
+    let repo = &history.repo;
     let git = |words: &str| git(repo, words);
     let record = || _ = repo.test("").env("INSTA_UPDATE", "always").run().exits(0);
     let commit = |subject: &str| {
@@ -101,14 +108,14 @@ fn a_real_failure_is_found_with_the_commit_that_fixed_it_and_its_diff() {
     git("init --quiet");
     record();
     commit("Start");
-    past.memory("--kind failure").arg("a busy database").run().says("not yet");
+    history.memory("--kind failure").arg("a busy database").run().says("not yet");
     repo.write("AGENT.md", "Be kind.\nknow sqlite\n");
     record();
-    past.memory("--kind failure").arg("a busy database").run().says("(uncommitted changes)");
+    history.memory("--kind failure").arg("a busy database").run().says("(uncommitted changes)");
     commit("Teach-it-SQLite");
-    let shown = past.memory("--kind failure").arg("a busy database").run();
+    let shown = history.memory("--kind failure").arg("a busy database").run();
     shown.says("failure of asks::sql").says("Teach-it-SQLite").says("+know sqlite").omits(".snap");
     // People find a failure by its reasons too.
-    let hits = past.search("busy_timeout in an assertion", "");
+    let hits = history.search("busy_timeout in an assertion", "");
     assert!(hits[0]["similarity"].as_f64() > Some(0.6), "{hits:?}");
 }

@@ -1,14 +1,14 @@
-//! `forge-harness memory`. What is ignored here, `.ci/mcp` runs.
+//! `forge-harness memory`. `.ci/mcp` runs the tests that are ignored here.
 
 mod entries;
 mod fixes;
-mod lacks;
-pub mod parcels;
 mod quality;
+pub mod transcripts;
+mod unavailable;
 
 use std::env;
 
-use forge_harness_cli::store::Parcel;
+use forge_harness_team::upload::Upload;
 use forge_harness_tests::{Command, Repo, Suite};
 use serde_json::Value;
 
@@ -28,23 +28,23 @@ pub fn offline(command: Command, repo: &Repo) -> Command {
     command.env(CACHE, repo.path("no-models")).env("HF_HUB_OFFLINE", "1")
 }
 
-/// A history, and a folder to ask it from.
-struct Past {
+/// A database, and a folder to run commands in.
+struct TestHistory {
     repo: Repo,
     database: TestDatabase,
 }
 
-impl Past {
+impl TestHistory {
     fn new() -> Self {
         Self { repo: Repo::empty(), database: TestDatabase::new() }
     }
 
-    async fn add(&self, parcels: impl IntoIterator<Item = Parcel>) {
-        let store = self.database.open().await;
-        for parcel in parcels {
-            store.add(parcel).await.unwrap();
+    async fn add(&self, uploads: impl IntoIterator<Item = Upload>) {
+        let db = self.database.open().await;
+        for upload in uploads {
+            db.add(upload).await.unwrap();
         }
-        store.close().await;
+        db.close().await;
     }
 
     fn cli(&self, words: &str) -> Command {

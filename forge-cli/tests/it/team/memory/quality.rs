@@ -1,9 +1,9 @@
 //! How often a paraphrase finds its failure. A model wrote the failures and labelled the paraphrases.
 
-use forge_harness_cli::memory::{Memory, Query};
+use forge_harness_team::memory::{Memory, MemoryQuery};
 use serde::Deserialize;
 
-use super::{Past, parcels::run, sample::of_run};
+use super::{TestHistory, sample::of_run, transcripts::run};
 
 #[derive(Deserialize)]
 struct Labelled {
@@ -20,13 +20,13 @@ async fn paraphrases_find_their_failure() {
     let rows: Vec<Labelled> = rows.collect::<Result<_, _>>().unwrap();
     let trials: Vec<_> =
         rows.iter().map(|it| (&*it.id, &*it.question, &*it.answer, false)).collect();
-    let past = Past::new();
-    past.add([of_run(run(0, "c", &trials))]).await;
-    past.memory("--update").run().exits(0);
-    let (memory, mut ranks) = (Memory::new(past.database.open().await), Vec::new());
+    let history = TestHistory::new();
+    history.add([of_run(run(0, "c", &trials))]).await;
+    history.memory("--update").run().exits(0);
+    let (memory, mut ranks) = (Memory::new(history.database.open().await), Vec::new());
     for Labelled { id, paraphrases, .. } in &rows {
         for paraphrase in paraphrases {
-            let hits = memory.search(&Query::new(paraphrase)).await.unwrap();
+            let hits = memory.search(&MemoryQuery::new(paraphrase)).await.unwrap();
             let hits = serde_json::to_value(hits).unwrap();
             ranks.push(hits.as_array().unwrap().iter().position(|hit| hit["case"] == **id));
         }

@@ -14,12 +14,12 @@ fn on_loopback_reading_is_free_and_every_write_needs_the_token() {
     client.get("/").send().is(200);
     client.get("/api/runs").send().is(200);
 
-    let parcel = sample::of_run(sample::run(2, "c2", "a=1/1")).pack().unwrap();
+    let upload = sample::of_run(sample::run(2, "c2", "a=1/1")).pack().unwrap();
     let ballot = json!({"decision": "approve", "name": "A", "reason": "Fine."});
     let (review, in_query) =
         (format!("/api/runs/{key}/review"), format!("/api/runs?token={TOKEN}"));
     for path in ["/api/runs", "/api/loops", &in_query] {
-        client.post(path).bytes(&*parcel).send().fails(401, "FORGE_TOKEN");
+        client.post(path).bytes(&*upload).send().fails(401, "FORGE_TOKEN");
     }
     let cookie = format!("token={TOKEN}");
     client.post(&review).header("cookie", &cookie).json(&ballot).send().fails(401, "Bearer");

@@ -1,4 +1,4 @@
-use forge_harness_cli::store::MOST_BYTES;
+use forge_harness_team::upload::MAX_BYTES;
 use forge_harness_tests::{LIVE, Repo};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -128,7 +128,7 @@ fn every_mistake_gets_a_json_error() {
     post(&review).json(&json!("x".repeat(64 << 10))).send().fails(413, "limit");
     post("/api/runs").bytes("text").send().fails(400, "gzip");
     post("/api/runs").bytes(vec![0; 1 << 20]).send().fails(400, "gzip");
-    post("/api/runs").bytes(vec![0; MOST_BYTES + 1]).send().fails(413, "32 MiB");
+    post("/api/runs").bytes(vec![0; MAX_BYTES + 1]).send().fails(413, "32 MiB");
 }
 
 #[test]

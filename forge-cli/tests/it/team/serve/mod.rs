@@ -11,8 +11,8 @@ mod reviews;
 use std::path::Path;
 
 use client::Client;
-use forge_harness_cli::store::{LoopParcel, Parcel, RunParcel};
 use forge_harness_gate::Verdict;
+use forge_harness_team::upload::{LoopUpload, RunUpload, Upload};
 use forge_harness_tests::{Command, Repo, Running};
 use serde_json::Value;
 
@@ -82,24 +82,24 @@ impl Served {
 
     /// Gives the key.
     #[track_caller]
-    fn push(&self, path: &str, parcel: &Parcel) -> i64 {
-        let request = self.client.post(path).token(TOKEN).bytes(parcel.pack().unwrap());
+    fn push(&self, path: &str, upload: &Upload) -> i64 {
+        let request = self.client.post(path).token(TOKEN).bytes(upload.pack().unwrap());
         request.send().is(200).json()["key"].as_i64().unwrap()
     }
 
     #[track_caller]
-    fn push_run(&self, run: RunParcel) -> i64 {
+    fn push_run(&self, run: RunUpload) -> i64 {
         self.push("/api/runs", &sample::of_run(run))
     }
 
     #[track_caller]
-    fn push_loop(&self, improve: LoopParcel) -> i64 {
+    fn push_loop(&self, improve: LoopUpload) -> i64 {
         self.push("/api/loops", &sample::of_loop(improve))
     }
 }
 
 /// A run that promoted, with regressions if `flagged`.
-fn promotion(minute: i64, commit: &str, flagged: bool) -> RunParcel {
+fn promotion(minute: i64, commit: &str, flagged: bool) -> RunUpload {
     let mut run = sample::run(minute, commit, "a=1/1");
     let report = &mut run.page.report;
     (report.verdict, report.needs_review) = (Verdict::Promote, flagged);

@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-use forge_harness_cli::improve::Fate;
+use forge_harness_store::loops::IterationResult;
 use serde_json::json;
 
 use super::{Served, TOKEN, open, promotion, sample};
@@ -98,7 +98,7 @@ fn pushed_text_stays_text_and_a_report_cannot_reach_the_dashboard() {
     let mut improve = sample::improve_loop("discarded");
     let first = &mut improve.history.iterations[0];
     (first.diff, first.aims) = (Some(MARKUP.into()), vec![MARKUP.into()]);
-    first.fate = Fate::Discarded { reason: MARKUP.into() };
+    first.fate = IterationResult::Discarded { reason: MARKUP.into() };
     improve.history.branch = MARKUP.into();
     let improve = served.push_loop(improve);
     let suite = &served.get(&format!("/api/runs/{key}"))["suite"]["key"];

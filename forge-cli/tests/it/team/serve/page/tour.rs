@@ -2,9 +2,9 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use forge_harness_cli::store::RunParcel;
 use forge_harness_core::Digest;
 use forge_harness_gate::Verdict;
+use forge_harness_team::upload::RunUpload;
 use serde_json::json;
 
 use super::{Served, TOKEN, open, sample};
@@ -37,7 +37,7 @@ impl Browser {
 }
 
 /// An agent that learns a case every fourth commit, flakes on one and breaks another at commit 30.
-fn run(commit: i64) -> RunParcel {
+fn run(commit: i64) -> RunUpload {
     let passes = |(case, id): (i64, &str)| {
         let passed = match case {
             1 if commit % 5 == 0 => 2,

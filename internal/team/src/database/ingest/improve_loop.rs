@@ -1,0 +1,109 @@
+//! Writes a loop's rows, all in one transaction.
+
+use anyhow::Result;
+use forge_harness_core::Digest;
+use forge_harness_store::loops::{History, IterationResult};
+use sqlx::AnyConnection;
+
+use crate::{
+    database::{
+        Database,
+        spend::{self, Payment, SpendTotals},
+        sql::{bigint, now, text, upsert},
+        suites,
+    },
+    time,
+    upload::{Added, LoopUpload},
+};
+
+const COLUMNS: &str = "digest, started, stored, branch, start_commit, start_score, start_held_out, \
+                       head_commit, score, held_out, iterations, commits, reverted, held";
+
+/// A loop's counts of iterations, held-out checks and calls. None of them ever goes down, so they
+/// tell which of two uploads is the later.
+type LoopProgress = (i64, i64, i64);
+
+pub async fn add(db: &Database, repo: &str, upload: &LoopUpload) -> Result<Added> {
+    let LoopUpload { history, spend } = upload;
+    let (id, digest) = (text(&history.id), Digest::of(serde_json::to_vec(upload)?).to_string());
+    let count_of = |is: fn(&IterationResult) -> bool| {
+        bigint(history.iterations.iter().filter(|iteration| is(&iteration.fate)).count())
+    };
+    let commits = count_of(|fate| matches!(fate, IterationResult::Committed { .. }));
+    let reverted = count_of(|fate| matches!(fate, IterationResult::Reverted { .. }));
+    let (iterations, spent) = (bigint(history.iterations.len()), SpendTotals::from(*spend));
+    let held = bigint(history.held).min(iterations);
+
+    let mut transaction = db.pool().begin().await?;
+    let connection = &mut *transaction;
+    let suite = suites::lock(connection, [repo, &history.package, &history.suite]).await?;
+    let earlier = find(connection, suite, &id).await?;
+    if let Some((key, known, progress)) = &earlier
+        && (*known == digest || *progress > (iterations, held + reverted, spent.calls))
+    {
+        transaction.rollback().await?;
+        return Ok(Added::Known(*key));
+    }
+    let started = time::from_id(&id).unwrap_or_else(now);
+    let columns = format!("{COLUMNS}, {}", SpendTotals::COLUMNS);
+    upsert(connection, "loops", ["suite, id", &columns], &[()], |statement, ()| {
+        let mut statement = (statement.bind(suite).bind(id.clone()).bind(digest.clone()))
+            .bind(started)
+            .bind(now())
+            .bind(text(&history.branch));
+        for (commit, scores) in [history.after(0), history.after(history.held)] {
+            statement = (statement.bind(text(commit)))
+                .bind(scores.map(|scores| scores.visible))
+                .bind(scores.and_then(|scores| scores.held_out));
+        }
+        spent.bind(statement.bind(iterations).bind(commits).bind(reverted).bind(held))
+    })
+    .await?;
+    let key = find(connection, suite, &id).await?.ok_or(sqlx::Error::RowNotFound)?.0;
+    add_iterations(connection, key, history).await?;
+    let branch = Some(&*history.branch);
+    let payment = Payment { payer: &id, is_loop: true, started, branch, spend: *spend };
+    spend::record(connection, suite, &[payment]).await?;
+    transaction.commit().await?;
+    Ok(if earlier.is_some() { Added::Updated(key) } else { Added::New(key) })
+}
+
+/// The key, digest and progress of the stored loop with this id.
+async fn find(
+    connection: &mut AnyConnection,
+    suite: i64,
+    id: &str,
+) -> Result<Option<(i64, String, LoopProgress)>> {
+    let sql = "SELECT key, digest, iterations, held + reverted, calls FROM loops \
+               WHERE suite = $1 AND id = $2";
+    let row = sqlx::query_as(sql).bind(suite).bind(id).fetch_optional(connection).await?;
+    Ok(row
+        .map(|(key, digest, iterations, checks, calls)| (key, digest, (iterations, checks, calls))))
+}
+
+async fn add_iterations(connection: &mut AnyConnection, key: i64, history: &History) -> Result<()> {
+    let mut rows = Vec::new();
+    for (index, iteration) in history.iterations.iter().enumerate() {
+        let spent = match history.spent.get(index..index + 2) {
+            Some(&[before, after]) => SpendTotals::from(after).since(before.into()),
+            _ => SpendTotals::default(),
+        };
+        rows.push((bigint(index + 1), &iteration.fate, serde_json::to_string(iteration)?, spent));
+    }
+    let columns = format!("fate, commit_id, needs_review, iteration, {}", SpendTotals::COLUMNS);
+    let columns = ["loop_key, number", &columns];
+    upsert(connection, "iterations", columns, &rows, |statement, (number, fate, json, spent)| {
+        let (fate, commit, needs_review) = match fate {
+            IterationResult::Committed { commit, needs_review, .. } => {
+                ("committed", Some(commit), *needs_review)
+            }
+            IterationResult::Reverted { commit } => ("reverted", Some(commit), false),
+            IterationResult::Discarded { .. } => ("discarded", None, false),
+            IterationResult::Refused { .. } => ("refused", None, false),
+        };
+        let statement =
+            statement.bind(key).bind(*number).bind(fate).bind(commit.map(|it| text(it)));
+        spent.bind(statement.bind(i64::from(needs_review)).bind(json.clone()))
+    })
+    .await
+}

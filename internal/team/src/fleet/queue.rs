@@ -1,0 +1,178 @@
+//! The job queues: apalis's tables and queries, behind one type for both backends.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use apalis_core::{
+    backend::{TaskResult, WorkerFilter},
+    task::{Task, builder::TaskBuilder, task_id::TaskId},
+    worker::context::WorkerContext,
+};
+use apalis_postgres::{PostgresStorage, queries as postgres};
+use apalis_sqlite::{SqliteStorage, queries as sqlite};
+use serde_json::Value;
+use sqlx::{
+    PgPool, SqlitePool,
+    postgres::PgPoolOptions,
+    sqlite::{SqliteConnectOptions, SqlitePoolOptions},
+};
+use ulid::Ulid;
+
+use super::request::{JobId, JobRequest, PlainName};
+use crate::database::{Backend, Database, DatabaseLocation};
+
+/// How often a job is tried.
+pub const MAX_ATTEMPTS: usize = 3;
+/// Each repo has its own queue, named by this prefix and the repo. So a worker never takes a job of
+/// a repo that it doesn't list.
+pub const QUEUE_PREFIX: &str = "forge:";
+
+/// The queues of a database.
+#[derive(Clone)]
+pub struct JobQueue {
+    /// The history in the same database.
+    pub db: Database,
+    pool: ApalisPool,
+}
+
+#[derive(Clone)]
+enum ApalisPool {
+    Sqlite(SqlitePool),
+    Postgres(PgPool),
+}
+
+/// A worker's registration with one queue.
+pub struct Subscription {
+    queue: String,
+    context: WorkerContext,
+}
+
+impl Subscription {
+    pub fn new(worker: &str, repo: &PlainName) -> Self {
+        Self {
+            queue: format!("{QUEUE_PREFIX}{repo}"),
+            context: WorkerContext::new(&format!("{worker}/{repo}")),
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        self.context.name()
+    }
+
+    fn sqlite(&self) -> apalis_sqlite::Config {
+        apalis_sqlite::Config::default().queue(&self.queue).batch_size(1)
+    }
+}
+
+impl JobQueue {
+    /// Opens the database, and makes the queues' tables if it has none.
+    pub async fn open(location: &DatabaseLocation) -> Result<Self> {
+        let db = Database::open(location).await?;
+        let pool = ApalisPool::open(db.backend(), location.url()).await;
+        let pool = pool.with_context(|| format!("can't open the queues in {location}"))?;
+        Ok(Self { db, pool })
+    }
+
+    /// Queues a job for the workers that list `repo`.
+    pub async fn add(&self, repo: &PlainName, request: &JobRequest) -> Result<JobId> {
+        let (id, queue) = (Ulid::generate(), format!("{QUEUE_PREFIX}{repo}"));
+        let task = TaskBuilder::new(request.encode()?).task_id(TaskId::Ulid(id));
+        let tasks = vec![task.max_attempts(MAX_ATTEMPTS).build()];
+        match &self.pool {
+            ApalisPool::Sqlite(pool) => {
+                sqlite::push_tasks(&mut *pool.acquire().await?, &queue, &tasks).await?
+            }
+            ApalisPool::Postgres(pool) => {
+                postgres::push_tasks(&mut *pool.acquire().await?, &queue, tasks).await?
+            }
+        }
+        Ok(JobId(id))
+    }
+
+    pub(super) async fn register(&self, subscription: &Subscription) -> Result<()> {
+        let Subscription { queue, context } = subscription;
+        match &self.pool {
+            ApalisPool::Sqlite(pool) => {
+                sqlite::register_worker(pool, &subscription.sqlite(), context, "SqliteStorage")
+                    .await?;
+            }
+            ApalisPool::Postgres(pool) => {
+                // apalis's timestamp type is private, so this passes 0. The heartbeat below corrects it.
+                let (mut connection, seen) = (pool.acquire().await?, Default::default());
+                postgres::register_worker(&mut *connection, queue, context, &seen, "PgStorage")
+                    .await?;
+            }
+        }
+        self.keep_alive(subscription).await
+    }
+
+    pub(super) async fn keep_alive(&self, subscription: &Subscription) -> Result<()> {
+        let Subscription { queue, context } = subscription;
+        match &self.pool {
+            ApalisPool::Sqlite(pool) => {
+                sqlite::keep_alive(pool, &subscription.sqlite(), context).await?
+            }
+            ApalisPool::Postgres(pool) => {
+                postgres::keep_alive(&mut *pool.acquire().await?, queue, context).await?
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the queue's next job, after requeueing those whose worker sent no heartbeat for `lease`.
+    pub(super) async fn take(
+        &self,
+        subscription: &Subscription,
+        lease: Duration,
+    ) -> Result<Option<Task<Vec<u8>>>> {
+        let (Subscription { queue, context }, seconds) = (subscription, lease.as_secs());
+        let mut tasks = match &self.pool {
+            ApalisPool::Sqlite(pool) => {
+                sqlite::reenqueue_orphaned(pool, seconds as i64, queue, &WorkerFilter::None)
+                    .await?;
+                sqlite::fetch_next(pool, &subscription.sqlite(), context).await?
+            }
+            ApalisPool::Postgres(pool) => {
+                let config = apalis_postgres::Config::default().queue(queue).batch_size(1);
+                let mut connection = pool.acquire().await?;
+                postgres::reenqueue_orphaned(&mut *connection, queue, seconds).await?;
+                postgres::fetch_next(&mut *connection, &config, context).await?
+            }
+        };
+        Ok(tasks.pop())
+    }
+
+    /// Records how an attempt ended, unless the job is no longer `holder`'s.
+    pub(super) async fn acknowledge(&self, holder: &str, result: &TaskResult<Value>) -> Result<()> {
+        match &self.pool {
+            ApalisPool::Sqlite(pool) => sqlite::ack_tasks(pool, &[result], holder).await?,
+            ApalisPool::Postgres(pool) => {
+                postgres::handle_results(&mut *pool.acquire().await?, &[result], holder).await?
+            }
+        };
+        Ok(())
+    }
+}
+
+impl ApalisPool {
+    async fn open(backend: Backend, url: &str) -> Result<Self> {
+        Ok(match backend {
+            Backend::Sqlite => {
+                let options =
+                    url.parse::<SqliteConnectOptions>()?.busy_timeout(Duration::from_secs(60));
+                let pool =
+                    SqlitePoolOptions::new().max_connections(1).connect_with(options).await?;
+                // `SqliteStorage::setup` would switch off syncing, and race with other workers.
+                let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await?;
+                SqliteStorage::migrations().run(&mut transaction).await?;
+                transaction.commit().await?;
+                Self::Sqlite(pool)
+            }
+            Backend::Postgres => {
+                let pool = PgPoolOptions::new().max_connections(1).connect(url).await?;
+                PostgresStorage::setup(&pool).await?;
+                Self::Postgres(pool)
+            }
+        })
+    }
+}

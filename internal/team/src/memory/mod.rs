@@ -1,0 +1,102 @@
+//! Semantic memory: a history's failures, conversations and proposals, searched by meaning.
+//!
+//! Memory lags behind the history, so that adding a run never waits for the embedding model.
+//! [`Memory::update`] embeds what is new, and [`Memory::search`] finds what has been embedded.
+
+mod content;
+mod fix;
+mod query;
+mod search;
+mod sighting;
+mod update;
+mod vectors;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+pub use content::{MemoryContent, MemoryKind};
+pub use fix::{Fix, FixingIteration, PassingRun};
+pub use query::{MAX_HITS, MAX_QUERY_CHARACTERS, MemoryQuery};
+pub use search::Hit;
+use tokio::sync::{Mutex, OnceCell};
+pub use update::UpdateProgress;
+use vectors::VectorIndex;
+
+use crate::database::Database;
+
+/// The memory of a history. Clones share the embedding model, which is loaded at first use.
+#[derive(Clone)]
+pub struct Memory {
+    db: Database,
+    index: Arc<OnceCell<VectorIndex>>,
+    /// Concurrent updates would be correct, but would embed everything twice.
+    updating: Arc<Mutex<()>>,
+}
+
+/// Something that memory needs is missing. The errors of [`Memory`] can be downcast to this.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum MemoryUnavailable {
+    /// The embedding model or its runtime can't be loaded.
+    #[error(
+        "the embedding model is not at hand; run `forge-harness models pull embedder` once while \
+         online, with pip installed, to download it ({0})"
+    )]
+    Model(forge_harness_verifier::Error),
+    /// The database server does not have pgvector installed.
+    #[error(
+        "this Postgres lacks pgvector 0.8 or later; install it on the server (the package \
+         postgresql-NN-pgvector, or the image pgvector/pgvector), and if an older one is in use, run \
+         `ALTER EXTENSION vector UPDATE`"
+    )]
+    Pgvector,
+    /// The database user may not create the extension.
+    #[error(
+        "pgvector is not switched on; have a superuser run `CREATE EXTENSION vector` in this database"
+    )]
+    Extension,
+}
+
+impl Memory {
+    /// The memory of this history. Nothing is loaded until it is used.
+    pub fn new(db: Database) -> Self {
+        Self { db, index: Arc::default(), updating: Arc::default() }
+    }
+
+    /// Checks that the database can hold vectors, and loads the model, downloading it if need be.
+    pub async fn load(&self) -> Result<()> {
+        self.index().await.map(drop)
+    }
+
+    /// Embeds the runs and loops that are new or have changed, and calls `progress` as it goes.
+    pub async fn update(
+        &self,
+        progress: impl FnMut(&UpdateProgress) + Send,
+    ) -> Result<UpdateProgress> {
+        let (index, _turn) = (self.index().await?, self.updating.lock().await);
+        update::embed_pending(&self.db, index, progress).await
+    }
+
+    /// The memories that are nearest in meaning, the nearest first. This is for people: it finds
+    /// and shows expected values and held-out cases.
+    pub async fn search(&self, query: &MemoryQuery) -> Result<Vec<Hit>> {
+        query.check()?;
+        let hits = search::find(&self.db, self.index().await?, query, true, |_| Some(())).await?;
+        Ok(hits.into_iter().map(|(hit, ())| hit).collect())
+    }
+
+    /// Searches for an agent. It ignores every text that may hold an expected value, and every
+    /// memory for which `admit` returns `None`, so that not even the order or the number of hits
+    /// reveals those.
+    pub async fn search_among<T>(
+        &self,
+        query: &MemoryQuery,
+        admit: impl Fn(&MemoryContent) -> Option<T>,
+    ) -> Result<Vec<(Hit, T)>> {
+        query.check()?;
+        search::find(&self.db, self.index().await?, query, false, admit).await
+    }
+
+    async fn index(&self) -> Result<&VectorIndex> {
+        self.index.get_or_try_init(|| VectorIndex::open(&self.db)).await
+    }
+}

@@ -1,0 +1,32 @@
+//! The fleet's jobs and workers.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, extract::State};
+use serde::Serialize;
+
+use super::paging::{self, List, Paging};
+use crate::{
+    fleet::jobs::{self, Job, JobFilter, WORKER_TIMEOUT},
+    server::{AppState, error::ApiResult},
+};
+
+#[derive(Serialize)]
+pub struct WorkerRow {
+    name: String,
+    /// The repos that the worker's configuration lists.
+    repos: Vec<String>,
+}
+
+pub async fn list(State(app): State<AppState>, paging: Paging) -> ApiResult<List<Job>> {
+    let wanted = paging.after::<usize>()?.unwrap_or(0).saturating_add(paging.to_fetch());
+    paging.slice(jobs::list(&app.db, &JobFilter::default(), wanted).await?).map(Json)
+}
+
+pub async fn workers(State(app): State<AppState>) -> ApiResult<List<WorkerRow>> {
+    let mut workers = BTreeMap::<_, Vec<_>>::new();
+    for (name, repo) in jobs::workers(&app.db, WORKER_TIMEOUT).await? {
+        workers.entry(name).or_default().push(repo);
+    }
+    paging::whole(workers.into_iter().map(|(name, repos)| WorkerRow { name, repos }).collect())
+}
