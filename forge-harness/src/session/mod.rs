@@ -1,260 +1,107 @@
-//! One run of a suite, from the selected cases to the report: `suite` → `run` → `gate` →
-//! `snapshot`, `report`.
+//! One run of a suite, from the selected cases to the report.
 
-mod base;
-mod conclude;
-mod merge;
-mod needs;
-mod no_passes;
-mod notes;
+mod advice;
+mod config;
+mod estimate;
 mod origin;
 #[cfg(feature = "http")]
 mod pairwise;
 pub mod place;
 pub mod plan;
-mod question;
 mod recording;
+mod report;
+mod request;
 mod rescore;
 mod resume;
 mod shard;
 mod snapshot_file;
+mod snapshots;
 mod start;
+mod state;
 mod update;
 mod variants;
 
-use std::{
-    collections::{HashMap, HashSet},
-    num::NonZeroUsize,
-    sync::Arc,
-};
-
-pub use merge::merge;
-use notes::Notes;
-use origin::Origin;
-use recording::Recorded;
-use resume::{Recheck, Watch};
-use shard::Identity;
-pub use shard::{SHARD_NOTE, Slice};
+use config::RunConfig;
+pub use forge_harness_store::shards::merge;
+use forge_harness_store::report::{CheckoutQuery, Report};
+use origin::OpenRun;
+use recording::Judged;
+use report::{Extras, FinishedRun};
+pub use request::{RunRequest, RunRequest as Request, Slice};
+use resume::{FileWatcher, Listing};
+use snapshot_file::InstaMode;
 pub use snapshot_file::SnapshotFile;
+use start::Start;
+use state::Session;
 
 use crate::{
-    libtest::console::Output,
-    run::{Estimate, Halt, Runner},
-    suite::{Agents, Case, Invalid, Package, Settings},
+    run::{EarlyStop, Estimate},
+    suite::{Invalid, Package, Settings},
 };
-use forge_harness_core::Digest;
-use forge_harness_gate as gate;
-use forge_harness_gate::{Baselines, Gate, Measurement, Planned, Policy, Sharding, TrialId};
-use forge_harness_store::{
-    journal::{Inputs, Offset, TrialRecord},
-    report::{Pairwise, PendingCheckout, Report, VariantReport},
-    runs::RunFolder,
-    snapshot::{Changes, Snapshot},
-};
-use snapshot_file::Mode;
 
-/// What the command line asks for.
-pub struct Request {
-    pub cases: Vec<Arc<Case>>,
-    /// Whether they are not exactly the suite's.
-    pub partial: bool,
-    /// The shard that they are cut down to.
-    pub slice: Option<Slice>,
-    /// The suite's other cases, unless the filters ask for some by name.
-    pub skipped: Option<HashSet<Arc<str>>>,
-    pub test_threads: Option<NonZeroUsize>,
-    /// The seed of the order in which to run them.
-    pub shuffle: Option<u64>,
-    pub output: Output,
-}
+pub const SHARD_NOTE: &str = "shard.json";
 
-impl Request {
-    /// Tells one choice of cases from another, unless it is the whole suite.
-    fn selection(&self) -> Option<Digest> {
-        let ids = || self.cases.iter().fold(Digest::default(), |all, case| all.and(&*case.id));
-        (self.partial || self.slice.is_some()).then(ids)
-    }
-}
+/// Runs the cases. Whatever can be found wrong without calling an agent is found first.
+pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Result<Report, Invalid> {
+    let checkout = CheckoutQuery::start(&package.root, InstaMode::from_env().ci);
+    let config = RunConfig::load(package, settings, request)?;
+    let identity = shard::identify(&config)?;
+    let run = OpenRun::open(&config)?;
+    let (mut session, start) = start::start(&config, &run).map_err(|why| run.cannot_start(why))?;
 
-struct Session<'a> {
-    package: &'a Package,
-    settings: &'a Settings,
-    request: Request,
-    agents: Agents,
-    mode: Mode,
-    /// The accepted snapshot.
-    accepted: Option<Snapshot>,
-    /// The base branch's, whose scores count in its place.
-    base: Option<Snapshot>,
-    /// What a shard shares with the others.
-    identity: Option<Identity>,
-    inputs: Inputs,
-    folder: RunFolder,
-    origin: Origin,
-    /// What a resumed run has yet to make sure of.
-    recheck: Option<Recheck>,
-    watch: Option<Watch>,
-    /// Until the runner takes it over.
-    estimate: Estimate,
-    checkout: PendingCheckout,
-    gate: Gate,
-    notes: Notes,
-    /// The trials that each variant had finished before the run was resumed.
-    resumed_variants: HashMap<Arc<str>, Vec<(TrialId, Measurement)>>,
-    variants: Vec<VariantReport>,
-    pairwise: Option<Pairwise>,
-}
-
-/// Runs the cases. All that can be found wrong without an agent call is found first.
-pub fn run(package: &Package, settings: &Settings, request: Request) -> Result<Report, Invalid> {
-    let checkout = PendingCheckout::start(&package.root, Mode::from_env().ci);
-    let agents = Agents::find()?;
-    let base = base::snapshot(package, settings)?;
-    let committed = SnapshotFile::of(package).read()?;
-    // As the file has it: what the base branch adds to `accepted` differs from slice to slice.
-    let snapshots = committed.iter().chain(&base).filter(|_| request.slice.is_some());
-    let snapshots = snapshots.map(ToString::to_string).fold(Digest::default(), Digest::and);
-    let accepted = base::reviewed(committed, base.as_ref(), &request.cases);
-    let spec = start::read_spec(package, settings)?;
-    let only_judges = request.slice.is_some() || settings.base.is_some();
-    let mode = if only_judges { Mode::from_env().only_judging() } else { Mode::from_env() };
-    let inputs = resume::inputs(&request.cases, spec.as_ref(), &settings.gate, mode.afresh)
-        .map_err(|error| Invalid(format!("can't find the test binary: {error}")))?;
-    let inputs = Inputs { selection: request.selection(), ..inputs };
-    let (folder, origin) = origin::open(package, settings, &request, inputs)?;
-    let mut session = Session {
-        package,
-        settings,
-        agents,
-        mode,
-        gate: new_gate(&request, agents, accepted.as_ref(), base.as_ref(), &settings.gate, mode),
-        notes: Notes::new(request.cases.len()),
-        request,
-        accepted,
-        base,
-        identity: None,
-        inputs,
-        folder,
-        origin,
-        recheck: None,
-        watch: None,
-        estimate: Estimate::default(),
-        checkout,
-        resumed_variants: HashMap::new(),
-        variants: Vec::new(),
-        pairwise: None,
-    };
-    session.identity = session.identify(spec.as_ref(), snapshots)?;
-    let (mut runner, rescoring) =
-        session.start(spec).map_err(|error| session.cannot_start(error))?;
-    let recorded = session.judge(&mut runner, rescoring).and_then(|recorded| {
+    let mut extras = Extras::default();
+    let judged = judge(&config, &run, &mut session, start, &mut extras).and_then(|judged| {
         #[cfg(feature = "http")]
-        if session.request.slice.is_none() {
-            session.pairwise = session.compare_pairwise(&mut runner);
+        if !config.is_shard() {
+            extras.pairwise = pairwise::compare(&config, &run.folder, &mut session);
         }
-        runner.check_interrupted().map(|()| recorded)
+        session.runner.check_interrupted().map(|()| judged)
     });
+    if let Err(EarlyStop::Changed(why)) = judged {
+        return Err(run.cannot_start(why));
+    }
+    let Session { runner, gate, notes } = session;
     let calls = runner.calls().clone();
     drop(runner);
-    match recorded {
-        Err(Halt::Changed(why)) => Err(session.cannot_start(why)),
-        recorded => Ok(session.conclude(recorded, &calls)),
-    }
+    Ok(FinishedRun { judged, gate, notes, calls, extras, identity, checkout }.report(&config, &run))
 }
 
-fn new_gate(
-    request: &Request,
-    agents: Agents,
-    accepted: Option<&Snapshot>,
-    base: Option<&Snapshot>,
-    policy: &Policy,
-    mode: Mode,
-) -> Gate {
-    // In CI nobody is there to see what a recording let through.
-    let records = mode.afresh && !mode.ci && !request.partial && policy.reruns;
-    let cases = request.cases.iter().map(|case| {
-        let mut case = case.for_gate();
-        if let Some(snapshot) = accepted {
-            let line = base.and_then(|base| base.cases.get(&case.id));
-            case.stored = line.or(snapshot.cases.get(&case.id)).map(|line| line.stored());
-            // Recording is the way to make an added case a known failure.
-            case.must_pass |= case.stored.is_none() && !records;
+/// Runs the trials of the verdict, then those of a new snapshot and of the variants.
+fn judge(
+    config: &RunConfig,
+    run: &OpenRun,
+    session: &mut Session,
+    start: Start,
+    extras: &mut Extras,
+) -> Result<Judged, EarlyStop> {
+    let watch_files = |own| FileWatcher::start(Listing::of(config), &run.folder, own).map(Some);
+    match start {
+        Start::Rescoring(trials) => {
+            session.runner.set_up()?;
+            rescore::rescore(config, session, trials)?;
+            return Ok(Judged::without_snapshot(&session.gate));
         }
-        case
-    });
-    let snapshot =
-        base.or(accepted).map(|old| gate::Snapshot { digest: old.digest(), steady: old.steady });
-    let baselines = Baselines { live: agents.baseline_identity(), snapshot };
-    let sharding = request.slice.as_ref().map_or(Sharding::Off, |it| Sharding::Slice(it.shard));
-    Gate::new(
-        cases.collect(),
-        baselines,
-        Policy { partial: request.partial, sharding, ..policy.clone() },
-    )
-}
-
-impl Session<'_> {
-    fn cannot_start(&self, why: impl std::fmt::Display) -> Invalid {
-        let verb = if let Origin::Resumed = self.origin { "resume" } else { "start" };
-        Invalid(format!("can't {verb} the run {}: {why}", self.folder.id))
-    }
-
-    fn judge(
-        &mut self,
-        runner: &mut Runner,
-        rescoring: Option<Vec<Planned>>,
-    ) -> Result<Recorded, Halt> {
-        runner.set_up()?;
-        if let Some(plan) = rescoring {
-            self.rescore(runner, plan)?;
-            return Ok(Recorded { decision: self.gate.decision(), snapshot: None });
+        Start::Resumed { recheck, estimate } => {
+            session.runner.set_up()?;
+            extras.note = recheck.confirm(&mut session.runner)?;
+            extras.watcher = watch_files(recheck.into_own_files())?;
+            estimate::announce(config, session, estimate);
         }
-        self.recheck(runner)?;
-        self.announce(runner)?;
-        self.drive(runner)?;
-        if self.request.slice.is_some() {
-            return Ok(Recorded { decision: self.gate.decision(), snapshot: None });
+        Start::Fresh => {
+            // A run that is held to a base branch is never resumed.
+            if config.settings.base.is_none() {
+                extras.watcher = watch_files(Default::default())?;
+            }
+            session.runner.set_up()?;
+            let counts = estimate::announce(config, session, Estimate::default());
+            estimate::sample_for_noise(session, counts)?;
         }
-        let recorded = self.record(runner)?;
-        self.try_variants(runner)?;
-        Ok(recorded)
     }
-
-    fn drive(&mut self, runner: &mut Runner) -> Result<(), Halt> {
-        let notes = &mut self.notes;
-        runner.drive(&mut self.gate, |trial| {
-            notes.add(trial.planned.id.case, &trial.record, trial.offset)
-        })
+    session.drive()?;
+    if config.is_shard() {
+        return Ok(Judged::without_snapshot(&session.gate));
     }
-
-    /// Counts a trial that is in the journal already.
-    fn take_up(&mut self, case: usize, trial: &TrialRecord, offset: Offset) {
-        let (id, measurement) =
-            (TrialId { case, side: trial.side, number: trial.number }, trial.measurement());
-        if let Some(variant) = &trial.variant {
-            return self
-                .resumed_variants
-                .entry(variant.clone())
-                .or_default()
-                .push((id, measurement));
-        }
-        self.notes.add(case, trial, offset);
-        self.estimate.count(id, &measurement);
-        self.gate.observe(id, measurement);
-    }
-
-    fn positions(&self) -> HashMap<Arc<str>, usize> {
-        self.request.cases.iter().map(|case| case.id.clone()).zip(0..).collect()
-    }
-
-    fn changes(&self) -> Changes {
-        self.accepted.as_ref().map(|old| self.changes_since(old)).unwrap_or_default()
-    }
-
-    fn changes_since(&self, old: &Snapshot) -> Changes {
-        let Request { cases, skipped, slice, .. } = &self.request;
-        let mut changes = update::changes(old, cases, &self.notes.shapes, skipped.as_ref());
-        changes.removed.retain(|id| slice.as_ref().is_none_or(|slice| slice.shard.holds(id)));
-        changes
-    }
+    let judged = recording::record(config, session)?;
+    variants::run_all(config, run, session, &mut extras.variants)?;
+    Ok(judged)
 }

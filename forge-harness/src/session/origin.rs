@@ -1,90 +1,102 @@
 //! Which folder a run has, and which earlier run it takes its replies from.
 
-use std::{collections::HashSet, io};
+use std::{collections::HashSet, fmt::Display, io};
 
 use forge_harness_store::{
-    journal::Inputs,
-    runs::{PastRun, RunFolder},
+    journal::RunInputs,
+    run::{LockedRun, RunFolder, RunStore, by_prefix},
 };
 
-use super::{Request, resume};
-use crate::suite::{Invalid, Package, Settings};
+use super::{config::RunConfig, request::RunRequest, resume::mismatch};
+use crate::suite::Invalid;
+
+/// The folder that a run writes to.
+pub struct OpenRun {
+    pub folder: LockedRun,
+    pub origin: Origin,
+}
 
 /// Where a run's replies come from.
 pub enum Origin {
+    /// All come from the agents.
     Fresh,
     /// Its own folder has some already.
     Resumed,
     /// All are this earlier run's.
-    Rescored(RunFolder),
+    Rescored(LockedRun),
 }
 
-/// The folder of this run, new or resumed.
-pub fn open(
-    package: &Package,
-    settings: &Settings,
-    request: &Request,
-    inputs: Inputs,
-) -> Result<(RunFolder, Origin), Invalid> {
-    let (store, suite, settings) = (package.store(), package.suite(), &settings.run);
-    let place = package.show(&store);
-    let unusable = |error: io::Error| Invalid(format!("can't keep the run in {place}: {error}"));
-    let create = || RunFolder::create(&store, suite).map_err(unusable);
-    let past = || PastRun::all(&store, suite);
-    let unknown = |id| Invalid(format!("there is no run `{id}` of this suite in {place}"));
-    let named = |id| starting_with(id, past())?.ok_or_else(|| unknown(id));
-    match (settings.resume.as_deref(), settings.rescore.as_deref()) {
-        (None, None) => Ok((create()?, Origin::Fresh)),
-        (Some("last"), None) => match last_to_resume(past(), inputs) {
-            Some(run) => Ok((run.open().map_err(unusable)?, Origin::Resumed)),
-            // So that one command serves for the first attempt and for every later one.
-            None => Ok((create()?, Origin::Fresh)),
-        },
-        (Some(id), None) => Ok((named(id)?.open().map_err(unusable)?, Origin::Resumed)),
-        (None, Some(id)) => {
-            let earlier = match id {
-                "last" => last_to_rescore(past(), request).ok_or_else(|| unknown(id))?,
-                _ => named(id)?,
-            };
-            let earlier = earlier.open().map_err(unusable)?;
-            Ok((create()?, Origin::Rescored(earlier)))
-        }
-        (Some(_), Some(_)) => Err(Invalid("set FORGE_RESUME or FORGE_RESCORE, not both".into())),
+impl OpenRun {
+    /// Makes a new folder, or takes over the one that is to be resumed.
+    pub fn open(config: &RunConfig) -> Result<Self, Invalid> {
+        let (package, settings) = (config.package, &config.settings.run);
+        let store = RunStore::of_package(&package.root);
+        let place = package.show(store.path());
+        let unusable = |error: io::Error| Invalid(format!("can't keep the run in {place}: {error}"));
+        let unknown = |id| Invalid(format!("there is no run `{id}` of this suite in {place}"));
+        let past = || store.of_suite(package.suite()).into_iter().filter(RunFolder::has_journal).collect();
+        let named = |id| {
+            by_prefix(past(), id).map_err(|why| Invalid(why.to_string()))?.ok_or_else(|| unknown(id))
+        };
+        let (resumed, rescored) = match (settings.resume.as_deref(), settings.rescore.as_deref()) {
+            (None, None) => (None, None),
+            // With nothing to resume it starts anew, so that one command serves for every attempt.
+            (Some("last"), None) => (last_to_resume(past(), config.inputs), None),
+            (Some(id), None) => (Some(named(id)?), None),
+            (None, Some(id @ "last")) => {
+                (None, Some(last_to_rescore(past(), &config.request).ok_or_else(|| unknown(id))?))
+            }
+            (None, Some(id)) => (None, Some(named(id)?)),
+            (Some(_), Some(_)) => {
+                return Err(Invalid("set FORGE_RESUME or FORGE_RESCORE, not both".into()));
+            }
+        };
+        let origin = match rescored {
+            Some(earlier) => Origin::Rescored(earlier.lock().map_err(unusable)?),
+            None if resumed.is_some() => Origin::Resumed,
+            None => Origin::Fresh,
+        };
+        let folder = resumed.map_or_else(|| store.create(package.suite()), RunFolder::lock);
+        Ok(Self { folder: folder.map_err(unusable)?, origin })
     }
-}
 
-fn starting_with(start: &str, mut runs: Vec<PastRun>) -> Result<Option<PastRun>, Invalid> {
-    runs.retain(|run| run.id.starts_with(start));
-    if let [newest, .., oldest] = &runs[..] {
-        let (count, oldest, newest) = (runs.len(), &oldest.id, &newest.id);
-        return Err(Invalid(format!("`{start}` starts {count} ids, {oldest} to {newest}")));
+    pub fn is_resumed(&self) -> bool {
+        matches!(self.origin, Origin::Resumed)
     }
-    Ok(runs.pop())
+
+    pub fn is_rescoring(&self) -> bool {
+        matches!(self.origin, Origin::Rescored(_))
+    }
+
+    pub fn cannot_start(&self, why: impl Display) -> Invalid {
+        let verb = if self.is_resumed() { "resume" } else { "start" };
+        Invalid(format!("can't {verb} the run {}: {why}", self.folder.name()))
+    }
 }
 
 /// The newest unfinished run that fits, unless the same command has completed since. Failing that,
 /// the newest of the same choice of cases, so that the user hears why it does not fit.
-fn last_to_resume(runs: Vec<PastRun>, now: Inputs) -> Option<PastRun> {
-    let mut misfit = None;
+fn last_to_resume(runs: Vec<RunFolder>, now: RunInputs) -> Option<RunFolder> {
+    let mut other = None;
     for run in runs {
-        let Ok(header) = run.journal().map(|journal| journal.header) else { continue };
+        let Ok(header) = run.open_journal().map(|journal| journal.header) else { continue };
         if header.rescored.is_some() || header.inputs.selection != now.selection {
             continue;
         }
-        match (run.is_complete(), resume::misfit(&header, now)) {
+        match (run.is_complete(), mismatch(&header, now)) {
             (true, _) if header.inputs.plan == now.plan => break,
             (false, None) => return Some(run),
-            (false, Some(_)) if misfit.is_none() && run.is_worth_resuming() => misfit = Some(run),
+            (false, Some(_)) if other.is_none() && run.is_worth_resuming() => other = Some(run),
             _ => {}
         }
     }
-    misfit
+    other
 }
 
 /// The newest run that is of the whole suite, or has all the selected cases. Failing that, the newest.
-fn last_to_rescore(mut runs: Vec<PastRun>, request: &Request) -> Option<PastRun> {
-    let fits = |run: &PastRun| {
-        let Ok(journal) = run.journal() else { return false };
+fn last_to_rescore(mut runs: Vec<RunFolder>, request: &RunRequest) -> Option<RunFolder> {
+    let fits = |run: &RunFolder| {
+        let Ok(journal) = run.open_journal() else { return false };
         journal.header.inputs.selection.is_none() || {
             let ran: HashSet<_> = journal.map_while(Result::ok).map(|(_, it)| it.case).collect();
             request.cases.iter().all(|case| ran.contains(&case.id))

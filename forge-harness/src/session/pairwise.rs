@@ -1,126 +1,126 @@
 //! Has a judge compare the two agents' conversations in the journal, once the verdict stands.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, rc::Rc, sync::Arc, time::Duration};
 
-use forge_harness_agent::{
-    Model,
-    calls::{Purpose, Scope},
-};
+use forge_harness_agent::{__private::CallPurpose, Model, calls::Scope};
 use forge_harness_core::{Message, redact};
+use forge_harness_gate::Gate;
 use forge_harness_store::{
-    journal::{Journal, Offset},
-    report::{Comparison, Pairwise, inert::clip},
+    escape::clip,
+    journal::JournalOffset,
+    report::{PairwiseCase, PairwiseReport},
+    run::RunFolder,
+    trials::{Entry, entries},
 };
 use tokio::task::{JoinSet, LocalSet};
 
-use super::Session;
-use crate::{run::Runner, score::Judge, suite::PairwiseSettings};
+use super::{config::RunConfig, state::Session};
+use crate::{score::Judge, suite::PairwiseSettings};
 
-/// A judge that has broken on this many cases running is not asked further.
-const ERRORS_RUNNING: usize = 8;
+/// A judge that fails on this many cases in a row is not asked further.
+const MAX_ERRORS_IN_A_ROW: usize = 8;
+/// How much of the judge's reasons the report keeps.
 const WHY_CHARS: usize = 600;
+
+/// `None` unless `[pairwise]` is set. An error goes into the result, and never fails the run.
+pub fn compare(config: &RunConfig, run: &RunFolder, session: &mut Session) -> Option<PairwiseReport> {
+    let (Session { runner, gate, .. }, settings) = (session, config.settings.run.pairwise.as_ref()?);
+    let mut answers = JudgeAnswers::default();
+    let ended = if config.agents.baseline.is_none() {
+        Err("there is no `#[baseline]` to compare with; a snapshot holds no answers".into())
+    } else {
+        let judge = PairJudge {
+            judge: Judge::new(model(settings)),
+            rubric: settings.rubric.clone(),
+            timeout: config.settings.run.timeout,
+            scope: Scope::new(runner.calls(), 0, CallPurpose::Judge),
+        };
+        let (local, work) = (LocalSet::new(), answers.collect(judge, run, gate, runner.width()));
+        match runner.wait_for(local.run_until(work)) {
+            Ok(read) => read.map_err(|error| format!("can't read the journal back: {error}")),
+            Err(stop) => Err(stop.to_string()),
+        }
+    };
+    answers.compared.sort_by_key(|(position, _)| *position);
+    let cases = answers.compared.into_iter().map(|(_, case)| case).collect();
+    let mut report = PairwiseReport::of(&settings.model, gate.cases().len(), cases);
+    report.error = ended.err().or(answers.error).map(|error| redact(&error).into());
+    Some(report)
+}
 
 /// What the judge has said so far. It outlasts an interruption.
 #[derive(Default)]
-struct Tally {
+struct JudgeAnswers {
     /// Each after its case's position.
-    compared: Vec<(usize, Comparison)>,
+    compared: Vec<(usize, PairwiseCase)>,
     error: Option<String>,
 }
 
-impl Session<'_> {
-    /// Whatever goes wrong here is told in the result, and nowhere else.
-    pub(super) fn compare_pairwise(&self, runner: &mut Runner) -> Option<Pairwise> {
-        let settings = self.settings.run.pairwise.as_ref()?;
-        let mut tally = Tally::default();
-        let ended = if self.agents.baseline.is_none() {
-            Err("there is no `#[baseline]` to compare with; a snapshot holds no answers".into())
-        } else {
-            let (scope, width) = (Scope::new(runner.calls(), 0, Purpose::Judge), runner.width());
-            let (local, work) = (LocalSet::new(), self.ask(settings, &scope, width, &mut tally));
-            match runner.wait_for(local.run_until(work)) {
-                Ok(read) => read.map_err(|error| format!("can't read the journal back: {error}")),
-                Err(halt) => Err(halt.to_string()),
-            }
-        };
-        tally.compared.sort_by_key(|(position, _)| *position);
-        let cases = tally.compared.into_iter().map(|(_, comparison)| comparison).collect();
-        let mut pairwise = Pairwise::of(&settings.model, self.request.cases.len(), cases);
-        pairwise.error = ended.err().or(tally.error).map(|error| redact(&error).into());
-        Some(pairwise)
-    }
-
-    async fn ask(
-        &self,
-        settings: &PairwiseSettings,
-        scope: &Scope,
-        width: usize,
-        tally: &mut Tally,
-    ) -> io::Result<()> {
-        let mut journal = Journal::open(&self.folder.journal())?;
-        let mut pairs = self.pairs(&mut journal)?.into_iter();
-        let judge = Arc::new((Judge::new(model(settings)), settings.rubric.clone()));
-        let (mut asking, mut errors_running) = (JoinSet::new(), 0);
-        while errors_running < ERRORS_RUNNING {
+impl JudgeAnswers {
+    /// Asks about `width` cases at once.
+    async fn collect(&mut self, judge: PairJudge, run: &RunFolder, gate: &Gate, width: usize) -> io::Result<()> {
+        let (judge, mut journal) = (Rc::new(judge), run.open_journal()?);
+        let (mut pairs, mut asking, mut errors) = (pairs(run, gate)?, JoinSet::new(), 0);
+        while errors < MAX_ERRORS_IN_A_ROW {
             for (position, [baseline, candidate]) in pairs.by_ref().take(width - asking.len()) {
                 let mut read = |at| journal.trial(at).map(|trial| trial.transcript.messages);
                 let both = [read(baseline)?, read(candidate)?];
-                let id = self.request.cases[position].id.clone();
-                let comparing = compare(judge.clone(), id, both, self.settings.run.timeout);
-                let comparing = scope.aside(Purpose::Judge).enter(comparing);
-                asking.spawn_local(async move { (position, comparing.await) });
+                let (judge, id) = (judge.clone(), gate.cases()[position].id.clone());
+                asking.spawn_local(async move { (position, judge.compare(id, both).await) });
             }
             match asking.join_next().await.transpose()? {
-                Some((position, Ok(comparison))) => {
-                    tally.compared.push((position, comparison));
-                    errors_running = 0;
+                Some((position, Ok(case))) => {
+                    self.compared.push((position, case));
+                    errors = 0;
                 }
                 Some((_, Err(error))) => {
-                    tally.error.get_or_insert(error);
-                    errors_running += 1;
+                    self.error.get_or_insert(error);
+                    errors += 1;
                 }
                 None => break,
             }
         }
         Ok(())
     }
-
-    /// For each case, each agent's first trial that was measured, if both got to their last answer.
-    /// The first is a fair sample, where the best or the worst would not be.
-    fn pairs(&self, journal: &mut Journal) -> io::Result<Vec<(usize, [Offset; 2])>> {
-        let positions = self.positions();
-        let mut firsts = vec![[None::<(u32, Option<Offset>)>; 2]; self.request.cases.len()];
-        for entry in journal {
-            let (offset, trial) = entry?;
-            let measured = trial.score.is_some() && trial.variant.is_none();
-            let Some(&position) = positions.get(&trial.case).filter(|_| measured) else { continue };
-            let first = &mut firsts[position][trial.side as usize];
-            if first.is_none_or(|(number, _)| trial.number < number) {
-                let answered = matches!(
-                    trial.transcript.messages.last(),
-                    Some(Message::Assistant { tool_calls, .. }) if tool_calls.is_empty()
-                );
-                *first = Some((trial.number, answered.then_some(offset)));
-            }
-        }
-        let pairs = firsts.into_iter().zip(0..);
-        Ok(pairs.filter_map(|([one, other], at)| Some((at, [one?.1?, other?.1?]))).collect())
-    }
 }
 
-async fn compare(
-    judge: Arc<(Judge, String)>,
-    id: Arc<str>,
-    [baseline, candidate]: [Vec<Message>; 2],
-    timeout: Duration,
-) -> Result<Comparison, String> {
-    let (judge, rubric) = &*judge;
-    match tokio::time::timeout(timeout, judge.compare(rubric, &baseline, &candidate)).await {
-        Ok(Ok((preference, why))) => {
-            Ok(Comparison { id, preference, why: clip(&why, WHY_CHARS).into() })
+/// For each case, each agent's first trial that was measured, if both got to their last answer.
+/// The first is a fair sample, where the best or the worst would not be.
+fn pairs(run: &RunFolder, gate: &Gate) -> io::Result<impl Iterator<Item = (usize, [JournalOffset; 2])>> {
+    let mut firsts = vec![[None::<(u32, Option<JournalOffset>)>; 2]; gate.cases().len()];
+    for entry in entries(run.open_journal()?, gate) {
+        let Entry { id, offset, trial } = entry?;
+        let first = &mut firsts[id.case][id.side as usize];
+        let measured = trial.score.is_some() && trial.variant.is_none();
+        if measured && first.is_none_or(|(number, _)| id.number < number) {
+            let answered = matches!(
+                trial.transcript.messages.last(),
+                Some(Message::Assistant { tool_calls, .. }) if tool_calls.is_empty()
+            );
+            *first = Some((id.number, answered.then_some(offset)));
         }
-        Ok(Err(error)) => Err(format!("{id}: {error}")),
-        Err(_) => Err(format!("{id}: the judge missed the deadline of {timeout:?}")),
+    }
+    Ok(firsts.into_iter().zip(0..).filter_map(|([one, other], at)| Some((at, [one?.1?, other?.1?]))))
+}
+
+struct PairJudge {
+    judge: Judge,
+    rubric: String,
+    timeout: Duration,
+    scope: Scope,
+}
+
+impl PairJudge {
+    async fn compare(&self, id: Arc<str>, [baseline, candidate]: [Vec<Message>; 2]) -> Result<PairwiseCase, String> {
+        let asking = self.judge.compare(&self.rubric, &baseline, &candidate);
+        let asking = tokio::time::timeout(self.timeout, asking);
+        match self.scope.aside(CallPurpose::Judge).enter(asking).await {
+            Ok(Ok((preference, why))) => {
+                Ok(PairwiseCase { id, preference, why: clip(&why, WHY_CHARS).into() })
+            }
+            Ok(Err(error)) => Err(format!("{id}: {error}")),
+            Err(_) => Err(format!("{id}: the judge missed the deadline of {:?}", self.timeout)),
+        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! Where in its repository a run and its cases belong.
 
-use std::{env, path::Path};
+use std::{env, path::Path, sync::Arc};
 
-use forge_harness_store::report::{CaseReport, Mark, Report, place::split};
+use forge_harness_gate::CaseInfo;
+use forge_harness_store::report::{Mark, Report, place::split};
 
-use crate::suite::{Case, Package};
+use crate::suite::{Package, SuiteCase};
 
 /// `folder` from `base`, as a prefix with forward slashes: `crates/bot/`, or nothing.
 fn prefix(base: &Path, folder: &Path) -> String {
@@ -12,31 +13,24 @@ fn prefix(base: &Path, folder: &Path) -> String {
     parts.map(|part| format!("{}/", part.to_string_lossy())).collect()
 }
 
-/// The package's folder from its workspace's, as a prefix: `crates/bot/`, or nothing.
-pub fn folder_of(package: &Package) -> String {
-    prefix(&package.workspace, &package.root)
-}
-
-/// Takes the place, tags and marks of `source`. `folder` is [`folder_of`] its package.
-pub fn describe(case: &mut CaseReport, source: &Case, folder: &str) {
-    case.place = source.place();
-    // A dataset's path starts at the package, and a source file's at the workspace.
-    if !folder.is_empty() && !case.place.starts_with(source.task.source.file) {
-        case.place.insert_str(0, if case.place.starts_with('/') { "" } else { folder });
-    }
-    let forge_harness_gate::Case { tags, weight, critical, must_pass, held_out, .. } =
-        source.for_gate();
-    (case.tags, case.weight) = (tags, (weight != 1.0).then_some(weight));
-    let marks =
-        [(critical, Mark::Critical), (must_pass, Mark::MustPass), (held_out, Mark::HeldOut)];
-    for (marked, mark) in marks {
-        if marked {
-            case.marks.push(mark);
+/// Gives each case of the report the place, tags and marks of its source.
+pub fn describe_cases(report: &mut Report, sources: &[Arc<SuiteCase>], package: &Package) {
+    let folder = prefix(&package.workspace, &package.root);
+    for (case, source) in report.cases.iter_mut().zip(sources) {
+        case.place = source.place();
+        // A dataset's path starts at the package, and a source file's at the workspace.
+        if !case.place.starts_with(source.task.source.file) && !case.place.starts_with('/') {
+            case.place.insert_str(0, &folder);
         }
+        let CaseInfo { tags, weight, critical, must_pass, held_out, .. } = source.for_gate();
+        (case.tags, case.weight) = (tags, (weight != 1.0).then_some(weight));
+        let marks =
+            [(critical, Mark::Critical), (must_pass, Mark::MustPass), (held_out, Mark::HeldOut)];
+        case.marks.extend(marks.into_iter().filter_map(|(marked, mark)| marked.then_some(mark)));
     }
 }
 
-/// Sets `package`, `workspace` and `place`.
+/// Sets the report's `package`, `workspace` and `place`.
 pub fn locate(report: &mut Report, package: &Package) {
     report.package = package.compiled.package.into();
     // Without git, GitHub's checkout unpacks an archive.

@@ -8,56 +8,57 @@ use std::{
 };
 
 use forge_harness_core::whole_file;
-use forge_harness_store::snapshot::{ParseError, Pending, Snapshot, read_if_there};
+use forge_harness_store::{run::{PendingSnapshot, RunFolder}, snapshot::{ParseError, Snapshot, read_if_there}};
 
 use crate::{
     suite::{Invalid, Package},
-    trial::catch,
+    user_code::catch,
 };
 
 /// What the user asked of insta.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mode {
+pub struct InstaMode {
     /// `cargo insta test` or `INSTA_UPDATE=always`: record every case afresh.
-    pub afresh: bool,
+    pub record_all: bool,
     pub ci: bool,
-    target: Target,
+    destination: Destination,
 }
 
+/// Where a new snapshot goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Target {
+enum Destination {
     InPlace,
     Pending,
     RunFolder,
 }
 
-impl Mode {
+impl InstaMode {
     pub fn from_env() -> Self {
         let ci = match env::var("CI") {
             Ok(ci) => !matches!(ci.as_str(), "" | "0" | "false"),
             Err(_) => env::var_os("TF_BUILD").is_some(),
         };
         let by_cargo_insta = env::var_os("INSTA_CARGO_INSTA").is_some();
-        let (afresh, target) = match env::var("INSTA_UPDATE").as_deref() {
-            Ok("always" | "1" | "force") => (true, Target::InPlace),
-            Ok("no") => (false, Target::RunFolder),
+        let (record_all, destination) = match env::var("INSTA_UPDATE").as_deref() {
+            Ok("always" | "1" | "force") => (true, Destination::InPlace),
+            Ok("no") => (false, Destination::RunFolder),
             // In CI cargo-insta says `no`, unless it was told to accept or review.
-            _ if by_cargo_insta => (true, Target::Pending),
-            _ if ci => (false, Target::RunFolder),
-            _ => (false, Target::Pending),
+            _ if by_cargo_insta => (true, Destination::Pending),
+            _ if ci => (false, Destination::RunFolder),
+            _ => (false, Destination::Pending),
         };
-        Self { afresh, ci, target }
+        Self { record_all, ci, destination }
     }
 
-    /// For a run that has no say over the tree's snapshot, whatever insta is told.
+    /// For a run that must not change the suite's snapshot, whatever insta is told.
     pub fn only_judging(self) -> Self {
-        Self { afresh: false, target: Target::RunFolder, ..self }
+        Self { record_all: false, destination: Destination::RunFolder, ..self }
     }
 }
 
 /// Where a new snapshot went.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Written {
+pub enum WrittenSnapshot {
     Accepted(PathBuf),
     Pending(PathBuf),
     WithRun(PathBuf),
@@ -111,26 +112,25 @@ impl<'a> SnapshotFile<'a> {
         self.path.with_extension("snap.new")
     }
 
-    pub fn write(&self, snapshot: &Snapshot, mode: Mode, run: &Path) -> io::Result<Written> {
+    pub fn write(&self, snapshot: &Snapshot, mode: InstaMode, run: &RunFolder) -> io::Result<WrittenSnapshot> {
         let compiled = self.package.compiled;
-        let pending = Pending::new(compiled.name, compiled.file, snapshot, &self.path)?;
-        let with_run = pending.write(run)?;
+        let pending = PendingSnapshot::new(compiled.name, compiled.file, snapshot, &self.path)?;
+        let with_run = pending.write(run.path())?;
         let replace = |path: PathBuf, text: &str| {
             fs::create_dir_all(path.with_file_name(""))?;
             whole_file::write(&path, text).map(|()| path)
         };
-        match mode.target {
-            // insta knows only the tree that the binary was built in, and would put the way from
-            // there to here into the file.
-            Target::InPlace if self.package.root != Path::new(compiled.manifest_dir) => {
-                replace(self.path.clone(), pending.text()).map(Written::Accepted)
+        match mode.destination {
+            // The package has moved since it was built, and insta would write a wrong `source:`.
+            Destination::InPlace if self.package.root != Path::new(compiled.manifest_dir) => {
+                replace(self.path.clone(), pending.text()).map(WrittenSnapshot::Accepted)
             }
-            Target::InPlace => {
-                replace(self.path.clone(), &self.assert(snapshot, run)?).map(Written::Accepted)
+            Destination::InPlace => {
+                replace(self.path.clone(), &self.assert(snapshot, run.path())?).map(WrittenSnapshot::Accepted)
             }
-            // insta leaves a pending snapshot only by failing.
-            Target::Pending => replace(self.pending(), pending.text()).map(Written::Pending),
-            Target::RunFolder => Ok(Written::WithRun(with_run)),
+            // Not through insta, which writes a pending snapshot only when it fails the test.
+            Destination::Pending => replace(self.pending(), pending.text()).map(WrittenSnapshot::Pending),
+            Destination::RunFolder => Ok(WrittenSnapshot::WithRun(with_run)),
         }
     }
 

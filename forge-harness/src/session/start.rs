@@ -1,98 +1,102 @@
-//! Getting a run's journal and runner ready.
+//! Gets a run's journal and runner ready.
 
 use std::{io, num::NonZeroUsize, sync::Arc};
 
-use forge_harness_agent::{
-    Spec,
-    calls::{Payer, Run},
-};
-use forge_harness_core::Spend;
+use forge_harness_agent::__private::{CacheOwner, RunContext};
 use forge_harness_gate::Planned;
-use forge_harness_store::journal::{Header, Writer};
-
-use super::{Origin, Session};
-use crate::{
-    libtest::console,
-    run::{Runner, Stage},
-    suite::{Agents, Invalid, Package, Settings},
+use forge_harness_store::{
+    journal::{JournalHeader, JournalWriter},
+    run::RunStore,
+    trials::TrialNotes,
 };
 
-pub(super) const CONCURRENCY: usize = 16;
+use super::{
+    config::RunConfig,
+    origin::{OpenRun, Origin},
+    rescore,
+    resume::{self, Recheck},
+    state::Session,
+};
+use crate::{
+    capture,
+    run::{Estimate, Runner, RunnerContext},
+};
 
-pub fn read_spec(package: &Package, settings: &Settings) -> Result<Option<Spec>, Invalid> {
-    let named = settings.run.spec.as_deref();
-    match Spec::read(package.root.join(named.unwrap_or("AGENT.md".as_ref()))) {
-        Err(error) if named.is_none() && error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).map_err(|error| Invalid(error.to_string())),
-    }
+/// How many trials run at once by default.
+pub const CONCURRENCY: usize = 16;
+
+/// What a session starts from.
+pub enum Start {
+    Fresh,
+    /// The gate has seen the trials that were finished, and `estimate` has counted them.
+    Resumed { recheck: Box<Recheck>, estimate: Estimate },
+    /// These trials of an earlier run are to be scored again.
+    Rescoring(Vec<Planned>),
 }
 
-impl Session<'_> {
-    /// Gives the runner and, for a rescoring, the trials to score again.
-    pub(super) fn start(
-        &mut self,
-        spec: Option<Spec>,
-    ) -> io::Result<(Runner, Option<Vec<Planned>>)> {
-        let Agents { baseline, candidate } = self.agents;
-        let baseline = baseline.map(|agent| agent.name);
-        let mut header =
-            Header::new(&self.folder.id, self.package.suite(), baseline, candidate.name);
-        header.inputs = self.inputs;
-        header.debug = self.request.partial || self.is_rescoring() || !self.settings.gate.reruns;
-        let mut rescoring = None;
-        if let Origin::Rescored(earlier) = &self.origin {
-            header.rescored = Some(earlier.id.clone());
-            rescoring = Some(self.recording(&earlier.journal())?);
+pub fn start(config: &RunConfig, run: &OpenRun) -> io::Result<(Session, Start)> {
+    let RunConfig { package, settings, request, .. } = config;
+    let mut gate = config.gate(settings.gate.clone());
+    let mut notes = TrialNotes::new(request.cases.len());
+    let calls = RunContext::new(settings.run.calls(&package.root));
+    let (start, journal, recording) = match &run.origin {
+        Origin::Fresh => (Start::Fresh, new_journal(config, run)?, None),
+        Origin::Rescored(earlier) => {
+            let (source, trials) = rescore::recorded_trials(earlier, &gate)?;
+            (Start::Rescoring(trials), new_journal(config, run)?, Some(Arc::new(source)))
         }
-        let (recording, plan) = rescoring.unzip();
-        let (journal, spent) = match self.origin {
-            Origin::Resumed => self.resume()?,
-            _ => (self.begin(&header)?, Spend::default()),
-        };
-        let settings = &self.settings.run;
-        let calls = Run::new(settings.calls(&self.package.root));
-        calls.resume(spent);
-        let stage = Stage {
-            cases: self.request.cases.as_slice().into(),
-            agents: self.agents,
-            recording: recording.map(Arc::new),
-            spec,
-            calls,
-            root: self.package.root.as_path().into(),
-            folder: self.folder.path.as_path().into(),
-            journal: journal.into(),
-            timeout: settings.timeout,
-            retries: settings.trial_retries,
-            reruns: self.settings.gate.reruns,
-            payer: Arc::new(Payer::new(&self.folder.id, matches!(self.origin, Origin::Resumed))),
-        };
-        console::intercept(self.request.output)?;
-        let concurrency = settings.concurrency.or(self.request.test_threads);
-        let concurrency = concurrency.map_or(CONCURRENCY, NonZeroUsize::get);
-        let allowed_errors = self.settings.gate.allow_unmeasured;
-        let mut runner = Runner::new(stage, concurrency, allowed_errors, console::terminal())?;
-        match (&self.origin, &settings.resume) {
-            (Origin::Resumed, _) => runner.say(format_args!("resuming {}", self.folder.id)),
-            (_, Some(_)) => runner.say("no unfinished run of these cases; starting a new one"),
-            _ => {}
+        Origin::Resumed => {
+            let resume::Resumed { journal, spent, recheck, estimate } =
+                resume::resume(config, &run.folder, &mut gate, &mut notes)?;
+            calls.resume(spent);
+            (Start::Resumed { recheck: recheck.into(), estimate }, journal, None)
         }
-        if let Some(seed) = self.request.shuffle {
-            runner.shuffle(seed);
-        }
-        Ok((runner, plan))
+    };
+    let context = RunnerContext {
+        cases: request.cases.as_slice().into(),
+        agents: config.agents,
+        recording,
+        spec: config.spec.clone(),
+        calls,
+        root: package.root.as_path().into(),
+        folder: run.folder.path().into(),
+        journal: journal.into(),
+        timeout: settings.run.timeout,
+        retries: settings.run.trial_retries,
+        reruns: settings.gate.reruns,
+        payer: Arc::new(CacheOwner::new(run.folder.name(), run.is_resumed())),
+    };
+    capture::intercept(request.output)?;
+    let width = settings.run.concurrency.or(request.test_threads);
+    let width = width.map_or(CONCURRENCY, NonZeroUsize::get);
+    let mut runner =
+        Runner::new(context, width, settings.gate.allow_unmeasured, capture::terminal())?;
+    if run.is_resumed() {
+        runner.say(format_args!("resuming {}", run.folder.name()));
+    } else if settings.run.resume.is_some() {
+        runner.say("no unfinished run of these cases; starting a new one");
     }
+    if let Some(seed) = request.shuffle {
+        runner.shuffle(seed);
+    }
+    Ok((Session { runner, gate, notes }, start))
+}
 
-    /// Makes the journal of a new run, and room for the run.
-    fn begin(&mut self, header: &Header) -> io::Result<Writer> {
-        if !self.is_rescoring() {
-            self.watch_files()?;
-        }
-        let journal = Writer::create(&self.folder.journal(), header)?;
-        // All shards have to stay for their merge.
-        let shards =
-            self.request.slice.as_ref().map_or(0, |slice| slice.shard.count().get().into());
-        let keep = self.settings.run.keep_runs.get().max(shards);
-        forge_harness_store::runs::prune(&self.package.store(), self.package.suite(), keep)?;
-        Ok(journal)
+/// Makes the journal of a new run, and prunes old runs.
+fn new_journal(config: &RunConfig, run: &OpenRun) -> io::Result<JournalWriter> {
+    let RunConfig { package, agents, .. } = config;
+    let baseline = agents.baseline.map(|agent| agent.name);
+    let mut header =
+        JournalHeader::new(run.folder.name(), package.suite(), baseline, agents.candidate.name);
+    header.inputs = config.inputs;
+    header.debug = !config.can_record() || run.is_rescoring();
+    if let Origin::Rescored(earlier) = &run.origin {
+        header.rescored = Some(earlier.name().into());
     }
+    let journal = JournalWriter::create(&run.folder.journal(), &header)?;
+    // All shards have to stay for their merge.
+    let shards = config.request.slice.as_ref().map_or(0, |slice| slice.shard.count().get().into());
+    let keep = config.settings.run.keep_runs.get().max(shards);
+    RunStore::of_package(&package.root).prune(package.suite(), keep);
+    Ok(journal)
 }

@@ -1,58 +1,28 @@
-//! How a suite differs from its snapshot, and what a run records because of that.
+//! Which cases a new snapshot records.
 
 use std::{collections::HashSet, sync::Arc};
 
-use forge_harness_gate::{Depth, Gate, Side, Stored, Tally, Verdict};
-use forge_harness_store::snapshot::{Changes, Line, Shape, Snapshot};
+use forge_harness_gate::{Depth, Gate, Side, StoredCase, Tally, Verdict};
+use forge_harness_store::snapshot::{ObservedCase, Snapshot, SnapshotCase, SnapshotChanges};
 
-use crate::suite::{Agents, Case};
-
-/// `shapes` goes with `cases`. Removals are looked for where the suite's other cases are given.
-pub fn changes(
-    old: &Snapshot,
-    cases: &[Arc<Case>],
-    shapes: &[Shape],
-    skipped: Option<&HashSet<Arc<str>>>,
-) -> Changes {
-    let mut changes = Changes::default();
-    for (case, shape) in cases.iter().zip(shapes) {
-        let edit = match old.cases.get(&case.id) {
-            None => {
-                changes.added.push(case.id.clone());
-                continue;
-            }
-            Some(line) if line.row != case.digest() => {
-                Some("its row, marks or conditions changed".into())
-            }
-            Some(line) => shape.edit(line),
-        };
-        changes.edited.extend(edit.map(|edit| (case.id.clone(), edit)));
-    }
-    if let Some(skipped) = skipped
-        && cases.len() - changes.added.len() < old.cases.len()
-    {
-        let present: HashSet<_> = cases.iter().map(|case| &case.id).chain(skipped).collect();
-        changes.removed = old.cases.keys().filter(|id| !present.contains(id)).cloned().collect();
-    }
-    changes
-}
+use crate::suite::{Agents, SuiteCase};
 
 /// What a run that may become the baseline records.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Update {
+pub enum SnapshotUpdate {
     /// Every case.
     Whole(Depth),
-    /// Every case, from the trials at hand.
-    AtHand,
+    /// Every case, from the trials that have run already.
+    WithoutMoreTrials,
     /// The cases at these positions. The others keep their lines.
     Cases(Vec<usize>),
     /// The cases at these positions, whose scores a steady agent's promotion moved.
     Promotion(Vec<usize>),
 }
 
-impl Update {
+impl SnapshotUpdate {
     /// The positions of the added and edited cases.
-    pub fn of_changes(changes: &Changes, cases: &[Arc<Case>]) -> Self {
+    pub fn of_changes(changes: &SnapshotChanges, cases: &[Arc<SuiteCase>]) -> Self {
         let edited = changes.edited.iter().map(|(id, _)| id);
         let changed: HashSet<_> = edited.chain(&changes.added).collect();
         Self::Cases((0..cases.len()).filter(|&case| changed.contains(&cases[case].id)).collect())
@@ -72,9 +42,9 @@ impl Update {
         match self {
             Self::Whole(depth) => gate.record(0..gate.cases().len(), *depth),
             Self::Cases(cases) => gate.record(cases.iter().copied(), Depth::Full),
-            // No later change could be proven against one trial. A confirmed fix has more at hand.
+            // No later change could be proven against a single trial, so those cases get more.
             Self::Promotion(cases) => gate.record(cases.iter().copied(), Depth::WhileSteady),
-            Self::AtHand => {}
+            Self::WithoutMoreTrials => {}
         }
     }
 
@@ -83,21 +53,21 @@ impl Update {
         &self,
         old: Option<&Snapshot>,
         gate: &Gate,
-        (cases, shapes): (&[Arc<Case>], &[Shape]),
+        (cases, observed): (&[Arc<SuiteCase>], &[ObservedCase]),
         agents: Agents,
         verdict: Verdict,
     ) -> Option<Snapshot> {
-        let lines = cases.iter().zip(shapes).enumerate().map(|(position, (case, shape))| {
+        let lines = cases.iter().zip(observed).enumerate().map(|(position, (case, observed))| {
             let stored = gate.stored(position, Side::Candidate)?;
-            let new = Line {
+            let new = SnapshotCase {
                 candidate: stored.total,
                 baseline: gate.stored(position, Side::Baseline).map(|stored| stored.total),
-                checks: stored.checks.into_iter().map(|check| shape.describe(check)).collect(),
+                checks: stored.checks.into_iter().map(|check| observed.describe(check)).collect(),
                 row: case.digest(),
-                asked: shape.asked(),
+                asked: observed.asked(),
             };
             let kept = old.and_then(|old| old.cases.get(&case.id)).filter(|_| match self {
-                Self::Whole(_) | Self::AtHand => false,
+                Self::Whole(_) | Self::WithoutMoreTrials => false,
                 Self::Cases(recorded) | Self::Promotion(recorded) => {
                     recorded.binary_search(&position).is_err()
                 }
@@ -115,7 +85,7 @@ impl Update {
 }
 
 /// Whether the candidate scores the same in both, however many trials each has.
-fn same_scores(old: &Stored, new: &Stored) -> bool {
+fn same_scores(old: &StoredCase, new: &StoredCase) -> bool {
     let same = |old: &Tally, new: &Tally| (old.mean - new.mean).abs() < 1e-4;
     let mut checks = old.checks.iter().zip(&new.checks);
     same(&old.total, &new.total) && checks.all(|(old, new)| same(&old.tally, &new.tally))

@@ -6,9 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use forge_harness_store::report::git;
+use forge_harness_core::Git;
 
-use crate::session::Session;
+use crate::session::config::RunConfig;
 
 /// Folders that tools fill, and the files by which caches and Python environments mark theirs.
 const GENERATED: [&str; 5] = [".git", ".forge", "target", "node_modules", "__pycache__"];
@@ -17,30 +17,29 @@ const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 /// All that git does not ignore in the repository, all in the package, and any `.env` above it.
 /// Without git, all in the workspace.
 pub struct Listing {
-    /// Where the names start.
+    /// The folder that the files' names are relative to.
     pub top: PathBuf,
     package: PathBuf,
     /// What the harness itself writes, and the settings, so that a budget can be raised.
     ours: Vec<PathBuf>,
 }
 
-impl Session<'_> {
-    pub(super) fn listing(&self) -> Listing {
-        let (root, settings) = (&self.package.root, &self.settings.run);
+impl Listing {
+    pub fn of(config: &RunConfig) -> Self {
+        let (root, settings) = (&config.package.root, &config.settings.run);
         let repository = root.ancestors().find(|folder| folder.join(".git").exists());
         let mut ours = vec![root.join("forge.toml"), settings.calls(root).cache.dir];
-        ours.push(self.package.snapshot().with_file_name(""));
+        ours.push(config.package.snapshot().with_file_name(""));
         ours.extend(settings.report.iter().map(|report| root.join(report)));
-        let top = repository.unwrap_or(&self.package.workspace).into();
-        Listing { top, package: root.clone(), ours }
+        let top = repository.unwrap_or(&config.package.workspace).into();
+        Self { top, package: root.clone(), ours }
     }
-}
 
-impl Listing {
     /// Each file's name, and whether git tracks it.
     pub fn files(&self) -> BTreeMap<String, bool> {
         let excluded = GENERATED.map(|name| format!(" -x {name}")).concat();
-        let ask = || git(&self.top, &format!("ls-files -z -t -c -o --exclude-standard{excluded}"));
+        let words = format!("ls-files -z -t -c -o --exclude-standard{excluded}");
+let ask = || Git::at(&self.top).run(&words, &[]).ok();
         let listed = self.top.join(".git").exists().then(ask).flatten();
         let mut paths: Vec<_> = self.package.ancestors().map(|it| it.join(".env")).collect();
         paths.retain(|path| path.is_file());

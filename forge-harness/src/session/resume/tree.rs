@@ -11,43 +11,43 @@ use std::{
 };
 
 use forge_harness_core::{Digest, whole_file};
-use forge_harness_store::{report::variables, runs::RunFolder};
+use forge_harness_store::{report::variables_digest, run::RunFolder};
 use serde::{Deserialize, Serialize};
 
 use super::listing::Listing;
 
-/// A larger file is known by its size and time.
-const READ_BYTES: u64 = 16 << 20;
-/// How a file starts that takes the suite's standard output, whose end comes after the last look.
+/// A larger file is compared by its size and time, not its content.
+const MAX_READ_BYTES: u64 = 16 << 20;
+/// How the suite's own output starts. A file that it is redirected to still grows after the last scan.
 const OUR_OUTPUT: [&[u8]; 2] = [b"\nrunning ", br#"{ "type": "suite""#];
-/// A run that is over sooner than this is spared the start of git.
-const BEFORE_GIT: Duration = Duration::from_millis(10);
-/// The pause between two looks at the files doubles from the first of these to the second,
+/// A run that ends sooner than this does not pay for starting git.
+const DELAY_BEFORE_GIT: Duration = Duration::from_millis(10);
+/// The pause between two scans of the files doubles from the first of these to the second,
 const PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_secs(1)];
 /// but is at least this long for each file, so that a large repository costs little.
-const PAUSE_A_FILE: Duration = Duration::from_micros(100);
-/// How long a run that has stopped waits for the last look.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PAUSE_PER_FILE: Duration = Duration::from_micros(100);
+/// How long a run that has stopped waits for the last scan.
+const LAST_SCAN_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Only the binary that wrote it can resume its run, so it needs no version.
+/// The files as a run found them. Only the binary that wrote it resumes the run, so it has no version.
 #[derive(Serialize, Deserialize)]
-struct Tree {
+struct FileList {
     variables: Digest,
-    files: BTreeMap<String, Noted>,
+    files: BTreeMap<String, ListedFile>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Noted {
+struct ListedFile {
     content: Digest,
     tracked: bool,
-    written: Written,
+    written: Writes,
     #[serde(skip)]
     stamp: Option<Digest>,
 }
 
 /// How often a file was seen to change while the run went on.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Written {
+enum Writes {
     Never,
     Once,
     Repeatedly,
@@ -55,26 +55,26 @@ enum Written {
 
 /// How things differ from what a run noted.
 #[derive(Default)]
-pub struct Changes {
+pub struct FileChanges {
     /// Files that somebody has edited or removed.
     pub edited: Vec<String>,
     /// Files that are new, or may have been the run's own output.
     pub doubtful: Vec<String>,
-    /// Whether the environment is another.
+    /// Whether the environment's variables differ.
     pub variables: bool,
     /// Files that the run seems to write, such as its agent's log. They are doubtful from then on.
     pub own: HashSet<String>,
 }
 
 /// Keeps the note up to date on a thread of its own, so that no trial waits for it.
-pub struct Watch {
+pub struct FileWatcher {
     stop: Sender<()>,
     stopped: Receiver<()>,
 }
 
-impl Watch {
+impl FileWatcher {
     /// `own` are the files that the run is known to write.
-    pub(super) fn start(
+    pub fn start(
         listing: Listing,
         run: &RunFolder,
         own: HashSet<String>,
@@ -82,48 +82,48 @@ impl Watch {
         let ((stop, stopping), (running, stopped)) = (mpsc::channel(), mpsc::channel());
         let (path, started) = (note_in(run), SystemTime::now());
         thread::Builder::new().name("forge-files".into()).spawn(move || {
-            let delay = if listing.top.join(".git").exists() { BEFORE_GIT } else { Duration::ZERO };
+            let delay = if listing.top.join(".git").exists() { DELAY_BEFORE_GIT } else { Duration::ZERO };
             if stopping.recv_timeout(delay) != Err(RecvTimeoutError::Disconnected) {
                 // Without the note, resuming goes by the files' times.
-                let _ = Tree::read(&listing, started, &own).watch(&listing.top, &path, &stopping);
+                let _ = FileList::read(&listing, started, &own).watch(&listing.top, &path, &stopping);
             }
             drop::<Sender<()>>(running);
         })?;
         Ok(Self { stop, stopped })
     }
 
-    /// Takes a last look, for a run that may be resumed.
+    /// Scans once more, for a run that may be resumed.
     pub fn finish(self) {
         let _ = self.stop.send(());
         drop(self.stop);
-        let _ = self.stopped.recv_timeout(PATIENCE);
+        let _ = self.stopped.recv_timeout(LAST_SCAN_TIMEOUT);
     }
 }
 
-impl Tree {
+impl FileList {
     fn read(listing: &Listing, started: SystemTime, own: &HashSet<String>) -> Self {
         let files = listing.files().into_iter().filter_map(|(name, tracked)| {
             let (file, content) = read(&listing.top.join(&name))?;
             let written = match file.modified() {
-                _ if own.contains(&name) => Written::Repeatedly,
-                Ok(time) if time > started => Written::Once,
-                _ if OUR_OUTPUT.iter().any(|start| content.starts_with(start)) => Written::Once,
-                _ => Written::Never,
+                _ if own.contains(&name) => Writes::Repeatedly,
+                Ok(time) if time > started => Writes::Once,
+                _ if OUR_OUTPUT.iter().any(|start| content.starts_with(start)) => Writes::Once,
+                _ => Writes::Never,
             };
             let content = Digest::of(content);
-            Some((name, Noted { content, tracked, written, stamp: Some(Digest::of_stamp(&file)) }))
+            Some((name, ListedFile { content, tracked, written, stamp: Some(Digest::of_stamp(&file)) }))
         });
-        Self { variables: variables(), files: files.collect() }
+        Self { variables: variables_digest(), files: files.collect() }
     }
 
     fn watch(mut self, top: &Path, note: &Path, stopping: &Receiver<()>) -> io::Result<()> {
         fs::create_dir(note.with_file_name("")).ok();
-        whole_file::write(note, serde_json::to_vec(&self)?)?;
+        whole_file::write_json(note, &self)?;
         let mut pause = PAUSES[0];
         loop {
-            let woken = stopping.recv_timeout(pause.max(PAUSE_A_FILE * self.files.len() as u32));
-            if woken != Err(RecvTimeoutError::Disconnected) && self.look(top) {
-                whole_file::write(note, serde_json::to_vec(&self)?)?;
+            let woken = stopping.recv_timeout(pause.max(PAUSE_PER_FILE * self.files.len() as u32));
+            if woken != Err(RecvTimeoutError::Disconnected) && self.scan(top) {
+                whole_file::write_json(note, &self)?;
             }
             if woken != Err(RecvTimeoutError::Timeout) {
                 return Ok(());
@@ -132,15 +132,15 @@ impl Tree {
         }
     }
 
-    /// Says whether there is anything new to note.
-    fn look(&mut self, top: &Path) -> bool {
+    /// Notes which files were written since the last scan, and returns whether any were.
+    fn scan(&mut self, top: &Path) -> bool {
         let mut news = false;
-        for (name, noted) in self.files.iter_mut().filter(|it| it.1.written != Written::Repeatedly)
+        for (name, noted) in self.files.iter_mut().filter(|it| it.1.written != Writes::Repeatedly)
         {
             let stamp = fs::metadata(top.join(name)).ok().map(|file| Digest::of_stamp(&file));
             if stamp != noted.stamp {
-                let again = noted.written == Written::Once;
-                noted.written = if again { Written::Repeatedly } else { Written::Once };
+                let again = noted.written == Writes::Once;
+                noted.written = if again { Writes::Repeatedly } else { Writes::Once };
                 (noted.stamp, news) = (stamp, true);
             }
         }
@@ -149,19 +149,19 @@ impl Tree {
 }
 
 /// Compares the files with the note of a run that began at `started`.
-pub fn changes(listing: &Listing, run: &RunFolder, started: SystemTime) -> io::Result<Changes> {
-    let note = fs::read(note_in(run)).ok().and_then(|note| serde_json::from_slice(&note).ok());
-    let (note, last_trial): (Option<Tree>, _) = (note, fs::metadata(run.journal())?.modified()?);
-    let variables = note.as_ref().is_some_and(|note| note.variables != variables());
-    let mut changes = Changes { variables, ..Changes::default() };
+pub fn changes(listing: &Listing, run: &RunFolder, started: SystemTime) -> io::Result<FileChanges> {
+    let note: Option<FileList> = whole_file::read_json(note_in(run)).ok();
+    let last_trial = fs::metadata(run.journal())?.modified()?;
+    let variables = note.as_ref().is_some_and(|note| note.variables != variables_digest());
+    let mut changes = FileChanges { variables, ..FileChanges::default() };
     let while_it_ran =
         |time: Option<SystemTime>| time.is_some_and(|it| started < it && it <= last_trial);
     for (name, noted) in note.iter().flat_map(|note| &note.files) {
         let (file, content) = read(&listing.top.join(name)).unzip();
         let modified = file.and_then(|file| file.modified().ok());
         // A write during the run may be a person's or the run's, but output is seldom committed.
-        let may_be_output = noted.written != Written::Never || while_it_ran(modified);
-        if noted.written == Written::Repeatedly {
+        let may_be_output = noted.written != Writes::Never || while_it_ran(modified);
+        if noted.written == Writes::Repeatedly {
             changes.own.insert(name.clone());
         }
         if content.map(Digest::of) != Some(noted.content) {
@@ -192,12 +192,12 @@ pub fn changes(listing: &Listing, run: &RunFolder, started: SystemTime) -> io::R
 /// A file's content, or what stands for it.
 fn read(path: &Path) -> Option<(Metadata, Vec<u8>)> {
     let file = fs::metadata(path).ok().filter(Metadata::is_file)?;
-    let content = (file.len() <= READ_BYTES).then(|| fs::read(path).ok()).flatten();
+    let content = (file.len() <= MAX_READ_BYTES).then(|| fs::read(path).ok()).flatten();
     let content = content.unwrap_or_else(|| Digest::of_stamp(&file).to_string().into());
     Some((file, content))
 }
 
 /// In a folder of its own, as the files beside the report are published.
 fn note_in(run: &RunFolder) -> PathBuf {
-    run.path.join("resume/files.json")
+    run.path().join("resume/files.json")
 }

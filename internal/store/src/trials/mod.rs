@@ -1,1 +1,10 @@
-//! The finished trials of a run.
+//! From the trials in a journal to the gate and the report.
+
+mod conclusion;
+mod notes;
+mod passes;
+mod replay;
+
+pub use notes::TrialNotes;
+pub use passes::snapshot_passes_nothing;
+pub use replay::{Entry, entries, replay};

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use forge_harness_dataset as dataset;
-use forge_harness_dataset::DatasetError;
+use forge_harness_dataset::{DatasetError, from_values};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     suite::{
-        Case,
-        registry::{Body, Source, TaskFn},
+        SuiteCase,
+        registry::{TaskBody, SourceLocation, TaskFn},
     },
-    trial::Fault,
+    user_code::UserCodeError,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -22,7 +21,7 @@ struct Question {
 static ASK: TaskFn = TaskFn {
     module: "",
     name: "ask",
-    source: Source { file: file!(), line: line!() },
+    source: SourceLocation { file: file!(), line: line!() },
     ignored: None,
     critical: false,
     must_pass: false,
@@ -33,11 +32,11 @@ static ASK: TaskFn = TaskFn {
     timeout: None,
     assertions: "",
     conditions: "",
-    body: Body::PerRow {
+    body: TaskBody::PerRow {
         load: |_| Ok(Vec::new()),
         run: |trial, row| {
             Box::pin(async move {
-                let Question { input } = row.parse().map_err(|error| Fault::of(&error))?;
+                let Question { input } = row.parse().map_err(|error| UserCodeError::of(&error))?;
                 // The trial has recorded why there is no reply.
                 trial.ensure("answers", trial.ask(&input).await.is_ok());
                 Ok(())
@@ -46,7 +45,7 @@ static ASK: TaskFn = TaskFn {
     },
 };
 
-pub fn case(input: String) -> Result<Arc<Case>, DatasetError> {
-    let row = dataset::from_values::<Question>([Question { input }])?.pop();
-    Ok(Arc::new(Case::new(&ASK, ASK.name, row)))
+pub fn case(input: String) -> Result<Arc<SuiteCase>, DatasetError> {
+    let row = from_values::<Question>([Question { input }])?.pop();
+    Ok(Arc::new(SuiteCase::new(&ASK, ASK.name, row)))
 }

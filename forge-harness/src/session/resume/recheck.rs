@@ -1,23 +1,20 @@
-//! Asks the agent itself whether a change has reached it: the finished trials are run again on the
-//! cached replies, at no cost, and have to make the same requests and give the same answers.
+//! Tests whether a change has affected the agent: the finished trials are run again on the cached
+//! replies, at no cost, and have to make the same requests and give the same answers.
 
-use std::{collections::BTreeMap, fs, mem};
+use std::{collections::{BTreeMap, HashSet}, fs};
 
-use forge_harness_agent::{
-    ProviderErrorKind,
-    calls::{CacheMode, CacheSettings, Run},
-};
+use forge_harness_agent::{__private::{CacheMode, RunContext}, ProviderErrorKind};
 use forge_harness_core::Digest;
 use forge_harness_gate::{Measurement, Planned, Purpose, TrialId};
 use forge_harness_store::{
-    journal::{Header, Outcome, TrialRecord, Writer},
-    runs::JOURNAL,
+    journal::{JournalHeader, JournalWriter, Outcome, TrialRecord},
+    run::RunFolder,
 };
 
-use super::tree::{Changes, Watch};
+use super::tree::FileChanges;
 use crate::{
-    run::{Halt, Runner, Stage},
-    session::Session,
+    run::{EarlyStop, Runner, RunnerContext},
+    session::config::RunConfig,
 };
 
 /// What has changed since a run stopped, and the trials that can tell whether it matters.
@@ -25,18 +22,20 @@ use crate::{
 /// An edited file refuses the resume unless they show that it does not. Any other change refuses it
 /// only if they show that it does.
 pub struct Recheck {
-    changes: Changes,
+    changes: FileChanges,
+    /// `FORGE_RESUME_ANYWAY`
+    forced: bool,
     has_cache: bool,
     /// The trials whose calls the cache may hold, and what came of each.
     trials: BTreeMap<TrialId, (Purpose, Trace)>,
-    /// Whether there are others.
+    /// Whether other trials have finished, which can't be run again for free.
     unseen: bool,
 }
 
 /// What went into a trial, and what came of it.
 #[derive(PartialEq)]
 struct Trace {
-    /// Tells the models' replies from others to the same requests, by how long each took.
+    /// Covers the calls' latencies, which tell these replies from later ones to the same requests.
     replies: Digest,
     answers: Option<Digest>,
     outcome: Outcome,
@@ -58,7 +57,7 @@ impl Trace {
 }
 
 /// What running the trials again showed.
-enum Finding {
+enum Rerun {
     Same,
     OtherRequests,
     OtherAnswers,
@@ -66,40 +65,53 @@ enum Finding {
 }
 
 impl Recheck {
-    pub(super) fn new(changes: Changes, cache: &CacheSettings) -> Self {
+    pub(super) fn new(changes: FileChanges, config: &RunConfig) -> Self {
+        let cache = config.settings.run.calls(&config.package.root).cache;
         let filled = fs::read_dir(&cache.dir).is_ok_and(|mut files| files.next().is_some());
-        let has_cache = filled && cache.mode != CacheMode::Off;
-        Self { changes, has_cache, trials: BTreeMap::new(), unseen: false }
+        let (has_cache, forced) = (filled && cache.mode != CacheMode::Off, config.settings.resume_anyway);
+        Self { changes, forced, has_cache, trials: BTreeMap::new(), unseen: false }
     }
 
-    pub(super) fn add(&mut self, case: usize, trial: &TrialRecord) {
-        if trial.variant.is_some() {
-            return;
-        }
+    pub(super) fn add(&mut self, id: TrialId, trial: &TrialRecord) {
         if self.has_cache && trial.stop.is_none() && !trial.transcript.calls.is_empty() {
-            let id = TrialId { case, side: trial.side, number: trial.number };
             self.trials.insert(id, (trial.purpose, Trace::of(trial, &trial.measurement())));
         } else {
             self.unseen = true;
         }
     }
 
-    /// Refuses an edit that the trials can't clear.
-    pub(super) fn is_possible(&self) -> Result<(), String> {
-        self.judge(if self.unseen { Finding::Unknown } else { Finding::Same })
+    /// Refuses to go on with an agent that has changed. If the user forced it, returns a note instead.
+    pub fn confirm(&self, runner: &mut Runner) -> Result<Option<String>, EarlyStop> {
+        match self.change() {
+            Some(change) if self.forced => Ok(Some(format!("this run was resumed although {change}"))),
+            Some(_) if !self.trials.is_empty() => {
+                self.judge(self.run_again(runner)?).map(|()| None).map_err(EarlyStop::Changed)
+            }
+            _ => Ok(None),
+        }
     }
 
-    fn judge(&self, finding: Finding) -> Result<(), String> {
-        let Some(change) = self.change() else { return Ok(()) };
-        let why = match finding {
-            Finding::OtherRequests => {
+    /// The files that the run itself seems to write.
+    pub fn into_own_files(self) -> HashSet<String> {
+        self.changes.own
+    }
+
+    /// Refuses an edit at once, if running the trials again could not show it to be harmless.
+    pub(super) fn is_possible(&self) -> Result<(), String> {
+        self.judge(if self.unseen { Rerun::Unknown } else { Rerun::Same })
+    }
+
+    fn judge(&self, rerun: Rerun) -> Result<(), String> {
+        let Some(change) = self.change().filter(|_| !self.forced) else { return Ok(()) };
+        let why = match rerun {
+            Rerun::OtherRequests => {
                 format!("{change}, and the agent no longer makes the same requests")
             }
-            Finding::OtherAnswers => {
+            Rerun::OtherAnswers => {
                 format!("{change}, and the same replies no longer give the same results")
             }
-            Finding::Unknown if !self.changes.edited.is_empty() => change,
-            Finding::Unknown | Finding::Same => return Ok(()),
+            Rerun::Unknown if !self.changes.edited.is_empty() => change,
+            Rerun::Unknown | Rerun::Same => return Ok(()),
         };
         Err(format!(
             "{why}; run it afresh, without FORGE_RESUME, or set FORGE_RESUME_ANYWAY=1 if the agent \
@@ -109,7 +121,7 @@ impl Recheck {
 
     /// The gravest change.
     fn change(&self) -> Option<String> {
-        let Changes { edited, doubtful, variables, .. } = &self.changes;
+        let FileChanges { edited, doubtful, variables, .. } = &self.changes;
         match if edited.is_empty() { &doubtful[..] } else { &edited[..] } {
             [] => variables.then(|| "the environment's variables have changed".into()),
             [file] => Some(format!("{file} has changed")),
@@ -117,19 +129,19 @@ impl Recheck {
         }
     }
 
-    fn run_again(&self, runner: &mut Runner) -> Result<Finding, Halt> {
+    fn run_again(&self, runner: &mut Runner) -> Result<Rerun, EarlyStop> {
         let (original, folder) = (runner.stage().clone(), tempfile::tempdir()?);
         let mut settings = original.calls.settings().clone();
         // An agent that calls a model by itself is stopped at once.
         (settings.cache.mode, settings.budget.calls) = (CacheMode::Replay, Some(0));
-        let calls = Run::new(settings);
-        let journal = Writer::create(&folder.path().join(JOURNAL), &Header::new("", "", None, ""))?;
-        runner.restage(|stage| Stage {
+        let calls = RunContext::new(settings);
+        let journal = JournalWriter::create(&RunFolder::at(folder.path()).journal(), &JournalHeader::new("", "", None, ""))?;
+        runner.restage(|context| RunnerContext {
             calls: calls.clone(),
             journal: journal.into(),
             folder: folder.path().into(),
             retries: 0,
-            ..stage.clone()
+            ..context.clone()
         });
         let plan = self.trials.iter().map(|(&id, &(purpose, ..))| Planned { id, purpose });
         let (mut same, mut answers_otherwise) = (true, false);
@@ -145,39 +157,12 @@ impl Recheck {
         runner.restage(|_| original);
         calls.end();
         match (ran, calls.fatal().map(|cause| cause.kind())) {
-            (Err(halt @ (Halt::Interrupted | Halt::Io(_))), _) => Err(halt),
-            (_, Some(ProviderErrorKind::Cache)) => Ok(Finding::OtherRequests),
-            _ if answers_otherwise => Ok(Finding::OtherAnswers),
-            (Ok(()), None) if same => Ok(Finding::Same),
+            (Err(halt @ (EarlyStop::Interrupted | EarlyStop::Io(_))), _) => Err(halt),
+            (_, Some(ProviderErrorKind::Cache)) => Ok(Rerun::OtherRequests),
+            _ if answers_otherwise => Ok(Rerun::OtherAnswers),
+            (Ok(()), None) if same => Ok(Rerun::Same),
             // A later run may have replaced the replies in the cache.
-            _ => Ok(Finding::Unknown),
+            _ => Ok(Rerun::Unknown),
         }
-    }
-}
-
-impl Session<'_> {
-    /// Refuses to resume the run of an agent that has changed since.
-    pub(in crate::session) fn recheck(&mut self, runner: &mut Runner) -> Result<(), Halt> {
-        let Some(mut recheck) = self.recheck.take() else { return Ok(()) };
-        match recheck.change() {
-            Some(change) if self.settings.resume_anyway => {
-                self.notes.remarks.push(format!("this run was resumed although {change}"));
-            }
-            Some(_) if !recheck.trials.is_empty() => {
-                recheck.judge(recheck.run_again(runner)?).map_err(Halt::Changed)?;
-            }
-            _ => {}
-        }
-        let own = mem::take(&mut recheck.changes.own);
-        self.watch = Some(Watch::start(self.listing(), &self.folder, own)?);
-        Ok(())
-    }
-
-    /// Starts to note the files of a new run, unless it could never be resumed.
-    pub(in crate::session) fn watch_files(&mut self) -> std::io::Result<()> {
-        if self.settings.base.is_none() {
-            self.watch = Some(Watch::start(self.listing(), &self.folder, Default::default())?);
-        }
-        Ok(())
     }
 }

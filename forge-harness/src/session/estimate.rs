@@ -1,0 +1,64 @@
+//! How many trials a run needs, and finding out early whether it can afford them.
+
+use forge_harness_gate::{Gate, Planned, Purpose, Side, TrialId};
+
+use super::{config::RunConfig, state::Session};
+use crate::{
+    run::{EarlyStop, Estimate, SAMPLE, TrialCounts},
+    suite::Agents,
+};
+
+/// How many trials of each case the gate records of a steady agent.
+const STEADY_TRIALS: u32 = 3;
+
+/// Prints how many trials the run will take. From now on the runner stops it if they can't fit.
+pub fn announce(config: &RunConfig, session: &mut Session, mut estimate: Estimate) -> TrialCounts {
+    let counts = trial_counts(config, &session.gate);
+    (estimate.needs, estimate.spent_before) = (counts, session.runner.calls().spend());
+    session.runner.announce(estimate);
+    counts
+}
+
+/// Finds out early whether the candidate is noisy, where the budget covers only the recording of a
+/// steady one. The gate would show that in its second round, so a few cases get theirs now.
+pub fn sample_for_noise(session: &mut Session, counts: TrialCounts) -> Result<(), EarlyStop> {
+    let cases = session.gate.cases().len();
+    if counts.if_noisy == counts.if_steady || cases <= 2 * SAMPLE {
+        return Ok(());
+    }
+    for (number, purpose) in [(0, Purpose::Screen), (1, Purpose::Record)] {
+        let id = |nth| TrialId { case: nth * cases / SAMPLE, side: Side::Candidate, number };
+        session.run_ahead((0..SAMPLE).map(|nth| Planned { id: id(nth), purpose }).collect())?;
+        if session.runner.affords_a_noisy_agent() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn trial_counts(config: &RunConfig, gate: &Gate) -> TrialCounts {
+    let (live, policy) = (config.agents.baseline.is_some(), &config.settings.gate);
+    let (cases, compared) = (gate.cases().len(), config.has_baseline());
+    let records = (config.insta.record_all || !compared) && config.can_record();
+    let recording = if records { policy.record_trials } else { 0 };
+
+    let (sides, usual_per_case) = if live { (2.0, 3.5) } else { (1.0, 1.6) };
+    let judging = match gate.fixed_rounds() {
+        Some(rounds) => sides * f64::from(rounds),
+        None if compared => usual_per_case,
+        None => 0.0,
+    };
+    let variants = Agents::variants().filter(|_| !config.is_shard()).count() as f64
+        * f64::from(policy.rounds.unwrap_or(1));
+
+    let rounds = gate.fixed_rounds().unwrap_or(1);
+    let in_all = |candidate: u32| cases * (candidate + u32::from(live) * (rounds - 1)) as usize;
+    // Trials that were compared with something are not recorded.
+    let unrecorded = if compared { rounds } else { 0 };
+    TrialCounts {
+        likely: ((judging + f64::from(recording) + variants) * cases as f64).ceil() as usize,
+        if_steady: in_all(rounds.max(recording.min(STEADY_TRIALS))),
+        if_noisy: in_all(rounds.max(unrecorded + recording)),
+        records,
+    }
+}

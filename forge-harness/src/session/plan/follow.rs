@@ -1,0 +1,184 @@
+//! The test binary's side of the protocol.
+
+use std::{collections::HashMap, env, error::Error, ffi::OsString, num::NonZeroUsize, path::{Path, PathBuf}, process::ExitCode, sync::Arc};
+
+use forge_harness_agent::{__private::{CacheMode, CacheOwner, CallSettings, RunContext}, ProviderErrorKind, Spec};
+use forge_harness_core::{Format, Spend, whole_file};
+use forge_harness_gate::{Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict};
+use forge_harness_store::{
+    journal::{Journal, JournalHeader, JournalWriter, Outcome},
+    run::RunFolder,
+    snapshot::Snapshot,
+    trials::{TrialNotes, replay},
+};
+use serde_json::Value;
+
+use super::{BUDGET_SPENT, DESCRIPTION, Description, Plan, SNAPSHOT, VARIABLE, Work, question};
+use crate::{
+    capture::{self, CaptureMode},
+    run::{EarlyStop, Runner, RunnerContext},
+    session::{self, RunRequest, config, start::CONCURRENCY, update::SnapshotUpdate},
+    suite::{Agents, Package, Settings, Suite, SuiteCase},
+};
+
+/// Does what the plan says, if there is one.
+pub fn follow(package: &Package) -> Option<ExitCode> {
+    let path = PathBuf::from(env::var_os(VARIABLE).filter(|path| !path.is_empty())?);
+    let Err(error) = carry_out(package, &path) else { return Some(ExitCode::SUCCESS) };
+    eprintln!("{error}");
+    Some(match error.downcast_ref() {
+        Some(EarlyStop::Calls(cause)) if cause.kind() == ProviderErrorKind::Budget => {
+            BUDGET_SPENT.into()
+        }
+        _ => Verdict::Invalid.exit_code().into(),
+    })
+}
+
+type Done = Result<(), Box<dyn Error>>;
+
+fn carry_out(package: &Package, path: &Path) -> Done {
+    let plan: Plan =
+        whole_file::read_json(path).map_err(|error| format!("can't read the plan {}: {error}", path.display()))?;
+    let settings = Settings::load(&package.root)?;
+    let cases = match &plan.work {
+        Work::Variables => Vec::new(),
+        Work::Ask { input } => vec![question::case(input.clone())?],
+        _ => Suite::load(&package.root, false)?.cases,
+    };
+    let (agents, folder) = (Agents::find()?, RunFolder::at(path.with_file_name("")));
+    let own_spec = config::spec_path(package, &settings);
+    let batch = Batch { package, settings: &settings, folder: &folder, agents, cases: &cases };
+    match plan.work {
+        Work::Describe => {
+            let row = |case: &Arc<SuiteCase>| case.row.as_ref().map_or(Ok(Value::Null), |r| r.parse());
+            let description = Description {
+                format: Format,
+                spec: own_spec,
+                snapshot: package.snapshot(),
+                cases: cases.iter().map(|case| case.for_gate()).collect(),
+                rows: cases.iter().map(row).collect::<Result<_, _>>()?,
+            };
+            Ok(whole_file::write_json(path.with_file_name(DESCRIPTION), &description)?)
+        }
+        Work::Variables => {
+            let text = |(name, value): (OsString, OsString)| {
+                Some((name.into_string().ok()?, value.into_string().ok()?))
+            };
+            let variables: HashMap<_, _> = env::vars_os().filter_map(text).collect();
+            println!("\n{}", serde_json::to_string(&variables)?);
+            Ok(())
+        }
+        Work::Trials { trials, spec, spent, calls, dollars } => {
+            let mut limits = settings.run.calls(&package.root);
+            limits.budget.calls = calls.or(limits.budget.calls);
+            limits.budget.dollars = dollars.or(limits.budget.dollars);
+            batch.run(trials, Some(Spec::read(spec)?.replacing(own_spec)), limits, spent)
+        }
+        Work::Ask { .. } => {
+            let id = TrialId { case: 0, side: Side::Candidate, number: 0 };
+            let trials = vec![Planned { id, purpose: Purpose::Screen }];
+            let spec = config::read_spec(package, &settings)?;
+            batch.run(trials, spec, settings.run.calls(&package.root), Spend::default())
+        }
+        Work::Judge { cases: chosen } => {
+            let request = RunRequest {
+                cases: cases.into_iter().filter(|case| chosen.contains(&case.id)).collect(),
+                partial: true,
+                slice: None,
+                skipped: None,
+                test_threads: None,
+                shuffle: None,
+                output: CaptureMode::Shown,
+            };
+            let report = session::run(package, &settings, request);
+            capture::release();
+            Ok(report?.write(&folder.report())?)
+        }
+        Work::Snapshot { journals } => {
+            let made = snapshot(&cases, agents, &settings.gate, &journals)?;
+            let text = made.to_file(package.compiled.file);
+            Ok(whole_file::write(path.with_file_name(SNAPSHOT), text)?)
+        }
+    }
+}
+
+/// Where a plan's trials run.
+struct Batch<'a> {
+    package: &'a Package,
+    settings: &'a Settings,
+    folder: &'a RunFolder,
+    agents: Agents,
+    cases: &'a [Arc<SuiteCase>],
+}
+
+impl Batch<'_> {
+    fn run(
+        self,
+        trials: Vec<Planned>,
+        spec: Option<Spec>,
+        mut limits: CallSettings,
+        spent: Spend,
+    ) -> Done {
+        let Self { package, settings, folder, agents, cases } = self;
+        let exists = |id: TrialId| {
+            id.case < cases.len() && (id.side == Side::Candidate || agents.baseline.is_some())
+        };
+        if let Some(trial) = trials.iter().find(|trial| !exists(trial.id)) {
+            return Err(format!("the suite has no such trial: {:?}", trial.id).into());
+        }
+        // Plans number their trials alike, and must not get one another's replies.
+        if limits.cache.mode != CacheMode::Off {
+            limits.cache.mode = CacheMode::Auto;
+        }
+        let calls = RunContext::new(limits);
+        calls.resume(spent);
+        let baseline = agents.baseline.map(|agent| agent.name);
+        let mut header = JournalHeader::new("plan", package.suite(), baseline, agents.candidate.name);
+        header.inputs = config::inputs(cases, spec.as_ref(), &settings.gate, false)?;
+        let context = RunnerContext {
+            cases: cases.into(),
+            agents,
+            recording: None,
+            spec,
+            calls,
+            root: package.root.as_path().into(),
+            folder: folder.path().into(),
+            journal: JournalWriter::create(&folder.journal(), &header)?.into(),
+            timeout: settings.run.timeout,
+            reruns: true,
+            payer: Arc::new(CacheOwner::new(&header.run, false)),
+            retries: settings.run.trial_retries,
+        };
+        let width = settings.run.concurrency.map_or(CONCURRENCY, NonZeroUsize::get);
+        let terminal = console::Term::stderr();
+        let mut runner = Runner::new(context, width, settings.gate.allow_unmeasured, terminal)?;
+        runner.set_up()?;
+        runner.run(trials, drop)?;
+        runner.calls().fatal().map_or(Ok(()), |cause| Err(EarlyStop::from(cause.clone()).into()))
+    }
+}
+
+/// A promotion's snapshot, from the trials in these journals.
+fn snapshot(
+    cases: &[Arc<SuiteCase>],
+    agents: Agents,
+    policy: &Policy,
+    journals: &[PathBuf],
+) -> Result<Snapshot, Box<dyn Error>> {
+    let mut gate = Gate::for_recording(cases.iter().map(|case| case.for_gate()).collect(), policy);
+    let mut notes = TrialNotes::new(cases.len());
+    for journal in journals {
+        replay(Journal::open(journal)?, &mut gate, |entry| {
+            let measured = entry.trial.outcome != Outcome::Error;
+            if measured {
+                notes.add(entry.id.case, &entry.trial, entry.offset);
+            }
+            Ok(measured)
+        })?;
+    }
+    let update = SnapshotUpdate::Whole(Depth::Full);
+    update.plan(&mut gate);
+    let agents = Agents { baseline: None, ..agents };
+    let made = update.apply(None, &gate, (cases, &notes.observed), agents, Verdict::Promote);
+        Ok(made.filter(|_| gate.is_finished()).ok_or("the journals lack trials that a snapshot needs")?)
+}

@@ -1,0 +1,186 @@
+//! The one verdict of a sharded run. It needs the shards' folders, and no test binary.
+
+use std::{collections::{BTreeMap, HashSet}, io, path::{Path, PathBuf}};
+
+use forge_harness_gate::{Circumstances, Gate, Policy, Shard, Sharding, Verdict};
+
+use super::ShardNote;
+use crate::{journal::{JournalHeader, JournalWriter}, report::{Report}, view::html::Transcripts, run::{RunFolder, RunStore}, trials::{TrialNotes, replay}};
+
+
+
+/// One shard's run.
+struct ShardRun {
+    folder: RunFolder,
+    note: ShardNote,
+    report: Report,
+}
+
+/// Judges the shards in these run folders as one run of `suite`, which gets a folder in the `runs`
+/// of `store`. Unless they are all the shards of one run, each once, the verdict is invalid.
+///
+/// Returns that folder and its report.
+pub fn merge(suite: &str, folders: &[PathBuf], store: &Path) -> io::Result<(PathBuf, Report)> {
+    // Nothing is pruned, as that could take the shards themselves.
+    let folder = RunStore::at(store).create(suite)?;
+    let journal = folder.journal();
+    let judged = read(folders).and_then(|shards| judge(&shards, &folder));
+    let (mut report, transcripts) = match judged {
+        Ok(report) => (report, Transcripts::Of(&journal)),
+        Err(error) => (Report::invalid(suite, error.to_string()), Transcripts::None),
+    };
+    report.run = Some(folder.name().into());
+    if report.package.is_empty() {
+        let package = |shard: &PathBuf| Some(RunFolder::at(shard).read_report().ok()?.package);
+        report.package = folders.iter().find_map(package).unwrap_or_default();
+    }
+    report.suggest("report", folder.page().display().to_string());
+    report.next.rotate_right(1);
+    folder.save_report(&report, transcripts)?;
+    folder.mark_complete()?;
+    Ok((folder.path().into(), report))
+}
+
+/// All the shards of one run, in order.
+fn read(folders: &[PathBuf]) -> io::Result<Vec<ShardRun>> {
+    let refuse = |why: String| Err(io::Error::other(why));
+    let mut shards: BTreeMap<Shard, ShardRun> = BTreeMap::new();
+    for folder in folders {
+        let (here, folder) = (folder.display(), RunFolder::at(folder));
+        let read =
+            || Ok::<_, io::Error>((ShardNote::read(&folder)?, folder.read_report()?));
+        let (note, report) = match read() {
+            Ok(both) => both,
+            Err(error) => return refuse(format!("can't read the shard in {here}: {error}")),
+        };
+        let shard = note.shard;
+        if let Some(first) = shards.values().next() {
+            let counts = (first.note.shard.count() != shard.count()).then_some("number of shards");
+            if let Some(what) = first.note.identity.difference(&note.identity).or(counts) {
+                let (other, there) = (first.note.shard, first.folder.path().display());
+                return refuse(format!(
+                    "shards {other} and {shard} are of different runs: they differ in their {what} \
+                     ({there} and {here})"
+                ));
+            }
+        }
+        if let Some(first) = shards.insert(shard, ShardRun { folder, note, report }) {
+            let there = first.folder.path().display();
+            return refuse(format!("shard {shard} is there twice: in {there} and {here}"));
+        }
+    }
+    let Some(count) = shards.keys().next().map(|shard| shard.count()) else {
+        return refuse("no shard of this suite has finished".into());
+    };
+    let missing = Shard::all(count).filter(|shard| !shards.contains_key(shard));
+    match &missing.map(String::from).collect::<Vec<_>>()[..] {
+        [] => Ok(shards.into_values().collect()),
+        [one] => refuse(format!("shard {one} is missing")),
+        several => refuse(format!("shards {} are missing", several.join(", "))),
+    }
+}
+
+fn judge(shards: &[ShardRun], folder: &RunFolder) -> io::Result<Report> {
+    let mut cases: Vec<_> = (shards.iter())
+        .flat_map(|ShardRun { note, report, .. }| {
+            note.positions.iter().zip(note.gate.cases.iter().zip(&report.cases))
+        })
+        .collect();
+    cases.sort_by_key(|(position, _)| **position);
+    if !cases.iter().zip(0..).all(|((position, _), expected)| **position == expected) {
+        return Err(io::Error::other("the shards' cases don't add up to the suite's"));
+    }
+    let (cases, described): (Vec<_>, Vec<_>) =
+        cases.into_iter().map(|(_, (case, described))| (case.clone(), described)).unzip();
+    let ShardRun { note: first, report: sample, .. } = &shards[0];
+    let partial = shards.iter().any(|shard| shard.note.filtered);
+    let sharding = Sharding::Merged(first.shard.count());
+    let policy = Policy { sharding, partial, ..first.gate.policy() };
+    let mut gate = Gate::new(cases, first.gate.baselines.clone(), policy);
+    let notes = join_journals(shards, &mut gate, folder)?;
+
+    let mut report = Report::of(&sample.suite, gate.decision());
+    (report.workspace, report.place) = (sample.workspace.clone(), sample.place.clone());
+    (report.package, report.checkout) = (sample.package.clone(), sample.checkout.clone());
+    report.baseline.name.clone_from(&sample.baseline.name);
+    report.candidate.name.clone_from(&sample.candidate.name);
+    report.partial = partial;
+    for (case, described) in report.cases.iter_mut().zip(described) {
+        let result = std::mem::replace(case, described.clone()).result;
+        (case.result, case.evidence) = (result, None);
+    }
+    notes.add_to(&mut report, &folder.journal())?;
+    add_up(shards, &mut report);
+    conclude(shards, &mut report);
+    Ok(report)
+}
+
+/// Shows the gate every trial, and copies each into the merged run's journal.
+fn join_journals(shards: &[ShardRun], gate: &mut Gate, folder: &RunFolder) -> io::Result<TrialNotes> {
+    let Report { suite, baseline, candidate, .. } = &shards[0].report;
+    let names = (baseline.name.as_deref(), candidate.name.as_deref().unwrap_or_default());
+    let header = JournalHeader::new(folder.name(), suite, names.0, names.1);
+    let writer = JournalWriter::create(&folder.journal(), &header)?;
+    let mut notes = TrialNotes::new(gate.cases().len());
+    for ShardRun { folder, note, report } in shards {
+        let damaged = |why: &dyn std::fmt::Display| {
+            io::Error::other(format!("can't use the journal of shard {}: {why}", note.shard))
+        };
+        let journal = folder.open_journal().map_err(|error| damaged(&error))?;
+        if report.run.as_ref() != Some(&journal.header.run) {
+            return Err(damaged(&"it is another run's"));
+        }
+        replay(journal, gate, |entry| {
+            if !note.shard.holds(&entry.trial.case) {
+                return Err(damaged(&"it has a case of another"));
+            }
+            // A trial's folder stays with its shard.
+            entry.trial.folder = None;
+            notes.add(entry.id.case, &entry.trial, writer.append(&entry.trial)?);
+            Ok(true)
+        })?;
+    }
+    writer.flush()?;
+    Ok(notes)
+}
+
+/// Adds what the shards found besides their scores.
+fn add_up(shards: &[ShardRun], report: &mut Report) {
+    for ShardRun { report: own, .. } in shards {
+        report.changes.added.extend_from_slice(&own.changes.added);
+        report.changes.removed.extend_from_slice(&own.changes.removed);
+        report.changes.edited.extend_from_slice(&own.changes.edited);
+        if let Some(departures) = &own.departures {
+            report.departures.get_or_insert_default().extend_from_slice(departures);
+        }
+        report.merged.extend(own.run.clone().map(|id| (id, own.spend.unwrap_or_default())));
+        if let Some(spend) = own.spend {
+            *report.spend.get_or_insert_default() += spend;
+        }
+    }
+    let mut seen = HashSet::new();
+    report.departures.iter_mut().for_each(|all| all.retain(|one| seen.insert(one.to_string())));
+
+    let ShardNote { shard, identity, .. } = &shards[0].note;
+    report.notes.push(format!("merged from {} shards", shard.count()));
+    if identity.sources.is_none() {
+        report.notes.push("the shards ran outside git, so their sources were not compared".into());
+    }
+}
+
+fn conclude(shards: &[ShardRun], report: &mut Report) {
+    let notes = || shards.iter().map(|shard| &shard.note);
+    let stop = |note: &ShardNote| Some(format!("shard {}: {}", note.shard, note.halt.as_ref()?));
+    report.conclude(Circumstances {
+        stops: notes().filter_map(stop).collect(),
+        passes_nothing: report.has_no_pass() && !notes().all(|note| note.allow_no_passes),
+        removed: report.changes.removed.len(),
+        edited: report.changes.edited.len(),
+        ..Circumstances::default()
+    });
+    let (changes, command) = (&report.changes, format!("cargo test {}", shards[0].note.target));
+    if changes.is_out_of_date() || !changes.added.is_empty() || report.verdict == Verdict::Promote {
+        report.suggest_recording(&command);
+    }
+    report.suggest_rerun(&command);
+}
