@@ -4,60 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accept, AcceptUse, Against, CaseResult, Caveat, Group, Reason, Summary};
-
-/// The gate's answer in one word.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    /// The candidate is shown to be better.
-    Promote,
-    /// It is not shown to be worse, nor better. The baseline stays.
-    Hold,
-    /// A regression, a lower score, a critical failure or a broken limit.
-    Reject,
-    /// It could not be measured.
-    #[default]
-    Invalid,
-}
-
-impl Verdict {
-    /// The exit code of a suite that ends this way.
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Self::Promote | Self::Hold => 0,
-            Self::Reject => 101,
-            Self::Invalid => 2,
-        }
-    }
-
-    /// Whether a suite that ends this way passes.
-    pub fn passes(self) -> bool {
-        matches!(self, Self::Promote | Self::Hold)
-    }
-
-    /// The verdict that these reasons add up to. A proven reject outranks an invalid run.
-    pub fn of<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> Self {
-        let rank = |verdict: &Self| match verdict {
-            Self::Hold => 0,
-            Self::Promote => 1,
-            Self::Invalid => 2,
-            Self::Reject => 3,
-        };
-        reasons.into_iter().map(Reason::verdict).max_by_key(rank).unwrap_or(Self::Hold)
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Promote => "promote",
-            Self::Hold => "hold",
-            Self::Reject => "reject",
-            Self::Invalid => "invalid",
-        })
-    }
-}
+use super::{Accept, AcceptUse, Against, CaseResult, Caveat, Group, Reason, Summary, Verdict};
 
 /// The verdict, and all that is known of why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

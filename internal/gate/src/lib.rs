@@ -49,12 +49,14 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod verdict;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
 pub use case::{Against, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally};
 pub use check_id::CheckId;
 pub use conclude::{Circumstances, NewSnapshot, conclude};
-pub use decision::{Decision, Difference, Verdict};
+pub use decision::{Decision, Difference};
+pub use verdict::Verdict;
 pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
 pub use limit::Limit;
 pub use own_errors::OwnErrors;

@@ -157,6 +157,19 @@ impl Reason {
     }
 }
 
+impl Verdict {
+    /// The verdict that these reasons add up to. A proven reject outranks an invalid run.
+    pub fn of<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> Self {
+        let rank = |verdict: &Self| match verdict {
+            Self::Hold => 0,
+            Self::Promote => 1,
+            Self::Invalid => 2,
+            Self::Reject => 3,
+        };
+        reasons.into_iter().map(Reason::verdict).max_by_key(rank).unwrap_or(Self::Hold)
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
