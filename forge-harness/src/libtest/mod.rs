@@ -10,11 +10,6 @@ mod tags;
 
 use std::{env, io, process::ExitCode, sync::Arc};
 
-/// The old path of `capture`, until `session` has left it.
-pub(crate) mod console {
-    pub use crate::capture::{CaptureMode as Output, intercept, release, terminal};
-}
-
 use arguments::CommandLine;
 use forge_harness_core::git::REPOSITORY_VARIABLES;
 use selection::Selection;
@@ -22,7 +17,7 @@ use selection::Selection;
 use crate::{
     capture,
     exit_guard::ExitGuard,
-    session::{self, Request, SnapshotFile},
+    session::{self, RunRequest, SnapshotFile},
     suite::{CrateInfo, Invalid, Package, Settings},
     user_code::install_panic_hook,
 };
@@ -105,7 +100,7 @@ fn select(
 }
 
 /// Whether there is nothing to run. An empty shard does run, since the merge needs its result.
-fn is_idle(request: &Request) -> bool {
+fn is_idle(request: &RunRequest) -> bool {
     request.cases.is_empty() && request.slice.is_none()
 }
 
@@ -119,7 +114,7 @@ fn usage(package: &Package, error: &clap::Error) -> ExitCode {
     101.into()
 }
 
-fn judge(package: &Package, request: Result<Request, Invalid>) -> Report {
+fn judge(package: &Package, request: Result<RunRequest, Invalid>) -> Report {
     let judged = Settings::load(&package.root).and_then(|settings| {
         let request = request?;
         nextest::judge_once(package, || session::run(package, &settings, request))

@@ -13,7 +13,7 @@ use super::{
     tags::{self, TagFilter},
 };
 use crate::{
-    session::{Request, Slice},
+    session::{RunRequest, Slice},
     suite::{Invalid, Package, Suite, SuiteCase},
 };
 
@@ -40,7 +40,7 @@ pub struct Selection {
     /// The selected tests, without `verdict`.
     pub tests: Vec<TestLine>,
     pub filtered_out: usize,
-    pub request: Request,
+    pub request: RunRequest,
 }
 
 impl Selection {
@@ -87,7 +87,7 @@ impl Selection {
                 tests.push(TestLine { name: id.into(), kind: TestKind::Ignored(reason) });
             }
         }
-        let request = Request {
+        let request = RunRequest {
             cases,
             partial,
             slice: slice.filter(|slice| !slice.is_of_nothing()),

@@ -19,9 +19,4 @@ pub use forge_harness_store::journal::{
 };
 pub(crate) use runner::{EarlyStop, Runner};
 
-// Old names, until `session` has left them.
-pub(crate) use {
-    EarlyStop as Halt, ReplaySource as Recording, RunnerContext as Stage, TrialCounts as Needs,
-};
-
 pub use crate::session::{SHARD_NOTE, merge};

@@ -6,7 +6,11 @@ use forge_harness_store::report::Report;
 use super::{config::RunConfig, origin::OpenRun, snapshot_file::WrittenSnapshot};
 
 /// Says where the new snapshot is, why there is none, or how to record one.
-pub fn advise_on_snapshot(report: &mut Report, config: &RunConfig, written: Option<WrittenSnapshot>) {
+pub fn advise_on_snapshot(
+    report: &mut Report,
+    config: &RunConfig,
+    written: Option<WrittenSnapshot>,
+) {
     let package = config.package;
     match written {
         Some(WrittenSnapshot::Accepted(path)) => report.suggest("written", package.show(&path)),

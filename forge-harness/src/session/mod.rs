@@ -22,12 +22,12 @@ mod update;
 mod variants;
 
 use config::RunConfig;
-pub use forge_harness_store::shards::merge;
 use forge_harness_store::report::{CheckoutQuery, Report};
+pub use forge_harness_store::shards::merge;
 use origin::OpenRun;
 use recording::Judged;
 use report::{Extras, FinishedRun};
-pub use request::{RunRequest, RunRequest as Request, Slice};
+pub use request::{RunRequest, Slice};
 use resume::{FileWatcher, Listing};
 use snapshot_file::InstaMode;
 pub use snapshot_file::SnapshotFile;

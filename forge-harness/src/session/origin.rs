@@ -32,11 +32,15 @@ impl OpenRun {
         let (package, settings) = (config.package, &config.settings.run);
         let store = RunStore::of_package(&package.root);
         let place = package.show(store.path());
-        let unusable = |error: io::Error| Invalid(format!("can't keep the run in {place}: {error}"));
+        let unusable =
+            |error: io::Error| Invalid(format!("can't keep the run in {place}: {error}"));
         let unknown = |id| Invalid(format!("there is no run `{id}` of this suite in {place}"));
-        let past = || store.of_suite(package.suite()).into_iter().filter(RunFolder::has_journal).collect();
+        let past =
+            || store.of_suite(package.suite()).into_iter().filter(RunFolder::has_journal).collect();
         let named = |id| {
-            by_prefix(past(), id).map_err(|why| Invalid(why.to_string()))?.ok_or_else(|| unknown(id))
+            by_prefix(past(), id)
+                .map_err(|why| Invalid(why.to_string()))?
+                .ok_or_else(|| unknown(id))
         };
         let (resumed, rescored) = match (settings.resume.as_deref(), settings.rescore.as_deref()) {
             (None, None) => (None, None),

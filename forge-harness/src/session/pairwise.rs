@@ -23,8 +23,13 @@ const MAX_ERRORS_IN_A_ROW: usize = 8;
 const WHY_CHARS: usize = 600;
 
 /// `None` unless `[pairwise]` is set. An error goes into the result, and never fails the run.
-pub fn compare(config: &RunConfig, run: &RunFolder, session: &mut Session) -> Option<PairwiseReport> {
-    let (Session { runner, gate, .. }, settings) = (session, config.settings.run.pairwise.as_ref()?);
+pub fn compare(
+    config: &RunConfig,
+    run: &RunFolder,
+    session: &mut Session,
+) -> Option<PairwiseReport> {
+    let (Session { runner, gate, .. }, settings) =
+        (session, config.settings.run.pairwise.as_ref()?);
     let mut answers = JudgeAnswers::default();
     let ended = if config.agents.baseline.is_none() {
         Err("there is no `#[baseline]` to compare with; a snapshot holds no answers".into())
@@ -58,7 +63,13 @@ struct JudgeAnswers {
 
 impl JudgeAnswers {
     /// Asks about `width` cases at once.
-    async fn collect(&mut self, judge: PairJudge, run: &RunFolder, gate: &Gate, width: usize) -> io::Result<()> {
+    async fn collect(
+        &mut self,
+        judge: PairJudge,
+        run: &RunFolder,
+        gate: &Gate,
+        width: usize,
+    ) -> io::Result<()> {
         let (judge, mut journal) = (Rc::new(judge), run.open_journal()?);
         let (mut pairs, mut asking, mut errors) = (pairs(run, gate)?, JoinSet::new(), 0);
         while errors < MAX_ERRORS_IN_A_ROW {
@@ -86,7 +97,10 @@ impl JudgeAnswers {
 
 /// For each case, each agent's first trial that was measured, if both got to their last answer.
 /// The first is a fair sample, where the best or the worst would not be.
-fn pairs(run: &RunFolder, gate: &Gate) -> io::Result<impl Iterator<Item = (usize, [JournalOffset; 2])>> {
+fn pairs(
+    run: &RunFolder,
+    gate: &Gate,
+) -> io::Result<impl Iterator<Item = (usize, [JournalOffset; 2])>> {
     let mut firsts = vec![[None::<(u32, Option<JournalOffset>)>; 2]; gate.cases().len()];
     for entry in entries(run.open_journal()?, gate) {
         let Entry { id, offset, trial } = entry?;
@@ -100,7 +114,10 @@ fn pairs(run: &RunFolder, gate: &Gate) -> io::Result<impl Iterator<Item = (usize
             *first = Some((id.number, answered.then_some(offset)));
         }
     }
-    Ok(firsts.into_iter().zip(0..).filter_map(|([one, other], at)| Some((at, [one?.1?, other?.1?]))))
+    Ok(firsts
+        .into_iter()
+        .zip(0..)
+        .filter_map(|([one, other], at)| Some((at, [one?.1?, other?.1?]))))
 }
 
 struct PairJudge {
@@ -111,7 +128,11 @@ struct PairJudge {
 }
 
 impl PairJudge {
-    async fn compare(&self, id: Arc<str>, [baseline, candidate]: [Vec<Message>; 2]) -> Result<PairwiseCase, String> {
+    async fn compare(
+        &self,
+        id: Arc<str>,
+        [baseline, candidate]: [Vec<Message>; 2],
+    ) -> Result<PairwiseCase, String> {
         let asking = self.judge.compare(&self.rubric, &baseline, &candidate);
         let asking = tokio::time::timeout(self.timeout, asking);
         match self.scope.aside(CallPurpose::Judge).enter(asking).await {

@@ -47,7 +47,11 @@ pub fn record(config: &RunConfig, session: &mut Session) -> Result<Judged, Early
     Ok(Judged { decision, snapshot: snapshot.filter(|new| old != Some(new)) })
 }
 
-fn update_due(config: &RunConfig, session: &Session, decision: &Decision) -> Option<SnapshotUpdate> {
+fn update_due(
+    config: &RunConfig,
+    session: &Session,
+    decision: &Decision,
+) -> Option<SnapshotUpdate> {
     let harmless = |reason: &Reason| reason.verdict().passes() || *reason == Reason::NoBaseline;
     let sound = decision.measured == decision.cases.len() && decision.reasons.iter().all(harmless);
     if !config.can_record() || !sound {
@@ -68,5 +72,6 @@ fn update_due(config: &RunConfig, session: &Session, decision: &Decision) -> Opt
     }
     // A steady agent's promotion is cheap to record. A noisy one's waits until the user asks.
     let cheap = old.steady && session.gate.is_steady();
-    (decision.verdict == Verdict::Promote && cheap).then(|| SnapshotUpdate::of_promotion(&session.gate))
+    (decision.verdict == Verdict::Promote && cheap)
+        .then(|| SnapshotUpdate::of_promotion(&session.gate))
 }

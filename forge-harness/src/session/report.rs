@@ -14,8 +14,8 @@ use forge_harness_store::{
 };
 
 use super::{
-    config::RunConfig,
     advice::{advise_on_snapshot, is_all_measured, suggest_runs},
+    config::RunConfig,
     origin::{OpenRun, Origin},
     place,
     recording::Judged,
@@ -109,7 +109,8 @@ impl FinishedRun {
             (report.shard, report.partial, report.difference) = (Some(slice.shard), true, None);
             report.suggest("merge", "forge-harness merge <the folders of all shards>".into());
         }
-        if let Err(error) = run.folder.save_report(&report, Transcripts::Of(&run.folder.journal())) {
+        if let Err(error) = run.folder.save_report(&report, Transcripts::Of(&run.folder.journal()))
+        {
             report.invalidate(format!("can't write the report: {error}"));
         }
         report
@@ -141,7 +142,12 @@ fn describe(report: &mut Report, config: &RunConfig, run: &OpenRun, calls: &RunC
 }
 
 /// Writes the run's snapshot, unless it passes nothing.
-fn leave_snapshot(config: &RunConfig, run: &OpenRun, snapshot: Option<Snapshot>, facts: &mut Circumstances) -> Option<WrittenSnapshot> {
+fn leave_snapshot(
+    config: &RunConfig,
+    run: &OpenRun,
+    snapshot: Option<Snapshot>,
+    facts: &mut Circumstances,
+) -> Option<WrittenSnapshot> {
     let file = SnapshotFile::of(config.package);
     (facts.recording_requested, facts.ci) = (config.insta.record_all, config.insta.ci);
     // `cargo insta test --accept` takes whatever is pending, even after a reject.

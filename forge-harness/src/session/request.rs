@@ -51,7 +51,12 @@ impl Slice {
         };
         let shard = text.to_string_lossy().parse();
         let shard = shard.map_err(|error: ShardError| Invalid(format!("FORGE_SHARD: {error}")))?;
-        Ok(Some(Self { shard, positions: Vec::new(), suite_cases: 0, suite_digest: Digest::default() }))
+        Ok(Some(Self {
+            shard,
+            positions: Vec::new(),
+            suite_cases: 0,
+            suite_digest: Digest::default(),
+        }))
     }
 
     /// Takes note of the suite's next case, and says whether it is in the slice.

@@ -28,7 +28,11 @@ pub fn recorded_trials(run: &RunFolder, gate: &Gate) -> io::Result<(ReplaySource
 }
 
 /// Scores the trials again, and leaves the session with the gate that decides.
-pub fn rescore(config: &RunConfig, session: &mut Session, trials: Vec<Planned>) -> Result<(), EarlyStop> {
+pub fn rescore(
+    config: &RunConfig,
+    session: &mut Session,
+    trials: Vec<Planned>,
+) -> Result<(), EarlyStop> {
     let Session { runner, gate, notes } = session;
     let mut one_round =
         config.gate(Policy { reruns: false, rounds: None, ..config.settings.gate.clone() });

@@ -49,7 +49,12 @@ pub fn identify(config: &RunConfig) -> Result<Option<ShardIdentity>, Invalid> {
 }
 
 /// The note for the merge, if the run is a shard. `halt` is why it stopped early.
-pub fn note(config: &RunConfig, identity: ShardIdentity, gate: &Gate, halt: Option<String>) -> Option<ShardNote> {
+pub fn note(
+    config: &RunConfig,
+    identity: ShardIdentity,
+    gate: &Gate,
+    halt: Option<String>,
+) -> Option<ShardNote> {
     let slice = config.request.slice.as_ref()?;
     Some(ShardNote {
         format: Format,

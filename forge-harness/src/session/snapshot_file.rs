@@ -8,7 +8,10 @@ use std::{
 };
 
 use forge_harness_core::whole_file;
-use forge_harness_store::{run::{PendingSnapshot, RunFolder}, snapshot::{ParseError, Snapshot, read_if_there}};
+use forge_harness_store::{
+    run::{PendingSnapshot, RunFolder},
+    snapshot::{ParseError, Snapshot, read_if_there},
+};
 
 use crate::{
     suite::{Invalid, Package},
@@ -112,7 +115,12 @@ impl<'a> SnapshotFile<'a> {
         self.path.with_extension("snap.new")
     }
 
-    pub fn write(&self, snapshot: &Snapshot, mode: InstaMode, run: &RunFolder) -> io::Result<WrittenSnapshot> {
+    pub fn write(
+        &self,
+        snapshot: &Snapshot,
+        mode: InstaMode,
+        run: &RunFolder,
+    ) -> io::Result<WrittenSnapshot> {
         let compiled = self.package.compiled;
         let pending = PendingSnapshot::new(compiled.name, compiled.file, snapshot, &self.path)?;
         let with_run = pending.write(run.path())?;
@@ -125,11 +133,12 @@ impl<'a> SnapshotFile<'a> {
             Destination::InPlace if self.package.root != Path::new(compiled.manifest_dir) => {
                 replace(self.path.clone(), pending.text()).map(WrittenSnapshot::Accepted)
             }
-            Destination::InPlace => {
-                replace(self.path.clone(), &self.assert(snapshot, run.path())?).map(WrittenSnapshot::Accepted)
-            }
+            Destination::InPlace => replace(self.path.clone(), &self.assert(snapshot, run.path())?)
+                .map(WrittenSnapshot::Accepted),
             // Not through insta, which writes a pending snapshot only when it fails the test.
-            Destination::Pending => replace(self.pending(), pending.text()).map(WrittenSnapshot::Pending),
+            Destination::Pending => {
+                replace(self.pending(), pending.text()).map(WrittenSnapshot::Pending)
+            }
             Destination::RunFolder => Ok(WrittenSnapshot::WithRun(with_run)),
         }
     }

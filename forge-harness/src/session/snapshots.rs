@@ -27,7 +27,11 @@ pub struct Snapshots {
 }
 
 impl Snapshots {
-    pub fn read(package: &Package, settings: &Settings, request: &RunRequest) -> Result<Self, Invalid> {
+    pub fn read(
+        package: &Package,
+        settings: &Settings,
+        request: &RunRequest,
+    ) -> Result<Self, Invalid> {
         let base = match &settings.base {
             Some(base) => SnapshotFile::at(package, base.folder.join("base.snap")).read()?,
             None => None,
@@ -38,7 +42,8 @@ impl Snapshots {
         let digest = files.map(ToString::to_string).fold(Digest::default(), Digest::and);
         if let (Some(own), Some(base)) = (&mut own, &base) {
             // A change can't make a case look new by deleting its line.
-            for (id, line) in request.cases.iter().filter_map(|it| base.cases.get_key_value(&it.id)) {
+            for (id, line) in request.cases.iter().filter_map(|it| base.cases.get_key_value(&it.id))
+            {
                 own.cases.entry(id.clone()).or_insert_with(|| line.clone());
             }
         }
@@ -70,7 +75,8 @@ impl Snapshots {
         let mut changes = Vec::from_iter((!self.has_file).then_some(BarChange::SnapshotDeleted));
         changes.extend(removed.into_iter().map(|case| BarChange::Removed { case }));
         changes.extend(edited.into_iter().map(|(case, edit)| BarChange::Edited { case, edit }));
-        changes.extend(added.into_iter().filter(fails).map(|case| BarChange::KnownFailure { case }));
+        changes
+            .extend(added.into_iter().filter(fails).map(|case| BarChange::KnownFailure { case }));
 
         let pairs = base.cases.iter().filter_map(|(id, old)| {
             Some((id, old.candidate.mean, own.cases.get(id)?.candidate.mean))

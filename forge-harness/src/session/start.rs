@@ -29,7 +29,10 @@ pub const CONCURRENCY: usize = 16;
 pub enum Start {
     Fresh,
     /// The gate has seen the trials that were finished, and `estimate` has counted them.
-    Resumed { recheck: Box<Recheck>, estimate: Estimate },
+    Resumed {
+        recheck: Box<Recheck>,
+        estimate: Estimate,
+    },
     /// These trials of an earlier run are to be scored again.
     Rescoring(Vec<Planned>),
 }

@@ -11,7 +11,12 @@ use crate::{
 };
 
 /// Adds each variant's report to `reports`, so that those that finished outlast a stop.
-pub fn run_all(config: &RunConfig, run: &OpenRun, session: &mut Session, reports: &mut Vec<VariantReport>) -> Result<(), EarlyStop> {
+pub fn run_all(
+    config: &RunConfig,
+    run: &OpenRun,
+    session: &mut Session,
+    reports: &mut Vec<VariantReport>,
+) -> Result<(), EarlyStop> {
     for variant in Agents::variants() {
         let mut gate = tallying_gate(session.gate.cases(), config.settings.gate.rounds);
         if run.is_resumed() {
@@ -26,13 +31,21 @@ pub fn run_all(config: &RunConfig, run: &OpenRun, session: &mut Session, reports
 
 /// A gate that only plans whole rounds and adds them up.
 fn tallying_gate(cases: &[CaseInfo], rounds: Option<u32>) -> Gate {
-    let unmarked =
-        |case: &CaseInfo| CaseInfo { critical: false, must_pass: false, stored: None, ..case.clone() };
+    let unmarked = |case: &CaseInfo| CaseInfo {
+        critical: false,
+        must_pass: false,
+        stored: None,
+        ..case.clone()
+    };
     let policy = Policy { rounds, reruns: rounds.is_some(), ..Policy::default() };
     Gate::new(cases.iter().map(unmarked).collect(), Baselines::default(), policy)
 }
 
-fn run_one(variant: &'static AgentFn, mut gate: Gate, runner: &mut Runner) -> Result<VariantReport, EarlyStop> {
+fn run_one(
+    variant: &'static AgentFn,
+    mut gate: Gate,
+    runner: &mut Runner,
+) -> Result<VariantReport, EarlyStop> {
     // Its model calls are kept apart, so that one variant's bad key does not stop the next.
     let calls = RunContext::new(runner.calls().settings().clone());
     calls.resume(runner.calls().spend());

@@ -18,9 +18,6 @@ pub use settings::Settings;
 
 use crate::user_code::catch;
 
-// Old names, until `session` has left them.
-pub use SuiteCase as Case;
-
 /// Why a suite can't be judged: what is wrong, where, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

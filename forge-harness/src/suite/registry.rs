@@ -12,9 +12,6 @@ use crate::{
     user_code::{UserCall, UserCodeError},
 };
 
-// Old names, until `session` has left them.
-pub use {SourceLocation as Source, TaskBody as Body};
-
 /// Where an item is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SourceLocation {

@@ -30,9 +30,6 @@ use crate::{
     user_code::{UserCall, catch_async},
 };
 
-// Old names, until `session` has left them.
-pub use crate::user_code::{UserCodeError as Fault, catch};
-
 /// One agent on one case, once. A task uses it to ask the agent and to record checks, and never
 /// learns which agent it is talking to.
 ///

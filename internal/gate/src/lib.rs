@@ -56,7 +56,6 @@ pub use case::{Against, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredChe
 pub use check_id::CheckId;
 pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference};
-pub use verdict::Verdict;
 pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
 pub use limit::Limit;
 pub use own_errors::OwnErrors;
@@ -71,6 +70,7 @@ pub use terms::GateInputs;
 pub use trial::{
     CheckScore, Grade, Measurement, Planned, Purpose, Scores, Side, TrialEnding, TrialId,
 };
+pub use verdict::Verdict;
 
 // Old names, to be deleted with their last use.
 pub use self::{

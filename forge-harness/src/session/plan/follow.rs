@@ -1,8 +1,20 @@
 //! The test binary's side of the protocol.
 
-use std::{collections::HashMap, env, error::Error, ffi::OsString, num::NonZeroUsize, path::{Path, PathBuf}, process::ExitCode, sync::Arc};
+use std::{
+    collections::HashMap,
+    env,
+    error::Error,
+    ffi::OsString,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
 
-use forge_harness_agent::{__private::{CacheMode, CacheOwner, CallSettings, RunContext}, ProviderErrorKind, Spec};
+use forge_harness_agent::{
+    __private::{CacheMode, CacheOwner, CallSettings, RunContext},
+    ProviderErrorKind, Spec,
+};
 use forge_harness_core::{Format, Spend, whole_file};
 use forge_harness_gate::{Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict};
 use forge_harness_store::{
@@ -37,8 +49,8 @@ pub fn follow(package: &Package) -> Option<ExitCode> {
 type Done = Result<(), Box<dyn Error>>;
 
 fn carry_out(package: &Package, path: &Path) -> Done {
-    let plan: Plan =
-        whole_file::read_json(path).map_err(|error| format!("can't read the plan {}: {error}", path.display()))?;
+    let plan: Plan = whole_file::read_json(path)
+        .map_err(|error| format!("can't read the plan {}: {error}", path.display()))?;
     let settings = Settings::load(&package.root)?;
     let cases = match &plan.work {
         Work::Variables => Vec::new(),
@@ -50,7 +62,8 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     let batch = Batch { package, settings: &settings, folder: &folder, agents, cases: &cases };
     match plan.work {
         Work::Describe => {
-            let row = |case: &Arc<SuiteCase>| case.row.as_ref().map_or(Ok(Value::Null), |r| r.parse());
+            let row =
+                |case: &Arc<SuiteCase>| case.row.as_ref().map_or(Ok(Value::Null), |r| r.parse());
             let description = Description {
                 format: Format,
                 spec: own_spec,
@@ -133,7 +146,8 @@ impl Batch<'_> {
         let calls = RunContext::new(limits);
         calls.resume(spent);
         let baseline = agents.baseline.map(|agent| agent.name);
-        let mut header = JournalHeader::new("plan", package.suite(), baseline, agents.candidate.name);
+        let mut header =
+            JournalHeader::new("plan", package.suite(), baseline, agents.candidate.name);
         header.inputs = config::inputs(cases, spec.as_ref(), &settings.gate, false)?;
         let context = RunnerContext {
             cases: cases.into(),
@@ -180,5 +194,7 @@ fn snapshot(
     update.plan(&mut gate);
     let agents = Agents { baseline: None, ..agents };
     let made = update.apply(None, &gate, (cases, &notes.observed), agents, Verdict::Promote);
-        Ok(made.filter(|_| gate.is_finished()).ok_or("the journals lack trials that a snapshot needs")?)
+    Ok(made
+        .filter(|_| gate.is_finished())
+        .ok_or("the journals lack trials that a snapshot needs")?)
 }

@@ -6,7 +6,12 @@
 mod follow;
 mod question;
 
-use std::{collections::HashSet, io, path::{Path, PathBuf}, sync::Arc};
+use std::{
+    collections::HashSet,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 pub(crate) use follow::follow;
 use forge_harness_agent::__private::CallSettings;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     suite::{
         SuiteCase,
-        registry::{TaskBody, SourceLocation, TaskFn},
+        registry::{SourceLocation, TaskBody, TaskFn},
     },
     user_code::UserCodeError,
 };

@@ -39,7 +39,7 @@ impl Listing {
     pub fn files(&self) -> BTreeMap<String, bool> {
         let excluded = GENERATED.map(|name| format!(" -x {name}")).concat();
         let words = format!("ls-files -z -t -c -o --exclude-standard{excluded}");
-let ask = || Git::at(&self.top).run(&words, &[]).ok();
+        let ask = || Git::at(&self.top).run(&words, &[]).ok();
         let listed = self.top.join(".git").exists().then(ask).flatten();
         let mut paths: Vec<_> = self.package.ancestors().map(|it| it.join(".env")).collect();
         paths.retain(|path| path.is_file());

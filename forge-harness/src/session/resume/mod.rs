@@ -45,7 +45,12 @@ pub fn mismatch(earlier: &JournalHeader, now: RunInputs) -> Option<&'static str>
 
 /// Shows `gate` and `notes` the run's finished trials. Those that ended in an error are dropped from
 /// the journal, and so run again.
-pub fn resume(config: &RunConfig, run: &RunFolder, gate: &mut Gate, notes: &mut TrialNotes) -> io::Result<Resumed> {
+pub fn resume(
+    config: &RunConfig,
+    run: &RunFolder,
+    gate: &mut Gate,
+    notes: &mut TrialNotes,
+) -> io::Result<Resumed> {
     let earlier = run.open_journal()?;
     if let Some(why) = mismatch(&earlier.header, config.inputs) {
         return Err(io::Error::other(format!("{why}; run it afresh, without FORGE_RESUME")));

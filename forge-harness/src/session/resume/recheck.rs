@@ -1,9 +1,15 @@
 //! Tests whether a change has affected the agent: the finished trials are run again on the cached
 //! replies, at no cost, and have to make the same requests and give the same answers.
 
-use std::{collections::{BTreeMap, HashSet}, fs};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs,
+};
 
-use forge_harness_agent::{__private::{CacheMode, RunContext}, ProviderErrorKind};
+use forge_harness_agent::{
+    __private::{CacheMode, RunContext},
+    ProviderErrorKind,
+};
 use forge_harness_core::Digest;
 use forge_harness_gate::{Measurement, Planned, Purpose, TrialId};
 use forge_harness_store::{
@@ -68,7 +74,8 @@ impl Recheck {
     pub(super) fn new(changes: FileChanges, config: &RunConfig) -> Self {
         let cache = config.settings.run.calls(&config.package.root).cache;
         let filled = fs::read_dir(&cache.dir).is_ok_and(|mut files| files.next().is_some());
-        let (has_cache, forced) = (filled && cache.mode != CacheMode::Off, config.settings.resume_anyway);
+        let (has_cache, forced) =
+            (filled && cache.mode != CacheMode::Off, config.settings.resume_anyway);
         Self { changes, forced, has_cache, trials: BTreeMap::new(), unseen: false }
     }
 
@@ -83,7 +90,9 @@ impl Recheck {
     /// Refuses to go on with an agent that has changed. If the user forced it, returns a note instead.
     pub fn confirm(&self, runner: &mut Runner) -> Result<Option<String>, EarlyStop> {
         match self.change() {
-            Some(change) if self.forced => Ok(Some(format!("this run was resumed although {change}"))),
+            Some(change) if self.forced => {
+                Ok(Some(format!("this run was resumed although {change}")))
+            }
             Some(_) if !self.trials.is_empty() => {
                 self.judge(self.run_again(runner)?).map(|()| None).map_err(EarlyStop::Changed)
             }
@@ -135,7 +144,10 @@ impl Recheck {
         // An agent that calls a model by itself is stopped at once.
         (settings.cache.mode, settings.budget.calls) = (CacheMode::Replay, Some(0));
         let calls = RunContext::new(settings);
-        let journal = JournalWriter::create(&RunFolder::at(folder.path()).journal(), &JournalHeader::new("", "", None, ""))?;
+        let journal = JournalWriter::create(
+            &RunFolder::at(folder.path()).journal(),
+            &JournalHeader::new("", "", None, ""),
+        )?;
         runner.restage(|context| RunnerContext {
             calls: calls.clone(),
             journal: journal.into(),

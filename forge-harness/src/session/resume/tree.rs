@@ -74,18 +74,16 @@ pub struct FileWatcher {
 
 impl FileWatcher {
     /// `own` are the files that the run is known to write.
-    pub fn start(
-        listing: Listing,
-        run: &RunFolder,
-        own: HashSet<String>,
-    ) -> io::Result<Self> {
+    pub fn start(listing: Listing, run: &RunFolder, own: HashSet<String>) -> io::Result<Self> {
         let ((stop, stopping), (running, stopped)) = (mpsc::channel(), mpsc::channel());
         let (path, started) = (note_in(run), SystemTime::now());
         thread::Builder::new().name("forge-files".into()).spawn(move || {
-            let delay = if listing.top.join(".git").exists() { DELAY_BEFORE_GIT } else { Duration::ZERO };
+            let delay =
+                if listing.top.join(".git").exists() { DELAY_BEFORE_GIT } else { Duration::ZERO };
             if stopping.recv_timeout(delay) != Err(RecvTimeoutError::Disconnected) {
                 // Without the note, resuming goes by the files' times.
-                let _ = FileList::read(&listing, started, &own).watch(&listing.top, &path, &stopping);
+                let _ =
+                    FileList::read(&listing, started, &own).watch(&listing.top, &path, &stopping);
             }
             drop::<Sender<()>>(running);
         })?;
@@ -111,7 +109,10 @@ impl FileList {
                 _ => Writes::Never,
             };
             let content = Digest::of(content);
-            Some((name, ListedFile { content, tracked, written, stamp: Some(Digest::of_stamp(&file)) }))
+            Some((
+                name,
+                ListedFile { content, tracked, written, stamp: Some(Digest::of_stamp(&file)) },
+            ))
         });
         Self { variables: variables_digest(), files: files.collect() }
     }
@@ -135,8 +136,7 @@ impl FileList {
     /// Notes which files were written since the last scan, and returns whether any were.
     fn scan(&mut self, top: &Path) -> bool {
         let mut news = false;
-        for (name, noted) in self.files.iter_mut().filter(|it| it.1.written != Writes::Repeatedly)
-        {
+        for (name, noted) in self.files.iter_mut().filter(|it| it.1.written != Writes::Repeatedly) {
             let stamp = fs::metadata(top.join(name)).ok().map(|file| Digest::of_stamp(&file));
             if stamp != noted.stamp {
                 let again = noted.written == Writes::Once;

@@ -1,13 +1,21 @@
 //! The one verdict of a sharded run. It needs the shards' folders, and no test binary.
 
-use std::{collections::{BTreeMap, HashSet}, io, path::{Path, PathBuf}};
+use std::{
+    collections::{BTreeMap, HashSet},
+    io,
+    path::{Path, PathBuf},
+};
 
 use forge_harness_gate::{Circumstances, Gate, Policy, Shard, Sharding, Verdict};
 
 use super::ShardNote;
-use crate::{journal::{JournalHeader, JournalWriter}, report::{Report}, view::html::Transcripts, run::{RunFolder, RunStore}, trials::{TrialNotes, replay}};
-
-
+use crate::{
+    journal::{JournalHeader, JournalWriter},
+    report::Report,
+    run::{RunFolder, RunStore},
+    trials::{TrialNotes, replay},
+    view::html::Transcripts,
+};
 
 /// One shard's run.
 struct ShardRun {
@@ -47,8 +55,7 @@ fn read(folders: &[PathBuf]) -> io::Result<Vec<ShardRun>> {
     let mut shards: BTreeMap<Shard, ShardRun> = BTreeMap::new();
     for folder in folders {
         let (here, folder) = (folder.display(), RunFolder::at(folder));
-        let read =
-            || Ok::<_, io::Error>((ShardNote::read(&folder)?, folder.read_report()?));
+        let read = || Ok::<_, io::Error>((ShardNote::read(&folder)?, folder.read_report()?));
         let (note, report) = match read() {
             Ok(both) => both,
             Err(error) => return refuse(format!("can't read the shard in {here}: {error}")),
@@ -116,7 +123,11 @@ fn judge(shards: &[ShardRun], folder: &RunFolder) -> io::Result<Report> {
 }
 
 /// Shows the gate every trial, and copies each into the merged run's journal.
-fn join_journals(shards: &[ShardRun], gate: &mut Gate, folder: &RunFolder) -> io::Result<TrialNotes> {
+fn join_journals(
+    shards: &[ShardRun],
+    gate: &mut Gate,
+    folder: &RunFolder,
+) -> io::Result<TrialNotes> {
     let Report { suite, baseline, candidate, .. } = &shards[0].report;
     let names = (baseline.name.as_deref(), candidate.name.as_deref().unwrap_or_default());
     let header = JournalHeader::new(folder.name(), suite, names.0, names.1);

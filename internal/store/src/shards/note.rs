@@ -1,7 +1,7 @@
 use std::io;
 
 use forge_harness_core::{Digest, Format, whole_file};
-use forge_harness_gate::{Shard, GateInputs};
+use forge_harness_gate::{GateInputs, Shard};
 use serde::{Deserialize, Serialize};
 
 use crate::run::RunFolder;

@@ -5,9 +5,7 @@ use std::mem;
 use forge_harness_core::redact;
 use forge_harness_gate::{Circumstances, Verdict, conclude};
 
-use crate::{report::Report, escape};
-
-
+use crate::{escape, report::Report};
 
 impl Report {
     /// Has the gate [`conclude`] the run. Nothing else changes a report's verdict.

@@ -3,9 +3,12 @@ use std::{io, path::Path};
 use forge_harness_gate::{Finding, Side};
 
 use super::passes::Requirements;
-use crate::{journal::{Journal, JournalOffset, TrialRecord}, report::{MAX_CASES_WITH_EVIDENCE, EvidenceCollector, Report}, escape::clip, snapshot::{ObservedCase, Snapshot}};
-
-
+use crate::{
+    escape::clip,
+    journal::{Journal, JournalOffset, TrialRecord},
+    report::{EvidenceCollector, MAX_CASES_WITH_EVIDENCE, Report},
+    snapshot::{ObservedCase, Snapshot},
+};
 
 /// What the snapshot and the report need of a run's trials, besides the scores that the gate keeps.
 pub struct TrialNotes {

@@ -21,7 +21,8 @@ pub fn entries(journal: Journal, gate: &Gate) -> impl Iterator<Item = io::Result
     let positions: HashMap<Arc<str>, usize> =
         gate.cases().iter().map(|case| case.id.clone()).zip(0..).collect();
     let locate = move |(offset, trial): (JournalOffset, TrialRecord)| {
-        let id = TrialId { case: *positions.get(&trial.case)?, side: trial.side, number: trial.number };
+        let id =
+            TrialId { case: *positions.get(&trial.case)?, side: trial.side, number: trial.number };
         Some(Entry { id, offset, trial })
     };
     journal.filter_map(move |line| line.map(&locate).transpose())
