@@ -1,12 +1,14 @@
 use std::{
     env, fs,
     path::{Path, PathBuf},
+    process,
+    sync::Once,
 };
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Command, Suite};
+use crate::{Command, Suite, checkout};
 
 /// A user's repo, outside the checkout. It is removed when dropped.
 pub struct Repo {
@@ -29,6 +31,9 @@ impl Repo {
 
     /// Real cargo, with these words: `test -- --list`, `insta accept`, `nextest run`.
     pub fn cargo(&self, words: &str) -> Command {
+        if words.starts_with("insta") {
+            fetch_for_all_platforms();
+        }
         Command::cargo(self.root()).args(words)
     }
 
@@ -127,4 +132,14 @@ impl Repo {
     fn suite(&self) -> &(Suite, PathBuf) {
         self.suite.as_ref().expect("an empty repo has no suite; use `cargo`")
     }
+}
+
+/// cargo-insta runs `cargo metadata`, which reads the crates of every platform. The repos' cargo is
+/// offline, and building the tests has fetched only this platform's.
+fn fetch_for_all_platforms() {
+    static FETCHED: Once = Once::new();
+    FETCHED.call_once(|| {
+        let mut cargo = process::Command::new(env!("CARGO"));
+        cargo.args(["fetch", "--quiet", "--locked"]).current_dir(checkout()).status().unwrap();
+    });
 }
