@@ -74,7 +74,7 @@ impl Trial {
             }
             mem::replace(&mut log.phase, Phase::Scoring)
         };
-        let checks = catch(|| score::checks(scorer, reply));
+        let checks = crate::user_code::catch(|| score::checks(scorer, reply));
         let mut log = self.context().log();
         log.phase = phase;
         let checks = match checks {
