@@ -1,7 +1,11 @@
 //! The `forge-harness` command: all that happens around runs.
 
 mod commands;
+mod driver;
 mod exit;
+mod improve;
+#[cfg(feature = "team")]
+mod mcp;
 mod output;
 #[cfg(feature = "team")]
 mod stop;

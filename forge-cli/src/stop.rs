@@ -1,4 +1,4 @@
-//! How a command that runs until it is stopped learns that it is.
+//! The signals that stop a long-running command.
 
 use anyhow::Result;
 

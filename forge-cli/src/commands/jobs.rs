@@ -5,7 +5,6 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness_cli::improve::dollars;
 use forge_harness_store::{escape, loops::LoopLimits, view::table};
 use forge_harness_team::{
     database::{Database, DatabaseArgs},
@@ -18,7 +17,10 @@ use forge_harness_team::{
 use serde::Serialize;
 
 use super::history::to_json;
-use crate::exit::{self, Exit};
+use crate::{
+    exit::{self, Exit},
+    improve::dollars,
+};
 
 /// Queue improve loops for the workers, and list, cancel and retry them
 #[derive(clap::Args)]

@@ -1,9 +1,11 @@
 use std::{env, path::PathBuf};
 
 use anyhow::{Context, Result};
-use forge_harness_cli::mcp::{Options, serve};
 
-use crate::exit::Exit;
+use crate::{
+    exit::Exit,
+    mcp::{McpOptions, serve},
+};
 
 /// Let a coding agent run suites and edit specs, without the answers: an MCP server on stdio
 #[derive(clap::Args)]
@@ -12,7 +14,7 @@ pub struct Args {
     #[arg(default_value = ".")]
     folder: PathBuf,
     #[command(flatten)]
-    options: Options,
+    options: McpOptions,
 }
 
 pub fn run(Args { folder, options }: Args) -> Result<Exit> {

@@ -7,16 +7,16 @@ use crate::exit::{self, Exit};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: ModelsCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ModelsCommand {
     /// Download the pinned models and ONNX Runtime, and print each model's folder
     Pull {
         /// A verifier, the embedder that memory needs, or all three
-        #[arg(value_enum, default_value_t = Models::All)]
-        models: Models,
+        #[arg(value_enum, default_value_t = ModelChoice::All)]
+        models: ModelChoice,
         /// Take a verifier's int8 file in place of the full one
         #[arg(long)]
         quantized: bool,
@@ -24,7 +24,7 @@ enum Action {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Models {
+enum ModelChoice {
     ToolCall,
     FinalResponse,
     Embedder,
@@ -32,17 +32,17 @@ enum Models {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let Action::Pull { models, quantized } = args.action;
+    let ModelsCommand::Pull { models, quantized } = args.action;
     let families: &[Family] = match models {
-        Models::ToolCall => &[Family::ToolCall],
-        Models::FinalResponse => &[Family::FinalResponse],
-        Models::Embedder => &[],
-        Models::All => &Family::ALL,
+        ModelChoice::ToolCall => &[Family::ToolCall],
+        ModelChoice::FinalResponse => &[Family::FinalResponse],
+        ModelChoice::Embedder => &[],
+        ModelChoice::All => &Family::ALL,
     };
     let precision = if quantized { Precision::Quantized } else { Precision::Full };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut folders = Vec::new();
-    if matches!(models, Models::Embedder | Models::All) {
+    if matches!(models, ModelChoice::Embedder | ModelChoice::All) {
         folders.push(runtime.block_on(pull_model(&Source::minilm()))?);
     }
     folders.extend(runtime.block_on(pull(families, precision))?);

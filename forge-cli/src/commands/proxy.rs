@@ -1,7 +1,7 @@
 use std::{env, fs, net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use forge_harness::agent::{
+use forge_harness_agent::{
     Provider,
     proxy::{Standalone, Upstream},
     rules::{Guard, Rules},

@@ -1,7 +1,6 @@
 use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
-use forge_harness_cli::improve::{Assignment, Options};
 use forge_harness_team::{
     database::DatabaseArgs,
     fleet::{self, FleetWorker, JobOptions, LoopSetup, PlainName, Until, WorkerConfig},
@@ -9,7 +8,11 @@ use forge_harness_team::{
 };
 use tokio::sync::watch;
 
-use crate::{exit::Exit, stop};
+use crate::{
+    exit::Exit,
+    improve::{Assignment, LoopOptions},
+    stop,
+};
 
 /// Take queued jobs, run their improve loops, and push their branches
 #[derive(clap::Args)]
@@ -68,17 +71,17 @@ fn run_loop(setup: LoopSetup, checkpoint: fn() -> Result<()>) -> Result<String> 
         .carry_out(checkpoint)
 }
 
-fn improve_options(options: JobOptions) -> Options {
+fn improve_options(options: JobOptions) -> LoopOptions {
     let JobOptions { package, suite: test, features, target_dir, proposer_model, proposer_command } =
         options;
-    Options {
+    LoopOptions {
         package,
         test,
         features,
         target_dir,
         proposer_model,
         proposer_command,
-        ..Options::default()
+        ..LoopOptions::default()
     }
 }
 

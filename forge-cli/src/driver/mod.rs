@@ -1,1 +1,20 @@
-//! Finds, builds and runs a suite.
+//! Finds, builds and runs a suite, for `improve`, the MCP server and the GitHub Action.
+//!
+//! | to | use |
+//! |---|---|
+//! | find the suites of a checkout | [`SuiteTarget`] |
+//! | find the suites of a commit, without checking it out | [`CommitTree`] |
+//! | get a suite as it is at a commit, with a target folder of its own | [`Worktree`] |
+//! | build a suite, and have it follow a [plan](forge_harness::plan) | [`TestBinary`] |
+//! | run a suite as a user would | [`cargo::test`] |
+
+mod binary;
+pub mod cargo;
+mod committed;
+mod suite;
+mod worktree;
+
+pub use binary::{BuildError, TestBinary};
+pub use committed::{CommitTree, CommittedSuite, git_with_input, is_cargo_name};
+pub use suite::SuiteTarget;
+pub use worktree::{OUTPUT_FOLDERS, Worktree};

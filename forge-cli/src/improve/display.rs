@@ -1,25 +1,28 @@
-//! What a loop says: as it goes, in its commits, and at its end.
+//! The text of a loop: its progress, its commit messages and its summary.
 
 use std::{
+    fmt::Display,
     io::{self, Write},
     path::Path,
     time::Duration,
 };
 
-use forge_harness_gate::{Decision, Policy};
-use forge_harness_store::{loops::Spending as Ledger, report::inert};
+use forge_harness_gate::{Decision, Policy, proposal::ProposalGate};
+use forge_harness_store::{
+    escape,
+    loops::{CommitScores, History, Iteration, IterationResult, Spending},
+};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Fate, History, Iteration, Scores, climb::ITERATIONS, referee::Referee};
-
-/// The usual trials of a probe, and of a gate that promotes for each visible case.
+/// For estimates: how many trials a probe usually takes.
 const PROBE_TRIALS: usize = 5;
+/// For estimates: how many trials of each visible case a promotion usually takes.
 const GATE_TRIALS: usize = 5;
 
-/// A line that a terminal shows below all others: what is going on, and what was spent.
-pub struct Live(ProgressBar);
+/// The terminal's last line, which shows the current step and the cost so far.
+pub struct StatusLine(ProgressBar);
 
-impl Live {
+impl StatusLine {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{spinner} {prefix} | {wide_msg}");
         let bar = ProgressBar::new_spinner().with_style(style.expect("the template is fixed"));
@@ -27,72 +30,72 @@ impl Live {
         Self(bar.with_finish(ProgressFinish::AndClear))
     }
 
-    pub fn doing(&self, iteration: usize, step: &str) {
+    pub fn show(&self, iteration: usize, step: &str, spending: &Spending) {
         self.0.set_prefix(format!("iteration {iteration}: {step}"));
+        self.0.set_message(cost(spending));
     }
 
-    pub fn spent(&self, ledger: &Ledger) {
-        self.0.set_message(cost(ledger));
-    }
-
+    /// Prints a line above it.
     pub fn say(&self, line: &str) {
         self.0.suspend(|| say(line));
     }
 }
 
-/// Nobody reading is no reason to stop.
+/// Prints a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn say(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", inert::line(line));
+    let _ = writeln!(io::stderr(), "{}", escape::line(line));
 }
 
-pub fn estimate(referee: &Referee, policy: &Policy, iterations: usize) -> String {
-    let (visible, held_out) = (referee.visible.len(), referee.held_out.len());
+pub fn estimate(gate: &ProposalGate, policy: &Policy, iterations: usize) -> String {
+    let (visible, held_out) = (gate.visible.len(), gate.held_out.len());
     let recording = (visible + held_out) * policy.record_trials as usize;
-    let gate = visible * GATE_TRIALS;
-    let each = if referee.trades() { gate } else { PROBE_TRIALS };
     format!(
         "estimate: {visible} visible and {held_out} held-out cases; up to {recording} trials to \
          record the start, about {} for {iterations} proposals, and {} more for each commit",
-        each * iterations,
-        gate + recording
+        trials_per_proposal(gate) * iterations,
+        visible * GATE_TRIALS + recording
     )
 }
 
+fn trials_per_proposal(gate: &ProposalGate) -> usize {
+    if gate.trades() { gate.visible.len() * GATE_TRIALS } else { PROBE_TRIALS }
+}
+
 /// The start's scores, and the estimate in calls and dollars now that a trial's cost is known.
-pub fn recorded(history: &History, referee: &Referee, ledger: &Ledger) -> String {
-    let scores = history.start_scores.map(both).unwrap_or_default();
-    let left =
-        (history.limits.iterations.unwrap_or(ITERATIONS)).saturating_sub(history.iterations.len());
-    let each = if referee.trades() { referee.visible.len() * GATE_TRIALS } else { PROBE_TRIALS };
-    let scale = (left * each) as f64 / ledger.trials.max(1) as f64;
-    let (calls, dollars) = (ledger.spend.calls as f64 * scale, ledger.spend.dollars * scale);
+pub fn recorded(history: &History, gate: &ProposalGate, spending: &Spending) -> String {
+    let scores = history.start_scores.map(visible_and_held_out).unwrap_or_default();
+    let left = history.limits.max_iterations().saturating_sub(history.iterations.len());
+    let scale = (left * trials_per_proposal(gate)) as f64 / spending.trials.max(1) as f64;
+    let (calls, dollars) = (spending.spend.calls as f64 * scale, spending.spend.dollars * scale);
     let dollars = if dollars > 0.0 { format!(" and ${dollars:.2}") } else { String::new() };
     format!(
         "start: {scores}; spent {}; trying {left} proposals takes about {calls:.0} calls{dollars}, \
          commits aside",
-        cost(ledger)
+        cost(spending)
     )
 }
 
 pub fn iteration(number: usize, of: usize, iteration: &Iteration) -> String {
-    let fate = match &iteration.fate {
-        Fate::Committed { commit, scores, needs_review } => {
+    let result = match &iteration.fate {
+        IterationResult::Committed { commit, scores, needs_review } => {
             let flag = if *needs_review { "; it has regressions, so review it" } else { "" };
-            format!("committed {commit:.10}: {}{flag}", both(*scores))
+            format!("committed {commit:.10}: {}{flag}", visible_and_held_out(*scores))
         }
-        Fate::Reverted { commit } => format!("reverted {commit:.10}"),
-        Fate::Discarded { reason } | Fate::Refused { reason } => format!("discarded: {reason}"),
+        IterationResult::Reverted { commit } => format!("reverted {commit:.10}"),
+        IterationResult::Discarded { reason } | IterationResult::Refused { reason } => {
+            format!("discarded: {reason}")
+        }
     };
-    format!("{number}/{of} {fate}")
+    format!("{number}/{of} {result}")
 }
 
 /// The message of the commit that the next iteration of `history` makes.
-pub fn message(
+pub fn commit_message(
     spec: &Path,
     history: &History,
-    proposer: &str,
+    proposer: impl Display,
     decision: &Decision,
-    [before, after]: [Scores; 2],
+    [before, after]: [CommitScores; 2],
 ) -> String {
     let (from, to, spec) = (percent(before.visible), percent(after.visible), spec.display());
     let mut lines = vec![format!("Improve {spec}: {from} to {to}\n"), gains(before, after)];
@@ -105,31 +108,37 @@ pub fn message(
     lines.join("\n")
 }
 
-pub fn summary(history: &History, diff: &str, ledger: &Ledger, folder: &Path, why: &str) -> String {
-    let is_committed = |it: &&Iteration| matches!(it.fate, Fate::Committed { .. });
+pub fn summary(
+    history: &History,
+    diff: &str,
+    spending: &Spending,
+    folder: &Path,
+    why: &str,
+) -> String {
+    let is_committed = |it: &&Iteration| matches!(it.fate, IterationResult::Committed { .. });
     let committed = history.iterations.iter().filter(is_committed).count();
     let discarded = history.iterations.len() - committed;
-    let mut lines: Vec<_> = diff.lines().map(|line| inert::line(line).into_owned()).collect();
+    let mut lines: Vec<_> = diff.lines().map(|line| escape::line(line).into_owned()).collect();
     lines.push(format!("\n{committed} committed, {discarded} discarded"));
     let scores = history.start_scores.zip(history.after(history.held).1);
     lines.extend(scores.map(|(before, after)| gains(before, after)));
-    lines.push(format!("cost:     {}", cost(ledger)));
-    lines.push(format!("stopped:  {}", inert::line(why)));
+    lines.push(format!("cost:     {}", cost(spending)));
+    lines.push(format!("stopped:  {}", escape::line(why)));
     lines.push(format!("history:  {}", folder.display()));
     lines.push(format!("branch:   {}", history.branch));
     if committed > 0 {
-        lines.push(format!("take it:  git merge {}", inert::shell_word(&history.branch)));
+        lines.push(format!("take it:  git merge {}", escape::shell_word(&history.branch)));
     }
     lines.join("\n")
 }
 
-fn gains(before: Scores, after: Scores) -> String {
+fn gains(before: CommitScores, after: CommitScores) -> String {
     let held_out = before.held_out.zip(after.held_out).map(|(from, to)| change(from, to));
     let held_out = held_out.as_deref().unwrap_or("no case");
     format!("visible:  {}\nheld out: {held_out}", change(before.visible, after.visible))
 }
 
-fn both(scores: Scores) -> String {
+fn visible_and_held_out(scores: CommitScores) -> String {
     let held_out = scores.held_out.map(|score| format!(", held out {}", percent(score)));
     format!("visible {}{}", percent(scores.visible), held_out.unwrap_or_default())
 }
@@ -142,7 +151,7 @@ fn percent(score: f64) -> String {
     format!("{:.1}%", score * 100.0)
 }
 
-pub fn cost(Ledger { spend, trials, time, .. }: &Ledger) -> String {
+pub fn cost(Spending { spend, trials, time, .. }: &Spending) -> String {
     let mut parts = vec![format!("{trials} trials"), format!("{} calls", spend.calls)];
     parts.extend((spend.tokens > 0).then(|| format!("{} tokens", spend.tokens)));
     parts.extend((spend.dollars > 0.0).then(|| format!("${:.4}", spend.dollars)));

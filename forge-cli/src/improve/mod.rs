@@ -1,32 +1,33 @@
-//! `forge-harness improve`: a model proposes, the gate decides, git remembers.
+//! `forge-harness improve`: a model proposes edits to a spec, the gate decides on each, and the gains
+//! become commits.
 //!
-//! The [`referee`] makes the decisions, a [`Request`] is all that a proposer learns, and a
-//! [`History`] is what a loop leaves. Proposals and trials go to disk as they come, and decisions
-//! follow from them alone, so a loop resumes by deciding its last iteration again.
+//! [`improver`] is the loop, [`forge_harness_gate::proposal`] makes its decisions, and
+//! [`forge_harness_store::loops`] is what it stores. Proposals and trials go to disk as they come, and
+//! decisions follow from them alone, so a loop resumes by deciding its last iteration again.
 
-mod assigned;
-pub(crate) mod binary;
-mod climb;
+#[cfg(feature = "team")]
+mod assignment;
+mod branch;
+mod budget;
+mod changes;
+mod deadline;
 mod display;
-pub(crate) mod git;
-pub(crate) mod guard;
-pub(crate) mod history;
-mod lab;
+mod executor;
+mod folder;
+mod held_out;
+mod improver;
+mod lock;
 mod options;
-mod process;
+mod preflight;
 mod proposer;
-pub mod referee;
-pub(crate) mod request;
-mod site;
+pub mod request;
+pub mod rules;
 mod start;
-mod tree;
-mod watch;
+mod suite;
+mod trial_cache;
 
-pub use assigned::{Assignment, Lasting};
-pub use forge_harness_store::loops::{
-    FailedTrial as Failure, Utterance as Said, is_needed_to_resume,
-};
-pub use history::{Fate, History, Iteration, Limits, Scores};
-pub use options::{Options, dollars};
-pub use request::{Discarded, Request};
-pub use start::{check_held_out, improve};
+#[cfg(feature = "team")]
+pub use assignment::Assignment;
+pub use held_out::check_held_out;
+pub use options::{LoopOptions, dollars};
+pub use start::improve;

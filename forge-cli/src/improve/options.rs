@@ -1,8 +1,10 @@
 use std::{path::PathBuf, time::Duration};
 
-/// What the command line says of a loop.
-#[derive(Clone, Debug, Default, clap::Args, serde::Serialize, serde::Deserialize)]
-pub struct Options {
+use forge_harness_store::loops::LoopLimits;
+
+/// The options of `forge-harness improve`.
+#[derive(Default, clap::Args)]
+pub struct LoopOptions {
     /// The suite, where there are several
     #[arg(long, value_name = "NAME")]
     pub test: Option<String>,
@@ -47,7 +49,20 @@ pub struct Options {
     pub dry_run: bool,
 }
 
-/// Reads an option that is an amount of money.
+impl LoopOptions {
+    /// The limits that were given, and for the others those of `earlier`.
+    pub(super) fn limits(&self, earlier: LoopLimits) -> LoopLimits {
+        LoopLimits {
+            iterations: self.iterations.or(earlier.iterations),
+            calls: self.max_calls.or(earlier.calls),
+            dollars: self.max_dollars.or(earlier.dollars),
+            time: self.max_time.or(earlier.time),
+            growth: self.max_growth.or(earlier.growth),
+        }
+    }
+}
+
+/// Parses an option that is an amount of money.
 pub fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
     amount.ok_or("expected an amount such as 2.50")

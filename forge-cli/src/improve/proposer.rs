@@ -1,4 +1,4 @@
-//! Who proposes, and what counts as a proposal.
+//! Asks a model or a command for a new spec, and reads its reply.
 
 use std::{
     env, fmt,
@@ -9,23 +9,23 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use forge_harness::agent::{
+use forge_harness_agent::{
     Error, Finish, Model, Prompt, Provider, ProviderError, ProviderErrorKind,
-    calls::{Purpose, Scope},
 };
 use forge_harness_core::{Message, redact, whole_file};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Options, Request,
-    guard::KEEP,
-    lab::{Lab, Limit},
-    process,
+    budget::{LimitReached, LoopBudget},
+    deadline,
+    options::LoopOptions,
+    request::ProposalRequest,
+    rules::KEEP,
 };
 
-/// Why a reply that reached the token limit is no proposal.
-pub const CUT: &str = "the reply was cut at the token limit";
-const COMMAND_PATIENCE: Duration = Duration::from_secs(30 * 60);
+/// The reason to discard a reply that reached the token limit.
+pub const TRUNCATED: &str = "the reply was cut at the token limit";
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub enum Proposer {
     Model(Provider, Box<Model>),
@@ -37,12 +37,12 @@ pub enum Proposer {
 #[serde(rename_all = "snake_case")]
 pub enum Proposal {
     Spec(String),
-    /// With what is wrong.
+    /// A reply that can't be used, and why.
     Malformed(String),
 }
 
 impl Proposer {
-    pub fn choose(options: &Options) -> Result<Self> {
+    pub fn choose(options: &LoopOptions) -> Result<Self> {
         if let Some(command) = &options.proposer_command {
             return Ok(Self::Command(command.clone()));
         }
@@ -56,28 +56,30 @@ impl Proposer {
         Ok(Self::Model(provider, Box::new(Model::new(name).provider(provider))))
     }
 
-    /// Asks for one edit. `folder` keeps the request and the reply.
-    pub fn ask(&self, request: &Request, folder: &Path, lab: &mut Lab) -> Result<Proposal> {
-        lab.admit(1)?;
+    /// Asks for one edit. The request and the reply are saved in `folder`.
+    pub fn ask(
+        &self,
+        request: &ProposalRequest,
+        folder: &Path,
+        budget: &mut LoopBudget,
+    ) -> Result<Proposal> {
+        budget.admit(1)?;
         let json = serde_json::to_string_pretty(request)?;
         let (asked, replied) = (folder.join("request.json"), folder.join("reply.txt"));
         fs::create_dir_all(folder)?;
         whole_file::write(&asked, &json)?;
         match self {
-            Self::Command(line) => ask_command(line, &asked, &replied, lab.deadline()),
+            Self::Command(line) => ask_command(line, &asked, &replied, budget.deadline()),
             Self::Model(_, model) => {
-                let prompt = Prompt::new([Message::System { text: brief() }, Message::user(json)]);
-                let run = lab.calls();
-                let scope = Scope::new(&run, 0, Purpose::Live);
-                let completed = scope.enter_blocking(|| model.complete_blocking(&prompt));
-                lab.charge(&run)?;
-                let completion = match completed {
+                let prompt =
+                    Prompt::new([Message::System { text: system_prompt() }, Message::user(json)]);
+                let completion = match budget.charge(|| model.complete_blocking(&prompt))? {
                     Ok(completion) => completion,
                     Err(error) => return unanswered(&error),
                 };
                 whole_file::write(replied, &*redact(&completion.text))?;
                 Ok(match completion.finish {
-                    Finish::Length => malformed(CUT),
+                    Finish::Length => malformed(TRUNCATED),
                     Finish::Refusal => malformed("the model refused"),
                     _ => between_tags(&completion.text),
                 })
@@ -90,21 +92,22 @@ impl fmt::Display for Proposer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Model(provider, model) => write!(f, "{} at {provider:?}", model.name()),
-            // Its line may hold a key, and this goes into commits.
+            // The command line may hold a key, and this text goes into commit messages.
             Self::Command(_) => f.write_str("a command"),
         }
     }
 }
 
-/// What a call that failed comes to.
+/// Turns a failed model call into a malformed proposal, a limit or an error.
 fn unanswered(error: &Error) -> Result<Proposal> {
     match ProviderError::find(error.as_std()).map(|cause| (cause.kind(), cause)) {
-        Some((ProviderErrorKind::Truncated, _)) => Ok(malformed(CUT)),
-        Some((ProviderErrorKind::Budget, cause)) => Err(Limit::budget(cause).into()),
+        Some((ProviderErrorKind::Truncated, _)) => Ok(malformed(TRUNCATED)),
+        Some((ProviderErrorKind::Budget, cause)) => Err(LimitReached::budget(cause).into()),
         _ => bail!("the proposer can't be asked: {error}"),
     }
 }
 
+/// The first provider whose variables are set.
 fn provider(is_set: impl Fn(&str) -> bool) -> Provider {
     let either = |a, b| is_set(a) || is_set(b);
     if either("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN") {
@@ -120,7 +123,7 @@ fn provider(is_set: impl Fn(&str) -> bool) -> Provider {
     }
 }
 
-fn brief() -> String {
+fn system_prompt() -> String {
     let [keep, end] = KEEP;
     format!(
         "You improve the instructions of an AI agent, called its spec. You get JSON with the spec, \
@@ -145,12 +148,12 @@ fn ask_command(
     let mut command = shell(line);
     command.stdin(File::open(asked)?).stdout(File::create(replied)?);
     let child = command.spawn().context("can't start the proposer's command")?;
-    let patience = Instant::now() + COMMAND_PATIENCE;
-    let status = process::wait(child, Some(deadline.map_or(patience, |it| it.min(patience))))?;
+    let timeout = Instant::now() + COMMAND_TIMEOUT;
+    let status = deadline::wait(child, Some(deadline.map_or(timeout, |it| it.min(timeout))))?;
     let reply = fs::read(replied)?;
     whole_file::write(replied, &*redact(&String::from_utf8_lossy(&reply)))?;
     Ok(match status {
-        None if Instant::now() < patience => return Err(Limit::time().into()),
+        None if Instant::now() < timeout => return Err(LimitReached::time().into()),
         None => malformed("the command gave no answer in 30 minutes"),
         Some(status) if matches!(status.code(), Some(126 | 127)) => {
             bail!("the shell can't run the proposer's command")
@@ -170,7 +173,7 @@ fn shell(line: &str) -> Command {
     shell
 }
 
-/// `cmd` does not undo the escapes that an argument's quotes would get.
+/// The line is passed raw, since `cmd` does not understand the usual escapes of quotes.
 #[cfg(windows)]
 fn shell(line: &str) -> Command {
     use std::os::windows::process::CommandExt;

@@ -1,9 +1,8 @@
-//! What the tools take. Their comments are what a coding agent reads.
+//! What the tools take. A coding agent reads the doc comments, in each tool's schema.
 
+use forge_harness_team::memory::MemoryKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::memory::Kind;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,7 +50,7 @@ pub struct SearchMemory {
     /// A problem, a question or an edit, in your own words.
     pub query: String,
     /// Finds only this kind.
-    pub kind: Option<Sought>,
+    pub kind: Option<SearchKind>,
     /// How many to find. By default 5, and at most 100.
     pub limit: Option<std::num::NonZeroUsize>,
 }
@@ -59,16 +58,16 @@ pub struct SearchMemory {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
-pub enum Sought {
+pub enum SearchKind {
     Failure,
     Proposal,
 }
 
-impl From<Sought> for Kind {
-    fn from(sought: Sought) -> Self {
-        match sought {
-            Sought::Failure => Self::Failure,
-            Sought::Proposal => Self::Proposal,
+impl From<SearchKind> for MemoryKind {
+    fn from(kind: SearchKind) -> Self {
+        match kind {
+            SearchKind::Failure => Self::Failure,
+            SearchKind::Proposal => Self::Proposal,
         }
     }
 }

@@ -5,65 +5,64 @@ use std::{
     time::Duration,
 };
 
-use forge_harness::{agent::calls::Budget, plan};
+use forge_harness::plan;
+use forge_harness_agent::__private::Budget;
 use forge_harness_core::Spend;
 use forge_harness_store::journal::Journal;
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::{
-    Options,
-    trouble::{Result, Trouble},
-};
+use super::error::{Result, ToolError};
 
 const POLL: Duration = Duration::from_millis(250);
 
-pub struct Account {
+pub struct SessionBudget {
     calls: Option<u64>,
     dollars: Option<f64>,
-    /// Held during a run, or any number could start before the first is counted.
-    spent: Mutex<Spent>,
+    /// Locked during a run. Otherwise any number of runs could start before the first is counted.
+    spent: Mutex<ObservedSpend>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Spent {
+struct ObservedSpend {
     seen: Spend,
     /// Trials in which the harness saw no model call. They may well be paid for.
     unseen: u64,
 }
 
-/// The right to make one run. It counts that run's journal when dropped, so also after a cancel.
-pub struct Bill<'a> {
+/// The budget of one run. Dropping it adds what the run spent to the session's total, so a run that is
+/// cancelled counts too.
+pub struct RunBudget<'a> {
     /// What the session had spent before the run.
-    earlier: MutexGuard<'a, Spent>,
+    earlier: MutexGuard<'a, ObservedSpend>,
     session: Budget,
     suite: Budget,
     locate: Box<dyn Fn() -> Option<PathBuf> + Send + 'a>,
     journal: Option<Journal>,
     /// What the run has spent, in the trials that have been read.
-    run: Spent,
+    run: ObservedSpend,
     trials: usize,
 }
 
-impl Account {
-    pub fn new(options: &Options) -> Self {
-        Self { calls: options.max_calls, dollars: options.max_dollars, spent: Mutex::default() }
+impl SessionBudget {
+    pub fn new(calls: Option<u64>, dollars: Option<f64>) -> Self {
+        Self { calls, dollars, spent: Mutex::default() }
     }
 
-    /// Waits for the run before, and refuses unless the budget of the package at `root` has room
-    /// for a call a case.
-    pub async fn admit(&self, root: &Path, cases: usize) -> Result<Bill<'_>> {
-        let suite = plan::settings(root).map_err(Trouble::io("read forge.toml"))?.1.budget;
+    /// Waits for the previous run, and fails unless the session has room for one call for each case.
+    /// A limit that the session was not given comes from the package at `root`.
+    pub async fn admit(&self, root: &Path, cases: usize) -> Result<RunBudget<'_>> {
+        let suite = plan::settings(root).map_err(ToolError::io("read forge.toml"))?.1.budget;
         let (calls, dollars) = (self.calls.or(suite.calls), self.dollars.or(suite.dollars));
         let (session, earlier) = (Budget { calls, dollars, ..suite }, self.spent.lock().await);
         let spent = earlier.total();
-        session.admits(&spent, cases as u64, 1).map_err(|_| Trouble::Spent(spent.calls))?;
-        let (locate, run) = (Box::new(|| None), Spent::default());
-        Ok(Bill { earlier, session, suite, locate, journal: None, run, trials: 0 })
+        session.admits(&spent, cases as u64, 1).map_err(|_| ToolError::OverBudget(spent.calls))?;
+        let (locate, run) = (Box::new(|| None), ObservedSpend::default());
+        Ok(RunBudget { earlier, session, suite, locate, journal: None, run, trials: 0 })
     }
 }
 
-impl Spent {
-    /// With each unseen trial as one remote call.
+impl ObservedSpend {
+    /// Counts each unseen trial as one remote call.
     fn total(self) -> Spend {
         let mut total = self.seen;
         total.calls += self.unseen;
@@ -72,15 +71,12 @@ impl Spent {
     }
 
     fn and(mut self, other: Self) -> Self {
-        self.seen.calls += other.seen.calls;
-        self.seen.remote_calls += other.seen.remote_calls;
-        self.seen.tokens += other.seen.tokens;
-        self.seen.dollars += other.seen.dollars;
+        self.seen += other.seen;
         Self { unseen: self.unseen + other.unseen, ..self }
     }
 }
 
-impl<'a> Bill<'a> {
+impl<'a> RunBudget<'a> {
     /// The variables that lower the run's own budget to what the session has left.
     pub fn variables(&self) -> impl Iterator<Item = (&'static str, String)> + use<> {
         let (Self { session, suite, .. }, spent) = (self, self.earlier.total());
@@ -103,28 +99,28 @@ impl<'a> Bill<'a> {
         .filter_map(|(name, value)| Some((name, value?)))
     }
 
-    /// Says how to find the run's journal.
-    pub fn covers(&mut self, journal: impl Fn() -> Option<PathBuf> + Send + 'a) {
+    /// Sets how to find the run's journal, which may not exist yet.
+    pub fn find_journal_with(&mut self, journal: impl Fn() -> Option<PathBuf> + Send + 'a) {
         self.locate = Box::new(journal);
     }
 
-    /// Keeps telling how many trials the run has finished, until they have made more calls than the
-    /// session may. The run's own budget can't stop those that the harness does not see.
-    pub async fn overrun(&mut self, tell: impl Fn(usize)) -> Trouble {
+    /// Resolves once the run has made more calls than the session allows. The run's own budget can't
+    /// stop calls that the harness does not see. Meanwhile it reports the number of finished trials.
+    pub async fn overrun(&mut self, report: impl Fn(usize)) -> ToolError {
         let calls = Budget { calls: self.session.calls, ..Budget::default() };
         loop {
-            self.read_on();
-            tell(self.trials);
+            self.count_new_trials();
+            report(self.trials);
             let spent = self.earlier.and(self.run).total();
             if calls.admits(&spent, 0, 0).is_err() {
-                return Trouble::Spent(spent.calls);
+                return ToolError::OverBudget(spent.calls);
             }
             tokio::time::sleep(POLL).await;
         }
     }
 
     /// Counts the trials that have finished since it was last called.
-    fn read_on(&mut self) {
+    fn count_new_trials(&mut self) {
         if self.journal.is_none() {
             self.journal = (self.locate)().and_then(|path| Journal::open(&path).ok());
         }
@@ -137,9 +133,9 @@ impl<'a> Bill<'a> {
     }
 }
 
-impl Drop for Bill<'_> {
+impl Drop for RunBudget<'_> {
     fn drop(&mut self) {
-        self.read_on();
+        self.count_new_trials();
         *self.earlier = self.earlier.and(self.run);
     }
 }

@@ -1,88 +1,83 @@
-//! A suite's runs in `.forge/runs`, and what they show of its visible cases.
+//! A suite's runs, and what they show of its visible cases.
 
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use forge_harness_gate::Side;
 use forge_harness_store::{
-    journal::{Header, Journal, Outcome},
+    journal::{JournalHeader, Outcome},
+    loops::{FailedTrial, Utterance},
     report::Report,
-    runs::{JOURNAL, REPORT},
+    run::{RunFolder, RunStore, by_prefix},
 };
 
 use super::{
-    answers::{Diagnosed, Trials},
-    trouble::{Result, Trouble},
-    visible::{CaseId, Visible},
+    answers::{CaseDiagnosis, OutcomeCounts},
+    error::{Result, ToolError},
+    visible::{VisibleCaseId, VisibleCases},
 };
-use crate::improve::{Failure, Said, binary::Suite};
+use crate::driver::SuiteTarget;
 
-pub struct Runs {
-    folder: PathBuf,
-    /// As the ids of its runs end.
-    pub suite: String,
+pub struct SuiteRuns {
+    store: RunStore,
+    suite: String,
 }
 
 /// A visible case in one run.
-pub struct Seen {
-    pub diagnosed: Diagnosed,
+pub struct CaseInRun {
+    pub diagnosis: CaseDiagnosis,
     /// The score of its worst trial.
     pub worst: f64,
     /// What its trials said to the agent.
     pub inputs: Vec<String>,
 }
 
-impl Runs {
-    pub fn of(suite: &Suite) -> Self {
-        Self { folder: suite.root.join(".forge/runs"), suite: suite.name_in_runs.clone() }
+impl SuiteRuns {
+    pub fn of(target: &SuiteTarget) -> Self {
+        Self { store: RunStore::of_package(&target.root), suite: target.name_in_runs.clone() }
     }
 
-    /// Newest first.
-    fn ids(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut ids: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
-        ids.retain(|id| id.splitn(3, '-').nth(2) == Some(&self.suite));
-        ids.sort_by(|a, b| b.cmp(a));
-        ids
-    }
-
-    /// The one finished run whose id starts with `id`, or all of them, newest first. An id never
-    /// becomes a path.
-    pub fn finished(&self, id: Option<&str>) -> Vec<String> {
-        let mut ids = self.ids();
-        let start = id.unwrap_or_default();
-        ids.retain(|it| it.starts_with(start) && self.folder.join(it).join(REPORT).exists());
-        if id.is_some() && ids.len() > 1 {
-            ids.clear();
+    /// The one finished run whose id starts with `id`, or else all of them, newest first. An id is
+    /// only compared, and never used as a path.
+    pub fn finished(&self, id: Option<&str>) -> Vec<RunFolder> {
+        let mut runs = self.store.of_suite(&self.suite);
+        runs.retain(RunFolder::is_finished);
+        match id {
+            Some(id) => Vec::from_iter(by_prefix(runs, id).unwrap_or_default()),
+            None => runs,
         }
-        ids
     }
 
-    /// The run with this id, or the last.
-    pub fn report(&self, id: Option<&str>) -> Result<(Report, Header)> {
-        let id = self.finished(id).into_iter().next().ok_or(Trouble::NoRun)?;
-        let report = Report::read(&self.folder.join(&id).join(REPORT));
-        Ok((report.map_err(|_| Trouble::Unreadable)?, self.journal(&id)?.header))
+    /// The report and the journal's header of the run with this id, or of the last run.
+    pub fn report(&self, id: Option<&str>) -> Result<(Report, JournalHeader)> {
+        let run = self.finished(id).into_iter().next().ok_or(ToolError::NoRun)?;
+        let read = run.read_report().and_then(|report| Ok((report, run.open_journal()?.header)));
+        read.map_err(|_| ToolError::Unreadable)
     }
 
     /// One case in this run, or in the last that has it.
-    pub fn diagnose(&self, visible: &Visible, case: &str, id: Option<&str>) -> Result<Diagnosed> {
+    pub fn diagnose(
+        &self,
+        visible: &VisibleCases,
+        case: &str,
+        id: Option<&str>,
+    ) -> Result<CaseDiagnosis> {
         let runs = self.finished(id);
         if runs.is_empty() {
-            return Err(Trouble::NoRun);
+            return Err(ToolError::NoRun);
         }
-        let case = visible.case(case).ok_or(Trouble::NoCase)?;
+        let case = visible.case(case).ok_or(ToolError::NoCase)?;
         for run in runs {
-            if let Some(seen) = self.seen(&run, visible)?.remove(&case) {
-                return Ok(seen.diagnosed);
+            if let Some(seen) = cases_in(&run, visible)?.remove(&case) {
+                return Ok(seen.diagnosis);
             }
         }
-        Err(Trouble::NoCase)
+        Err(ToolError::NoCase)
     }
 
     /// Each visible case in the last run that has it and can be read.
-    pub fn latest(&self, visible: &Visible) -> Vec<Seen> {
+    pub fn latest(&self, visible: &VisibleCases) -> Vec<CaseInRun> {
         let mut latest = BTreeMap::new();
-        for mut earlier in self.finished(None).iter().flat_map(|run| self.seen(run, visible)) {
+        for mut earlier in self.finished(None).iter().flat_map(|run| cases_in(run, visible)) {
             earlier.append(&mut latest);
             latest = earlier;
             if latest.len() == visible.count() {
@@ -92,50 +87,66 @@ impl Runs {
         latest.into_values().collect()
     }
 
-    fn seen(&self, run: &str, visible: &Visible) -> Result<BTreeMap<CaseId, Seen>> {
-        let mut cases = BTreeMap::new();
-        for entry in self.journal(run)? {
-            let (_, trial) = entry.map_err(|_| Trouble::Unreadable)?;
-            if trial.side != Side::Candidate || trial.variant.is_some() {
-                continue;
-            }
-            let failure = Failure::of(&trial);
-            let Some(case) = visible.case_of(&trial.case, &failure.conversation) else { continue };
-            let seen = cases.entry(case.clone()).or_insert_with(|| Seen {
-                diagnosed: Diagnosed {
-                    case,
-                    run: run.into(),
-                    trials: Trials::default(),
-                    failure: None,
-                },
-                worst: 1.0,
-                inputs: failure.conversation.iter().filter_map(input).collect(),
-            });
-            let Trials { passed, failed, errors } = &mut seen.diagnosed.trials;
-            *match trial.outcome {
-                Outcome::Pass => passed,
-                Outcome::Fail => failed,
-                Outcome::Error => errors,
-            } += 1;
-            if let Some(score) = trial.score.filter(|&score| score < seen.worst) {
-                (seen.worst, seen.diagnosed.failure) = (score, Some(failure));
-            }
+    /// Returns a way to find the journal of a run that starts after this call, by its process's id.
+    /// The process of an older run may have had the same id.
+    pub fn new_journal_finder(self) -> impl Fn(u32) -> Option<PathBuf> {
+        let older = self.store.of_suite(&self.suite);
+        move |process| {
+            let is_its = |run: &RunFolder| run.id().is_some_and(|id| id.process == process);
+            let mut runs = self.store.of_suite(&self.suite).into_iter();
+            runs.find(|run| is_its(run) && !older.contains(run)).map(|run| run.journal())
         }
-        Ok(cases)
-    }
-
-    fn journal(&self, run: &str) -> Result<Journal> {
-        Journal::open(&self.folder.join(run).join(JOURNAL)).map_err(|_| Trouble::Unreadable)
-    }
-
-    /// The journal of the run that this process made.
-    pub fn journal_of(&self, process: u32) -> Option<PathBuf> {
-        let process = process.to_string();
-        let id = self.ids().into_iter().find(|id| id.split('-').nth(1) == Some(&process))?;
-        Some(self.folder.join(id).join(JOURNAL))
     }
 }
 
-fn input(said: &Said) -> Option<String> {
-    if let Said::Input(text) = said { Some(text.clone()) } else { None }
+fn cases_in(run: &RunFolder, visible: &VisibleCases) -> Result<BTreeMap<VisibleCaseId, CaseInRun>> {
+    let mut cases = BTreeMap::new();
+    for entry in run.open_journal().map_err(|_| ToolError::Unreadable)? {
+        let (_, trial) = entry.map_err(|_| ToolError::Unreadable)?;
+        if trial.side != Side::Candidate || trial.variant.is_some() {
+            continue;
+        }
+        let failure = FailedTrial::of(&trial);
+        let Some(case) = visible.case_of(&trial.case, &failure.conversation) else { continue };
+        let seen = cases.entry(case.clone()).or_insert_with(|| {
+            let (run, trials) = (run.name().into(), OutcomeCounts::default());
+            let inputs = failure.conversation.iter().filter_map(input).collect();
+            CaseInRun {
+                diagnosis: CaseDiagnosis { case, run, trials, failure: None },
+                worst: 1.0,
+                inputs,
+            }
+        });
+        let OutcomeCounts { passed, failed, errors } = &mut seen.diagnosis.trials;
+        *match trial.outcome {
+            Outcome::Pass => passed,
+            Outcome::Fail => failed,
+            Outcome::Error => errors,
+        } += 1;
+        if let Some(score) = trial.score.filter(|&score| score < seen.worst) {
+            (seen.worst, seen.diagnosis.failure) = (score, Some(failure));
+        }
+    }
+    Ok(cases)
+}
+
+fn input(utterance: &Utterance) -> Option<String> {
+    if let Utterance::Input(text) = utterance { Some(text.clone()) } else { None }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_run_with_the_same_process_id_is_not_taken_for_the_new_one() {
+        let package = tempfile::tempdir().unwrap();
+        let (store, process) = (RunStore::of_package(package.path()), std::process::id());
+        let older = store.folder(&format!("20000101T000000.000-{process}-a"));
+        std::fs::create_dir_all(older.path()).unwrap();
+        let find = SuiteRuns { store: store.clone(), suite: "a".into() }.new_journal_finder();
+        assert_eq!(find(process), None);
+        let new = store.create("a").unwrap();
+        assert_eq!(find(process), Some(new.journal()));
+    }
 }

@@ -1,8 +1,8 @@
-//! Reading and editing a spec under the improve loop's rules.
+//! Reads and edits a spec under the improve loop's rules.
 //!
-//! A refusal costs a proposer an iteration, and a coding agent nothing: it could try words until one
-//! was refused as an answer. So an edit is refused only for what the agent can know. The rules that
-//! rest on secrets are checked too, and what they find goes to a log for people.
+//! A refusal costs a proposer an iteration, but a coding agent nothing: it could try words until one
+//! was refused for being an answer. So an edit is refused only on grounds that the agent can know. The
+//! rules that rest on secrets are checked too, but what they find only goes to a log for people.
 
 use std::{
     collections::HashMap,
@@ -14,103 +14,112 @@ use std::{
 };
 
 use forge_harness_core::{redact, whole_file};
+use forge_harness_gate::proposal::AIMS;
+use forge_harness_store::run::RunStore;
 use serde_json::Value;
 use similar::TextDiff;
 
 use super::{
-    answers::Edited,
-    built::Built,
-    trouble::{Result, Trouble},
+    answers::SpecEdit,
+    error::{Result, ToolError},
+    runs::CaseInRun,
+    suite::BuiltSuite,
 };
 use crate::improve::{
-    Request,
-    guard::{Guard, plain, styled},
-    referee::AIMS,
+    request::ProposalRequest,
+    rules::{EditRules, normalize, with_line_endings_of},
 };
 
-/// In the package's `.forge`.
+/// The log's name, in the package's `.forge`.
 const LOG: &str = "spec-edits.log";
 
-pub struct Editor {
+pub struct SpecEditor {
     growth: Option<usize>,
-    /// How long each spec may be, by what it was when first read. Edits take turns on this lock.
+    /// Each spec's maximum length, from its length when it was first read. The lock also keeps two
+    /// edits from running at once.
     limits: Mutex<HashMap<PathBuf, usize>>,
 }
 
-impl Editor {
+impl SpecEditor {
     pub fn new(growth: Option<usize>) -> Self {
         Self { growth, limits: Mutex::default() }
     }
 
     /// What a proposer would be asked now.
-    pub fn request(&self, built: &Built) -> Result<Request> {
+    pub fn request(&self, built: &BuiltSuite) -> Result<ProposalRequest> {
         let path = built.spec();
         let mut limits = self.limits.lock().unwrap_or_else(PoisonError::into_inner);
-        let spec = plain(&read(&path)?);
-        let most = self.guard(&mut limits, &path, &spec)?.max_characters;
+        let spec = normalize(&read(&path)?);
+        let most = self.rules(&mut limits, &path, &spec)?.max_characters;
         let mut cases = built.runs().latest(&built.visible);
-        let room =
-            |it: &super::runs::Seen| built.visible.weight(&it.diagnosed.case) * (1.0 - it.worst);
-        cases.sort_by(|a, b| room(b).total_cmp(&room(a)));
-        let failures = cases.into_iter().filter_map(|it| it.diagnosed.failure).take(AIMS);
-        Ok(Request::new(&spec, most, failures.collect(), &[]))
+        let lost = |it: &CaseInRun| built.visible.weight(&it.diagnosis.case) * (1.0 - it.worst);
+        cases.sort_by(|a, b| lost(b).total_cmp(&lost(a)));
+        let failures = cases.into_iter().filter_map(|it| it.diagnosis.failure).take(AIMS);
+        Ok(ProposalRequest::new(&spec, most, failures.collect(), &[]))
     }
 
-    pub fn edit(&self, built: &Built, old_text: Option<&str>, new_text: &str) -> Result<Edited> {
+    /// Replaces `old_text`, or appends if there is none.
+    pub fn edit(
+        &self,
+        built: &BuiltSuite,
+        old_text: Option<&str>,
+        new_text: &str,
+    ) -> Result<SpecEdit> {
         let path = built.spec();
         let mut limits = self.limits.lock().unwrap_or_else(PoisonError::into_inner);
         let saved = read(&path)?;
-        let old = plain(&saved);
-        let new = plain(&match old_text.filter(|text| !text.is_empty()) {
+        let old = normalize(&saved);
+        let new = normalize(&match old_text.filter(|text| !text.is_empty()) {
             None => format!("{old}{new_text}"),
             Some(text) => match old.matches(text).count() {
                 1 => old.replacen(text, new_text, 1),
-                times => return Err(Trouble::NotOnce(times)),
+                times => return Err(ToolError::NotOnce(times)),
             },
         });
-        let mut guard = self.guard(&mut limits, &path, &old)?;
+        let mut rules = self.rules(&mut limits, &path, &old)?;
         let mut asked = HashMap::new();
         for seen in built.runs().latest(&built.visible) {
-            let (case, inputs) = (seen.diagnosed.case.id(), seen.inputs);
-            guard.learn_case(case, inputs.iter().map(|it| &**it), &Value::Null, [].into_iter());
+            let (case, inputs) = (seen.diagnosis.case.id(), seen.inputs);
+            rules.add_case(case, inputs.iter().map(|it| &**it), &Value::Null, [].into_iter());
             asked.insert(case.clone(), inputs);
         }
-        guard.check(&old, &new).map_err(Trouble::Refused)?;
+        rules.check(&old, &new).map_err(ToolError::Refused)?;
 
-        // From here on the guard knows secrets, and has no say in the answer.
+        // From here on the rules know secrets, so they must not affect the answer.
         let suite = &built.description;
         for (case, row) in suite.cases.iter().zip(&suite.rows) {
             let inputs = asked.get(&case.id).into_iter().flatten().map(|it| &**it);
-            guard.learn_case(&case.id, inputs.chain(row["input"].as_str()), row, [].into_iter());
+            rules.add_case(&case.id, inputs.chain(row["input"].as_str()), row, [].into_iter());
         }
         let diff = TextDiff::from_lines(&old, &new).unified_diff().to_string();
-        let remark = guard.check(&old, &new).err().map(|rule| format!(" REVIEW: {rule}"));
+        let remark = rules.check(&old, &new).err().map(|rule| format!(" REVIEW: {rule}"));
         let now = humantime::format_rfc3339_seconds(SystemTime::now());
         let entry = format!("{now} {}{}\n{diff}\n", path.display(), remark.unwrap_or_default());
-        log(&built.suite.root.join(".forge"), &redact(&entry))
-            .map_err(Trouble::io("log the edit"))?;
+        log(RunStore::of_package(&built.target.root).path(), &redact(&entry))
+            .map_err(ToolError::io("log the edit"))?;
 
         let characters = new.chars().count();
-        whole_file::write(&path, styled(new, &saved)).map_err(Trouble::io("write the spec"))?;
-        Ok(Edited { diff, characters, max_characters: guard.max_characters })
+        whole_file::write(&path, with_line_endings_of(&saved, new))
+            .map_err(ToolError::io("write the spec"))?;
+        Ok(SpecEdit { diff, characters, max_characters: rules.max_characters })
     }
 
-    fn guard(
+    fn rules(
         &self,
         limits: &mut HashMap<PathBuf, usize>,
         path: &Path,
         spec: &str,
-    ) -> Result<Guard> {
-        let mut guard = Guard::new(spec, self.growth).map_err(|_| Trouble::Unclosed)?;
-        let limit = *limits.entry(path.into()).or_insert(guard.max_characters);
-        // A person may have written more since.
-        guard.max_characters = limit.max(spec.chars().count());
-        Ok(guard)
+    ) -> Result<EditRules> {
+        let mut rules = EditRules::new(spec, self.growth).map_err(|_| ToolError::Unclosed)?;
+        let limit = *limits.entry(path.into()).or_insert(rules.max_characters);
+        // A person may have made the spec longer since.
+        rules.max_characters = limit.max(spec.chars().count());
+        Ok(rules)
     }
 }
 
 fn read(path: &Path) -> Result<String> {
-    fs::read_to_string(path).map_err(|error| Trouble::NoSpec(path.into(), error.kind()))
+    fs::read_to_string(path).map_err(|error| ToolError::NoSpec(path.into(), error.kind()))
 }
 
 fn log(store: &Path, entry: &str) -> io::Result<()> {

@@ -1,34 +1,37 @@
 //! Which cases a coding agent may know of.
 
-use std::{collections::HashMap, collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use forge_harness::plan::Description;
+use forge_harness_gate::proposal::hold_out_a_share;
+use forge_harness_store::loops::Utterance;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::improve::{Said, referee::hold_out_a_share};
-
 /// The id of a visible case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[schemars(inline)]
-pub struct CaseId(Arc<str>);
+pub struct VisibleCaseId(Arc<str>);
 
 /// The cases that the suite has now, and that the improve loop would not hold out. Any other is
 /// hidden, whatever an old run says of it: one that is gone may be held out under another id.
-pub struct Visible {
+pub struct VisibleCases {
     weights: HashMap<Arc<str>, f64>,
-    /// The texts that only held-out rows have, as the inputs that they would be.
-    hidden_inputs: HashSet<Said>,
+    /// The strings that only held-out rows have, in the form that they would have as inputs.
+    hidden_inputs: HashSet<Utterance>,
 }
 
-impl CaseId {
+impl VisibleCaseId {
     pub fn id(&self) -> &Arc<str> {
         &self.0
     }
 }
 
-impl Visible {
+impl VisibleCases {
     pub fn of(suite: &Description) -> Self {
         let mut cases = suite.cases.clone();
         hold_out_a_share(&mut cases);
@@ -39,27 +42,27 @@ impl Visible {
                 weights.insert(case.id, case.weight);
             }
         }
-        let hidden_inputs = hidden.difference(&open).map(|text| Said::input(text)).collect();
+        let hidden_inputs = hidden.difference(&open).map(|text| Utterance::input(text)).collect();
         Self { weights, hidden_inputs }
     }
 
     /// This case, if it is visible.
-    pub fn case(&self, id: &str) -> Option<CaseId> {
-        self.weights.get_key_value(id).map(|(id, _)| CaseId(id.clone()))
+    pub fn case(&self, id: &str) -> Option<VisibleCaseId> {
+        self.weights.get_key_value(id).map(|(id, _)| VisibleCaseId(id.clone()))
     }
 
     /// The case of a past conversation, unless the question has since moved to a held-out row.
-    pub fn case_of(&self, id: &str, conversation: &[Said]) -> Option<CaseId> {
+    pub fn case_of(&self, id: &str, conversation: &[Utterance]) -> Option<VisibleCaseId> {
         self.case(id)
             .filter(|_| conversation.first().is_none_or(|it| !self.hidden_inputs.contains(it)))
     }
 
     /// All of these cases, unless one is hidden.
-    pub fn all_of(&self, ids: &[String]) -> Option<Vec<CaseId>> {
+    pub fn all_of(&self, ids: &[String]) -> Option<Vec<VisibleCaseId>> {
         ids.iter().map(|id| self.case(id)).collect()
     }
 
-    /// Those whose id contains `part`.
+    /// The cases whose id contains `part`.
     pub fn matching(&self, part: &str) -> HashSet<Arc<str>> {
         self.weights.keys().filter(|id| id.contains(part)).cloned().collect()
     }
@@ -68,11 +71,12 @@ impl Visible {
         self.weights.len()
     }
 
-    pub fn weight(&self, case: &CaseId) -> f64 {
+    pub fn weight(&self, case: &VisibleCaseId) -> f64 {
         self.weights[&case.0]
     }
 }
 
+/// Collects every string in a value.
 fn texts<'a>(value: &'a Value, found: &mut HashSet<&'a str>) {
     match value {
         Value::String(text) => drop(found.insert(text)),

@@ -9,11 +9,11 @@ use tokio::runtime::{self, Runtime};
 
 use super::runner::{required, variable};
 
-/// The longest page of a list.
+/// The largest page of a list that GitHub serves.
 pub const PER_PAGE: usize = 100;
 
-pub struct Api {
-    /// The start of the paths of the workflow's repository.
+pub struct GitHubApi {
+    /// The path of the workflow's repository, such as `repos/owner/bot`.
     pub repository: String,
     runtime: Runtime,
     client: Client,
@@ -21,10 +21,10 @@ pub struct Api {
     token: String,
 }
 
-impl Api {
-    /// With the action's `token`.
+impl GitHubApi {
+    /// A client with the action's `token`.
     pub fn new() -> Result<Self> {
-        forge_harness::agent::install_tls_provider();
+        forge_harness_agent::__private::install_tls_provider();
         let client = Client::builder().user_agent("forge-harness").timeout(Duration::from_secs(30));
         Ok(Self {
             repository: format!("repos/{}", required("GITHUB_REPOSITORY")?),
@@ -44,7 +44,7 @@ impl Api {
             .bearer_auth(&self.token)
             .header("Accept", "application/vnd.github+json")
             .header("Content-Type", "application/json")
-            .header("X-GitHub-Api-Version", "2022-11-28")
+            .header("X-GitHub-GitHubApi-Version", "2022-11-28")
             .body(body);
         self.runtime.block_on(async {
             let response = request.send().await?;

@@ -1,55 +1,54 @@
 //! What started the workflow.
 
-use std::fs;
-
 use anyhow::{Context, Result, ensure};
+use forge_harness_core::whole_file;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    api::Api,
-    git::Git,
+    api::GitHubApi,
+    checkout::JobCheckout,
     runner::{self, required, variable},
     secrets::Variables,
 };
 
 #[derive(Deserialize)]
-pub struct Event {
+pub struct WorkflowEvent {
     action: Option<String>,
-    pull_request: Option<PullRequest>,
+    pull_request: Option<EventPull>,
     merge_group: Option<MergeGroup>,
     /// What an `edited` event changed.
-    changes: Option<Changes>,
+    changes: Option<EditedFields>,
 }
 
 #[derive(Deserialize)]
-struct Changes {
+struct EditedFields {
     base: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-struct PullRequest {
+struct EventPull {
     number: u64,
-    base: Branch,
-    head: Branch,
+    base: PullBranch,
+    head: PullBranch,
 }
 
-/// A pull request as GitHub's API gives it.
+/// A pull request as it is now, from GitHub's API.
 #[derive(Deserialize)]
-struct Present {
-    base: Branch,
+struct CurrentPull {
+    base: PullBranch,
 }
 
 #[derive(Deserialize)]
-struct Branch {
+struct PullBranch {
     sha: String,
     #[serde(rename = "ref")]
     name: String,
     /// A fork may have been deleted.
-    repo: Option<Repository>,
+    repo: Option<GitHubRepo>,
 }
 
 #[derive(Deserialize, PartialEq)]
-struct Repository {
+struct GitHubRepo {
     full_name: String,
 }
 
@@ -58,34 +57,34 @@ struct MergeGroup {
     base_sha: String,
 }
 
-impl Event {
+impl WorkflowEvent {
     pub fn read() -> Result<Self> {
         ensure!(
             required("GITHUB_EVENT_NAME")? != "pull_request_target",
             "`pull_request_target` would judge the base branch, or hand a fork your keys; \
              use `pull_request`"
         );
-        let read = || {
-            Ok::<_, anyhow::Error>(serde_json::from_slice(&fs::read(required(
-                "GITHUB_EVENT_PATH",
-            )?)?)?)
-        };
+        let read = || anyhow::Ok(whole_file::read_json(required("GITHUB_EVENT_PATH")?)?);
         read().context("can't read the workflow's event")
     }
 
-    /// A run keeps its event while it waits and when it is re-run, and its result replaces those of
-    /// later runs. So if the base has changed since, this becomes the event of that change.
+    /// If the pull request's base has changed since the event, turns this into the event of that change.
+    /// A workflow run that waited or is re-run has an old event, yet its result replaces newer ones.
     pub fn follow_base(&mut self) {
         let Some(pull) = &mut self.pull_request else { return };
-        let path = |api: &Api| format!("{}/pulls/{}", api.repository, pull.number);
-        match Api::new().and_then(|api| api.get(&path(&api))) {
-            Ok(Present { base }) if base.name == pull.base.name => {}
-            Ok(Present { base }) => {
+        let path = |api: &GitHubApi| format!("{}/pulls/{}", api.repository, pull.number);
+        match GitHubApi::new().and_then(|api| api.get(&path(&api))) {
+            Ok(CurrentPull { base }) if base.name == pull.base.name => {}
+            Ok(CurrentPull { base }) => {
                 pull.base = base;
-                self.changes = Some(Changes { base: Some(IgnoredAny) });
+                self.changes = Some(EditedFields { base: Some(IgnoredAny) });
             }
             Err(error) => {
-                runner::refused("the base is taken from the event", &error, "pull-requests: read");
+                runner::log_refusal(
+                    "the base is taken from the event",
+                    &error,
+                    "pull-requests: read",
+                );
             }
         }
     }
@@ -100,7 +99,7 @@ impl Event {
     }
 
     /// Whether the checkout is a change that has yet to be merged.
-    pub fn is_proposal(&self) -> bool {
+    pub fn is_unmerged(&self) -> bool {
         self.pull_request.is_some() || self.merge_group.is_some()
     }
 
@@ -113,43 +112,44 @@ impl Event {
     }
 
     /// After a change of base, GitHub may still hand out its merge into the old one, until the next
-    /// push. This checks out a merge into the present base, and gives its id.
-    pub fn refresh_merge(&self, git: &Git) -> Result<Option<String>> {
+    /// push. This checks out a merge into the present base, and returns its id.
+    pub fn refresh_merge(&self, checkout: &JobCheckout) -> Result<Option<String>> {
         let Some(pull) = &self.pull_request else { return Ok(None) };
         // A shallow checkout may be unable to fetch, so only an edit makes it try.
         let is_push = matches!(self.action.as_deref(), Some("opened" | "synchronize"));
-        if self.changes.is_none() && (is_push || git.is_shallow()?) {
+        if self.changes.is_none() && (is_push || checkout.is_shallow()?) {
             return Ok(None);
         }
-        let [base, head] = &git.parents()?[..] else { return Ok(None) };
+        let [base, head] = &checkout.parents()?[..] else { return Ok(None) };
         if *head != pull.head.sha {
             return Ok(None);
         }
-        let tip = git
+        let tip = checkout
             .branch_with_history(&pull.base.name, head)
             .context("can't get the base branch; check out with `fetch-depth: 0`")?;
-        let merge = || git.merge(&tip, head).context("can't merge the pull request into its base");
+        let merge =
+            || checkout.merge(&tip, head).context("can't merge the pull request into its base");
         (tip != *base).then(merge).transpose()
     }
 
     /// The commit whose bar holds. What is already merged is its own base.
-    pub fn base(&self, git: &Git) -> Result<String> {
+    pub fn base(&self, checkout: &JobCheckout) -> Result<String> {
         let named = match (&self.pull_request, &self.merge_group) {
-            (Some(pull), _) => match &git.parents()?[..] {
-                // The event's own may be older than what GitHub merged the pull request into.
+            (Some(pull), _) => match &checkout.parents()?[..] {
+                // The event's base may be older than what GitHub merged the pull request into.
                 [base, head] if *head == pull.head.sha => base.clone(),
                 _ => pull.base.sha.clone(),
             },
             (None, Some(group)) => group.base_sha.clone(),
             (None, None) => return Ok("HEAD".into()),
         };
-        git.fetch(&named).context("can't get the base branch's commit")?;
+        checkout.fetch(&named).context("can't get the base branch's commit")?;
         Ok(named)
     }
 
-    /// Whether the workflow passes keys on, and GitHub withheld them all.
+    /// Whether the workflow passes API keys and GitHub has blanked them all, as it does for a fork.
     pub fn lacks_keys(&self, variables: &Variables) -> bool {
-        let is_fork = |pull: &PullRequest| pull.head.repo != pull.base.repo;
+        let is_fork = |pull: &EventPull| pull.head.repo != pull.base.repo;
         let outsider = self.pull_request.as_ref().is_some_and(is_fork)
             || variable("GITHUB_ACTOR").is_some_and(|actor| actor == "dependabot[bot]");
         let keys: Vec<_> =

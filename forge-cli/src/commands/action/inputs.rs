@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::runner::variable;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Inputs {
-    /// Tells this use of the action from others in comments, artifacts and caches.
+pub struct ActionInputs {
+    /// Distinguishes this use of the action from others in comments, artifacts and caches.
     pub name: String,
-    pub work: Work,
+    pub mode: JobMode,
     pub folder: PathBuf,
     pub suites: Vec<String>,
     pub retired: Vec<String>,
@@ -25,10 +25,13 @@ pub struct Inputs {
     pub key: String,
 }
 
+/// What a job was asked to do.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Work {
+pub enum JobMode {
+    /// Runs every case.
     Whole,
     Shard(Shard),
+    /// Gives the verdict of the shards that other jobs ran.
     Merge,
     /// Judges, and then records the snapshot afresh in the checkout.
     Record,
@@ -36,33 +39,33 @@ pub enum Work {
     Publish,
 }
 
-impl Inputs {
+impl ActionInputs {
     pub fn from_env() -> Result<Self> {
         let name = text("name");
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         ensure!(is_plain && !name.is_empty(), "`name` must be letters, digits, `_` and `-`");
         let shard = variable("INPUT_SHARD").map(|text| text.parse()).transpose();
-        let mut asked = Vec::from_iter(shard.context("bad `shard`")?.map(Work::Shard));
-        for (input, work) in
-            [("merge", Work::Merge), ("record", Work::Record), ("publish", Work::Publish)]
+        let mut asked = Vec::from_iter(shard.context("bad `shard`")?.map(JobMode::Shard));
+        for (input, mode) in
+            [("merge", JobMode::Merge), ("record", JobMode::Record), ("publish", JobMode::Publish)]
         {
-            asked.extend(switch(input)?.then_some(work));
+            asked.extend(switch(input)?.then_some(mode));
         }
-        let work = match asked[..] {
-            [] => Work::Whole,
-            [work] => work,
+        let mode = match asked[..] {
+            [] => JobMode::Whole,
+            [mode] => mode,
             _ => bail!("give only one of `shard`, `merge`, `record` and `publish`"),
         };
         let ignore = text("ignore");
         let ignore = ignore.lines().map(str::trim).filter(|line| !line.is_empty());
         Ok(Self {
             name,
-            work,
+            mode,
             folder: text("working-directory").into(),
             suites: words("suites"),
             retired: words("retired"),
             features: words("features"),
-            reuse: switch("reuse")? && work != Work::Record,
+            reuse: switch("reuse")? && mode != JobMode::Record,
             comment: switch("comment")?,
             ignore: ignore.map(Into::into).collect(),
             key: text("key"),

@@ -1,57 +1,52 @@
-//! The second step: a run's folder for every suite, whatever becomes of it.
+//! The step `judge`, which leaves a run's folder for every suite, even for one that fails to build.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::{fs, io, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use forge_harness::run::merge;
 use forge_harness_core::Digest;
 use forge_harness_gate::{Reason, Verdict};
 use forge_harness_store::{
-    report::{Report, html::Transcripts, terminal},
-    runs::REPORT,
+    report::Report,
+    run::{RunFolder, RunStore},
+    view::{html::Transcripts, terminal},
 };
 use walkdir::WalkDir;
 
 use super::{
     cargo,
-    contents::{Contents, Entry},
-    inputs::Work,
-    plan::{BASE_BRANCH, Job, KEY, Plan},
+    folder::{BASE_BRANCH, KEY, ORIGIN},
+    index::{ArtifactIndex, IndexedSuite},
+    inputs::JobMode,
+    plan::{JobKind, JobPlan},
     runner::{self, output, required},
-    suites::Suite,
-    survey::Survey,
+    scope::JobScope,
 };
-use crate::commands::merge::shards_under;
+use crate::driver::CommittedSuite;
 
-/// In a run's folder that was kept, the id of the workflow's run that made it.
-pub const ORIGIN: &str = "origin.txt";
-
-pub fn run(plan: &Plan) -> Result<()> {
-    let contents = match &plan.job {
-        Job::Judge(survey) => judge(plan, survey)?,
-        Job::Repeat(last) => Contents::Repeated(*last),
-        Job::Refuse(why) => Contents::Refused(why.clone()),
-        Job::Publish => return Ok(()),
+pub fn run(plan: &JobPlan) -> Result<()> {
+    let index = match &plan.job {
+        JobKind::Judge(scope) => judge(plan, scope)?,
+        JobKind::Repeat(last) => ArtifactIndex::Repeated(*last),
+        JobKind::Refuse(why) => ArtifactIndex::Refused(why.clone()),
+        JobKind::Publish => return Ok(()),
     };
-    contents.write(&plan.reports())
+    index.write(&plan.folder.artifact())
 }
 
-fn judge(plan: &Plan, survey: &Survey) -> Result<Contents> {
-    let is_shard = matches!(plan.inputs.work, Work::Shard(_));
+fn judge(plan: &JobPlan, scope: &JobScope) -> Result<ArtifactIndex> {
+    let is_shard = matches!(plan.inputs.mode, JobMode::Shard(_));
     if is_shard {
-        fs::write(plan.reports().join(KEY), survey.key.as_deref().unwrap_or("none"))?;
-        fs::write(plan.reports().join(BASE_BRANCH), &survey.base_branch)?;
+        fs::write(plan.folder.artifact().join(KEY), scope.key.as_deref().unwrap_or("none"))?;
+        fs::write(plan.folder.artifact().join(BASE_BRANCH), &scope.base_branch)?;
     }
     let (mut suites, mut ran, mut kept) = (Vec::new(), false, false);
-    for suite in &survey.suites {
-        let (folder, earlier) = (plan.report(suite), plan.kept(suite));
-        let entry = Entry { name: suite.name.clone(), slug: suite.slug() };
-        if Report::read(&earlier.join(REPORT)).is_ok() {
+    for suite in &scope.suites {
+        let (folder, earlier) = (plan.folder.uploaded(suite), plan.folder.kept(suite));
+        let entry = IndexedSuite { name: suite.name.clone(), slug: suite.slug() };
+        if earlier.read_report().is_ok() {
             println!("{suite}: an earlier run had the same inputs, and its verdict stands");
-            // The job that merges the shards gives it.
+            // Of a sharded run, the job that merges the shards reports the kept verdict.
             if !is_shard {
                 copy_run(&earlier, &folder)?;
                 suites.push(entry);
@@ -60,39 +55,40 @@ fn judge(plan: &Plan, survey: &Survey) -> Result<Contents> {
         }
         suites.push(entry);
         ran = true;
-        let judged = match plan.inputs.work {
-            Work::Merge => merge_shards(plan, suite),
-            _ => runner::without_commands(|| test(plan, survey, suite)),
+        let judged = match plan.inputs.mode {
+            JobMode::Merge => merge_shards(plan, suite),
+            _ => runner::without_commands(|| test(plan, scope, suite)),
         };
         let report =
             judged.unwrap_or_else(|error| Report::invalid(&suite.name, format!("{error:#}")));
         if report.run.is_none() {
-            fs::create_dir_all(&folder)?;
-            report.save(&folder, Transcripts::None)?;
+            fs::create_dir_all(folder.path())?;
+            folder.save_report(&report, Transcripts::None)?;
         }
-        if survey.key.is_some() && !is_shard && is_final(&report) {
+        if scope.key.is_some() && !is_shard && is_reusable(&report) {
             copy_run(&folder, &earlier)?;
-            fs::write(earlier.join(ORIGIN), required("GITHUB_RUN_ID")?)?;
+            fs::write(earlier.path().join(ORIGIN), required("GITHUB_RUN_ID")?)?;
             kept = true;
         }
     }
     output("verdicts", &kept.to_string())?;
-    let [calls, models] = ["calls", "models"].map(|name| listing(&plan.folder.join(name)));
+    let [calls, models] =
+        ["calls", "models"].map(|name| digest_of_listing(&plan.folder.0.join(name)));
     output("calls", &(ran && !plan.replay && calls.is_some()).to_string())?;
     models.iter().try_for_each(|digest| output("models", &format!("forge-models.{digest}")))?;
-    Ok(Contents::Judged { suites, notices: survey.notices.clone(), replay: plan.replay })
+    Ok(ArtifactIndex::Judged { suites, notices: scope.notices.clone(), replay: plan.replay })
 }
 
-/// Whether running again could only roll the dice. An agent that is silent throughout is rejected
-/// too, but the cause may be a secret or a service, which are no inputs.
-fn is_final(report: &Report) -> bool {
+/// Whether a verdict may be reused, because a second run could differ only by chance. The cause of an
+/// agent that never answers may be a secret or a service, which the key of the inputs leaves out.
+fn is_reusable(report: &Report) -> bool {
     let is_silent = report.grounds.iter().any(|why| matches!(why, Reason::DeadAgent { .. }));
     report.verdict != Verdict::Invalid && !is_silent
 }
 
-fn test(plan: &Plan, survey: &Survey, suite: &Suite) -> Result<Report> {
-    let copy = plan.base(suite).with_added_extension("json");
-    let status = cargo::test(plan, survey, suite)?.env("FORGE_REPORT", &copy).status();
+fn test(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Result<Report> {
+    let copy = plan.folder.base(suite).with_added_extension("json");
+    let status = cargo::test(plan, scope, suite)?.env("FORGE_REPORT", &copy).status();
     let status = status.context("can't run cargo")?;
     ensure!(
         copy.exists(),
@@ -107,34 +103,38 @@ fn test(plan: &Plan, survey: &Survey, suite: &Suite) -> Result<Report> {
     let Some(id) = &report.run else { return Ok(report) };
 
     // Cargo's own settings can set variables too, so the report has to show what was asked for.
-    let shard = if let Work::Shard(shard) = plan.inputs.work { Some(shard) } else { None };
+    let shard = if let JobMode::Shard(shard) = plan.inputs.mode { Some(shard) } else { None };
     ensure!(
         report.shard == shard && (shard.is_some() || !report.partial),
         "the suite ran other cases than were asked for"
     );
-    let held = report.departures.is_some() || plan.inputs.work == Work::Record;
+    let held = report.departures.is_some() || plan.inputs.mode == JobMode::Record;
     ensure!(held, "the suite was not held to the base branch");
-    copy_run(&survey.root.join(&suite.folder).join(".forge/runs").join(id), &plan.report(suite))?;
+    let run = RunStore::of_package(&scope.root.join(&suite.folder)).folder(id);
+    copy_run(&run, &plan.folder.uploaded(suite))?;
     Ok(report)
 }
 
-fn merge_shards(plan: &Plan, suite: &Suite) -> Result<Report> {
-    let downloads = plan.shards();
-    let mut shards: Vec<PathBuf> =
-        if downloads.exists() { shards_under(&downloads)? } else { Vec::new() };
-    shards.retain(|shard| shard.ends_with(suite.slug()));
-    let (folder, mut report) = merge(&suite.name, &shards, &plan.folder)?;
+fn merge_shards(plan: &JobPlan, suite: &CommittedSuite) -> Result<Report> {
+    let downloads = plan.folder.shards();
+    let mut shards = Vec::new();
+    if downloads.exists() {
+        let all = RunFolder::under(&downloads, RunFolder::is_shard)?;
+        shards.extend(all.iter().filter(|it| it.name() == suite.slug()).map(|it| it.path().into()));
+    }
+    let (folder, mut report) = merge(&suite.name, &shards, &plan.folder.0)?;
     if report.verdict != Verdict::Invalid && report.departures.is_none() {
         report = Report::invalid(&suite.name, "the shards were not held to the base branch".into());
     }
     print!("{}", terminal::render(&report, false));
-    copy_run(&folder, &plan.report(suite))?;
+    copy_run(&RunFolder::at(folder), &plan.folder.uploaded(suite))?;
     Ok(report)
 }
 
-/// Takes only the run's own files, which are redacted. Its folders hold what agents wrote, and that
+/// Copies only the run's own files, which are redacted. Its subfolders hold what agents wrote, and that
 /// may include keys.
-fn copy_run(from: &Path, to: &Path) -> Result<()> {
+fn copy_run(from: &RunFolder, to: &RunFolder) -> Result<()> {
+    let (from, to) = (from.path(), to.path());
     let copy = || -> io::Result<()> {
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)? {
@@ -149,7 +149,7 @@ fn copy_run(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// A digest of the names and sizes of the files under `folder`, if it has any.
-fn listing(folder: &Path) -> Option<Digest> {
+fn digest_of_listing(folder: &Path) -> Option<Digest> {
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
     entries.filter(|entry| entry.file_type().is_file()).fold(
         None,

@@ -6,7 +6,8 @@ use std::{env, fs};
 use anyhow::Result;
 use forge_harness_core::Digest;
 
-use super::{git::Git, inputs::Inputs, secrets, suites::Suite};
+use super::{checkout::JobCheckout, inputs::ActionInputs, secrets};
+use crate::driver::{CommittedSuite, git_with_input};
 
 /// The documents at a repository's root, each with the pattern by which a file would name it.
 const DOCUMENTS: [(&str, &str); 5] = [
@@ -20,9 +21,9 @@ const DOCUMENTS: [(&str, &str); 5] = [
 /// `bars` holds the base branch's settings and snapshot for each suite. A verdict from a
 /// `replay` is not one that a run with keys may reuse.
 pub fn of(
-    git: &Git,
-    inputs: &Inputs,
-    suites: &[Suite],
+    checkout: &JobCheckout,
+    inputs: &ActionInputs,
+    suites: &[CommittedSuite],
     bars: &[[Option<String>; 2]],
     replay: bool,
 ) -> Result<String> {
@@ -30,7 +31,8 @@ pub fn of(
     variables.retain(|name, _| steers_a_run(name));
     let version = env!("CARGO_PKG_VERSION");
     let settings = (version, env::consts::OS, &inputs.features, &inputs.key, variables, replay);
-    git.digest(&serde_json::to_vec(&(settings, suites, bars, files(git, inputs, suites)?))?)
+    let all = serde_json::to_vec(&(settings, suites, bars, files(checkout, inputs, suites)?))?;
+    Ok(git_with_input(&checkout.git, "hash-object --stdin", &all)?.trim().into())
 }
 
 fn steers_a_run(variable: &str) -> bool {
@@ -43,10 +45,14 @@ fn steers_a_run(variable: &str) -> bool {
         || addresses.iter().any(|end| variable.ends_with(end))
 }
 
-/// What git tracks, and what earlier steps changed or added.
-fn files(git: &Git, inputs: &Inputs, suites: &[Suite]) -> Result<Vec<String>> {
+/// The names and digests of the files that git tracks, and of those that earlier steps changed or added.
+fn files(
+    checkout: &JobCheckout,
+    inputs: &ActionInputs,
+    suites: &[CommittedSuite],
+) -> Result<Vec<String>> {
     let exclude = |glob: &str| format!(":(exclude,glob){glob}");
-    let mut paths: Vec<_> = inputs.ignore.iter().map(|glob| exclude(glob)).collect();
+    let mut excluded: Vec<_> = inputs.ignore.iter().map(|glob| exclude(glob)).collect();
     // An agent may well answer from the docs, so they are left out only if nothing names them.
     let cannot_read = [
         "**/Cargo.toml",
@@ -55,11 +61,12 @@ fn files(git: &Git, inputs: &Inputs, suites: &[Suite]) -> Result<Vec<String>> {
         ".github/**/*.md",
         ".github/actions/forge-harness/**",
     ];
-    let readers = DOCUMENTS.iter().map(|(glob, _)| *glob).chain(cannot_read).map(exclude);
-    let readers: Vec<_> = readers.collect();
+    let not_searched = DOCUMENTS.iter().map(|(glob, _)| *glob).chain(cannot_read).map(exclude);
+    let not_searched: Vec<_> = not_searched.collect();
     // `git grep` does not look at where a link leads.
-    let tracked = git.paths(["ls-files", "-z"])?;
-    let links = tracked.iter().filter_map(|path| fs::read_link(git.root.join(path)).ok());
+    let tracked = checkout.paths("ls-files -z", &[])?;
+    let root = checkout.git.folder();
+    let links = tracked.iter().filter_map(|path| fs::read_link(root.join(path)).ok());
     let links = links.map(|target| target.to_string_lossy().into_owned());
     let places: Vec<_> = links.chain(suites.iter().map(|suite| suite.folder.clone())).collect();
     for (glob, pattern) in DOCUMENTS {
@@ -67,18 +74,19 @@ fn files(git: &Git, inputs: &Inputs, suites: &[Suite]) -> Result<Vec<String>> {
         if places.iter().any(|place| place.split('/').any(|part| part.starts_with(name))) {
             continue;
         }
-        let grep = ["grep", "--quiet", "-I", "-E", pattern, "--", "."];
-        if !git.says_yes(grep.into_iter().chain(readers.iter().map(String::as_str)))? {
-            paths.push(exclude(glob));
+        let arguments =
+            [pattern, "--", "."].into_iter().chain(not_searched.iter().map(String::as_str));
+        if !checkout.says_yes("grep --quiet -I -E", &Vec::from_iter(arguments))? {
+            excluded.push(exclude(glob));
         }
     }
-    let among = |words: &'static str| {
-        words.split(' ').chain(["--", "."]).chain(paths.iter().map(String::as_str))
-    };
-    let mut listing = git.paths(among("ls-files -z --stage"))?;
-    for path in git.paths(among("ls-files -z --modified --others --exclude-standard"))? {
-        // One that is deleted, or is a repository of its own, has no content.
-        listing.push(Digest::of(fs::read(git.root.join(&path)).unwrap_or_default()).to_string());
+    let excluded: Vec<_> = excluded.iter().map(String::as_str).collect();
+    let mut listing = checkout.paths("ls-files -z --stage -- .", &excluded)?;
+    for path in
+        checkout.paths("ls-files -z --modified --others --exclude-standard -- .", &excluded)?
+    {
+        // A deleted file or a nested repository has no content.
+        listing.push(Digest::of(fs::read(root.join(&path)).unwrap_or_default()).to_string());
         listing.push(path);
     }
     Ok(listing)

@@ -2,10 +2,11 @@
 
 mod api;
 mod cargo;
+mod checkout;
 mod comment;
-mod contents;
 mod event;
-mod git;
+mod folder;
+mod index;
 mod inputs;
 mod judge;
 mod key;
@@ -13,26 +14,25 @@ mod last_run;
 mod plan;
 mod publish;
 mod runner;
+mod scope;
 mod secrets;
-mod suites;
-mod survey;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use crate::exit::Exit;
-use plan::Plan;
+use plan::JobPlan;
 
 /// A step of the GitHub Action, which calls this itself
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    step: Step,
+    step: ActionStep,
 }
 
 #[derive(clap::Subcommand)]
-enum Step {
+enum ActionStep {
     /// Find the suites and their bar on the base branch, and name the caches
     Plan,
     /// Build the suites without any key
@@ -54,9 +54,9 @@ enum Step {
 
 pub fn run(args: Args) -> Result<Exit> {
     match args.step {
-        Step::Plan => plan::run().map(|()| Exit::Done),
-        Step::Build { folder } => cargo::build(&Plan::read(&folder)?).map(|()| Exit::Done),
-        Step::Judge { folder } => judge::run(&Plan::read(&folder)?).map(|()| Exit::Done),
-        Step::Publish { folder } => publish::run(&Plan::read(&folder)?),
+        ActionStep::Plan => plan::run().map(|()| Exit::Done),
+        ActionStep::Build { folder } => cargo::build(&JobPlan::read(&folder)?).map(|()| Exit::Done),
+        ActionStep::Judge { folder } => judge::run(&JobPlan::read(&folder)?).map(|()| Exit::Done),
+        ActionStep::Publish { folder } => publish::run(&JobPlan::read(&folder)?),
     }
 }

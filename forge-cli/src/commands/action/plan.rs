@@ -1,139 +1,123 @@
-//! The first step: what the job will do, and under which cache keys.
+//! The step `plan`, which decides what the job will do and names its caches.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::{fs, io, path::Path, process::Command};
 
 use anyhow::{Context, Result};
-use forge_harness_core::redact;
+use forge_harness_core::{Digest, redact, whole_file};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    cargo::BuildCache,
-    event::Event,
-    inputs::{Inputs, Work},
+    event::WorkflowEvent,
+    folder::JobFolder,
+    inputs::{ActionInputs, JobMode},
     last_run::LastRun,
     runner::{self, output, required},
+    scope::JobScope,
     secrets,
-    suites::Suite,
-    survey::{Survey, survey},
 };
+use crate::driver::cargo;
 
 const FILE: &str = "plan.json";
-/// In a shard's artifact, the digest of its inputs.
-pub const KEY: &str = "inputs.key";
-/// In a shard's artifact, the name of the branch whose bar it was held to.
-pub const BASE_BRANCH: &str = "base-branch.txt";
 
-/// What the later steps do. It lives no longer than its job.
+/// What the later steps do. Only this job reads it, so it has no format version.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Plan {
-    pub inputs: Inputs,
-    /// Where the action keeps its files.
-    pub folder: PathBuf,
+pub struct JobPlan {
+    pub inputs: ActionInputs,
+    pub folder: JobFolder,
     pub pull_request: Option<u64>,
     /// Whether model calls come from the cache alone.
     pub replay: bool,
-    pub job: Job,
+    pub job: JobKind,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Job {
-    Judge(Survey),
-    /// Give the result of an earlier run.
+pub enum JobKind {
+    Judge(JobScope),
+    /// Repeat the result of an earlier workflow run.
     Repeat(LastRun),
-    /// Say why nothing can be judged.
+    /// Report why nothing can be judged.
     Refuse(String),
-    /// Tell what an earlier job found.
+    /// Comment on what an earlier job found.
     Publish,
 }
 
-impl Plan {
+impl JobPlan {
     pub fn read(folder: &Path) -> Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(folder.join(FILE)).context("can't read the plan")?)?)
-    }
-
-    /// The base branch's bar, as `FORGE_BASE` takes it.
-    pub fn base(&self, suite: &Suite) -> PathBuf {
-        self.folder.join("base").join(suite.slug())
-    }
-
-    /// The folder that is the job's artifact.
-    pub fn reports(&self) -> PathBuf {
-        self.folder.join("reports")
-    }
-
-    /// The run that is uploaded.
-    pub fn report(&self, suite: &Suite) -> PathBuf {
-        self.reports().join(suite.slug())
-    }
-
-    /// The run whose verdict stands for these inputs.
-    pub fn kept(&self, suite: &Suite) -> PathBuf {
-        self.folder.join("kept").join(suite.slug())
-    }
-
-    /// Where the shards' artifacts were downloaded to.
-    pub fn shards(&self) -> PathBuf {
-        self.folder.with_extension("shards")
+        whole_file::read_json(folder.join(FILE)).context("can't read the plan")
     }
 }
 
 pub fn run() -> Result<()> {
-    let (inputs, event) = (Inputs::from_env()?, Event::read()?);
-    let folder = Path::new(&required("RUNNER_TEMP")?).join("forge-harness").join(&inputs.name);
-    // An earlier use in this job must not speak for this one.
-    match fs::remove_dir_all(&folder) {
+    let (inputs, event) = (ActionInputs::from_env()?, WorkflowEvent::read()?);
+    let temp = required("RUNNER_TEMP")?;
+    let folder = JobFolder(Path::new(&temp).join("forge-harness").join(&inputs.name));
+    // An earlier use of the action in this job may have left its files.
+    match fs::remove_dir_all(&folder.0) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
-        _ => fs::create_dir_all(folder.join("reports"))?,
+        _ => fs::create_dir_all(folder.artifact())?,
     }
     let (pull_request, replay) =
         (event.pull_request(), event.lacks_keys(&secrets::with_environment()?));
-    let mut plan = Plan { inputs, folder, pull_request, replay, job: Job::Refuse(String::new()) };
+    let mut plan =
+        JobPlan { inputs, folder, pull_request, replay, job: JobKind::Refuse(String::new()) };
     plan.job = choose_job(&plan, event)
-        .unwrap_or_else(|error| Job::Refuse(redact(&format!("{error:#}")).into()));
-    fs::write(plan.folder.join(FILE), serde_json::to_vec(&plan)?)?;
+        .unwrap_or_else(|error| JobKind::Refuse(redact(&format!("{error:#}")).into()));
+    whole_file::write_json(plan.folder.0.join(FILE), &plan)?;
 
-    let Inputs { name, work, .. } = &plan.inputs;
-    let artifact = match work {
-        Work::Shard(shard) => format!("{name}.shard-{}", shard.to_string().replace('/', "-of-")),
+    let ActionInputs { name, mode, .. } = &plan.inputs;
+    let artifact = match mode {
+        JobMode::Shard(shard) => format!("{name}.shard-{}", shard.to_string().replace('/', "-of-")),
         _ => name.clone(),
     };
-    output("folder", &plan.folder.to_string_lossy())?;
+    output("folder", &plan.folder.0.to_string_lossy())?;
     output("artifact", &artifact)?;
     output("attempt", &runner::attempt()?)?;
     match &plan.job {
-        Job::Judge(survey) => name_caches(&plan.inputs, survey, &artifact),
-        Job::Repeat(_) => output("unchanged", "true"),
-        Job::Refuse(_) | Job::Publish => Ok(()),
+        JobKind::Judge(scope) => name_caches(&plan.inputs, scope, &artifact),
+        JobKind::Repeat(_) => output("unchanged", "true"),
+        JobKind::Refuse(_) | JobKind::Publish => Ok(()),
     }
 }
 
-fn choose_job(plan: &Plan, mut event: Event) -> Result<Job> {
-    if plan.inputs.work == Work::Publish {
-        return Ok(Job::Publish);
+fn choose_job(plan: &JobPlan, mut event: WorkflowEvent) -> Result<JobKind> {
+    if plan.inputs.mode == JobMode::Publish {
+        return Ok(JobKind::Publish);
     }
     event.follow_base();
     match event.reworded().map(LastRun::on) {
-        Some(Ok(Some(last))) => return Ok(Job::Repeat(last)),
-        Some(Err(error)) => runner::refused("no result is repeated", &error, "actions: read"),
+        Some(Ok(Some(last))) => return Ok(JobKind::Repeat(last)),
+        Some(Err(error)) => runner::log_refusal("no result is repeated", &error, "actions: read"),
         Some(Ok(None)) | None => {}
     }
-    survey(plan, &event).map(Job::Judge)
+    JobScope::new(&plan.inputs, &event, &plan.folder, plan.replay).map(JobKind::Judge)
 }
 
 /// Outputs the keys of the caches that the job uses.
-fn name_caches(inputs: &Inputs, survey: &Survey, artifact: &str) -> Result<()> {
-    if let Some(key) = &survey.key {
+fn name_caches(inputs: &ActionInputs, scope: &JobScope, artifact: &str) -> Result<()> {
+    if let Some(key) = &scope.key {
         output("verdicts", &format!("forge-verdicts.{}.{key}.", inputs.name))?;
     }
-    if inputs.work == Work::Merge {
+    if inputs.mode == JobMode::Merge {
         return Ok(());
     }
-    if let Some(BuildCache { folder, digest }) = BuildCache::of(inputs, survey) {
-        output("target", &folder.to_string_lossy())?;
+    if let Some((folder, digest)) = build_cache(inputs, scope) {
+        output("target", &folder)?;
         output("build", &format!("forge-build.{}.{digest}", inputs.name))?;
     }
     output("calls", &format!("forge-calls.{artifact}."))
+}
+
+/// The target folder of the first suite's workspace, and a digest of what decides how its dependencies
+/// are built. `None` if an earlier step has built there, perhaps with keys, or if cargo can't read the
+/// package, which the build will report.
+fn build_cache(inputs: &ActionInputs, scope: &JobScope) -> Option<(String, Digest)> {
+    let package = scope.root.join(&scope.suites.first()?.folder);
+    let metadata = cargo::metadata(&package, &[secrets::INPUT]).ok()?;
+    let mut rustc = Command::new("rustc");
+    let rustc = rustc.arg("-vV").current_dir(&package).env_remove(secrets::INPUT).output().ok()?;
+    let files = [metadata.workspace_root.join("Cargo.lock").into(), package.join("Cargo.toml")];
+    let start = Digest::of(rustc.stdout).and(inputs.features.join(","));
+    let digest = files.iter().fold(start, |all, file| all.and(fs::read(file).unwrap_or_default()));
+    let folder = metadata.target_directory;
+    (!folder.join("debug").exists()).then(|| (folder.into(), digest))
 }

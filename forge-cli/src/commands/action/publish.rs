@@ -1,65 +1,67 @@
-//! The last step: one verdict for all suites, in the summary, the comment and the exit code.
+//! The step `publish`, which gives one verdict for all suites in the summary, the comment and the exit code.
 
 use std::{cmp::Reverse, fs, path::Path};
 
 use anyhow::Result;
 use forge_harness_gate::Verdict;
 use forge_harness_store::{
-    report::{
-        Report, github, inert,
+    escape,
+    report::Report,
+    run::RunFolder,
+    view::{
+        github,
         markdown::{self, code, prose},
     },
-    runs::REPORT,
 };
 
 use super::{
     comment,
-    contents::{Contents, Entry},
-    inputs::Work,
-    judge::ORIGIN,
+    folder::ORIGIN,
+    index::{ArtifactIndex, IndexedSuite},
+    inputs::JobMode,
     last_run::LastRun,
-    plan::Plan,
+    plan::JobPlan,
     runner::{self, output, required, variable},
 };
 use crate::exit::Exit;
 
-/// GitHub takes a comment of 65,536 characters.
-const MOST_BYTES: usize = 64_000;
-/// What the changes to the bar may take of that.
+/// GitHub limits a comment to 65,536 characters.
+const MAX_BYTES: usize = 64_000;
+/// How much of a comment the changes to the bar may take.
 const CHANGE_BYTES: usize = 7_000;
 
-pub fn run(plan: &Plan) -> Result<Exit> {
-    let (work, artifact) = (plan.inputs.work, plan.reports());
+pub fn run(plan: &JobPlan) -> Result<Exit> {
+    let (mode, artifact) = (plan.inputs.mode, plan.folder.artifact());
     let (mut changes, mut reports) = (Vec::new(), Vec::new());
-    match Contents::read(&artifact) {
-        Ok(Contents::Judged { suites, notices, replay }) => {
-            changes.extend(notices.iter().map(|notice| prose(&inert::clip(notice, 600))));
+    match ArtifactIndex::read(&artifact) {
+        Ok(ArtifactIndex::Judged { suites, notices, replay }) => {
+            changes.extend(notices.iter().map(|notice| prose(&escape::clip(notice, 600))));
             for suite in &suites {
                 let mut report = read(&artifact, suite, replay);
                 for departure in report.departures.take().into_iter().flatten() {
-                    let departure = prose(&inert::clip(&departure.to_string(), 400));
+                    let departure = prose(&escape::clip(&departure.to_string(), 400));
                     changes.push(format!("{}: {departure}", code(&suite.name)));
                 }
                 reports.push(report);
             }
         }
-        Ok(Contents::Refused(why)) => reports.push(Report::invalid(&plan.inputs.name, why)),
-        Ok(Contents::Repeated(last)) => return repeat(last, work),
-        Err(error) if work == Work::Publish => return withdraw_comment(plan, &error),
+        Ok(ArtifactIndex::Refused(why)) => reports.push(Report::invalid(&plan.inputs.name, why)),
+        Ok(ArtifactIndex::Repeated(last)) => return repeat(last, mode),
+        Err(error) if mode == JobMode::Publish => return withdraw_comment(plan, &error),
         Err(error) => return Err(error.context("can't read what was judged")),
     }
-    reports.sort_by_key(|report| Reverse(gravity(report.verdict)));
+    reports.sort_by_key(|report| Reverse(severity(report.verdict)));
     let verdict = reports.first().map_or(Verdict::Hold, |report| report.verdict);
-    if let Work::Shard(_) = work {
+    if let JobMode::Shard(_) = mode {
         output("verdict", "shard")?;
-        // The merge may only find it missing.
+        // The job that merges the shards can't tell why a shard left no run.
         let invalid = reports.iter().filter(|report| report.run.is_none());
         invalid.for_each(|report| print!("{}", github::annotations(report)));
         return Ok(Exit::Judged(verdict));
     }
     output("verdict", &verdict.to_string())?;
     println!("verdict: {verdict}");
-    if work == Work::Publish {
+    if mode == JobMode::Publish {
         let link = format!("[Download the full report]({}#artifacts)\n", this_run()?);
         leave_comment(plan, &render(&changes, &reports, &link));
         return Ok(Exit::Done);
@@ -72,8 +74,8 @@ pub fn run(plan: &Plan) -> Result<Exit> {
     Ok(Exit::Judged(verdict))
 }
 
-/// The comment stays as that run left it.
-fn repeat(LastRun { id, passed }: LastRun, work: Work) -> Result<Exit> {
+/// Repeats an earlier workflow run's result, and leaves its comment as it is.
+fn repeat(LastRun { id, passed }: LastRun, mode: JobMode) -> Result<Exit> {
     output("verdict", "unchanged")?;
     let text = format!(
         "Only the title or description was edited, so nothing ran. [The last run]({}) {}.\n",
@@ -82,12 +84,12 @@ fn repeat(LastRun { id, passed }: LastRun, work: Work) -> Result<Exit> {
     );
     print!("{text}");
     runner::append("GITHUB_STEP_SUMMARY", &text)?;
-    Ok(if passed || work == Work::Publish { Exit::Done } else { Exit::Judged(Verdict::Reject) })
+    Ok(if passed || mode == JobMode::Publish { Exit::Done } else { Exit::Judged(Verdict::Reject) })
 }
 
 /// Without an artifact the verdict is unknown here, and an older commit's must not stay on show.
-fn withdraw_comment(plan: &Plan, error: &anyhow::Error) -> Result<Exit> {
-    println!("the artifact can't be read: {}", inert::line(&format!("{error:#}")));
+fn withdraw_comment(plan: &JobPlan, error: &anyhow::Error) -> Result<Exit> {
+    println!("the artifact can't be read: {}", escape::line(&format!("{error:#}")));
     let (name, run) = (code(&plan.inputs.name), this_run()?);
     leave_comment(plan, &format!("No report was uploaded for {name}. See [the run]({run}).\n"));
     Ok(Exit::Done)
@@ -97,17 +99,17 @@ fn this_run() -> Result<String> {
     runner::run_url(required("GITHUB_RUN_ID")?)
 }
 
-fn leave_comment(plan: &Plan, text: &str) {
+fn leave_comment(plan: &JobPlan, text: &str) {
     if let Some(number) = plan.pull_request.filter(|_| plan.inputs.comment)
         && let Err(error) = comment::put(number, &plan.inputs.name, text)
     {
         // As with a fork's token, which may only read. The summary says the same.
-        runner::refused("no comment was left", &error, "pull-requests: write");
+        runner::log_refusal("no comment was left", &error, "pull-requests: write");
     }
 }
 
-/// A promotion never covers for another suite's failure.
-fn gravity(verdict: Verdict) -> u8 {
+/// The most severe verdict is the job's, so a promotion never hides another suite's failure.
+fn severity(verdict: Verdict) -> u8 {
     match verdict {
         Verdict::Hold => 0,
         Verdict::Promote => 1,
@@ -116,17 +118,18 @@ fn gravity(verdict: Verdict) -> u8 {
     }
 }
 
-fn read(artifact: &Path, suite: &Entry, replay: bool) -> Report {
-    let folder = artifact.join(&suite.slug);
-    let mut report = Report::read(&folder.join(REPORT)).unwrap_or_else(|error| {
+/// Reads a suite's report, and adapts it to a reader of the pull request.
+fn read(artifact: &Path, suite: &IndexedSuite, replay: bool) -> Report {
+    let folder = RunFolder::at(artifact.join(&suite.slug));
+    let mut report = folder.read_report().unwrap_or_else(|error| {
         Report::invalid(&suite.name, format!("it left no report: {error}"))
     });
-    // They are paths on a machine that is gone.
+    // These steps name paths on the runner, which is gone when somebody reads them.
     report.next.retain(|step| !["report", "output", "pending", "resume"].contains(&&*step.label));
     for step in report.next.iter_mut().filter(|step| step.label == "accept") {
         step.text = format!("forge-harness accept <the downloaded artifact>/{}", suite.slug);
     }
-    if let Ok(run) = fs::read_to_string(folder.join(ORIGIN)) {
+    if let Ok(run) = fs::read_to_string(folder.path().join(ORIGIN)) {
         report.notes.insert(
             0,
             format!("nothing ran: this is the verdict of run {run}, which had the same inputs"),
@@ -139,7 +142,7 @@ fn read(artifact: &Path, suite: &Entry, replay: bool) -> Report {
     report
 }
 
-/// `reports` has the gravest first.
+/// The text of the summary and the comment. `reports` has the most severe verdict first.
 fn render(changes: &[String], reports: &[Report], link: &str) -> String {
     let mut bar = String::new();
     if !changes.is_empty() {
@@ -159,14 +162,14 @@ fn render(changes: &[String], reports: &[Report], link: &str) -> String {
     let mut text = String::new();
     for (shown, report) in reports.iter().enumerate() {
         let (brief, whole) = (markdown::verdict(report), markdown::render(report));
-        let room = MOST_BYTES.saturating_sub(text.len() + bar.len() + link.len());
+        let room = MAX_BYTES.saturating_sub(text.len() + bar.len() + link.len());
         if brief.len() > room {
             text +=
                 &format!("**{} more** suites are in the full report.\n\n", reports.len() - shown);
             break;
         }
         let rest = whole.strip_prefix(&brief).filter(|_| whole.len() < room).unwrap_or_default();
-        // Under the verdict, and above all else.
+        // The changes to the bar go right under the first verdict.
         text.extend([&brief, &std::mem::take(&mut bar), rest, "\n"]);
     }
     text + link

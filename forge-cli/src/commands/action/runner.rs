@@ -1,4 +1,4 @@
-//! What a step reads from GitHub's runner, and tells it.
+//! What a step reads from GitHub's runner, and what it tells the runner.
 
 use std::{
     env,
@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness_store::report::inert;
+use forge_harness_store::escape;
 
 /// A variable that is set and not empty. A missing input or secret arrives as an empty one.
 pub fn variable(name: &str) -> Option<String> {
@@ -21,7 +21,7 @@ pub fn required(name: &str) -> Result<String> {
         .with_context(|| format!("{name} is not set; this is a step of the GitHub Action"))
 }
 
-/// Appends to the file that a variable names.
+/// Appends to the file that the variable `file` names.
 pub fn append(file: &str, text: &str) -> Result<()> {
     let opened = File::options().create(true).append(true).open(required(file)?);
     opened
@@ -35,7 +35,7 @@ pub fn output(name: &str, value: &str) -> Result<()> {
     append("GITHUB_OUTPUT", &format!("{name}={value}\n"))
 }
 
-/// Tells one attempt of a workflow's run from all others.
+/// A unique id for this attempt of the workflow run.
 pub fn attempt() -> Result<String> {
     Ok(format!("{}.{}", required("GITHUB_RUN_ID")?, required("GITHUB_RUN_ATTEMPT")?))
 }
@@ -46,13 +46,13 @@ pub fn run_url(id: impl Display) -> Result<String> {
     Ok(format!("{server}/{repository}/actions/runs/{id}"))
 }
 
-/// Logs what follows from a request to GitHub that failed, and the permission that it takes.
-pub fn refused(consequence: &str, error: &anyhow::Error, permission: &str) {
+/// Logs the consequence of a failed request to GitHub, and the permission that the request needs.
+pub fn log_refusal(consequence: &str, error: &anyhow::Error, permission: &str) {
     let why = format!("{error:#}");
-    println!("{consequence}: {}; the job needs `{permission}`", inert::line(&why));
+    println!("{consequence}: {}; the job needs `{permission}`", escape::line(&why));
 }
 
-/// Runs `work` while the runner obeys no command in the log, since a compiler quotes any source.
+/// Runs `work` with workflow commands turned off, since a compiler may quote one from a source file.
 pub fn without_commands<T>(work: impl FnOnce() -> T) -> T {
     let token = format!("{:016x}", RandomState::new().hash_one(()));
     println!("::stop-commands::{token}");

@@ -3,23 +3,24 @@
 use anyhow::{Context, Result, ensure};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::{Changes, Project, Source};
+use super::{changes::FileChanges, project::Project, source::HarnessSource};
 
 const DEPENDENCY: &str = "forge-harness";
 
-pub struct Entry<'a> {
+pub struct NewSuite<'a> {
     pub suite: &'a str,
     pub paid: bool,
-    pub source: &'a Source,
+    pub source: &'a HarnessSource,
 }
 
-pub fn plan(project: &Project, entry: &Entry, changes: &mut Changes) -> Result<()> {
+/// Adds the suite to the project's package, or to a new package that joins its workspace.
+pub fn add(project: &Project, new: &NewSuite, changes: &mut FileChanges) -> Result<()> {
     let mut existing = project.manifest.clone();
     if let Some((_, manifest)) = existing.as_mut().filter(|_| project.package == project.root) {
-        add_suite(manifest, entry)?;
+        add_suite(manifest, new)?;
     } else {
         let mut manifest = new_package(existing.is_none());
-        add_suite(&mut manifest, entry)?;
+        add_suite(&mut manifest, new)?;
         changes.new.push((project.package.join("Cargo.toml"), manifest.to_string()));
         existing.iter_mut().try_for_each(|(_, workspace)| add_member(workspace))?;
     }
@@ -50,23 +51,23 @@ fn add_member(workspace: &mut DocumentMut) -> Result<()> {
     Ok(())
 }
 
-fn add_suite(manifest: &mut DocumentMut, entry: &Entry) -> Result<()> {
+fn add_suite(manifest: &mut DocumentMut, new: &NewSuite) -> Result<()> {
     let has = |table| manifest.get(table).is_some_and(|table| table.get(DEPENDENCY).is_some());
     if !has("dependencies") && !has("dev-dependencies") {
         let table = manifest.entry("dev-dependencies").or_insert(Table::new().into());
         let table = table.as_table_like_mut().context("`dev-dependencies` is not a table")?;
-        table.insert(DEPENDENCY, value(entry.source.dependency()));
+        table.insert(DEPENDENCY, value(new.source.dependency()));
     }
     let tests = manifest.entry("test").or_insert(ArrayOfTables::new().into());
     let tests =
         tests.as_array_of_tables_mut().context("write the tests in Cargo.toml as [[test]]")?;
-    let suite = entry.suite;
+    let suite = new.suite;
     ensure!(
         tests.iter().all(|test| test.get("name").and_then(Item::as_str) != Some(suite)),
         "Cargo.toml has a test `{suite}`, so nothing was written; choose another --name"
     );
     let mut test = Table::from_iter([("name", value(suite)), ("harness", value(false))]);
-    if entry.paid {
+    if new.paid {
         test["test"] = value(false);
     }
     tests.push(test);

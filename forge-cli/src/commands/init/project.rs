@@ -51,10 +51,11 @@ pub struct Project {
     /// The folder of the package that gets the suite: `root`, or a new one in it.
     pub package: PathBuf,
     pub language: Language,
-    /// Empty if it has none.
+    /// Its `pyproject.toml`, or an empty table.
     pub pyproject: toml::Table,
     /// Whether it depends on tsx, with which Node imports any TypeScript.
     pub has_tsx: bool,
+    /// Whether its manifests name a model client or an HTTP client.
     pub looks_paid: bool,
 }
 
@@ -94,7 +95,7 @@ impl Project {
             _ => {}
         }
         // setuptools would take `evals` for a second package, and refuse to build the project. It
-        // passes over a name that Python can't import.
+        // ignores a name that Python can't import.
         let is_taken = matches!(language, Language::Python) && discovers_packages(root, &pyproject);
         let folder = if is_taken { "agent-evals" } else { "evals" };
         Ok(Self {

@@ -1,15 +1,19 @@
 //! The workflow's steps that install what the agent needs, read from the project's own files.
 
-use std::{fs, path::Path};
+use std::{ffi::OsStr, fs, path::Path, process::Command};
 
+use forge_harness_core::git;
 use serde_json::json;
 
-use super::{Language, Project, printed, shown};
+use super::{
+    changes::shown,
+    project::{Language, Project},
+};
 
 const PYTHON: &str = "actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0";
 const NODE: &str = "actions/setup-node@48b55a011bda9f5d6aeb4c2d9c7362e8dae4041e # v6.4.0";
 
-/// A lock file says exactly what to install, and with which tool.
+/// Lock files, each with the commands that install what it lists.
 type Locks = &'static [(&'static str, &'static [&'static str])];
 
 const PYTHON_LOCKS: Locks = &[
@@ -82,26 +86,30 @@ fn unlocked_python(project: &Project) -> Vec<&'static str> {
     commands
 }
 
-/// The one that the project pins, or else the one that runs it here, such as `3.12`.
+/// The version that the project pins, or else the one that runs it here, such as `3.12`.
 fn python_version(root: &Path) -> String {
     let venv = [".venv/bin/python", ".venv/Scripts/python.exe"].map(|path| root.join(path));
     let mut programs = venv.into_iter().chain(["python3", "python"].map(Into::into));
     let version = pinned(root, ".python-version").or_else(|| {
-        let line = programs.find_map(|python| printed(python, root, "--version"))?;
+        let line = programs.find_map(|python| version_of(python, root))?;
         Some(line.strip_prefix("Python ")?.rsplit_once('.')?.0.into())
     });
     version.unwrap_or("3.x".into())
 }
 
-/// The one that the project pins, or else the one that runs it here, such as `24`.
+/// The version that the project pins, or else the one that runs it here, such as `24`.
 fn node_version(root: &Path) -> String {
-    let version = pinned(root, ".nvmrc").or_else(|| pinned(root, ".node-version")).or_else(|| {
-        Some(printed("node", root, "--version")?.strip_prefix('v')?.split_once('.')?.0.into())
-    });
+    let version = pinned(root, ".nvmrc")
+        .or_else(|| pinned(root, ".node-version"))
+        .or_else(|| Some(version_of("node", root)?.strip_prefix('v')?.split_once('.')?.0.into()));
     version.unwrap_or("lts/*".into())
 }
 
-/// pyenv's file may name an environment of this machine instead.
+fn version_of(program: impl AsRef<OsStr>, root: &Path) -> Option<String> {
+    git::text(Command::new(program).arg("--version").current_dir(root)).ok()
+}
+
+/// The version number in `file`. pyenv's file may instead name an environment of this machine.
 fn pinned(root: &Path, file: &str) -> Option<String> {
     let text = fs::read_to_string(root.join(file)).ok()?;
     let version = text.lines().next()?.trim().trim_start_matches('v');

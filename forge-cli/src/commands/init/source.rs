@@ -6,16 +6,15 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use forge_harness_core::Git;
 use reqwest::Url;
 use toml_edit::{DocumentMut, InlineTable};
-
-use super::printed;
 
 /// The library's folder in a checkout.
 const LIBRARY: &str = "forge-harness";
 
 #[derive(Debug, PartialEq)]
-pub enum Source {
+pub enum HarnessSource {
     Git {
         url: String,
         rev: Option<String>,
@@ -25,7 +24,7 @@ pub enum Source {
     Registry,
 }
 
-impl Source {
+impl HarnessSource {
     pub fn of_this_command() -> Self {
         let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
         match installed_from().as_deref().and_then(Self::git) {
@@ -52,12 +51,13 @@ impl Source {
 
     /// Where a checkout was cloned from, at the last of its commits that is known to be there.
     fn origin_of(checkout: &Path) -> Option<Self> {
-        let git = |words: &str| printed("git", checkout, words);
+        let git = |words: &str| Git::at(checkout).run(words, &[]).ok();
         // A copy inside another repository has that one's remote.
         checkout.join(".git").exists().then_some(())?;
         let url = shared(&git("config --get remote.origin.url")?)?;
         let branches = git("for-each-ref --format=%(objectname) refs/remotes/origin")?;
-        let rev = git(&format!("merge-base HEAD {branches}")).or_else(|| git("rev-parse HEAD"));
+        let rev = git(format!("merge-base HEAD {}", branches.replace('\n', " ")).trim_end());
+        let rev = rev.or_else(|| git("rev-parse HEAD"));
         Some(Self::Git { url, rev })
     }
 
@@ -88,7 +88,7 @@ impl Source {
 fn shared(remote: &str) -> Option<String> {
     let mut url = match remote.split_once(':')? {
         (_, rest) if rest.starts_with("//") => Url::parse(remote).ok()?,
-        // One letter is a drive.
+        // One letter is a Windows drive.
         (host, _) if host.len() == 1 || host.contains('/') => return None,
         (host, path) => {
             Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
@@ -96,7 +96,7 @@ fn shared(remote: &str) -> Option<String> {
     };
     match url.scheme() {
         "file" => return None,
-        // A runner has no key for SSH.
+        // A GitHub runner has no key for SSH.
         "ssh" if url.host_str() == Some("github.com") => {
             return Some(format!("https://github.com{}", url.path()));
         }
@@ -108,7 +108,8 @@ fn shared(remote: &str) -> Option<String> {
     Some(url.into())
 }
 
-/// `cargo install` lists each package as `name version (source)` beside the `bin` folder.
+/// The source that this command was installed from. `cargo install` lists each package as
+/// `name version (source)` beside the `bin` folder.
 fn installed_from() -> Option<String> {
     let list = env::current_exe().ok()?.parent()?.with_file_name(".crates.toml");
     let list: DocumentMut = fs::read_to_string(list).ok()?.parse().ok()?;

@@ -1,4 +1,4 @@
-//! A new suite's workflows, and their way to the action.
+//! A new suite's workflows, and a copy of the action where they need one.
 
 use std::{
     collections::BTreeSet,
@@ -6,25 +6,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use forge_harness_core::Git;
 use serde_json::json;
 
-use super::{Project, Source, printed, setup, shown};
+use super::{changes::shown, project::Project, setup, source::HarnessSource};
 
 /// Where the action is copied to, for a Forge Harness that GitHub does not host.
 pub const COPY: &str = ".github/actions/forge-harness";
 
 /// What the workflows are written for.
-pub struct Check<'a> {
+pub struct Workflows<'a> {
     pub repository: &'a Path,
     pub project: &'a Project,
     pub suite: &'a str,
-    pub source: &'a Source,
+    pub source: &'a HarnessSource,
     pub shards: Option<NonZeroU16>,
 }
 
-impl Check<'_> {
+impl Workflows<'_> {
     /// The required check's workflow, and the weekly one.
-    pub fn workflows(&self) -> [(PathBuf, String); 2] {
+    pub fn files(&self) -> [(PathBuf, String); 2] {
         let Self { repository, project, suite, source, shards } = *self;
         let jobs = match shards {
             None => include_str!("../../../templates/jobs.yml"),
@@ -66,7 +67,7 @@ impl Check<'_> {
 /// The default branch, or the names that it is likely to get. A push to it is held to its own
 /// snapshot, so the branch that is checked out will do only if there is no other.
 fn default_branches(repository: &Path) -> Vec<String> {
-    let git = |words| printed("git", repository, words).filter(|text| !text.is_empty());
+    let git = |words| Git::at(repository).run(words, &[]).ok().filter(|text| !text.is_empty());
     let named = git("symbolic-ref --quiet refs/remotes/origin/HEAD");
     if let Some(branch) = named.as_deref().and_then(|it| it.strip_prefix("refs/remotes/origin/")) {
         return vec![branch.into()];
@@ -85,22 +86,24 @@ fn default_branches(repository: &Path) -> Vec<String> {
 }
 
 /// What a workflow's `uses` takes: `owner/repository@commit`.
-fn on_github(source: &Source) -> Option<String> {
-    let Source::Git { url, rev: Some(rev) } = source else { return None };
+fn on_github(source: &HarnessSource) -> Option<String> {
+    let HarnessSource::Git { url, rev: Some(rev) } = source else { return None };
     let name = url.strip_prefix("https://github.com/")?.trim_end_matches('/');
     Some(format!("{}@{rev}", name.strip_suffix(".git").unwrap_or(name)))
 }
 
 /// With these, `cargo install` gets the command from where the suite gets the library.
-fn install_arguments(source: &Source) -> Vec<String> {
+fn install_arguments(source: &HarnessSource) -> Vec<String> {
     let package = env!("CARGO_PKG_NAME");
     match source {
-        Source::Git { url, rev } => {
+        HarnessSource::Git { url, rev } => {
             let rev = rev.iter().map(|rev| format!("--rev={rev}"));
             [format!("--git={url}")].into_iter().chain(rev).chain([package.into()]).collect()
         }
-        Source::Path(checkout) => vec![format!("--path={}", checkout.join("forge-cli").display())],
-        Source::Registry => vec![format!("{package}@{}", env!("CARGO_PKG_VERSION"))],
+        HarnessSource::Path(checkout) => {
+            vec![format!("--path={}", checkout.join("forge-cli").display())]
+        }
+        HarnessSource::Registry => vec![format!("{package}@{}", env!("CARGO_PKG_VERSION"))],
     }
 }
 
@@ -113,10 +116,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (repository, project) = (folder.path(), &Project::at(folder.path()).unwrap());
         let written = |url: &str| {
-            let source = &Source::Git { url: url.into(), rev: Some("abc".into()) };
-            let check = Check { repository, project, suite: "agent", source, shards: None };
-            let [(_, workflow), _] = check.workflows();
-            (workflow, check.action())
+            let source = &HarnessSource::Git { url: url.into(), rev: Some("abc".into()) };
+            let ci = Workflows { repository, project, suite: "agent", source, shards: None };
+            let [(_, workflow), _] = ci.files();
+            (workflow, ci.action())
         };
         let (workflow, copy) = written("https://github.com/owner/harness.git");
         assert!(workflow.contains("uses: owner/harness@abc\n") && copy.is_empty(), "{workflow}");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use forge_harness_cli::store::Content;
+use forge_harness_team::upload::UploadBody;
 use forge_harness_tests::{Repo, checkout};
 use pulldown_cmark::{Event as Markup, Parser, Tag, TagEnd};
 use serde_json::json;
@@ -150,7 +150,9 @@ fn runs_are_pushed_and_a_server_that_refuses_changes_no_verdict() {
     let inputs = |token| [("server", &*server.url), ("server-token", token), ("reuse", "false")];
     hosted.candidate("a=wrong").job(Event::PullRequest, &inputs("secret")).is("reject");
     let [parcel] = server.parcels().try_into().unwrap();
-    assert!(matches!(parcel.content, Content::Run(run) if run.page.report.regressions.len() == 1));
+    assert!(
+        matches!(parcel.content, UploadBody::Run(run) if run.page.report.regressions.len() == 1)
+    );
 
     let refused = hosted.candidate("").job(Event::PullRequest, &inputs("wrong"));
     assert!(refused.is("hold").log.contains("::warning::The runs were not all pushed"));

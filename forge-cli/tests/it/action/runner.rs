@@ -110,6 +110,7 @@ impl<'a> Job<'a> {
         let temp = temp.display().to_string();
         variables.extend([
             ("PATH".into(), format!("{temp}/bin:{}", env::var("PATH").unwrap())),
+            ("CARGO".into(), format!("{temp}/bin/cargo")),
             ("RUNNER_TEMP".into(), temp.clone()),
             ("GITHUB_STEP_SUMMARY".into(), format!("{temp}/summary")),
         ]);

@@ -1,5 +1,7 @@
 use std::{env, fs, os::unix::fs::PermissionsExt};
 
+use forge_harness_store::loops::History;
+
 use super::{Agent, with};
 
 /// Notes a step that is new, and holds the loop there until the test has killed it.
@@ -29,7 +31,7 @@ fn a_loop_that_is_killed_at_every_step_leaves_the_repo_alone_and_resumes() {
     agent.write("staged.txt", "").git("add staged.txt");
     let (before, path) = (agent.state(), env::var("PATH").unwrap());
     let improve = || {
-        let begun = !forge_harness_cli::improve::History::all(&agent.root()).unwrap().is_empty();
+        let begun = !History::all(&agent.root()).unwrap().is_empty();
         (agent.improve(if begun { "--resume" } else { "--branch better --iterations 1" }))
             .arg("--proposer-command")
             .arg("step propose; cat ../spec")

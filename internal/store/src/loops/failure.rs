@@ -4,8 +4,8 @@ use forge_harness_core::{Arguments, Message};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    escape,
     journal::{Diagnosis, TrialRecord},
-    report::inert,
 };
 
 const MAX_UTTERANCES: usize = 20;
@@ -13,16 +13,22 @@ const MAX_CHARACTERS: usize = 2000;
 
 /// A trial that lost points.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FailedTrial {
     /// What the agent was asked, and what it said and called.
     pub conversation: Vec<Utterance>,
     /// The kinds of mistake, in words that were fixed when the suite was compiled.
+    #[cfg_attr(
+        feature = "schemars",
+        schemars(with = "Vec<std::collections::BTreeMap<String, String>>")
+    )]
     pub diagnoses: Vec<Diagnosis>,
 }
 
 /// A part of a conversation, clipped if it is long.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Utterance {
     /// Said to the agent.
@@ -77,5 +83,5 @@ impl Utterance {
 
 /// Shortens a text to the length that a proposer is shown.
 pub fn clip(text: &str) -> String {
-    inert::clip(text, MAX_CHARACTERS).into_owned()
+    escape::clip(text, MAX_CHARACTERS).into_owned()
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     journal::{Journal, TrialRecord},
-    runs::JOURNAL,
+    run::RunFolder,
 };
 
 pub(super) const HISTORY: &str = "history.json";
@@ -35,7 +35,7 @@ pub fn home(folder: &Path) -> io::Result<PathBuf> {
 
 /// Whether a loop needs this one of its files to resume on another machine.
 pub fn is_needed_to_resume(file: &Path) -> bool {
-    let names = [HISTORY, SPENDING, USUAL_WRITES, SPEC, PROPOSAL, PLAN, JOURNAL];
+    let names = [HISTORY, SPENDING, USUAL_WRITES, SPEC, PROPOSAL, PLAN, RunFolder::JOURNAL];
     names.iter().any(|name| file.ends_with(name))
 }
 
@@ -69,7 +69,8 @@ fn naming(verb: &str, path: &Path, error: &io::Error) -> io::Error {
 
 /// The journal of the batch in this folder, unless its process was killed before it wrote one.
 pub fn journal_in(batch: &Path) -> Option<PathBuf> {
-    Some(batch.join(JOURNAL)).filter(|path| path.metadata().is_ok_and(|file| file.len() > 0))
+    Some(RunFolder::at(batch).journal())
+        .filter(|path| path.metadata().is_ok_and(|file| file.len() > 0))
 }
 
 /// Passes each trial of these journals to `visit`.

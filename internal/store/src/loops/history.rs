@@ -30,7 +30,7 @@ pub struct History {
     /// The commit that it started from.
     pub start: String,
     /// That commit's scores, once they are recorded.
-    pub start_scores: Option<SpecScores>,
+    pub start_scores: Option<CommitScores>,
     /// The finished iterations. They are numbered from 1.
     pub iterations: Vec<Iteration>,
     /// The number of the last iteration whose commit is on the branch, or 0. Only a loop of 0.1.0
@@ -42,9 +42,9 @@ pub struct History {
     pub limits: LoopLimits,
 }
 
-/// A spec's recorded scores, from 0 to 1.
+/// The total scores of a commit's spec, from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SpecScores {
+pub struct CommitScores {
     /// The score of the visible cases.
     pub visible: f64,
     /// The score of the held-out cases, if there are any.
@@ -73,7 +73,7 @@ pub enum IterationResult {
         /// The commit's id.
         commit: String,
         /// Its recorded scores.
-        scores: SpecScores,
+        scores: CommitScores,
         /// Whether it was promoted with regressions, which a person should look at.
         needs_review: bool,
     },
@@ -100,7 +100,7 @@ impl History {
 
     /// The id of a loop that starts at this time.
     pub fn id_at(time: SystemTime) -> String {
-        humantime::format_rfc3339_millis(time).to_string().replace(['-', ':', 'Z'], "")
+        crate::run::timestamp(time)
     }
 
     /// The folder of the loop with this id, in the repository at `root`.
@@ -148,7 +148,7 @@ impl History {
     }
 
     /// The latest commit after this many iterations, with its scores.
-    pub fn after(&self, iterations: usize) -> (&str, Option<SpecScores>) {
+    pub fn after(&self, iterations: usize) -> (&str, Option<CommitScores>) {
         let last = self.iterations.iter().take(iterations).rev().find_map(|it| match &it.fate {
             IterationResult::Committed { commit, scores, .. } => Some((&**commit, Some(*scores))),
             _ => None,

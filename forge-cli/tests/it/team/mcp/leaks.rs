@@ -1,6 +1,6 @@
 //! No expected value, check or held-out case shows in anything that the server prints.
 
-use forge_harness_cli::improve::referee::hold_out_a_share;
+use forge_harness_gate::{CaseInfo, proposal::hold_out_a_share};
 use forge_harness_tests::Repo;
 use serde_json::{Value, json};
 
@@ -97,8 +97,7 @@ fn without_marks_the_share_that_the_loop_holds_out_is_hidden() {
     let project = Project::new();
     let ids: Vec<_> = (0..20).map(|number| number.to_string()).collect();
     project.repo.rows(ids.iter().map(|id| row(id, &format!("topic{id}"), false)));
-    let mut cases: Vec<_> =
-        ids.iter().map(|id| forge_harness_gate::Case::new(format!("asks::{id}"))).collect();
+    let mut cases: Vec<_> = ids.iter().map(|id| CaseInfo::new(format!("asks::{id}"))).collect();
     hold_out_a_share(&mut cases);
     cases.retain(|case| !case.held_out);
     let run = project.client().call("run_suite", json!({}));

@@ -2,17 +2,17 @@
 
 use std::{io, path::PathBuf};
 
+use forge_harness_team::memory::MemoryUnavailable;
 use rmcp::model::{ContentBlock, IntoContents};
 
-use crate::improve::guard::Refusal;
+use crate::improve::rules::BrokenRule;
 
-/// What a tool gives.
-pub type Result<T, E = Trouble> = std::result::Result<T, E>;
+pub type Result<T, E = ToolError> = std::result::Result<T, E>;
 
-/// The errors of a compiler, a dataset or a task quote expected values, so nothing here can be made
-/// from one. A `String` is a suite's name, or the command that shows a person the cause.
+/// The errors of a compiler, a dataset or a task quote expected values, so no variant holds their
+/// text. A `String` is a suite's name, or the arguments that select the suite for cargo.
 #[derive(Debug, thiserror::Error)]
-pub enum Trouble {
+pub enum ToolError {
     #[error(
         "cargo finds no workspace at {0}, or can't read its manifests. Start the server as \
          `forge-harness mcp FOLDER`, with the folder of the suite's Cargo.toml"
@@ -25,20 +25,22 @@ pub enum Trouble {
     NoSuite,
     #[error("give `suite` as one of: {}", .0.join(", "))]
     ChooseSuite(Vec<String>),
-    #[error("the suite does not build. {WITHHELD} `{0} --no-run`")]
+    #[error("the suite does not build. {WITHHELD} `cargo test {0} --no-run`")]
     DoesNotBuild(String),
-    #[error("forge.toml, a dataset or the suite's agents can't be loaded. {WITHHELD} `{0}`")]
+    #[error(
+        "forge.toml, a dataset or the suite's agents can't be loaded. {WITHHELD} `cargo test {0}`"
+    )]
     DoesNotLoad(String),
     #[error(
         "the suite stopped early, as when a set-up fails, the snapshot can't be read, a key is \
-         refused or the budget is spent. {WITHHELD} `{0}`"
+         refused or the budget is spent. {WITHHELD} `cargo test {0}`"
     )]
     Stopped(String),
     #[error(
         "after {0} calls, this session's budget has no room for that. Run fewer cases, or ask the \
          user to restart the server, with `--max-calls` or `--max-dollars` for a larger one"
     )]
-    Spent(u64),
+    OverBudget(u64),
     #[error("no visible case's id contains that; leave out `filter` to run them all")]
     NoMatch,
     #[error("the suite has no such finished run here; `run_suite` makes one, and gives its id")]
@@ -59,11 +61,11 @@ pub enum Trouble {
     #[error("`old_text` is in the spec {0} times; quote a part that `read_spec` shows just once")]
     NotOnce(usize),
     #[error("the spec is unchanged, as the edit breaks a rule: {0}. Write it another way")]
-    Refused(Refusal),
+    Refused(BrokenRule),
     #[error("`{0}` must hold 1 to {1} characters")]
     Length(&'static str, usize),
     #[error("memory can't be searched: {0}")]
-    Memory(crate::memory::Lack),
+    Memory(MemoryUnavailable),
     #[error("the history can't be read. Ask the user to run `forge-harness memory --update`")]
     History,
     #[error("can't {0}: {1}")]
@@ -75,14 +77,14 @@ pub enum Trouble {
 const WITHHELD: &str =
     "The cause may quote expected values, so it is withheld. Ask the user to run";
 
-impl Trouble {
-    /// Keeps only the kind of an error.
+impl ToolError {
+    /// Converts an I/O error, of which it keeps only the kind.
     pub fn io(doing: &'static str) -> impl Fn(io::Error) -> Self {
         move |error| Self::Io(doing, error.kind())
     }
 }
 
-impl IntoContents for Trouble {
+impl IntoContents for ToolError {
     fn into_contents(self) -> Vec<ContentBlock> {
         self.to_string().into_contents()
     }

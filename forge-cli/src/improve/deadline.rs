@@ -1,4 +1,4 @@
-//! Waiting for a child, up to a deadline.
+//! Waits for a child process, up to a deadline.
 
 use std::{
     io,
@@ -10,7 +10,7 @@ use std::{
 /// How long a child that was asked to stop gets to end its own children.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// Its exit status, or `None` if it had to be stopped.
+/// The child's exit status, or `None` if it was still running at the deadline and had to be stopped.
 pub fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<Option<ExitStatus>> {
     let Some(deadline) = deadline else { return child.wait().map(Some) };
     if let Some(status) = poll(&mut child, deadline)? {

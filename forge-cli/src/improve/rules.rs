@@ -1,4 +1,4 @@
-//! The rules that a proposal must keep before it is worth a trial.
+//! The rules that an edit of a spec must keep before it is worth a trial.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -9,17 +9,18 @@ use serde_json::Value;
 
 /// The marks around a section that no proposal may edit.
 pub const KEEP: [&str; 2] = ["forge:keep", "forge:end"];
-/// This many words in a row are a stretch of a longer input, or of a longer answer.
-const INPUT_STRETCH: usize = 8;
-const ANSWER_STRETCH: usize = 6;
-/// An input of fewer words is common property.
-const SHORTEST_INPUT: usize = 4;
+/// This many consecutive words of a longer input count as a copy of it.
+const COPIED_INPUT_WORDS: usize = 8;
+/// The same for an answer.
+const COPIED_ANSWER_WORDS: usize = 6;
+/// A shorter input is too common a phrase to count as copied.
+const MIN_INPUT_WORDS: usize = 4;
 /// An answer that this many cases share is a label, which a spec has to be able to name.
 const LABEL_CASES: usize = 3;
 
-/// Why a proposal is not tried. It never says which case was copied, as the proposer reads it.
+/// The rule that an edit breaks. It never says which case was copied, as the proposer reads it.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum BrokenRule {
     #[error("it edits a section that is marked {}", KEEP[0])]
     MarkedSection,
     #[error("it makes the spec longer than {0} characters")]
@@ -32,31 +33,34 @@ pub enum Refusal {
 
 type Words = Vec<String>;
 
-/// Knows every case's inputs and answers, and tells nobody.
-pub struct Guard {
+/// Checks edits of one spec. It holds the inputs and answers of the cases, and exposes none.
+pub struct EditRules {
     pub max_characters: usize,
     inputs: HashSet<Words>,
-    /// Each with the cases that it belongs to.
+    /// Each answer, with the ids of the cases that have it.
     answers: HashMap<Words, BTreeSet<String>>,
 }
 
-impl Guard {
+impl EditRules {
+    /// The rules for a spec that may grow by `growth` characters.
     pub fn new(spec: &str, growth: Option<usize>) -> Result<Self> {
-        let closed = kept(spec).last().is_none_or(|section| section.contains(KEEP[1]));
+        let closed = marked_sections(spec).last().is_none_or(|section| section.contains(KEEP[1]));
         ensure!(closed, "the spec has a `{}` with no `{}` after it", KEEP[0], KEEP[1]);
         let length = spec.chars().count();
         let max_characters = length.saturating_add(growth.unwrap_or((length / 2).max(1000)));
         Ok(Self { max_characters, inputs: HashSet::new(), answers: HashMap::new() })
     }
 
-    /// Learns what a trial asked, and what its row and its checks' arguments hold besides.
-    pub fn learn(&mut self, trial: &TrialRecord, row: &Value) {
+    /// Adds the case of a trial.
+    pub fn add_trial(&mut self, trial: &TrialRecord, row: &Value) {
         let asked = trial.transcript.messages.iter().filter(|m| matches!(m, Message::User { .. }));
         let labels = trial.checks.iter().map(|(_, check)| check.label.as_str());
-        self.learn_case(&trial.case, asked.map(Message::text), row, labels);
+        self.add_case(&trial.case, asked.map(Message::text), row, labels);
     }
 
-    pub fn learn_case<'a>(
+    /// Adds a case. Its answers are the row's values and the arguments in its checks' labels, except
+    /// for those that the agent was `asked`.
+    pub fn add_case<'a>(
         &mut self,
         case: &str,
         asked: impl Iterator<Item = &'a str>,
@@ -74,56 +78,57 @@ impl Guard {
         for (_, arguments) in labels.filter_map(|label| label.split_once('(')) {
             let quoted = arguments.replace("\\\"", " ").replace("\\n", " ");
             let parts: Vec<_> = quoted.split('"').collect();
-            // What a colon follows is a field's name, which is no answer.
+            // A string before a colon is a field's name, and no answer.
             let texts = (1..parts.len()).step_by(2);
             let texts = texts.filter(|&at| parts.get(at + 1).is_none_or(|it| !it.starts_with(':')));
             answers.extend(texts.map(|at| words(parts[at])));
             answers.extend(parts[0].trim_end_matches(')').parse::<f64>().map(|_| words(parts[0])));
         }
-        for answer in answers.into_iter().filter(|it| is_telling(it) && !inputs.contains(it)) {
+        for answer in answers.into_iter().filter(|it| is_distinctive(it) && !inputs.contains(it)) {
             self.answers.entry(answer).or_default().insert(case.into());
         }
-        self.inputs.extend(inputs.into_iter().filter(|input| input.len() >= SHORTEST_INPUT));
+        self.inputs.extend(inputs.into_iter().filter(|input| input.len() >= MIN_INPUT_WORDS));
     }
 
-    /// Only what `new` adds to `old` can be a copy.
-    pub fn check(&self, old: &str, new: &str) -> Result<(), Refusal> {
+    /// Checks the edit from `old` to `new`. Only what `new` adds to `old` can be a copy.
+    pub fn check(&self, old: &str, new: &str) -> Result<(), BrokenRule> {
         if new.chars().count() > self.max_characters {
-            return Err(Refusal::TooLong(self.max_characters));
+            return Err(BrokenRule::TooLong(self.max_characters));
         }
-        if kept(old) != kept(new) {
-            return Err(Refusal::MarkedSection);
+        if marked_sections(old) != marked_sections(new) {
+            return Err(BrokenRule::MarkedSection);
         }
         let (old, new) = (words(old), words(new));
         let added = &phrases(&new) - &phrases(&old);
         let copies = |text: &Words, stretch: usize| {
             text.windows(stretch.min(text.len())).any(|phrase| added.contains(phrase))
         };
-        let is_label =
-            |answer: &Words, cases: usize| cases >= LABEL_CASES && answer.len() < ANSWER_STRETCH;
+        let is_label = |answer: &Words, cases: usize| {
+            cases >= LABEL_CASES && answer.len() < COPIED_ANSWER_WORDS
+        };
         let mut answers = self.answers.iter().filter(|(it, cases)| !is_label(it, cases.len()));
-        if answers.any(|(answer, _)| copies(answer, ANSWER_STRETCH)) {
-            Err(Refusal::CopiesAnswer)
-        } else if self.inputs.iter().any(|input| copies(input, INPUT_STRETCH)) {
-            Err(Refusal::CopiesInput)
+        if answers.any(|(answer, _)| copies(answer, COPIED_ANSWER_WORDS)) {
+            Err(BrokenRule::CopiesAnswer)
+        } else if self.inputs.iter().any(|input| copies(input, COPIED_INPUT_WORDS)) {
+            Err(BrokenRule::CopiesInput)
         } else {
             Ok(())
         }
     }
 }
 
-/// A spec without what an editor or a platform adds.
-pub fn plain(spec: &str) -> String {
+/// A spec without a byte order mark, with LF line endings, and with exactly one at its end.
+pub fn normalize(spec: &str) -> String {
     spec.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned() + "\n"
 }
 
-/// A [`plain`] spec with the line endings of the file that it replaces.
-pub fn styled(spec: String, saved: &str) -> String {
+/// Gives a [normalized](normalize) spec the line endings of the `saved` text that it replaces.
+pub fn with_line_endings_of(saved: &str, spec: String) -> String {
     if saved.contains("\r\n") { spec.replace('\n', "\r\n") } else { spec }
 }
 
 /// The marked sections, the lines of their marks included.
-fn kept(spec: &str) -> Vec<String> {
+fn marked_sections(spec: &str) -> Vec<String> {
     let (mut sections, mut lines) = (Vec::new(), spec.lines());
     while let Some(first) = lines.find(|line| line.contains(KEEP[0])) {
         let mut section = first.to_owned();
@@ -137,34 +142,35 @@ fn kept(spec: &str) -> Vec<String> {
     sections
 }
 
-/// Case, spacing and punctuation don't hide a copy. In scripts without spaces, each sign is a word.
+/// Lower-case words, so that case, spacing and punctuation don't hide a copy. In scripts without
+/// spaces, each character is a word.
 fn words(text: &str) -> Words {
     let mut spaced = String::new();
-    for sign in text.chars().flat_map(char::to_lowercase) {
-        match sign {
-            _ if !sign.is_alphanumeric() => spaced.push(' '),
-            '\u{0e00}'..='\u{0eff}' | '\u{2e80}'..='\u{9fff}' => spaced.extend([' ', sign, ' ']),
-            _ => spaced.push(sign),
+    for c in text.chars().flat_map(char::to_lowercase) {
+        match c {
+            _ if !c.is_alphanumeric() => spaced.push(' '),
+            '\u{0e00}'..='\u{0eff}' | '\u{2e80}'..='\u{9fff}' => spaced.extend([' ', c, ' ']),
+            _ => spaced.push(c),
         }
     }
     spaced.split_whitespace().map(Into::into).collect()
 }
 
 fn phrases(words: &[String]) -> HashSet<&[String]> {
-    (1..=INPUT_STRETCH).flat_map(|length| words.windows(length)).collect()
+    (1..=COPIED_INPUT_WORDS).flat_map(|length| words.windows(length)).collect()
 }
 
-/// Any prose has a "no" or a "2".
-fn is_telling(answer: &[String]) -> bool {
+/// Whether an answer is unlikely to be in a spec by chance, unlike "no" or "2".
+fn is_distinctive(answer: &[String]) -> bool {
     match answer {
         [] => false,
-        [word] if word.contains(|sign: char| sign.is_numeric()) => word.len() >= 2,
+        [word] if word.contains(|c: char| c.is_numeric()) => word.len() >= 2,
         [word] => word.len() >= 4,
         _ => true,
     }
 }
 
-/// Every text and number in a value, also in JSON that is held as text.
+/// Collects every string and number in a value, also in JSON inside a string.
 fn values(value: &Value, found: &mut Vec<Words>) {
     match value {
         Value::String(text) => match serde_json::from_str(text) {
@@ -186,8 +192,8 @@ mod tests {
 
     const SPEC: &str = "Mention WAL mode.\n<!-- forge:keep -->\nBe safe.\n<!-- forge:end -->\n";
 
-    fn check(added: &str) -> Result<(), Refusal> {
-        let mut guard = Guard::new(SPEC, Some(80)).unwrap();
+    fn check(added: &str) -> Result<(), BrokenRule> {
+        let mut rules = EditRules::new(SPEC, Some(80)).unwrap();
         let long = "My database is locked whenever two of our writers start at once, why?";
         for (case, input, row, label) in [
             ("a", long, json!({"id": "locks", "expected": "busy_timeout"}), "equals(\"WAL mode\")"),
@@ -196,19 +202,19 @@ mod tests {
             ("d", "Hi", json!({"expected": "billing"}), "json_equals({\"vendor\":\"Acme\"})"),
             ("e", "Hi", json!({"expected": "billing"}), "equals(\"no\")"),
         ] {
-            guard.learn_case(case, [input].into_iter(), &row, [label].into_iter());
+            rules.add_case(case, [input].into_iter(), &row, [label].into_iter());
         }
-        guard.check(SPEC, &format!("{SPEC}{added}"))
+        rules.check(SPEC, &format!("{SPEC}{added}"))
     }
 
     #[test]
     fn copies_are_refused_however_they_are_spelled() {
         for copy in ["Say BUSY timeout.", "It is 41.5", "Use `--force`", "1729", "acme"] {
-            assert_eq!(check(copy), Err(Refusal::CopiesAnswer), "{copy}");
+            assert_eq!(check(copy), Err(BrokenRule::CopiesAnswer), "{copy}");
         }
         for copy in ["If LOCKED whenever two\nof our writers start at, wait", "数据库为什么总是被"]
         {
-            assert_eq!(check(copy), Err(Refusal::CopiesInput), "{copy}");
+            assert_eq!(check(copy), Err(BrokenRule::CopiesInput), "{copy}");
         }
     }
 
@@ -219,12 +225,12 @@ mod tests {
 
     #[test]
     fn marked_sections_stay_and_growth_is_capped() {
-        let guard = Guard::new(SPEC, None).unwrap();
+        let rules = EditRules::new(SPEC, None).unwrap();
         for (old, new) in [("safe", "bold"), ("<!-- forge:end -->", ""), ("forge:keep", "")] {
-            assert_eq!(guard.check(SPEC, &SPEC.replace(old, new)), Err(Refusal::MarkedSection));
+            assert_eq!(rules.check(SPEC, &SPEC.replace(old, new)), Err(BrokenRule::MarkedSection));
         }
-        assert!(Guard::new("forge:keep\nBe safe.", None).is_err());
+        assert!(EditRules::new("forge:keep\nBe safe.", None).is_err());
         assert_eq!(check(&"é".repeat(80)), Ok(()));
-        assert!(matches!(check(&"é".repeat(81)), Err(Refusal::TooLong(_))));
+        assert!(matches!(check(&"é".repeat(81)), Err(BrokenRule::TooLong(_))));
     }
 }

@@ -1,39 +1,47 @@
-//! The suites of a commit, found without building it, and what became of the base branch's.
+//! Finds the suites of a commit without checking it out, and matches them with another commit's.
 
-use std::{cmp::Reverse, collections::BTreeSet, fmt, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::BTreeSet,
+    fmt,
+    io::{self, Seek, Write},
+    sync::Arc,
+};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use forge_harness_core::{Git, git};
 use forge_harness_store::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 
-use super::git::Git;
+use super::suite::is_suite;
 
+/// A suite as a commit's `Cargo.toml` declares it. Its paths start at the repository's root.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Suite {
+pub struct CommittedSuite {
     pub package: String,
     pub name: String,
-    /// The package's, from the repository's root: `crates/bot/`, or nothing.
+    /// The package's folder, such as `crates/bot/`. It is empty for a package at the root.
     pub folder: String,
-    /// The cargo features without which it is not built.
+    /// Its `required-features`.
     pub features: Vec<String>,
     source: String,
     snapshot: String,
 }
 
 #[derive(Deserialize)]
-struct Manifest {
-    package: Package,
-    test: Vec<Target>,
+struct CargoManifest {
+    package: PackageTable,
+    test: Vec<TestTable>,
 }
 
 #[derive(Deserialize)]
-struct Package {
+struct PackageTable {
     name: String,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Target {
+struct TestTable {
     name: String,
     path: Option<String>,
     harness: Option<bool>,
@@ -41,19 +49,19 @@ struct Target {
     required_features: Vec<String>,
 }
 
-impl Suite {
-    /// Whether an input's word means it: `support`, or `bot/support` with its package.
+impl CommittedSuite {
+    /// Whether `word` names it, as `support` or, with its package, as `bot/support`.
     pub fn is_called(&self, word: &str) -> bool {
         word == self.name || word == self.to_string()
     }
 
-    /// Names its folders.
+    /// A name for a folder that belongs to it.
     pub fn slug(&self) -> String {
         format!("{}.{}", self.package, self.name)
     }
 
-    /// Whether it has the same name, package and source.
-    pub fn is_in_place_of(&self, other: &Self) -> bool {
+    /// Whether it has the same name, package folder and source file.
+    pub fn has_not_moved_from(&self, other: &Self) -> bool {
         self.is_same(other) && self.source == other.source
     }
 
@@ -62,23 +70,25 @@ impl Suite {
     }
 }
 
-impl fmt::Display for Suite {
+impl fmt::Display for CommittedSuite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.package, self.name)
     }
 }
 
 /// The files and suites of one commit.
-pub struct Commit<'a> {
+pub struct CommitTree<'a> {
     git: &'a Git,
     id: &'a str,
     files: BTreeSet<String>,
-    pub suites: Vec<Suite>,
+    pub suites: Vec<CommittedSuite>,
 }
 
-impl<'a> Commit<'a> {
+impl<'a> CommitTree<'a> {
+    /// Reads the commit `id`. `git` must run at the repository's root.
     pub fn open(git: &'a Git, id: &'a str) -> Result<Self> {
-        let files = git.paths(["ls-tree", "-r", "-z", "--name-only", id])?.into_iter().collect();
+        let files = git.run("ls-tree -r -z --name-only", &[&id])?;
+        let files = files.split_terminator('\0').map(Into::into).collect();
         let mut commit = Self { git, id, files, suites: Vec::new() };
         let folders = commit.files.iter().filter_map(|path| path.strip_suffix("Cargo.toml"));
         let folders = folders.filter(|folder| folder.is_empty() || folder.ends_with('/'));
@@ -87,27 +97,37 @@ impl<'a> Commit<'a> {
         Ok(commit)
     }
 
+    /// The text of a file, or of the one that it links to.
     fn read(&self, path: &str) -> Result<Option<String>> {
-        let read = || self.git.file(self.id, path);
-        self.files.contains(path).then(read).transpose()
+        let (id, words) = (self.id, "cat-file --batch=%(objecttype) --follow-symlinks");
+        if !self.files.contains(path) {
+            return Ok(None);
+        }
+        let answer = git_with_input(self.git, words, format!("{id}:{path}\n").as_bytes())?;
+        let text = answer.strip_prefix("blob\n").and_then(|text| text.strip_suffix('\n'));
+        Ok(Some(
+            text.with_context(|| format!("{path} leads to no file of the commit {id}"))?.into(),
+        ))
     }
 
-    fn suites_in(&self, folder: &str) -> Result<Vec<Suite>> {
+    fn suites_in(&self, folder: &str) -> Result<Vec<CommittedSuite>> {
         let text = self.read(&format!("{folder}Cargo.toml"))?.unwrap_or_default();
-        // A workspace's, a template, or a package with no test target.
-        let Ok(Manifest { package, test }) = toml::from_str(&text) else { return Ok(Vec::new()) };
+        // A virtual manifest, a template and a package without a [[test]] all fail to parse.
+        let Ok(CargoManifest { package, test }) = toml::from_str(&text) else {
+            return Ok(Vec::new());
+        };
         let mut suites = Vec::new();
-        for Target { name, path, harness, required_features } in test {
+        for TestTable { name, path, harness, required_features } in test {
             let usual = || vec![format!("tests/{name}.rs"), format!("tests/{name}/main.rs")];
             let paths = path.map_or_else(usual, |path| vec![path]);
             let mut paths = paths.iter().filter_map(|path| join(folder, path));
             let Some(source) = paths.find(|path| self.files.contains(path)) else { continue };
             let code = self.read(&source)?.unwrap_or_default();
-            let is_suite = code.contains("forge_harness") && code.contains("main!");
-            if harness == Some(false) && is_suite && is_plain(&name) && is_plain(&package.name) {
+            let has_safe_names = is_cargo_name(&name) && is_cargo_name(&package.name);
+            if harness == Some(false) && is_suite(&code) && has_safe_names {
                 let beside = &source[..source.rfind('/').map_or(0, |slash| slash + 1)];
                 let snapshot = format!("{beside}snapshots/{}.snap", name.replace('-', "_"));
-                suites.push(Suite {
+                suites.push(CommittedSuite {
                     package: package.name.clone(),
                     name,
                     folder: folder.into(),
@@ -120,7 +140,7 @@ impl<'a> Commit<'a> {
         Ok(suites)
     }
 
-    pub fn snapshot(&self, suite: &Suite) -> Result<Option<String>> {
+    pub fn snapshot(&self, suite: &CommittedSuite) -> Result<Option<String>> {
         self.read(&suite.snapshot)
     }
 
@@ -131,9 +151,14 @@ impl<'a> Commit<'a> {
         Ok(self.read(&format!("{folder}forge.toml"))?.or(has_suites.then(String::new)))
     }
 
-    /// Refuses a suite `old` of this commit that became `new` in `head` by an edit of `Cargo.toml`
+    /// Fails if the suite `old` of this commit became `new` in `head` by an edit of `Cargo.toml`
     /// alone. Its files have to move with it, so that their code owners are asked.
-    pub fn ensure_moved(&self, old: &Suite, head: &Self, new: &Suite) -> Result<()> {
+    pub fn ensure_moved(
+        &self,
+        old: &CommittedSuite,
+        head: &Self,
+        new: &CommittedSuite,
+    ) -> Result<()> {
         let settings = [old, new].map(|suite| format!("{}forge.toml", suite.folder));
         let mut moves = vec![(&old.source, &new.source), (&old.snapshot, &new.snapshot)];
         // Where the new package has settings, the old ones may be there for other suites.
@@ -151,36 +176,44 @@ impl<'a> Commit<'a> {
         Ok(())
     }
 
-    fn case_ids(&self, suite: &Suite) -> Result<BTreeSet<Arc<str>>> {
+    fn case_ids(&self, suite: &CommittedSuite) -> Result<BTreeSet<Arc<str>>> {
         let snapshot = self.snapshot(suite)?.and_then(|text| text.parse::<Snapshot>().ok());
         Ok(snapshot.into_iter().flat_map(|snapshot| snapshot.cases.into_keys()).collect())
     }
 
-    /// What `suite` of the commit `head` is in this earlier one: itself, or else one that `head`
-    /// no longer has and that shares its cases or its name.
-    pub fn ancestor(&self, head: &Self, suite: &Suite) -> Result<Option<&Suite>> {
+    /// The suite in this commit that became `suite` in the later commit `head`: the same suite, or else
+    /// one that `head` no longer has and that shares cases or its name with it.
+    pub fn ancestor(&self, head: &Self, suite: &CommittedSuite) -> Result<Option<&CommittedSuite>> {
         if let Some(same) = self.suites.iter().find(|old| old.is_same(suite)) {
             return Ok(Some(same));
         }
-        let (ids, mut kin) = (head.case_ids(suite)?, Vec::new());
+        let (ids, mut candidates) = (head.case_ids(suite)?, Vec::new());
         for old in self.suites.iter().filter(|old| !head.suites.iter().any(|new| new.is_same(old)))
         {
             let shared = self.case_ids(old)?.intersection(&ids).count();
             if shared > 0 || old.name == suite.name {
-                kin.push((shared, old));
+                candidates.push((shared, old));
             }
         }
-        Ok(kin.into_iter().min_by_key(|(shared, _)| Reverse(*shared)).map(|(_, old)| old))
+        Ok(candidates.into_iter().min_by_key(|(shared, _)| Reverse(*shared)).map(|(_, old)| old))
     }
 }
 
+/// All that git prints for these words when it reads `input`.
+pub fn git_with_input(git: &Git, words: &str, input: &[u8]) -> io::Result<String> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(input)?;
+    file.rewind()?;
+    Ok(String::from_utf8_lossy(&git::bytes(git.command(words).stdin(file))?).into())
+}
+
 /// Whether a name is one that cargo takes, and so is safe in a path.
-pub fn is_plain(name: &str) -> bool {
+pub fn is_cargo_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
 }
 
-/// The path from the repository's root, as git knows it. `None` if it may lead elsewhere than it
-/// reads: out of the repository, or back out of a folder that could be a link.
+/// Resolves `path` in `folder` to the form in which git lists files. `None` if it could lead somewhere
+/// else: out of the repository, or back out of a folder that could be a link.
 fn join(folder: &str, path: &str) -> Option<String> {
     if path.starts_with(['/', '\\']) {
         return None;

@@ -1,0 +1,96 @@
+//! Keeps a loop within its limits on calls, dollars and time.
+
+use std::{
+    mem,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use forge_harness_agent::{
+    __private::{Budget, CacheMode, CallPurpose, CallSettings, RunContext},
+    calls::Scope,
+};
+use forge_harness_store::loops::{LoopLimits, PermanentError, Spending};
+
+/// The error that ends a loop at a limit. It is no failure, and the loop can be resumed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LimitReached(String);
+
+impl LimitReached {
+    pub fn time() -> Self {
+        Self("the time is up; raise --max-time".into())
+    }
+
+    /// From a budget's message, with the loop's options in place of the settings that they override.
+    pub fn budget(message: impl ToString) -> Self {
+        let message = message.to_string().replace("`budget.calls`", "--max-calls");
+        Self(message.replace("`budget.dollars`", "--max-dollars"))
+    }
+
+    /// Which limit it is, without the advice on options.
+    pub fn without_advice(&self) -> &str {
+        self.0.split(';').next().unwrap_or_default()
+    }
+}
+
+/// What a loop may spend, and what it has spent.
+pub struct LoopBudget {
+    pub spending: Spending,
+    /// The suite's settings for model calls, with the loop's limits.
+    settings: CallSettings,
+    max_time: Option<Duration>,
+    /// When `spending` was last brought up to date.
+    updated: Instant,
+}
+
+impl LoopBudget {
+    /// Continues from what the loop in `folder` has spent.
+    pub fn open(folder: &Path, mut settings: CallSettings, limits: LoopLimits) -> Result<Self> {
+        ensure!(
+            settings.cache.mode != CacheMode::Replay,
+            PermanentError::new("a new spec has no replies to replay; set `cache` to \"auto\"")
+        );
+        settings.cache.mode = CacheMode::Off;
+        settings.budget.calls = limits.calls.or(settings.budget.calls);
+        settings.budget.dollars = limits.dollars.or(settings.budget.dollars);
+        let (spending, updated) = (Spending::read(folder)?, Instant::now());
+        let mut budget = Self { spending, settings, max_time: limits.time, updated };
+        budget.update()?;
+        Ok(budget)
+    }
+
+    pub fn limits(&self) -> Budget {
+        self.settings.budget
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.updated.checked_add(self.max_time?.saturating_sub(self.spending.time))
+    }
+
+    /// Fails unless there is time left, and room for this many calls.
+    pub fn admit(&self, calls: usize) -> Result<(), LimitReached> {
+        if self.deadline().is_some_and(|deadline| deadline <= Instant::now()) {
+            return Err(LimitReached::time());
+        }
+        self.limits().admits(&self.spending.spend, calls as u64, 0).map_err(LimitReached::budget)
+    }
+
+    /// Runs `work`, and counts the model calls that it makes in this process.
+    pub fn charge<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
+        let run = RunContext::new(self.settings.clone());
+        run.resume(self.spending.spend);
+        let done = Scope::new(&run, 0, CallPurpose::Live).enter_blocking(work);
+        self.spending.spend = run.spend();
+        self.update()?;
+        Ok(done)
+    }
+
+    /// Counts the last batch of trials and the time since the last update, and saves the totals.
+    pub fn update(&mut self) -> Result<()> {
+        self.spending.count_batch()?;
+        self.spending.time += mem::replace(&mut self.updated, Instant::now()).elapsed();
+        Ok(self.spending.save()?)
+    }
+}
