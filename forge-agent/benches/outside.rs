@@ -1,4 +1,5 @@
-//! What a turn of a child agent and a call through the proxy cost, beside their floors.
+//! The overhead of an external agent's turn and of a call through the proxy, each beside the bare
+//! operation.
 //!
 //! `cargo bench -p forge-harness-agent --bench outside --profile dev`
 
@@ -9,11 +10,10 @@ use std::{
 };
 
 use forge_harness_agent::{
-    __private::Endpoint,
+    __private::{Endpoint, ModelRequest},
     Agent, CommandAgent, Protocol, Result, Turn, WorkerAgent,
     mock::{Answer, Mock},
     proxy::Standalone,
-    wire::Request,
 };
 use serde_json::json;
 
@@ -68,7 +68,7 @@ async fn calls() -> Result<()> {
         let body = json!({"model": "mock", "stream": stream, "messages": messages}).to_string();
         for (way, url) in [("direct", mock.url()), ("proxied", proxy.url())] {
             let endpoint = Endpoint::new(&url)?.header("authorization", "Bearer bench")?;
-            let request = Request::new(Protocol::Chat, endpoint, body.clone());
+            let request = ModelRequest::new(Protocol::Chat, endpoint, body.clone());
             time(&format!("{name}, {way}"), async || {
                 let scope = forge_harness_agent::calls::Scope::current();
                 Ok(request.send(&scope, &mut |_| {}).await.map(drop)?)

@@ -1,6 +1,6 @@
 use crate::{Reply, Result, Turn};
 
-/// Something that answers.
+/// An AI agent: it takes a [`Turn`] and gives a [`Reply`].
 ///
 /// The harness builds an agent for each trial and keeps it on one thread, so it may hold the state
 /// of a conversation and need not be `Send`.
@@ -24,7 +24,7 @@ use crate::{Reply, Result, Turn};
 pub trait Agent {
     /// Answers one turn.
     ///
-    /// An `Err` means that the agent could not be measured, unless it is a [`Failure`].
+    /// An `Err` leaves the trial unmeasured, unless it is a [`Failure`], which is scored.
     ///
     /// [`Failure`]: crate::Failure
     #[expect(async_fn_in_trait, reason = "agents are free not to be `Send`")]

@@ -53,28 +53,28 @@ impl fmt::Debug for Error {
 
 /// Marks an error as the agent's own fault, such as running out of turns or writing bad JSON.
 ///
-/// The trial then fails and is scored. Any other error leaves it unmeasured. The mark survives
-/// being wrapped, by anyhow's `context` for one.
+/// The trial then fails and is scored. Any other error leaves it unmeasured. A failure is still
+/// recognised inside another error, such as anyhow's `context`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the agent failed")]
-pub struct Failure(#[source] Why);
+pub struct Failure(#[source] FailureReason);
 
-/// The mark is the *source* of a `Failure`, because anyhow hides the type of the outermost error
+/// The marker is the *source* of a `Failure`, because anyhow hides the type of the outermost error
 /// when it is boxed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-struct Why(String);
+struct FailureReason(String);
 
 impl Failure {
     /// A failure and its reason.
     pub fn new(why: impl fmt::Display) -> Self {
-        Self(Why(why.to_string()))
+        Self(FailureReason(why.to_string()))
     }
 
     /// The reason of the failure that `error` is or was caused by, if there is one.
     pub fn find<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a str> {
         iter::successors(Some(error), |error| (*error).source())
-            .find_map(|error| error.downcast_ref::<Why>())
+            .find_map(|error| error.downcast_ref::<FailureReason>())
             .map(|why| why.0.as_str())
     }
 }

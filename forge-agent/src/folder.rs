@@ -4,11 +4,11 @@ use std::{
     sync::LazyLock,
 };
 
-type Made = io::Result<PathBuf>;
+type CreatedPath = io::Result<PathBuf>;
 
 /// A trial's folder. It is made on first use, because most trials never look at it.
 #[derive(Debug)]
-pub struct TrialFolder(LazyLock<Made, Box<dyn FnOnce() -> Made + Send>>);
+pub struct TrialFolder(LazyLock<CreatedPath, Box<dyn FnOnce() -> CreatedPath + Send>>);
 
 impl TrialFolder {
     /// A folder that will be at `path`.
@@ -17,20 +17,20 @@ impl TrialFolder {
         Self::named_by(|| Ok(path))
     }
 
-    /// A folder whose path is not even worked out before it is needed.
+    /// A folder whose path is computed on first use too.
     pub fn named_by(path: impl FnOnce() -> io::Result<PathBuf> + Send + 'static) -> Self {
         let make = || path().and_then(|path| fs::create_dir_all(&path).map(|()| path));
         Self(LazyLock::new(Box::new(make)))
     }
 
-    /// Makes the folder if need be. A failure to do so shows in [`made`](Self::made).
+    /// Creates the folder on first use. [`made`](Self::made) tells whether that failed.
     pub fn path(&self) -> &Path {
-        // Every use of this path fails, where an empty one would mean the user's own folder.
+        // Any use of a NUL path fails, whereas an empty path would mean the current folder.
         self.0.as_deref().unwrap_or(Path::new("\0"))
     }
 
-    /// What came of making the folder, or `None` if nobody asked for it.
+    /// The result of creating the folder, or `None` if it was never used.
     pub fn made(&self) -> Option<Result<&Path, &io::Error>> {
-        LazyLock::get(&self.0).map(Made::as_deref)
+        LazyLock::get(&self.0).map(CreatedPath::as_deref)
     }
 }

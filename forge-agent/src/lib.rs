@@ -1,5 +1,50 @@
-//! The agent side of Forge Harness: all that an app needs in production, and nothing of the test
-//! harness.
+//! Build an AI agent that [Forge Harness](https://docs.rs/forge-harness) can test. This crate is all
+//! that the agent needs in production; a test suite finds it again as `forge_harness::agent`.
+//!
+//! An [`Agent`] takes a [`Turn`] and gives a [`Reply`]. Implement the trait for code of your own, or
+//! use [`LlmAgent`], which asks a model and runs the tools that it calls:
+//!
+//! ```no_run
+//! use forge_harness_agent::{LlmAgent, Provider, Result, tool};
+//!
+//! /// Looks up the status of an order.
+//! #[tool]
+//! fn order_status(id: u32) -> String {
+//!     format!("Order {id} was shipped today.")
+//! }
+//!
+//! fn main() -> Result<()> {
+//!     let agent = LlmAgent::new("llama3.1:8b")
+//!         .provider(Provider::Ollama)
+//!         .system("You answer questions about orders.")
+//!         .tool(order_status);
+//!     let reply = agent.ask_blocking("Where is order 42?")?;
+//!     println!("{reply} ({:?})", reply.transcript.usage());
+//!     Ok(())
+//! }
+//! ```
+//!
+//! - [`Model`] makes single calls, and [`Provider`] lists the variables that configure it.
+//! - [`rules`] keeps a model's tool calls to a workflow.
+//! - [`CommandAgent`], [`WorkerAgent`] and [`HttpAgent`] run an agent written in another language.
+//! - A [`Failure`] is the agent's own fault and is scored. Any other [`Error`], such as a
+//!   [`ProviderError`], leaves a trial unmeasured.
+//!
+//! # Features
+//!
+//! | feature | default | adds |
+//! |---|---|---|
+//! | `http` | yes | [`LlmAgent`] and [`Model`] |
+//! | `tools` | yes | [`#[tool]`](tool), [`State`], and structured output into a Rust type |
+//! | `proxy` | yes | the [`proxy`], and the agents in other languages |
+//! | `json-schema` | no | checks of tool arguments against their schema; with `http`, `Repair` |
+//! | `mock` | no | `mock`, a scripted model on a loopback port |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![cfg_attr(
+    not(all(feature = "proxy", feature = "tools")),
+    allow(dead_code, reason = "the features share internal helpers")
+)]
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -7,21 +52,22 @@ pub mod __private;
 mod agent;
 pub mod calls;
 mod error;
+#[cfg(feature = "proxy")]
+mod external;
 mod folder;
+mod input;
 #[cfg(feature = "http")]
 mod llm;
 #[cfg(feature = "mock")]
 pub mod mock;
 #[cfg(feature = "http")]
 mod model;
-#[cfg(feature = "proxy")]
-mod outside;
 
 mod provider_error;
 #[cfg(feature = "proxy")]
 pub mod proxy;
 mod raw_object;
-mod reasoning;
+
 mod recorded;
 #[cfg(all(feature = "http", feature = "json-schema"))]
 mod repair;
@@ -42,6 +88,7 @@ mod tool;
 mod tool_macro;
 mod turn;
 #[cfg(feature = "http")]
+#[doc(hidden)]
 pub mod wire;
 
 #[cfg(feature = "tools")]
@@ -49,20 +96,21 @@ pub mod wire;
 pub use __private as private;
 pub use agent::Agent;
 pub use error::{Error, Failure, Result};
+#[cfg(feature = "proxy")]
+#[doc(hidden)]
+pub use external::ProcessGroup as Group;
+#[cfg(feature = "proxy")]
+pub use external::{CommandAgent, HttpAgent, WorkerAgent};
 #[doc(hidden)]
 pub use folder::TrialFolder as Folder;
 pub use forge_harness_core::{
     Arguments, Attachment, Message, ModelCall, Secret, ToolCall, Transcript, Usage, json, redact,
 };
+pub use input::Input;
 #[cfg(feature = "http")]
 pub use llm::LlmAgent;
 #[cfg(feature = "http")]
 pub use model::{Model, Prompt, Provider};
-#[cfg(feature = "proxy")]
-#[doc(hidden)]
-pub use outside::ProcessGroup as Group;
-#[cfg(feature = "proxy")]
-pub use outside::{CommandAgent, HttpAgent, WorkerAgent};
 pub use provider_error::{ProviderError, ProviderErrorKind};
 pub use recorded::{Recorded, RecordedTurn};
 #[cfg(all(feature = "http", feature = "json-schema"))]
@@ -76,7 +124,7 @@ pub use state::State;
 pub use tls::https_client;
 pub use tls::install_tls_provider;
 pub use tool::Tool;
-pub use turn::{Input, Turn};
+pub use turn::Turn;
 #[cfg(feature = "http")]
 pub use wire::{Completion, Finish, Protocol, Token};
 

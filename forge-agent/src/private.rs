@@ -1,7 +1,7 @@
 //! What `#[tool]` and the other crates of Forge Harness need. It may change in any release.
 
 #[cfg(feature = "proxy")]
-pub use crate::outside::ProcessGroup;
+pub use crate::external::ProcessGroup;
 #[cfg(feature = "tools")]
 pub use crate::tool_macro::{Arguments, Output, Parameters, PlainOutput, on_thread};
 pub use crate::{
@@ -16,5 +16,5 @@ pub use crate::{
 #[cfg(feature = "http")]
 pub use crate::{
     tls::https_client,
-    wire::{Decoder, Endpoint, SseEvent, StreamUpdate},
+    wire::{Decoder, Endpoint, ModelRequest, SseEvent, StreamUpdate},
 };

@@ -4,18 +4,19 @@ use forge_harness_core::redact;
 
 use crate::Failure;
 
-/// Why a call to a model gave no reply. It holds no key.
+/// Why a call to a model gave no reply. API keys are redacted from it.
 #[derive(Clone, Debug)]
-pub struct ProviderError(Box<Details>);
+pub struct ProviderError(Box<ErrorDetails>);
 
 #[derive(Clone, Debug)]
-struct Details {
+struct ErrorDetails {
     kind: ProviderErrorKind,
     message: String,
     status: Option<u16>,
     body: Option<String>,
     retry_after: Option<Duration>,
-    /// The source, for a fault of the model or a filter: it makes the trial fail instead of leaving it unmeasured.
+    /// Set where the model or a content filter is at fault. As the error's source, it makes the
+    /// trial fail instead of leaving it unmeasured.
     failure: Option<Failure>,
 }
 
@@ -41,7 +42,7 @@ pub enum ProviderErrorKind {
     Setup,
     /// The run's budget is spent. Stops the run.
     Budget,
-    /// The cache can't give a reply that must come from it. Stops the run.
+    /// The cache can't serve a call that it must, as in a replay. Stops the run.
     Cache,
     /// This one prompt is too long for the model.
     TooLong,
@@ -71,7 +72,7 @@ impl ProviderErrorKind {
         matches!(self, Unreachable | Auth | Quota | NotFound | Setup | Budget | Cache)
     }
 
-    /// Whether the server refused this prompt, and may well take another.
+    /// Whether the server refused only this prompt, so that another may work.
     pub fn is_of_prompt(self) -> bool {
         matches!(self, Self::TooLong | Self::BadRequest | Self::Filtered)
     }
@@ -84,7 +85,7 @@ impl ProviderError {
         let scored = matches!(kind, ProviderErrorKind::Generation | ProviderErrorKind::Filtered);
         let failure = scored.then(|| Failure::new(&message));
         let (status, body, retry_after) = Default::default();
-        Self(Box::new(Details { kind, message, status, body, retry_after, failure }))
+        Self(Box::new(ErrorDetails { kind, message, status, body, retry_after, failure }))
     }
 
     /// The provider error that `error` is or was caused by, if there is one.
@@ -98,7 +99,7 @@ impl ProviderError {
         self.0.kind
     }
 
-    /// The cause in words, the server's own among them.
+    /// A description, which includes the server's own message.
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -117,10 +118,11 @@ impl ProviderError {
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.retry_after
     }
-}
 
-#[cfg(feature = "http")]
-impl ProviderError {
+    pub(crate) fn setup(message: impl fmt::Display) -> Self {
+        Self::new(ProviderErrorKind::Setup, message)
+    }
+
     pub(crate) fn with_status(mut self, status: Option<u16>) -> Self {
         self.0.status = status;
         self
@@ -136,7 +138,7 @@ impl ProviderError {
         self
     }
 
-    /// Says which call it was.
+    /// Puts the model, address or variable that the error is about before its message.
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
         self.0.message = format!("{}: {}", redact(&place.to_string()), self.0.message);
         self
@@ -145,7 +147,7 @@ impl ProviderError {
 
 impl fmt::Display for ProviderError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Where there is a failure, it follows as the source and has the message.
+        // For these two kinds the message is in the source, and would otherwise be shown twice.
         f.write_str(match self.0.kind {
             ProviderErrorKind::Generation => "the server refused what the model wrote",
             ProviderErrorKind::Filtered => "the server refused the prompt",

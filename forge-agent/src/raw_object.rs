@@ -4,7 +4,7 @@ use forge_harness_core::json;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-/// A JSON object whose fields stay as they were written: no integer in them is rounded, and a
+/// A JSON object whose values stay as they were written: no integer in them is rounded, and a
 /// schema's properties keep their order.
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct RawObject(pub BTreeMap<String, Box<RawValue>>);
@@ -33,7 +33,6 @@ impl RawObject {
         json::from_str(value.get()).map_err(|why| format!("`{field}`: {why}"))
     }
 
-    #[cfg(feature = "proxy")]
     pub fn set(&mut self, field: &str, value: &impl Serialize) {
         let value = serde_json::value::to_raw_value(value).expect("JSON values can be written");
         self.0.insert(field.into(), value);

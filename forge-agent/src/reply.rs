@@ -1,10 +1,10 @@
 use std::fmt;
 
-use forge_harness_core::{Arguments, Message, ModelCall, ToolCall, Transcript, Usage};
+use forge_harness_core::{Arguments, Message, ModelCall, ToolCall, Transcript, Usage, reasoning};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Failure, Input, Result, reasoning};
+use crate::{Failure, Input, Result};
 
 /// An agent's answer to one turn, and how it got there.
 ///
@@ -50,8 +50,8 @@ impl Reply {
         &self.text
     }
 
-    /// The answer as a `T`, [found](forge_harness_core::json) behind any reasoning, fence or prose. An answer
-    /// that is none is the agent's failure.
+    /// The answer as a `T`. The JSON may follow reasoning, or stand in a code fence or in prose. If
+    /// it is missing or no `T`, that is the agent's failure.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         forge_harness_core::json::parse(&self.text)
             .map_err(|error| Failure::new(format!("bad JSON: {error}")))
@@ -88,7 +88,8 @@ impl Reply {
         self
     }
 
-    /// Records the cost, in dollars, of the last call to a model, or of a new one if that has one.
+    /// Records the cost of the last call to a model, in dollars. If that has a cost already, this
+    /// adds a call.
     #[must_use]
     pub fn with_cost(mut self, dollars: f64) -> Self {
         let cost = Some(dollars);
@@ -99,8 +100,10 @@ impl Reply {
         self
     }
 
-    /// Adds what a [`Scope`](crate::calls::Scope) saw the agent do, where the reply does not tell it
-    /// already. Reasoning at the start of the text, as in `<think>` tags, moves to the transcript.
+    /// Completes the transcript from what a [`Scope`](crate::calls::Scope) recorded, where the
+    /// agent did not report that itself. Reasoning at the start of the text, as in `<think>` tags,
+    /// moves to the transcript.
+    #[doc(hidden)]
     pub fn fill_in(&mut self, mut seen: Transcript) {
         let inline = reasoning::take(&mut self.text).filter(|it| !it.is_empty());
         let told = &mut self.transcript;

@@ -1,5 +1,5 @@
 //! One background runtime drives all connections and timers. A pooled connection dies with the
-//! runtime that opened it, and callers come and go with theirs, or have none.
+//! runtime that opened it, and a caller's runtime may be short-lived or absent.
 
 use std::{
     future::poll_fn,
@@ -22,7 +22,8 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     builder.build().expect("the system refused to start a thread")
 });
 
-/// Polls `future` in place, but what it opens or spawns belongs to the background runtime.
+/// Polls `future` on the caller's thread, while the sockets, timers and tasks that it creates
+/// belong to the background runtime.
 pub(crate) async fn attached<F: Future>(future: F) -> F::Output {
     let mut future = pin!(future);
     poll_fn(|context| {
@@ -41,7 +42,8 @@ pub(crate) async fn within<F: Future>(limit: Duration, future: F) -> Option<F::O
     }
 }
 
-/// Unlike tokio's, this may be called from async code, as a blocking agent inside a trial does.
+/// Runs `future` to its end. Unlike tokio's `block_on`, this may be called from async code, as a
+/// blocking agent inside a trial does.
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     struct Unpark(Thread);
 
@@ -52,7 +54,8 @@ pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     }
 
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    // An enclosing task's turn would run out, and nothing here could yield to renew it.
+    // Otherwise an enclosing task's cooperative budget would run out, and this loop never yields to
+    // renew it.
     let mut future = pin!(coop::unconstrained(attached(future)));
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {

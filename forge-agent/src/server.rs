@@ -29,12 +29,12 @@ pub(crate) type Body = StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>;
 
 /// Serves on the background runtime until it is dropped, which also closes its connections.
 #[derive(Debug)]
-pub(crate) struct Server {
+pub(crate) struct HttpServer {
     pub address: SocketAddr,
     task: AbortHandle,
 }
 
-impl Server {
+impl HttpServer {
     /// Listens on a free loopback port.
     pub fn start<F>(
         handle: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
@@ -54,7 +54,8 @@ impl Server {
     {
         let _entered = RUNTIME.enter();
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        // A restart need not wait for old connections. On Windows it would let others take the port.
+        // `SO_REUSEADDR` lets a restart bind while old connections close. On Windows it would let
+        // other processes take the port.
         socket.set_reuseaddr(cfg!(unix) && address.port() != 0)?;
         socket.bind(address)?;
         let listener = socket.listen(1024)?;
@@ -72,11 +73,11 @@ async fn accept<F>(
     let mut connections = JoinSet::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Most likely the process is out of files, until a connection closes.
+            // Most likely the process is out of file descriptors, until a connection closes.
             tokio::time::sleep(Duration::from_millis(10)).await;
             continue;
         };
-        // Without it each event of a stream waits for the last one's acknowledgement.
+        // With Nagle's algorithm, each event of a stream would wait for the last one's ACK.
         let _ = stream.set_nodelay(true);
         let handle = handle.clone();
         let service = service_fn(move |request| {
@@ -88,7 +89,7 @@ async fn accept<F>(
     }
 }
 
-impl Drop for Server {
+impl Drop for HttpServer {
     fn drop(&mut self) {
         self.task.abort();
     }

@@ -3,13 +3,10 @@ use std::{
     ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
-    process::Command,
     sync::{Arc, Mutex},
 };
 
-use forge_harness_core::{lock, package};
-
-use crate::calls::Scope;
+use forge_harness_core::{Git, git, lock, package};
 
 /// An agent's instructions, usually the file `AGENT.md`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,19 +26,14 @@ impl Spec {
         Ok(Self { path: path.into(), text: portable(&text), replaces: None })
     }
 
-    /// The spec at `path` in the package folder, or the one that replaces it in this trial.
-    ///
-    /// The file is read once a process, so that an edit does not change a run halfway.
-    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+    /// Like [`read`](Self::read), but reads each path only once a process.
+    pub(crate) fn read_once(path: PathBuf) -> io::Result<Self> {
         static READ: Mutex<BTreeMap<PathBuf, Spec>> = Mutex::new(BTreeMap::new());
-        let path = package::path(path.as_ref());
-        match Scope::current().spec().filter(|spec| spec.replaces(&path)) {
-            Some(replacement) => Ok(replacement.clone()),
-            None => once(&READ, path, |path| Self::read(path)),
-        }
+        once(&READ, path, |path| Self::read(path))
     }
 
     /// The text that the spec at `path` has at a git ref. It is read once, and never replaced.
+    #[doc(hidden)]
     pub fn text_at(path: impl AsRef<Path>, git_ref: &str) -> io::Result<Arc<str>> {
         static READ: Mutex<BTreeMap<(PathBuf, String), Arc<str>>> = Mutex::new(BTreeMap::new());
         once(&READ, (package::path(path.as_ref()), git_ref.into()), |(path, git_ref)| {
@@ -56,13 +48,14 @@ impl Spec {
     /// Makes this spec take the place of the file `original`, once it is handed over in a
     /// [`Turn`](crate::Turn) or a [`Scope`].
     #[must_use]
+    #[doc(hidden)]
     pub fn replacing(mut self, original: impl AsRef<Path>) -> Self {
         self.replaces = Some(package::path(original.as_ref()).into());
         self
     }
 
     /// Whether it takes the place of the file at `path`.
-    pub fn replaces(&self, path: &Path) -> bool {
+    pub(crate) fn replaces(&self, path: &Path) -> bool {
         self.replaces.as_deref().is_some_and(|original| {
             let path = package::path(path);
             original == path
@@ -81,12 +74,13 @@ impl Spec {
     }
 }
 
-/// Without what an editor or git adds on Windows, so that a spec makes the same requests everywhere.
+/// Removes a byte order mark and CRs, so that a spec makes the same requests on every platform.
 fn portable(text: &str) -> Arc<str> {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into()
 }
 
-/// Holds the lock while it reads, so that trials that start together read once.
+/// The value for `key`, read on first use. The lock is held meanwhile, so that trials that start
+/// together read once.
 fn once<K: Ord, V: Clone>(
     known: &Mutex<BTreeMap<K, V>>,
     key: K,
@@ -107,16 +101,13 @@ fn read_from_git(path: &Path, git_ref: &str) -> io::Result<Arc<str>> {
     for part in path.strip_prefix(folder).unwrap_or(path) {
         object.extend(["/".as_ref(), part]);
     }
-    let mut git = Command::new("git");
-    // With the filters, it is what a checkout would hold, and not a pointer to a large file.
-    git.current_dir(folder).args(["cat-file", "--filters", "--end-of-options"]).arg(object);
-    let output = git.output()?;
-    if !output.status.success() {
-        let why = String::from_utf8_lossy(&output.stderr);
-        return Err(io::Error::other(format!(
-            "{} (a CI checkout may need to fetch it)",
-            why.trim()
-        )));
-    }
-    str::from_utf8(&output.stdout).map(portable).map_err(io::Error::other)
+    // `--filters` gives the text that a checkout would hold, where git stores an LFS pointer.
+    let mut command = Git::at(folder).command("cat-file --filters --end-of-options");
+    let bytes = git::bytes(command.arg(object)).map_err(|error| match error.kind() {
+        io::ErrorKind::Other => {
+            io::Error::other(format!("{error} (a CI checkout may need to fetch it)"))
+        }
+        _ => error,
+    })?;
+    str::from_utf8(&bytes).map(portable).map_err(io::Error::other)
 }

@@ -9,8 +9,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Result, Tool, schema};
 
-/// A value that tools work on, and that can be looked at afterwards. Clones are handles to the same
-/// value.
+/// A value that tools read and change, and that a task can check afterwards. Clones are handles to
+/// the same value.
 ///
 /// ```
 /// use forge_harness_agent::{State, schemars::{self, JsonSchema}};
@@ -45,13 +45,14 @@ impl<T> State<T> {
         self.with(|value| value.clone())
     }
 
-    /// Reads or changes the value. There is no guard to hold by mistake while an agent runs.
+    /// Reads or changes the value. It takes a closure, so that no lock can be held by mistake while
+    /// an agent runs.
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         work(&mut lock(&self.0))
     }
 
-    /// A tool that works on the value, with a schema from the struct `A`. Calls take turns and
-    /// should be quick; one that has to wait is a [`Tool::new`] that holds a clone of the state.
+    /// A tool that works on the value, with a schema from the struct `A`. Calls hold a lock and
+    /// should be quick. For a tool that awaits, use [`Tool::new`] with a clone of the state.
     pub fn tool<A, O>(
         &self,
         name: &str,

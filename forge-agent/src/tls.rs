@@ -1,6 +1,6 @@
-//! What every HTTPS client of ours starts from.
+//! The TLS setup of every HTTPS client in the workspace.
 
-/// The variables by which Python's, Node's and curl's clients are told of a company's authority.
+/// The variables that name extra CA certificates to Python's, Node's and curl's clients.
 #[cfg(feature = "http")]
 pub(crate) const AUTHORITY_VARIABLES: [&str; 4] =
     ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
@@ -22,11 +22,11 @@ pub fn install_tls_provider() {
     }
 }
 
-/// A client that trusts the system's authorities, those that the variables name, and those in
-/// `files`.
+/// A client that trusts the system's CA certificates, those in the files that the usual variables
+/// name, and those in `files`.
 ///
-/// A file or a certificate that can't be read is passed over, as in Node: such variables are set
-/// for a whole machine, and a stale one should not stop calls that never needed it.
+/// A file or a certificate that can't be read is skipped, as in Node: such variables are set for a
+/// whole machine, and a stale one should not stop calls that never needed it.
 #[cfg(feature = "http")]
 pub fn https_client(files: &[std::path::PathBuf]) -> reqwest::ClientBuilder {
     use rustls::pki_types::{CertificateDer, pem::PemObject};

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{Error, Input, Result};
 
-type Running = Pin<Box<dyn Future<Output = Result<String>> + Send>>;
+type ToolFuture = Pin<Box<dyn Future<Output = Result<String>> + Send>>;
 
 /// A function that an agent may call.
 ///
@@ -29,7 +29,7 @@ pub struct Tool {
     name: Arc<str>,
     description: Arc<str>,
     parameters: Arc<Value>,
-    run: Arc<dyn Fn(Value) -> Running + Send + Sync>,
+    run: Arc<dyn Fn(Value) -> ToolFuture + Send + Sync>,
 }
 
 impl Tool {
@@ -46,7 +46,7 @@ impl Tool {
         O: Serialize,
         F: Future<Output = Result<O>> + Send + 'static,
     {
-        let run = move |arguments| -> Running {
+        let run = move |arguments| -> ToolFuture {
             let running = serde_json::from_value(arguments).map(&run);
             Box::pin(async move {
                 let running = running.map_err(|e| Error::from(format!("bad arguments: {e}")))?;
@@ -80,16 +80,18 @@ impl Tool {
     pub async fn call(&self, arguments: Value) -> Result<String> {
         (self.run)(arguments).await
     }
-
-    /// What an agent is told that calls a tool which is not among `tools`.
-    #[cfg(feature = "http")]
-    pub(crate) fn unknown(name: &str, tools: &[Self]) -> Error {
-        let names: Vec<_> = tools.iter().map(Self::name).collect();
-        format!("there is no tool `{name}`; the tools are {names:?}").into()
-    }
 }
 
-/// `#[tool]` leaves a function that returns the tool, so that its bare name can be passed.
+/// Runs the tool of that name. The error for an unknown name lists the tools, for a model to read.
+pub(crate) async fn call_by_name(tools: &[Tool], name: &str, arguments: Value) -> Result<String> {
+    let Some(tool) = tools.iter().find(|tool| tool.name() == name) else {
+        let names: Vec<_> = tools.iter().map(Tool::name).collect();
+        return Err(format!("there is no tool `{name}`; the tools are {names:?}").into());
+    };
+    tool.call(arguments).await
+}
+
+/// `#[tool]` turns a function into one that returns the tool, so this lets its bare name be passed.
 impl<F: FnOnce() -> Self> From<F> for Tool {
     fn from(tool: F) -> Self {
         tool()

@@ -59,7 +59,8 @@ impl Parameters {
 pub struct Arguments(Map<String, Value>);
 
 impl Arguments {
-    /// A misspelt optional argument would otherwise be dropped, and the tool run without it.
+    /// Refuses any other argument. A misspelt optional one would otherwise be ignored, and the tool
+    /// run without it.
     pub fn only(&self, names: &[&str]) -> Result<()> {
         match self.0.keys().find(|name| !names.contains(&name.as_str())) {
             Some(name) => {
@@ -81,8 +82,8 @@ impl Arguments {
     }
 }
 
-/// What a function returned. A `Result` is told from a plain value by the inherent method's
-/// precedence over the trait's, which also sees through aliases.
+/// What a tool's function returned. `text` resolves to the inherent method for a `Result`, under
+/// any alias, and to [`PlainOutput`] for other values.
 pub struct Output<T>(pub T);
 
 impl<T: Serialize, E: Display> Output<Result<T, E>> {
@@ -101,8 +102,8 @@ impl<T: Serialize> PlainOutput for Output<T> {
     }
 }
 
-/// Runs a sync tool on a thread of its own, so that it can run beside others and miss a deadline.
-/// A runtime's blocking pool would keep the process from ending while a tool hangs.
+/// Runs a sync tool on a thread of its own, so that it can run beside others and be timed out. A
+/// runtime's blocking pool would keep the process from ending while a tool hangs.
 pub async fn on_thread(tool: impl FnOnce() -> Result<String> + Send + 'static) -> Result<String> {
     let (sender, receiver) = oneshot::channel();
     let (scope, runtime) = (Scope::current(), tokio::runtime::Handle::try_current());

@@ -9,12 +9,13 @@ use crate::{ProviderError, ProviderErrorKind};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
-    /// Calls to any host. Without it, [`REMOTE_CALLS`](Self::REMOTE_CALLS) holds.
+    /// Calls to any host. If it is unset, only remote calls are capped, at
+    /// [`REMOTE_CALLS`](Self::REMOTE_CALLS).
     pub calls: Option<u64>,
     /// Tokens, read and written.
     pub tokens: Option<u64>,
     /// Dollars.
-    #[serde(deserialize_with = "super::settings::some_dollars")]
+    #[serde(deserialize_with = "super::price::some_dollars")]
     pub dollars: Option<f64>,
 }
 
@@ -46,7 +47,7 @@ impl Budget {
         Err(ProviderError::new(ProviderErrorKind::Budget, message))
     }
 
-    /// A call that can't be counted must not pass for a free one.
+    /// Fails if the budget needs a figure that the call lacks, since the call would count as free.
     pub(super) fn can_count(&self, call: &ModelCall) -> Result<(), ProviderError> {
         let model = &call.model;
         let message = if self.tokens.is_some() && call.usage.is_none() {

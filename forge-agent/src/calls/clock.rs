@@ -5,12 +5,13 @@ use std::{
 
 use forge_harness_core::lock;
 
-/// The time by which a trial's latency differs from the wall clock's.
+/// Tracks how a trial's latency differs from wall-clock time: waits don't count, and cached calls
+/// do.
 #[derive(Debug, Default)]
-pub(crate) struct Clock(Mutex<State>);
+pub(crate) struct LatencyClock(Mutex<ClockState>);
 
 #[derive(Debug, Default)]
-struct State {
+struct ClockState {
     /// Calls that are waiting now. Waits that overlap count once.
     waiting: usize,
     /// When `waiting` last changed.
@@ -19,7 +20,7 @@ struct State {
     replayed: Duration,
 }
 
-impl State {
+impl ClockState {
     fn waited(&self) -> Duration {
         let ongoing = self.changed.filter(|_| self.waiting > 0);
         self.waited + ongoing.map_or(Duration::ZERO, |since| since.elapsed())
@@ -31,13 +32,13 @@ impl State {
     }
 }
 
-impl Clock {
+impl LatencyClock {
     pub fn waited(&self) -> Duration {
         lock(&self.0).waited()
     }
 
     /// Counts the time from `since` until the guard is dropped as waiting.
-    pub fn wait(&self, since: Instant) -> Waiting<'_> {
+    pub fn wait(&self, since: Instant) -> WaitGuard<'_> {
         let mut state = lock(&self.0);
         if state.waiting == 0 {
             let uncounted = state.changed.map_or(since, |changed| changed.max(since));
@@ -45,7 +46,7 @@ impl Clock {
         }
         state.settle();
         state.waiting += 1;
-        Waiting(self)
+        WaitGuard(self)
     }
 
     /// Adds the time that a cached call took when it was recorded.
@@ -59,9 +60,9 @@ impl Clock {
     }
 }
 
-pub(crate) struct Waiting<'a>(&'a Clock);
+pub(crate) struct WaitGuard<'a>(&'a LatencyClock);
 
-impl Drop for Waiting<'_> {
+impl Drop for WaitGuard<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.0.0);
         state.settle();
@@ -73,13 +74,13 @@ impl Drop for Waiting<'_> {
 /// cached call at the time that it first took.
 #[derive(Clone, Debug)]
 pub struct Stopwatch {
-    clock: Arc<Clock>,
+    clock: Arc<LatencyClock>,
     started: Instant,
     before: (Duration, Duration),
 }
 
 impl Stopwatch {
-    pub(super) fn start(clock: Arc<Clock>) -> Self {
+    pub(super) fn start(clock: Arc<LatencyClock>) -> Self {
         Self { started: Instant::now(), before: clock.read(), clock }
     }
 

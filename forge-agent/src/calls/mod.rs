@@ -1,41 +1,35 @@
-//! What the model calls of a run, and of one trial, have in common.
+//! The trial that a model call belongs to, and what calls cost.
 //!
-//! A harness makes one [`RunContext`], and puts a [`Scope`] around each trial. Every call made inside it
-//! then keeps to the run's budget, uses its cache and is recorded, with nothing passed by hand.
+//! The harness puts a [`Scope`] around each trial. Every call made inside it keeps to the run's
+//! budget, uses its cache and is recorded in the trial's transcript. A spawned task has to enter it:
 //!
 //! ```
-//! use forge_harness_agent::calls::{Purpose, Run, Scope, Settings};
+//! use forge_harness_agent::calls::Scope;
 //!
-//! # async fn trial() {}
+//! # async fn ask_a_model() {}
 //! # async fn example() {
-//! let run = Run::new(Settings::default());
-//! let scope = Scope::new(&run, 0, Purpose::Live);
-//! let stopwatch = scope.stopwatch();
-//! scope.enter(trial()).await;
-//! let (latency, transcript) = (stopwatch.elapsed(), scope.take_transcript());
-//! if let Some(outage) = scope.error() {
-//!     eprintln!("not measured: {outage}");
-//! }
+//! tokio::spawn(Scope::current().enter(ask_a_model()));
 //! # }
 //! ```
-#![cfg_attr(not(feature = "http"), allow(dead_code, reason = "only a client makes calls"))]
 
 mod budget;
+mod cache_owner;
 mod clock;
-mod kept;
-pub(crate) mod limiter;
-mod payer;
+mod log;
+mod price;
+mod resources;
 mod run;
 mod scope;
 mod settings;
 
 pub use budget::Budget;
+pub use cache_owner::CacheOwner;
 pub use clock::Stopwatch;
 pub use forge_harness_core::Spend;
-pub use payer::CacheOwner;
+pub use price::Price;
 pub use run::RunContext;
 pub use scope::{CallPurpose, Scope};
-pub use settings::{CacheMode, CacheSettings, CallSettings, Price, RetrySettings};
+pub use settings::{CacheMode, CacheSettings, CallSettings, RetrySettings};
 // Old names, until their callers have moved to `__private`.
 #[doc(hidden)]
 pub use {

@@ -1,84 +1,74 @@
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::BTreeSet,
     fs,
     sync::{
         Arc, LazyLock, Mutex,
-        atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering},
+        atomic::{AtomicU64, Ordering},
     },
 };
 
 use forge_harness_core::{ModelCall, lock, package};
 use tokio::sync::SetOnce;
 
-use super::{CacheMode, CallSettings, Spend, kept::Kept, limiter::Limiter};
+use super::{CacheMode, CallSettings, Spend, resources::Resources};
 use crate::ProviderError;
 
-/// What all model calls of a run share: prices, the budget, the cache, the rate limiters and the
-/// cause that stopped them. Clones are handles to the same run.
+/// What all model calls of a run share: prices, the budget, the cache, the rate limiters and any
+/// error that stopped the run. Clones are handles to the same context.
 #[derive(Clone, Debug)]
-pub struct RunContext(Arc<Shared>);
+pub struct RunContext(Arc<RunContextState>);
 
 #[derive(Debug)]
-struct Shared {
+struct RunContextState {
     settings: CallSettings,
     lifetime: Lifetime,
     spend: Mutex<Spend>,
     expected: AtomicU64,
     stop: SetOnce<ProviderError>,
-    routes: Mutex<HashMap<String, Arc<Route>>>,
+
     warnings: Mutex<BTreeSet<String>>,
-    kept: Kept,
+    resources: Resources,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Lifetime {
     Run,
-    /// An app in production, which no budget or past error may stop.
+    /// An app in production, which no budget or earlier error may stop.
     Process,
-}
-
-/// What the run has learned about one model at one address.
-#[derive(Debug, Default)]
-pub(crate) struct Route {
-    pub limiter: Limiter,
-    /// The adjustments that it needs, a bit each.
-    pub adjustments: AtomicU8,
-    /// Whether it wants the second of two protocols: for calls without tools, and with them.
-    pub switched: [AtomicBool; 2],
 }
 
 impl RunContext {
     /// A run that has spent nothing. It touches no file until a call is made.
     pub fn new(mut settings: CallSettings) -> Self {
         settings.cache.dir = package::path(&settings.cache.dir);
-        Self::lasting(Lifetime::Run, settings)
+        Self::with_lifetime(Lifetime::Run, settings)
     }
 
-    /// The run of calls outside any scope: no cache and no budget, and it never stops.
-    pub(super) fn of_process() -> &'static Self {
+    /// The context of calls outside any scope. It has no cache and no budget, and never stops.
+    pub(super) fn process_wide() -> &'static Self {
         static RUN: LazyLock<RunContext> = LazyLock::new(|| {
             let mut settings = CallSettings::default();
             settings.cache.mode = CacheMode::Off;
             settings.budget.calls = Some(u64::MAX);
-            RunContext::lasting(Lifetime::Process, settings)
+            RunContext::with_lifetime(Lifetime::Process, settings)
         });
         &RUN
     }
 
-    fn lasting(lifetime: Lifetime, settings: CallSettings) -> Self {
-        Self(Arc::new(Shared {
+    fn with_lifetime(lifetime: Lifetime, settings: CallSettings) -> Self {
+        Self(Arc::new(RunContextState {
             settings,
             lifetime,
             spend: Mutex::default(),
             expected: AtomicU64::new(0),
             stop: SetOnce::new(),
-            routes: Mutex::default(),
+
             warnings: Mutex::default(),
-            kept: Kept::default(),
+            resources: Resources::default(),
         }))
     }
 
-    /// Its settings.
+    /// The run's settings.
     pub fn settings(&self) -> &CallSettings {
         &self.0.settings
     }
@@ -88,13 +78,13 @@ impl RunContext {
         *lock(&self.0.spend)
     }
 
-    /// Goes on from what an interrupted run had spent. Call it before the first trial.
+    /// Starts from what an interrupted run had spent. Call it before the first trial.
     pub fn resume(&self, spent: Spend) {
         *lock(&self.0.spend) = spent;
     }
 
-    /// Says how many calls the run will make at least, if it makes any. Should they not fit under
-    /// the default cap on remote calls, not even the first is sent.
+    /// Declares the least number of calls that the run will make. If they can't fit under the
+    /// default cap on remote calls, not even the first is sent.
     pub fn expect(&self, calls: u64) {
         self.0.expected.store(calls, Ordering::Relaxed);
     }
@@ -110,7 +100,7 @@ impl RunContext {
         self.require_countable(call);
     }
 
-    /// Stops all further calls, and those that wait for a retry. The first cause stands.
+    /// Stops all further calls, and those that wait for a retry. Only the first cause is kept.
     pub fn stop(&self, cause: ProviderError) {
         if self.0.lifetime == Lifetime::Run {
             let _ = self.0.stop.set(cause);
@@ -127,7 +117,8 @@ impl RunContext {
         self.0.stop.wait().await
     }
 
-    /// What the user should hear of, each once: adjusted requests, prompts that were probably cut.
+    /// The warnings for the user, each once, such as of adjusted requests and prompts that were
+    /// probably cut.
     pub fn warnings(&self) -> Vec<String> {
         lock(&self.0.warnings).iter().cloned().collect()
     }
@@ -151,11 +142,11 @@ impl RunContext {
 
     /// Ends the run's workers. Those that are idle get a second to exit by themselves.
     pub fn end(&self) {
-        self.kept().clear();
+        self.resources().clear();
     }
 
-    pub(crate) fn kept(&self) -> &Kept {
-        &self.0.kept
+    pub(crate) fn resources(&self) -> &Resources {
+        &self.0.resources
     }
 
     pub(crate) const CACHE_FILE_PREFIX: &str = "forge-call-";
@@ -167,21 +158,11 @@ impl RunContext {
     }
 
     /// Takes back a warning that has turned out to be false.
-    #[cfg(feature = "proxy")]
     pub(crate) fn retract(&self, warning: &str) {
         lock(&self.0.warnings).remove(warning);
     }
 
-    pub(crate) fn route(&self, name: &str) -> Arc<Route> {
-        let mut routes = lock(&self.0.routes);
-        // A proxy's clients may name any number of models.
-        if routes.len() >= 1024 {
-            routes.retain(|_, route| Arc::strong_count(route) > 1);
-        }
-        routes.entry(name.into()).or_default().clone()
-    }
-
-    /// Takes one call out of the budget.
+    /// Counts one call, or fails if the budget has no room for it.
     pub(crate) fn admit(&self, remote: bool) -> Result<(), ProviderError> {
         let mut spend = lock(&self.0.spend);
         let first = *spend == Spend::default();
@@ -192,7 +173,7 @@ impl RunContext {
         Ok(())
     }
 
-    /// Gives back a call that was refused for its protocol, and is made again in another.
+    /// Uncounts a call that the server refused for its protocol, and that is made again in another.
     pub(crate) fn refund(&self, remote: bool) {
         let mut spend = lock(&self.0.spend);
         spend.calls = spend.calls.saturating_sub(1);

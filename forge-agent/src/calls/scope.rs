@@ -1,15 +1,17 @@
 use std::{
-    collections::BTreeMap,
-    fmt, fs, mem,
-    path::PathBuf,
+    fmt, fs, io, mem,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
-use forge_harness_core::{Message, ModelCall, Transcript, lock};
+use forge_harness_core::{Message, ModelCall, Transcript, lock, package, review::Review};
 
 use super::{
-    CacheMode, CacheOwner, RetrySettings, RunContext, Stopwatch, clock::Clock, kept::Kept,
+    CacheMode, CacheOwner, RetrySettings, RunContext, Stopwatch,
+    clock::LatencyClock,
+    log::{CallLog, TranscriptMark},
+    resources::Resources,
 };
 use crate::{ProviderError, ProviderErrorKind, Spec};
 
@@ -19,7 +21,7 @@ tokio::task_local! {
 
 /// The scope of calls that are made outside any trial while a harness runs.
 static FALLBACK: OnceLock<Scope> = OnceLock::new();
-/// Its trial number.
+/// The trial number of `FALLBACK`.
 const NO_TRIAL: u32 = u32::MAX;
 
 /// What calls are for, which decides whether the cache serves them by default.
@@ -29,106 +31,43 @@ pub enum CallPurpose {
     Screening,
     /// The candidate, or any trial that decides. It runs live, as a model can change behind its name.
     Live,
-    /// A judge that decides nothing by itself. The cache serves it.
+    /// A judge's call in a trial that does not decide the verdict. The cache serves it.
     Judge,
 }
 
 /// The model calls of one trial. Clones are handles to the same scope, for any thread.
 ///
-/// A task or thread that the trial spawns does not inherit it: take [`Scope::current`] along and
-/// [`enter`](Self::enter) it there. Otherwise its calls still keep to the run's budget and cache
-/// mode, but are in no transcript.
+/// A task or thread that the trial spawns does not inherit the scope: take [`Scope::current`] along
+/// and [`enter`](Self::enter) it there. Otherwise its calls still keep to the run's budget and
+/// cache mode, but are in no transcript.
 #[derive(Clone)]
-pub struct Scope(Arc<Inner>);
+pub struct Scope(Arc<ScopeState>);
 
 #[derive(Clone)]
-struct Inner {
+struct ScopeState {
     run: RunContext,
     trial: u32,
     purpose: CallPurpose,
     spec: Option<Spec>,
-    payer: Option<Arc<CacheOwner>>,
-    /// How many times over a call gets its retries.
-    patience: u32,
-    clock: Arc<Clock>,
-    record: Arc<Mutex<Record>>,
-    #[cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the proxy keeps anything"))]
-    kept: OnceLock<Arc<Kept>>,
-}
+    cache_owner: Option<Arc<CacheOwner>>,
+    /// Multiplies the number of requests that a call may make.
+    attempts: u32,
+    clock: Arc<LatencyClock>,
+    log: Arc<Mutex<CallLog>>,
 
-#[derive(Default)]
-struct Record {
-    transcript: Transcript,
-    error: Option<ProviderError>,
-    /// The refusal of a prompt that a client of the proxy has not recovered from.
-    refusal: Option<ProviderError>,
-    /// How often each request was answered, so that asking twice is not served one reply twice.
-    repeats: BTreeMap<u128, u32>,
-    cache_files: Vec<PathBuf>,
+    resources: OnceLock<Arc<Resources>>,
 }
 
 impl Scope {
-    /// The scope of a case's trial with that number, which is part of the cache's key.
-    pub fn new(run: &RunContext, trial: u32, purpose: CallPurpose) -> Self {
-        let (clock, record, kept) = Default::default();
-        let (run, spec, payer, patience) = (run.clone(), None, None, 1);
-        Self(Arc::new(Inner { run, trial, purpose, spec, payer, patience, clock, record, kept }))
-    }
-
-    /// Makes calls outside any scope belong to this one's run, for the rest of the process.
-    pub fn catch_unscoped_calls(mut self) {
-        Arc::make_mut(&mut self.0).trial = NO_TRIAL;
-        let _ = FALLBACK.set(self);
-    }
-
-    /// The proxy budgets and caches what it is sent, so a call to it needs no catching.
-    #[cfg(feature = "proxy")]
-    pub(crate) fn leave_to_proxy(mut self) -> Self {
-        if self.0.trial == NO_TRIAL {
-            let inner = Arc::make_mut(&mut self.0);
-            (inner.run, inner.trial) = (RunContext::of_process().clone(), 0);
-        }
-        self
-    }
-
-    /// Names the run in the cache.
-    #[must_use]
-    pub fn paid_by(mut self, payer: Arc<CacheOwner>) -> Self {
-        Arc::make_mut(&mut self.0).payer = Some(payer);
-        self
-    }
-
-    /// Gives each call the retries that it would have had in this many attempts at the trial.
-    #[must_use]
-    pub fn with_attempts(mut self, attempts: u32) -> Self {
-        Arc::make_mut(&mut self.0).patience = attempts.max(1);
-        self
-    }
-
-    /// Hands over a spec made with [`Spec::replacing`] to all that [`Spec::open`] the original.
-    #[must_use]
-    pub fn with_spec(mut self, spec: Option<Spec>) -> Self {
-        Arc::make_mut(&mut self.0).spec = spec;
-        self
-    }
-
-    /// A scope for calls of the same trial that are not the agent's, such as a judge's or a
-    /// simulated user's. It has its own transcript and error, and its waits count here too.
-    #[must_use]
-    pub fn aside(&self, purpose: CallPurpose) -> Self {
-        let (record, kept) = Default::default();
-        Self(Arc::new(Inner { purpose, record, kept, ..(*self.0).clone() }))
-    }
-
-    /// The scope that was entered. Outside any, a new one: of the harness's run if there is one,
-    /// and otherwise without a cache or a budget.
+    /// The scope that was entered. Outside any, it is a new one, which belongs to the harness's run
+    /// if there is one, and otherwise has no cache or budget.
     pub fn current() -> Self {
         CURRENT.try_with(Self::clone).unwrap_or_else(|_| match FALLBACK.get() {
             Some(fallback) => {
-                let (clock, record, kept) = Default::default();
-                Self(Arc::new(Inner { clock, record, kept, ..(*fallback.0).clone() }))
+                let (clock, log, resources) = Default::default();
+                Self(Arc::new(ScopeState { clock, log, resources, ..(*fallback.0).clone() }))
             }
-            None => Self::new(RunContext::of_process(), 0, CallPurpose::Live),
+            None => Self::new(RunContext::process_wide(), 0, CallPurpose::Live),
         })
     }
 
@@ -141,15 +80,66 @@ impl Scope {
     pub fn enter_blocking<T>(&self, work: impl FnOnce() -> T) -> T {
         CURRENT.sync_scope(self.clone(), work)
     }
+}
+
+/// For the harness.
+#[doc(hidden)]
+impl Scope {
+    /// The scope of a case's trial with that number, which is part of the cache's key.
+    pub fn new(run: &RunContext, trial: u32, purpose: CallPurpose) -> Self {
+        let (clock, log, resources) = Default::default();
+        let (run, spec, cache_owner, attempts) = (run.clone(), None, None, 1);
+        Self(Arc::new(ScopeState {
+            run,
+            trial,
+            purpose,
+            spec,
+            cache_owner,
+            attempts,
+            clock,
+            log,
+            resources,
+        }))
+    }
+
+    /// Makes calls outside any scope belong to this one's run, for the rest of the process.
+    pub fn catch_unscoped_calls(mut self) {
+        Arc::make_mut(&mut self.0).trial = NO_TRIAL;
+        let _ = FALLBACK.set(self);
+    }
+
+    /// Sets the run that the cache records as having paid for these calls.
+    #[must_use]
+    pub fn paid_by(mut self, cache_owner: Arc<CacheOwner>) -> Self {
+        Arc::make_mut(&mut self.0).cache_owner = Some(cache_owner);
+        self
+    }
+
+    /// Gives each call the retries that it would have had in this many attempts at the trial.
+    #[must_use]
+    pub fn with_attempts(mut self, attempts: u32) -> Self {
+        Arc::make_mut(&mut self.0).attempts = attempts.max(1);
+        self
+    }
+
+    /// Makes [`Spec::open`] return this spec for the file that it is [replacing](Spec::replacing).
+    #[must_use]
+    pub fn with_spec(mut self, spec: Option<Spec>) -> Self {
+        Arc::make_mut(&mut self.0).spec = spec;
+        self
+    }
+
+    /// A scope for calls of the same trial that are not the agent's, such as a judge's or a
+    /// simulated user's. It has its own transcript and error, and its waits count here too.
+    #[must_use]
+    pub fn aside(&self, purpose: CallPurpose) -> Self {
+        let (log, resources) = Default::default();
+        Self(Arc::new(ScopeState { purpose, log, resources, ..(*self.0).clone() }))
+    }
 
     /// The run that it belongs to.
     pub fn run(&self) -> &RunContext {
         &self.0.run
-    }
-
-    /// The trial's number.
-    pub fn trial(&self) -> u32 {
-        self.0.trial
     }
 
     /// The time lost to retries and the rate limiter so far, a wait that is going on included.
@@ -165,70 +155,83 @@ impl Scope {
     /// The first provider error that ended a call, even if the caller ignored it. The model's own
     /// faults are not among them.
     pub fn error(&self) -> Option<ProviderError> {
-        let record = lock(&self.0.record);
-        record.error.clone().or_else(|| record.refusal.clone())
+        let log = lock(&self.0.log);
+        log.error.clone().or_else(|| log.prompt_error.clone())
     }
 
-    /// The calls since the last time, with what the model said in each (its final answer too) and
-    /// what tools answered. The latency is left at zero.
+    /// Takes the calls recorded so far, with the model's messages (its final answer too) and the
+    /// tools' outputs. The latency is left at zero.
     pub fn take_transcript(&self) -> Transcript {
-        mem::take(&mut lock(&self.0.record).transcript)
+        mem::take(&mut lock(&self.0.log).transcript)
     }
 
-    /// Takes a judge's replies out of the cache, unless it was told to hold all.
+    /// Deletes a judge's replies from the cache. It does so only in the cache mode `auto`.
     pub fn discard_cached(&self) {
-        for file in mem::take(&mut lock(&self.0.record).cache_files) {
+        for file in mem::take(&mut lock(&self.0.log).cache_files) {
             // Another run may have been quicker.
             let _ = fs::remove_file(file);
         }
     }
+}
+
+/// For the code that makes calls.
+impl Scope {
+    /// The scope for a call to this process's own proxy. The proxy budgets and caches the call, so
+    /// the fallback scope must not do that again.
+    pub(crate) fn for_call_to_proxy(mut self) -> Self {
+        if self.0.trial == NO_TRIAL {
+            let inner = Arc::make_mut(&mut self.0);
+            (inner.run, inner.trial) = (RunContext::process_wide().clone(), 0);
+        }
+        self
+    }
+
+    /// The trial's number.
+    pub(crate) fn trial(&self) -> u32 {
+        self.0.trial
+    }
 
     /// Adds a message that no model wrote, such as a tool's output.
-    pub fn record(&self, message: Message) {
-        lock(&self.0.record).transcript.messages.push(message);
+    pub(crate) fn record(&self, message: Message) {
+        lock(&self.0.log).transcript.messages.push(message);
     }
 
-    /// Adds a guard's review of what a model just said, which leaves the messages if it was withheld.
-    pub fn record_review(&self, mut review: crate::rules::Review) {
-        let Transcript { messages, reviews, .. } = &mut lock(&self.0.record).transcript;
-        let at = messages.iter().rposition(|message| *message == review.message);
-        let before = messages[..at.unwrap_or(messages.len())].iter();
-        review.after = before.filter(|said| matches!(said, Message::Assistant { .. })).count();
-        if let Some(at) = at.filter(|_| review.withheld()) {
-            messages.remove(at);
-        }
-        reviews.push(review);
+    pub(crate) fn record_review(&self, review: Review) {
+        lock(&self.0.log).add_review(review);
     }
 
-    /// The same scope, for something that it keeps. Holding the scope itself would be a cycle.
-    #[cfg(feature = "proxy")]
-    pub(crate) fn detached(&self) -> Self {
-        Self(Arc::new(Inner { kept: OnceLock::new(), ..(*self.0).clone() }))
+    pub(crate) fn mark(&self) -> TranscriptMark {
+        lock(&self.0.log).mark()
     }
 
-    #[cfg(feature = "proxy")]
-    pub(crate) fn kept(&self) -> &Kept {
-        self.0.kept.get_or_init(Arc::default)
+    /// A copy of what was recorded after `mark`.
+    pub(crate) fn transcript_since(&self, mark: TranscriptMark) -> Transcript {
+        lock(&self.0.log).since(mark)
     }
 
-    pub(crate) fn clock(&self) -> &Clock {
+    /// A handle that one of the scope's own resources can hold, without making a reference cycle.
+    pub(crate) fn without_resources(&self) -> Self {
+        Self(Arc::new(ScopeState { resources: OnceLock::new(), ..(*self.0).clone() }))
+    }
+
+    pub(crate) fn resources(&self) -> &Resources {
+        self.0.resources.get_or_init(Arc::default)
+    }
+
+    pub(crate) fn clock(&self) -> &LatencyClock {
         &self.0.clock
     }
 
-    pub(crate) fn spec(&self) -> Option<&Spec> {
-        self.0.spec.as_ref()
+    pub(crate) fn cache_owner(&self) -> Option<&CacheOwner> {
+        self.0.cache_owner.as_deref()
     }
 
-    pub(crate) fn payer(&self) -> Option<&CacheOwner> {
-        self.0.payer.as_deref()
-    }
-
-    /// Notes the place of a call in the cache.
-    pub(crate) fn cached_at(&self, file: impl FnOnce() -> PathBuf) {
+    /// Notes a call's cache file for [`discard_cached`](Self::discard_cached).
+    pub(crate) fn note_cache_file(&self, file: impl FnOnce() -> PathBuf) {
         if (self.0.purpose, self.0.run.settings().cache.mode)
             == (CallPurpose::Judge, CacheMode::Auto)
         {
-            lock(&self.0.record).cache_files.push(file());
+            lock(&self.0.log).cache_files.push(file());
         }
     }
 
@@ -236,12 +239,12 @@ impl Scope {
     pub(crate) fn retry(&self, own: Option<RetrySettings>) -> RetrySettings {
         let retry = own.unwrap_or(self.0.run.settings().retry);
         RetrySettings {
-            times: retry.times.saturating_add(1).saturating_mul(self.0.patience) - 1,
+            times: retry.times.saturating_add(1).saturating_mul(self.0.attempts) - 1,
             ..retry
         }
     }
 
-    pub(crate) fn may_reuse(&self) -> bool {
+    pub(crate) fn may_serve_cached(&self) -> bool {
         match self.0.run.settings().cache.mode {
             CacheMode::Auto => self.0.purpose != CallPurpose::Live,
             CacheMode::All | CacheMode::Replay => true,
@@ -249,7 +252,7 @@ impl Scope {
         }
     }
 
-    pub(crate) fn answered(&self, call: ModelCall, message: Option<Message>) {
+    pub(crate) fn record_call(&self, call: ModelCall, message: Option<Message>) {
         self.0.run.charge(&call);
         if self.0.trial == NO_TRIAL {
             self.0.run.warn(
@@ -260,35 +263,34 @@ impl Scope {
         if call.cached {
             self.0.clock.replay(call.latency);
         }
-        let transcript = &mut lock(&self.0.record).transcript;
+        let transcript = &mut lock(&self.0.log).transcript;
         transcript.calls.push(call);
         transcript.messages.extend(message);
     }
 
-    #[cfg(feature = "proxy")]
-    pub(crate) fn set_refusal(&self, refusal: Option<ProviderError>) {
-        lock(&self.0.record).refusal = refusal;
+    pub(crate) fn set_prompt_error(&self, error: Option<ProviderError>) {
+        lock(&self.0.log).prompt_error = error;
     }
 
-    pub(crate) fn struck(&self, error: &ProviderError) {
+    pub(crate) fn record_error(&self, error: &ProviderError) {
         if error.kind() != ProviderErrorKind::Generation {
-            lock(&self.0.record).error.get_or_insert_with(|| error.clone());
+            lock(&self.0.log).error.get_or_insert_with(|| error.clone());
         }
         if error.kind().is_fatal() {
             self.0.run.stop(error.clone());
         }
     }
 
-    /// Counts a request, and says how many like it came before.
+    /// Counts a request, and returns how many equal ones came before it.
     pub(crate) fn repeat(&self, request: u128) -> u32 {
-        let mut record = lock(&self.counting().0.record);
-        let count = record.repeats.entry(request).or_default();
+        let mut log = lock(&self.counting().0.log);
+        let count = log.repeats.entry(request).or_default();
         mem::replace(count, *count + 1)
     }
 
-    /// Lets the next such request take the place of one that came to nothing.
-    pub(crate) fn unrepeat(&self, request: u128, repeat: u32) {
-        if let Some(count) = lock(&self.counting().0.record).repeats.get_mut(&request)
+    /// Gives the number of a failed request to the next equal one.
+    pub(crate) fn release_repeat(&self, request: u128, repeat: u32) {
+        if let Some(count) = lock(&self.counting().0.log).repeats.get_mut(&request)
             && *count == repeat + 1
         {
             *count = repeat;
@@ -301,36 +303,16 @@ impl Scope {
     }
 }
 
-/// How long a scope's transcript was at some time.
-#[cfg(any(feature = "proxy", all(feature = "http", feature = "json-schema")))]
-#[derive(Clone, Copy)]
-pub(crate) struct Mark {
-    messages: usize,
-    calls: usize,
-    reviews: usize,
-}
-
-#[cfg(any(feature = "proxy", all(feature = "http", feature = "json-schema")))]
-impl Scope {
-    pub(crate) fn mark(&self) -> Mark {
-        let Transcript { messages, calls, reviews, .. } = &lock(&self.0.record).transcript;
-        Mark { messages: messages.len(), calls: calls.len(), reviews: reviews.len() }
-    }
-
-    /// A copy of what was recorded after `mark`.
-    pub(crate) fn transcript_since(&self, mark: Mark) -> Transcript {
-        let all = &lock(&self.0.record).transcript;
-        let earlier = all.messages.iter().take(mark.messages);
-        let said = earlier.filter(|said| matches!(said, Message::Assistant { .. })).count();
-        let mut since = Transcript::default();
-        since.messages.extend(all.messages.iter().skip(mark.messages).cloned());
-        since.calls.extend(all.calls.iter().skip(mark.calls).cloned());
-        since.reviews.extend(all.reviews.iter().skip(mark.reviews).cloned());
-        since
-            .reviews
-            .iter_mut()
-            .for_each(|review| review.after = review.after.saturating_sub(said));
-        since
+impl Spec {
+    /// The spec at `path` in the package folder, or the one that replaces it in this trial.
+    ///
+    /// The file is read once a process, so that an edit does not change a run halfway.
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = package::path(path.as_ref());
+        match Scope::current().0.spec.as_ref().filter(|spec| spec.replaces(&path)) {
+            Some(replacement) => Ok(replacement.clone()),
+            None => Self::read_once(path),
+        }
     }
 }
 

@@ -65,9 +65,9 @@ impl LlmAgent {
         Self { schema: Some(schema.into()), ..self }
     }
 
-    /// Holds the model to [`Rules`](crate::rules::Rules), or to a whole [`Guard`]. A message that
-    /// breaks them is withheld, and the model is nudged to try again; running out of retries is its
-    /// failure. [`stream`](Self::stream) then passes on each message whole, once it is let through.
+    /// Enforces [`Rules`](crate::rules::Rules), or a whole [`Guard`]. A message that breaks them is
+    /// withheld, and the model is nudged to try again; running out of retries is its failure.
+    /// [`stream`](Self::stream) then passes on each message whole, once it is let through.
     #[must_use]
     pub fn guard(self, guard: impl Into<Guard>) -> Self {
         Self { guard: Some(guard.into()), ..self }

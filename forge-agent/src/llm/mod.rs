@@ -1,7 +1,9 @@
 mod builder;
-mod guarded;
-mod verbose;
 
+mod log;
+
+use crate::rules::Decision;
+use crate::tool::call_by_name;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
@@ -97,30 +99,39 @@ impl LlmAgent {
         let own = self.tools.iter().filter(|tool| turn.tool(tool.name()).is_none());
         let tools: Vec<_> = own.chain(&turn.tools).cloned().collect();
         let mut prompt = self.prompt(turn)?.tools(tools.clone());
-        let mut watch = self.guard.as_ref().map(|guard| guard.watch(&tools)).transpose()?;
+        let mut guarded = self.guard.as_ref().map(|guard| guard.watch(&tools)).transpose()?;
         let mut reply = Reply::default();
 
         for step in 1..=self.max_steps {
             // Text that has been streamed can't be withheld.
-            let live = on_token.as_deref_mut().filter(|_| watch.is_none());
+            let live = on_token.as_deref_mut().filter(|_| guarded.is_none());
             let completion = self.model.call(&prompt, live).await?;
-            self.log_step(step, &completion);
+            log::step(step, &completion, self.verbose);
             reply.transcript.calls.push(completion.call.clone());
             not_truncated(&completion)?;
-            if let Some(watch) = &mut watch {
-                if guarded::withholds(watch, &completion, &mut prompt, &mut reply, scope).await? {
-                    continue;
+            if let Some(guarded) = &mut guarded {
+                match guarded.review_in(scope, prompt.messages(), &completion.message()).await? {
+                    Decision::LetThrough => {}
+                    Decision::Withhold(nudge) => {
+                        prompt.push_completion(&completion);
+                        nudge.into_iter().for_each(|message| prompt.push(message));
+                        continue;
+                    }
+                    Decision::OutOfRetries(failure) => return Err(failure.into()),
                 }
-                guarded::pass_on(&completion, on_token.as_deref_mut());
+                if let Some(on_token) = on_token.as_mut().filter(|_| !completion.text.is_empty()) {
+                    on_token(Token::Text(&completion.text));
+                }
             }
             let calls = well_formed(&completion)?;
 
             if calls.is_empty() {
                 reply.transcript.messages.extend(completion.reasoning.map(Message::thought));
+                reply.transcript.reviews = guarded.map(|it| it.into_reviews()).unwrap_or_default();
                 reply.text = completion.text;
                 return Ok(reply);
             }
-            // No step is left to read the results, so the tools are not made to act.
+            // No step is left in which the model could read the results, so the tools are not run.
             if step == self.max_steps {
                 break;
             }
@@ -152,9 +163,7 @@ impl LlmAgent {
         }
         let system = Some(system.join("\n\n")).filter(|text| !text.trim().is_empty());
         let mut prompt = Prompt::new(system.map(|text| Message::System { text }));
-        // A message that holds only reasoning is the transcript's business, not the model's.
-        let said = |message: &&Message| !matches!(message, Message::Assistant { text, tool_calls, reasoning: Some(_) } if text.is_empty() && tool_calls.is_empty());
-        turn.history.iter().filter(said).for_each(|message| prompt.push(message.clone()));
+        turn.history.iter().filter(|it| !it.is_thought()).for_each(|it| prompt.push(it.clone()));
         prompt.push(Message::User {
             text: turn.text().into(),
             attachments: turn.attachments.clone(),
@@ -162,20 +171,16 @@ impl LlmAgent {
         Ok(self.schema.iter().cloned().fold(prompt, Prompt::schema))
     }
 
-    /// Whatever goes wrong is told to the model, which may try another way.
+    /// Runs a tool. Any error goes to the model as the result, so that it can try another way.
     async fn use_tool(&self, tools: &[Tool], call: &ToolCall, arguments: &Value) -> Message {
-        let output = match tools.iter().find(|tool| tool.name() == call.name) {
-            Some(tool) => runtime::within(self.tool_timeout, tool.call(arguments.clone()))
-                .await
-                .unwrap_or_else(|| {
-                    Err(format!("the tool did not answer within {:?}", self.tool_timeout).into())
-                }),
-            None => Err(Tool::unknown(&call.name, tools)),
-        };
+        let limit = self.tool_timeout;
+        let output = runtime::within(limit, call_by_name(tools, &call.name, arguments.clone()))
+            .await
+            .unwrap_or_else(|| Err(format!("the tool did not answer within {limit:?}").into()));
         let failed = output.is_err();
         let text =
             output.unwrap_or_else(|error| forge_harness_core::redact(&error.to_string()).into());
-        self.log_tool(call, arguments, &text, failed);
+        log::tool_call(call, arguments, &text, failed, self.verbose);
         Message::Tool { call_id: call.id.clone(), text, failed }
     }
 }

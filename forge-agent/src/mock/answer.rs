@@ -11,7 +11,10 @@ use hyper::{
 };
 use serde_json::{Value, json};
 
-use super::{Received, render};
+use super::{
+    Received,
+    render::{self, ScriptedReply},
+};
 use crate::server::Body;
 
 /// What the mock does with one request. Text and tool calls are written in the request's protocol,
@@ -19,8 +22,8 @@ use crate::server::Body;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Answer {
-    said: Said,
-    /// A body that takes the place of what is said.
+    reply: ScriptedReply,
+    /// A body that is sent in place of `reply`.
     raw: Option<Bytes>,
     status: StatusCode,
     headers: HeaderMap,
@@ -29,20 +32,13 @@ pub struct Answer {
     cut: bool,
 }
 
-/// What the model says, in no protocol yet.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Said {
-    pub text: String,
-    pub thought: Option<String>,
-    pub tool_calls: Vec<(String, Value)>,
-    pub usage: Option<Usage>,
-    pub truncated: bool,
-}
-
 impl Answer {
     /// The model says this.
     pub fn text(text: impl Into<String>) -> Self {
-        Self { said: Said { text: text.into(), ..Said::default() }, ..Self::default() }
+        Self {
+            reply: ScriptedReply { text: text.into(), ..ScriptedReply::default() },
+            ..Self::default()
+        }
     }
 
     /// The model calls a tool. Arguments that are a JSON string are sent as they are, well-formed
@@ -77,25 +73,25 @@ impl Answer {
 
     /// The model also calls this tool.
     pub fn and_tool_call(mut self, name: impl Into<String>, arguments: Value) -> Self {
-        self.said.tool_calls.push((name.into(), arguments));
+        self.reply.tool_calls.push((name.into(), arguments));
         self
     }
 
     /// The model thinks this first: in a signed block, a reasoning item or `reasoning_content`.
     pub fn thinking(mut self, thought: impl Into<String>) -> Self {
-        self.said.thought = Some(thought.into());
+        self.reply.thought = Some(thought.into());
         self
     }
 
     /// Reports these tokens, in place of one for every four bytes.
     pub fn usage(mut self, input: u64, output: u64) -> Self {
-        self.said.usage = Some(Usage { input, output });
+        self.reply.usage = Some(Usage { input, output });
         self
     }
 
     /// The model stops at its token limit.
     pub fn truncated(mut self) -> Self {
-        self.said.truncated = true;
+        self.reply.truncated = true;
         self
     }
 
@@ -126,11 +122,12 @@ impl Answer {
         Self { cut: true, ..self }
     }
 
-    /// A model that needs more than `limit` tokens spends them all on thinking.
-    pub(super) fn within(mut self, limit: u64) -> Self {
-        if let Some(usage) = self.said.usage.filter(|usage| usage.output > limit) {
-            let (thought, usage) = (self.said.thought, Some(Usage { output: limit, ..usage }));
-            self.said = Said { thought, usage, truncated: true, ..Said::default() };
+    /// Applies a token limit. A reply that needs more is cut during its thinking, before any text.
+    pub(super) fn limited_to(mut self, limit: u64) -> Self {
+        if let Some(usage) = self.reply.usage.filter(|usage| usage.output > limit) {
+            let (thought, usage) = (self.reply.thought, Some(Usage { output: limit, ..usage }));
+            self.reply =
+                ScriptedReply { thought, usage, truncated: true, ..ScriptedReply::default() };
         }
         self
     }
@@ -141,7 +138,7 @@ impl Answer {
         }
         let (mut body, content_type) = match (self.raw, request.protocol()) {
             (Some(raw), _) => (raw, render::JSON),
-            (None, Some(protocol)) => render::body(&self.said, protocol, request),
+            (None, Some(protocol)) => render::body(&self.reply, protocol, request),
             (None, None) => {
                 self.status = StatusCode::NOT_FOUND;
                 (r#"{"error":{"message":"the mock has no such path"}}"#.into(), render::JSON)
@@ -154,7 +151,7 @@ impl Answer {
         let chunks: Vec<_> =
             body.chunks(size).map(|chunk| Ok(Frame::data(body.slice_ref(chunk)))).collect();
         let broken = stream::iter(self.cut.then_some(())).then(|()| async {
-            // The server writes out what it holds only when the body makes it wait.
+            // hyper flushes its buffer only when the body is pending.
             tokio::task::yield_now().await;
             tokio::time::sleep(Duration::from_millis(1)).await;
             Err(io::ErrorKind::ConnectionAborted.into())

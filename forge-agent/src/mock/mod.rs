@@ -26,20 +26,21 @@ pub use answer::Answer;
 use http_body_util::BodyExt;
 use hyper::{Request, Response, body::Incoming};
 pub use received::Received;
+use serde_json::json;
 
 use crate::{
     LlmAgent, Model,
-    server::{Body, Server},
+    server::{Body, HttpServer},
 };
 use forge_harness_core::lock;
 
 /// A scripted model. It stops when it is dropped.
 pub struct Mock {
-    server: Server,
-    state: Arc<Mutex<State>>,
+    server: HttpServer,
+    state: Arc<Mutex<MockState>>,
 }
 
-struct State {
+struct MockState {
     script: Box<dyn FnMut(&Received) -> Answer + Send>,
     requests: Vec<Received>,
 }
@@ -65,9 +66,9 @@ impl Mock {
     /// If no loopback port is free.
     pub fn with<A: Into<Answer>>(mut script: impl FnMut(&Received) -> A + Send + 'static) -> Self {
         let script = Box::new(move |request: &Received| script(request).into());
-        let state = Arc::new(Mutex::new(State { script, requests: Vec::new() }));
+        let state = Arc::new(Mutex::new(MockState { script, requests: Vec::new() }));
         let shared = state.clone();
-        let server = Server::start(move |request| respond(request, shared.clone()));
+        let server = HttpServer::start(move |request| respond(request, shared.clone()));
         Self { server: server.expect("can't listen on a loopback port"), state }
     }
 
@@ -82,7 +83,16 @@ impl Mock {
     pub fn strict<A: Into<Answer>>(
         mut script: impl FnMut(&Received) -> A + Send + 'static,
     ) -> Self {
-        Self::with(move |request| strict::answer(request, || script(request).into()))
+        Self::with(move |request| {
+            if let Some(message) = strict::refusal(request) {
+                let error = json!({"type": "invalid_request_error", "message": message});
+                return Answer::raw(json!({"type": "error", "error": error}).to_string())
+                    .status(400);
+            }
+            let limits = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+            let limits = limits.iter().filter_map(|it| request.json()[it].as_u64());
+            limits.fold(script(request).into(), Answer::limited_to)
+        })
     }
 
     /// Its base URL, as `OPENAI_BASE_URL` takes it.
@@ -111,14 +121,15 @@ impl Mock {
     }
 }
 
-async fn respond(request: Request<Incoming>, state: Arc<Mutex<State>>) -> Response<Body> {
+async fn respond(request: Request<Incoming>, state: Arc<Mutex<MockState>>) -> Response<Body> {
     let (head, body) = request.into_parts();
     let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
     let (received, answer) = {
         let mut state = lock(&state);
         let received = Received::new(state.requests.len(), head, body);
         state.requests.push(received.clone());
-        // A broken connection would be retried, and hide a failed assertion in the script.
+        // A panic would break the connection, and the client's retry would hide the failed
+        // assertion.
         let answer = panic::catch_unwind(AssertUnwindSafe(|| (state.script)(&received)));
         (received, answer.unwrap_or_else(|_| Answer::error(400, "the mock's script panicked")))
     };

@@ -8,9 +8,9 @@ use crate::wire::Protocol;
 
 /// A request that the mock got.
 #[derive(Clone)]
-pub struct Received(Arc<Request>);
+pub struct Received(Arc<ReceivedParts>);
 
-struct Request {
+struct ReceivedParts {
     number: usize,
     head: Parts,
     body: Bytes,
@@ -20,7 +20,7 @@ struct Request {
 impl Received {
     pub(super) fn new(number: usize, head: Parts, body: Bytes) -> Self {
         let json = serde_json::from_slice(&body).unwrap_or_default();
-        Self(Arc::new(Request { number, head, body, json }))
+        Self(Arc::new(ReceivedParts { number, head, body, json }))
     }
 
     /// How many requests came before it.

@@ -5,55 +5,69 @@ use forge_harness_core::Usage;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Received, answer::Said, received::list, strict};
+use super::{Received, received::list, strict};
 use crate::wire::{Protocol, SseEvent};
 
 pub(super) const JSON: &str = "application/json";
 
-struct Draft<'a> {
+/// What the model says, before it is written in a protocol.
+#[derive(Clone, Debug, Default)]
+pub(super) struct ScriptedReply {
+    pub text: String,
+    pub thought: Option<String>,
+    pub tool_calls: Vec<(String, Value)>,
+    pub usage: Option<Usage>,
+    pub truncated: bool,
+}
+
+struct RenderedReply<'a> {
     text: &'a str,
     thought: Option<&'a str>,
-    calls: Vec<Call<'a>>,
+    calls: Vec<MockCall<'a>>,
     usage: Usage,
     truncated: bool,
     request: &'a Value,
 }
 
-struct Call<'a> {
+struct MockCall<'a> {
     id: String,
     name: &'a str,
     arguments: String,
 }
 
 /// The body and its content type.
-pub(super) fn body(said: &Said, protocol: Protocol, request: &Received) -> (Bytes, &'static str) {
+pub(super) fn body(
+    reply: &ScriptedReply,
+    protocol: Protocol,
+    request: &Received,
+) -> (Bytes, &'static str) {
     // Ids depend on the request alone, so that a conversation repeats exactly.
     let seed = xxh3_64(request.body().as_bytes()) >> 32;
-    let calls = said.tool_calls.iter().enumerate().map(|(number, (name, arguments))| Call {
+    let calls = reply.tool_calls.iter().enumerate().map(|(number, (name, arguments))| MockCall {
         id: format!("mock_{seed:08x}_{number}"),
         name,
         arguments: arguments.as_str().map_or_else(|| arguments.to_string(), Into::into),
     });
     let tokens = |text: &str| text.len().div_ceil(4).max(1) as u64;
-    let draft = Draft {
-        text: &said.text,
-        thought: said.thought.as_deref(),
+    let rendered = RenderedReply {
+        text: &reply.text,
+        thought: reply.thought.as_deref(),
         calls: calls.collect(),
-        usage: said
+        usage: reply
             .usage
-            .unwrap_or(Usage { input: tokens(request.body()), output: tokens(&said.text) }),
-        truncated: said.truncated,
+            .unwrap_or(Usage { input: tokens(request.body()), output: tokens(&reply.text) }),
+        truncated: reply.truncated,
         request: request.json(),
     };
     let events = match (protocol, request.json()["stream"] == true) {
-        (Protocol::Chat, true) => draft.chat_events(),
-        (Protocol::Messages, true) => draft.message_events(),
-        (Protocol::Responses, true) => draft.response_events(),
-        (Protocol::Chat, false) => return (draft.chat().to_string().into(), JSON),
-        (Protocol::Messages, false) => return (draft.message().to_string().into(), JSON),
-        (Protocol::Responses, false) => return (draft.response().to_string().into(), JSON),
-        (Protocol::Compaction, _) => return (draft.compaction().to_string().into(), JSON),
-        (Protocol::Embeddings, _) => return (draft.embeddings().to_string().into(), JSON),
+        (Protocol::Chat, true) => rendered.chat_events(),
+        (Protocol::Messages, true) => rendered.message_events(),
+        (Protocol::Responses, true) => rendered.response_events(),
+        (Protocol::Chat, false) => return (rendered.chat().to_string().into(), JSON),
+        (Protocol::Messages, false) => return (rendered.message().to_string().into(), JSON),
+        (Protocol::Responses, false) => return (rendered.response().to_string().into(), JSON),
+        (Protocol::Compaction, _) => return (rendered.compaction().to_string().into(), JSON),
+        (Protocol::Embeddings, _) => return (rendered.embeddings().to_string().into(), JSON),
     };
     let events = events.iter().map(|data| SseEvent {
         name: data["type"].as_str().map(Into::into),
@@ -66,12 +80,12 @@ pub(super) fn body(said: &Said, protocol: Protocol, request: &Received) -> (Byte
     )
 }
 
-/// Cuts text into tokens of a sort.
+/// Splits text into pieces to stream.
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
     text.split_inclusive([' ', ':'])
 }
 
-impl Draft<'_> {
+impl RenderedReply<'_> {
     fn reason<'r>(&self, [stop, tools, length]: [&'r str; 3]) -> &'r str {
         match (self.truncated, self.calls.is_empty()) {
             (true, _) => length,
@@ -86,7 +100,7 @@ impl Draft<'_> {
             message["reasoning_content"] = thought.into();
         }
         if !self.calls.is_empty() {
-            let calls = self.calls.iter().map(|Call { id, name, arguments }| {
+            let calls = self.calls.iter().map(|MockCall { id, name, arguments }| {
                 json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
             });
             message["tool_calls"] = calls.collect();
@@ -108,7 +122,7 @@ impl Draft<'_> {
         let mut events = vec![delta(json!({"role": "assistant", "content": ""}))];
         events.extend(self.thought.map(|thought| delta(json!({"reasoning_content": thought}))));
         events.extend(pieces(self.text).map(|text| delta(json!({"content": text}))));
-        for (index, Call { id, name, arguments }) in self.calls.iter().enumerate() {
+        for (index, MockCall { id, name, arguments }) in self.calls.iter().enumerate() {
             let start = json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": ""}});
             let rest = pieces(arguments)
                 .map(|piece| json!({"index": index, "function": {"arguments": piece}}));
@@ -133,7 +147,7 @@ impl Draft<'_> {
 
     fn message(&self) -> Value {
         let text = (!self.text.is_empty()).then(|| json!({"type": "text", "text": self.text}));
-        let calls = self.calls.iter().map(|Call { id, name, arguments }| {
+        let calls = self.calls.iter().map(|MockCall { id, name, arguments }| {
             let input = serde_json::from_str(arguments).unwrap_or_else(|_| json!(arguments));
             json!({"type": "tool_use", "id": id, "name": name, "input": input})
         });
@@ -152,7 +166,7 @@ impl Draft<'_> {
         let stop = json!({"stop_reason": start["stop_reason"].take(), "stop_sequence": null});
         let text = (!self.text.is_empty())
             .then(|| (json!({"type": "text", "text": ""}), "text_delta", "text", self.text));
-        let calls = self.calls.iter().map(|Call { id, name, arguments }| {
+        let calls = self.calls.iter().map(|MockCall { id, name, arguments }| {
             (
                 json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
                 "input_json_delta",
@@ -195,7 +209,7 @@ impl Draft<'_> {
             let content = json!([{"type": "output_text", "text": self.text, "annotations": []}]);
             json!({"type": "message", "id": "msg_mock", "role": "assistant", "status": "completed", "content": content})
         });
-        let calls = self.calls.iter().map(|Call { id, name, arguments }| {
+        let calls = self.calls.iter().map(|MockCall { id, name, arguments }| {
             json!({"type": "function_call", "id": format!("{prefix}_{id}"), "call_id": id, "name": name, "arguments": arguments, "status": "completed"})
         });
         json!({

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Answer, Received, received::list};
+use super::{Received, received::list};
 use crate::wire::Protocol;
 
 /// The most tokens that a model writes.
@@ -13,26 +13,19 @@ const MOST_TOKENS: u64 = 128_000;
 const CHAT_ONLY: [&str; 6] =
     ["messages", "max_tokens", "seed", "stop", "response_format", "reasoning_effort"];
 
-/// The script's answer, cut at the request's token limit, unless the request is refused.
-pub(super) fn answer(request: &Received, script: impl FnOnce() -> Answer) -> Answer {
-    let body = request.json();
-    let checked = match request.protocol() {
-        Some(Protocol::Chat) => chat(body),
-        Some(Protocol::Responses) => responses(body),
-        Some(Protocol::Messages) => messages(body),
-        _ => Ok(()),
-    };
-    if let Err(message) = checked {
-        let error = json!({"type": "invalid_request_error", "message": message});
-        return Answer::raw(json!({"type": "error", "error": error}).to_string()).status(400);
+/// The message with which the provider would refuse the request, if it would.
+pub(super) fn refusal(request: &Received) -> Option<String> {
+    match request.protocol()? {
+        Protocol::Chat => chat(request.json()).err(),
+        Protocol::Responses => responses(request.json()).err(),
+        Protocol::Messages => messages(request.json()).err(),
+        _ => None,
     }
-    let limits = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-    limits.iter().filter_map(|it| body[it].as_u64()).fold(script(), Answer::within)
 }
 
-/// Binds a thought to the instructions, the tools and the messages that came before it.
+/// The signature of a thought, which covers the instructions, the tools and the messages before it.
 pub(super) fn signature(request: &Value, before: usize, thought: &str) -> String {
-    // Clients move their marks for the prompt cache, and may leave out earlier thoughts.
+    // Ignore what clients may change: `cache_control` markers, and earlier thoughts.
     let blocks = |content: &Value| -> Value {
         let text = content.as_str().map(|text| json!({"type": "text", "text": text}));
         let kept = list(content).filter(|block| block["type"] != "thinking").cloned();

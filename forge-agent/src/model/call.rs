@@ -1,4 +1,5 @@
-//! One call of a [`Model`]: its request, and what is made of the reply.
+//! One call of a [`Model`]: writing its request, falling back to another protocol, and checking the
+//! reply.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -6,24 +7,24 @@ use serde_json::Value;
 
 use super::{
     Model, OnToken, Prompt, chat, messages,
-    protocol::{self, Choice},
+    protocol::{self, ProtocolChoice},
     responses,
     stream::AnswerStream,
 };
 use crate::{
     Completion, Finish, ProviderError, ProviderErrorKind as Kind, Result,
     calls::{CacheMode, Scope},
-    wire::{self, Listener, Protocol, Request, Response, StreamUpdate, adjust},
+    wire::{self, Listener, ModelRequest, ModelResponse, Protocol, Route, StreamUpdate, adjust},
 };
 
 /// A call that is being made.
-struct Call<'a> {
+struct PendingCall<'a> {
     model: &'a Model,
     prompt: &'a Prompt,
     stream: bool,
     scope: Scope,
-    /// The latest request for it.
-    request: Request,
+    /// The latest request that was written for the call.
+    request: ModelRequest,
 }
 
 impl Model {
@@ -34,12 +35,9 @@ impl Model {
     ) -> Result<Completion> {
         let (scope, mut stream) = (Scope::current(), on_token.map(AnswerStream::new));
         let request = self.blank_request(Protocol::Chat, self.name.clone(), &scope)?;
-        #[cfg(feature = "proxy")]
-        let scope = match crate::proxy::Lane::is_at(&request.endpoint) {
-            true => scope.leave_to_proxy(),
-            false => scope,
-        };
-        let mut call = Call { model: self, prompt, stream: stream.is_some(), scope, request };
+        let scope = if request.endpoint.is_own_proxy() { scope.for_call_to_proxy() } else { scope };
+        let mut call =
+            PendingCall { model: self, prompt, stream: stream.is_some(), scope, request };
         let listener: &mut Listener = &mut |progress| {
             if let (StreamUpdate::Token(token), Some(stream)) = (progress, &mut stream) {
                 stream.push(token);
@@ -54,21 +52,21 @@ impl Model {
     }
 }
 
-/// What came of a request that could be written.
-type Answered = Result<Response, ProviderError>;
+/// The server's or the cache's answer. An outer `Result` holds errors of writing the request.
+type Answered = Result<ModelResponse, ProviderError>;
 
-impl Call<'_> {
+impl PendingCall<'_> {
     async fn attempts(&mut self, listener: &mut Listener<'_>) -> Result<Answered> {
-        let choice = Choice::of(self.model, &self.request.endpoint);
-        match choice.inspect_err(|error| self.scope.struck(error))? {
-            Choice::Either(protocols) => self.in_either(protocols, listener).await,
-            Choice::Only(protocol) => {
+        let choice = ProtocolChoice::of(self.model, &self.request.endpoint);
+        match choice.inspect_err(|error| self.scope.record_error(error))? {
+            ProtocolChoice::Either(protocols) => self.in_either(protocols, listener).await,
+            ProtocolChoice::Only(protocol) => {
                 let answered = self.attempt(protocol, messages::MAX_TOKENS, listener).await?;
                 if !self.has_default_limit() || !answered.as_ref().is_err_and(|it| self.is_miss(it))
                 {
                     return Ok(answered);
                 }
-                self.attempt(protocol, messages::RECORDED_MAX_TOKENS, listener).await
+                self.attempt(protocol, messages::OLD_MAX_TOKENS, listener).await
             }
         }
     }
@@ -80,7 +78,7 @@ impl Call<'_> {
         protocols: [Protocol; 2],
         listener: &mut Listener<'_>,
     ) -> Result<Answered> {
-        let route = self.scope.run().route(&self.request.to_string());
+        let route = Route::of(self.scope.run(), self.request.to_string());
         let switched = &route.switched[usize::from(!self.prompt.tools.is_empty())];
         let was_switched = switched.load(Relaxed);
         let [first, second] = [was_switched, !was_switched].map(|it| protocols[usize::from(it)]);
@@ -95,7 +93,7 @@ impl Call<'_> {
             return Ok(Err(error));
         }
         Ok(match self.attempt(second, messages::MAX_TOKENS, listener).await? {
-            // The server has no second protocol, so its first word stands.
+            // The server lacks the second protocol, so the first error is the useful one.
             Err(again) if again.kind() == Kind::NotFound => Err(error),
             answered => answered.inspect(|_| switched.store(!was_switched, Relaxed)),
         })
@@ -114,7 +112,7 @@ impl Call<'_> {
             Protocol::Messages => {
                 let mut body = messages::body(prompt)?;
                 body["max_tokens"] = default_limit.into();
-                (body, if self.has_default_limit() { adjust::DEFAULT_LIMIT } else { 0 })
+                (body, if self.has_default_limit() { adjust::DEFAULT_LIMIT } else { &[] })
             }
             _ => (chat::body(prompt, stream)?, adjust::CHAT),
         };
@@ -128,7 +126,8 @@ impl Call<'_> {
                 _ => (name.as_str(), value.clone()),
             };
             match (&mut body[name], value) {
-                // An `output_config` or a `text` of the user's must not push out the schema.
+                // Merge objects, so that the user's `output_config` or `text` does not replace the
+                // schema.
                 (Value::Object(ours), Value::Object(theirs)) => ours.extend(theirs),
                 (field, value) => *field = value,
             }
@@ -145,15 +144,15 @@ impl Call<'_> {
         if completion.finish != Finish::Length || !self.has_default_limit() {
             return Ok(completion);
         }
-        // The limit is ours, so the cut says nothing about the agent.
+        // The user did not set this limit, so the cut says nothing about the agent.
         completion.discard();
         let message = "the reply was cut at the default token limit; set `max_tokens`";
         let error = ProviderError::new(Kind::Truncated, message).at(&self.request);
-        self.scope.struck(&error);
+        self.scope.record_error(&error);
         Err(error)
     }
 
-    /// Whether a replay does not hold the request.
+    /// Whether the error is a cache miss in a replay.
     fn is_miss(&self, error: &ProviderError) -> bool {
         error.kind() == Kind::Cache && self.scope.run().settings().cache.mode == CacheMode::Replay
     }

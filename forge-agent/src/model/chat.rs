@@ -3,19 +3,22 @@
 use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Value, json};
 
-use super::{Prompt, format::Format, part::Part};
-use crate::{Result, Tool, wire::Echo};
+use super::{Prompt, attachment::AttachmentPart, schema_format::SchemaFormat};
+use crate::{
+    Result, Tool,
+    wire::{ProviderState, adjust::add_instruction},
+};
 
 pub(crate) fn body(prompt: &Prompt, stream: bool) -> Result<Value> {
     let messages = prompt.messages.iter().enumerate();
-    let messages = messages.map(|(place, it)| message(it, prompt.echoes.get(&place)));
+    let messages = messages.map(|(index, it)| message(it, prompt.provider_states.get(&index)));
     let mut messages = messages.collect::<Result<_>>()?;
     let mut body = json!({});
-    match prompt.schema.as_deref().map(Format::chat) {
-        Some(Format::Field(format)) => {
+    match prompt.schema.as_deref().map(SchemaFormat::chat) {
+        Some(SchemaFormat::Field(format)) => {
             body["response_format"] = json!({"type": "json_schema", "json_schema": format});
         }
-        Some(Format::Instruction(text)) => instruct(&mut messages, text),
+        Some(SchemaFormat::Instruction(text)) => add_instruction(&mut messages, text),
         None => {}
     }
     body["messages"] = messages.into();
@@ -28,21 +31,12 @@ pub(crate) fn body(prompt: &Prompt, stream: bool) -> Result<Value> {
     Ok(body)
 }
 
-/// Adds to the first instructions, since many chat templates take only one system message.
-pub(crate) fn instruct(messages: &mut Vec<Value>, text: String) {
-    let first = messages.first_mut().filter(|first| first["role"] == "system");
-    match first.map(|first| &mut first["content"]) {
-        Some(Value::String(system)) => system.extend(["\n\n", &text]),
-        _ => messages.insert(0, json!({"role": "system", "content": text})),
-    }
-}
-
 pub(crate) fn tool(tool: &Tool) -> Value {
     let (name, description, parameters) = (tool.name(), tool.description(), tool.parameters());
     json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
 }
 
-pub(crate) fn message(message: &Message, echo: Option<&Echo>) -> Result<Value> {
+pub(crate) fn message(message: &Message, provider_state: Option<&ProviderState>) -> Result<Value> {
     Ok(match message {
         Message::System { text } => json!({"role": "system", "content": text}),
         Message::User { text, attachments } if attachments.is_empty() => {
@@ -57,15 +51,16 @@ pub(crate) fn message(message: &Message, echo: Option<&Echo>) -> Result<Value> {
             json!({"role": "assistant", "content": text})
         }
         Message::Assistant { text, tool_calls, reasoning } => {
-            let extra = |place: usize| echo?.tool_calls.get(place)?.as_ref();
+            let extra = |index: usize| provider_state?.tool_calls.get(index)?.as_ref();
             let calls =
-                tool_calls.iter().enumerate().map(|(place, call)| tool_call(call, extra(place)));
+                tool_calls.iter().enumerate().map(|(index, call)| tool_call(call, extra(index)));
             let mut message = json!({"role": "assistant", "content": text});
             message["tool_calls"] = calls.collect();
-            match (echo, reasoning) {
-                (Some(echo), _) => {
-                    echo.fields.iter().for_each(|(field, value)| message[field] = value.clone())
-                }
+            match (provider_state, reasoning) {
+                (Some(provider_state), _) => provider_state
+                    .fields
+                    .iter()
+                    .for_each(|(field, value)| message[field] = value.clone()),
                 (None, Some(reasoning)) => message["reasoning_content"] = reasoning.as_str().into(),
                 (None, None) => {}
             }
@@ -77,12 +72,12 @@ pub(crate) fn message(message: &Message, echo: Option<&Echo>) -> Result<Value> {
     })
 }
 
-/// OpenAI's protocols have no mark for a tool that failed.
+/// A tool's output as text. OpenAI's protocols have no field that marks an error.
 pub(super) fn tool_output(text: &str, failed: bool) -> String {
     if failed { format!("Error: {text}") } else { text.into() }
 }
 
-/// Servers parse the calls that they are sent, and would refuse the whole request for a malformed one.
+/// A call's arguments as valid JSON. Servers would refuse the whole request for malformed ones.
 pub(super) fn arguments(call: &ToolCall) -> String {
     match &call.arguments {
         Arguments::Json(_) => call.arguments_text().into(),
@@ -102,11 +97,13 @@ fn tool_call(call: &ToolCall, extra_content: Option<&Value>) -> Value {
 
 fn part(attachment: &Attachment) -> Result<Value> {
     let url = |base64| format!("data:{};base64,{base64}", attachment.media_type());
-    Ok(match Part::new(attachment)? {
-        Part::Image { base64 } => json!({"type": "image_url", "image_url": {"url": url(base64)}}),
-        Part::Pdf { base64 } => {
+    Ok(match AttachmentPart::new(attachment)? {
+        AttachmentPart::Image { base64 } => {
+            json!({"type": "image_url", "image_url": {"url": url(base64)}})
+        }
+        AttachmentPart::Pdf { base64 } => {
             json!({"type": "file", "file": {"filename": attachment.name(), "file_data": url(base64)}})
         }
-        Part::Text(text) => json!({"type": "text", "text": text}),
+        AttachmentPart::Text(text) => json!({"type": "text", "text": text}),
     })
 }

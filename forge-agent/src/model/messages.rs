@@ -3,21 +3,24 @@
 use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Value, json};
 
-use super::{Prompt, format::Format, part::Part};
+use super::{Prompt, attachment::AttachmentPart, schema_format::SchemaFormat};
 use crate::{Result, Tool};
 
 /// Anthropic requires a limit, and a model's thinking counts towards it.
 pub(super) const MAX_TOKENS: u32 = 64_000;
-/// The limit in the calls that release 0.1 cached, which a replay still finds.
-pub(super) const RECORDED_MAX_TOKENS: u32 = 4096;
+/// The limit in the calls that release 0.1 cached. A replay that misses tries it too.
+pub(super) const OLD_MAX_TOKENS: u32 = 4096;
 
 pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
     let mut system = Vec::new();
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
-    for (place, message) in prompt.messages.iter().enumerate() {
-        let echo = prompt.echoes.get(&place).filter(|echo| !echo.blocks.is_empty());
-        let (role, blocks) = match (message, echo) {
-            (_, Some(echo)) => ("assistant", echo.blocks.clone()),
+    for (index, message) in prompt.messages.iter().enumerate() {
+        let provider_state = prompt
+            .provider_states
+            .get(&index)
+            .filter(|provider_state| !provider_state.blocks.is_empty());
+        let (role, blocks) = match (message, provider_state) {
+            (_, Some(provider_state)) => ("assistant", provider_state.blocks.clone()),
             (Message::System { text }, _) => {
                 system.push(text.clone());
                 continue;
@@ -44,9 +47,9 @@ pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
     }
 
     let mut body = json!({});
-    match prompt.schema.as_deref().map(Format::messages) {
-        Some(Format::Field(format)) => body["output_config"] = json!({"format": format}),
-        Some(Format::Instruction(text)) => system.push(text),
+    match prompt.schema.as_deref().map(SchemaFormat::messages) {
+        Some(SchemaFormat::Field(format)) => body["output_config"] = json!({"format": format}),
+        Some(SchemaFormat::Instruction(text)) => system.push(text),
         None => {}
     }
     body["messages"] =
@@ -80,9 +83,9 @@ fn tool_use(ToolCall { id, name, arguments, .. }: &ToolCall) -> Value {
 fn part(attachment: &Attachment) -> Result<Value> {
     let source =
         |data| json!({"type": "base64", "media_type": attachment.media_type(), "data": data});
-    Ok(match Part::new(attachment)? {
-        Part::Image { base64 } => json!({"type": "image", "source": source(base64)}),
-        Part::Pdf { base64 } => json!({"type": "document", "source": source(base64)}),
-        Part::Text(text) => json!({"type": "text", "text": text}),
+    Ok(match AttachmentPart::new(attachment)? {
+        AttachmentPart::Image { base64 } => json!({"type": "image", "source": source(base64)}),
+        AttachmentPart::Pdf { base64 } => json!({"type": "document", "source": source(base64)}),
+        AttachmentPart::Text(text) => json!({"type": "text", "text": text}),
     })
 }

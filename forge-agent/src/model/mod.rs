@@ -1,18 +1,19 @@
+mod attachment;
 mod call;
 pub(crate) mod chat;
-mod format;
+mod connection;
 pub(crate) mod messages;
-mod part;
 mod prompt;
 mod protocol;
 mod provider;
 pub(crate) mod responses;
+mod schema_format;
 mod stream;
 
 use std::{fmt, time::Duration};
 
+use connection::Connection;
 pub use prompt::Prompt;
-use provider::Address;
 pub use provider::Provider;
 use serde_json::{Map, Value};
 
@@ -20,7 +21,7 @@ use crate::{
     Completion, ProviderError, Result, Token,
     calls::{Price, RetrySettings, Scope},
     runtime,
-    wire::{Endpoint, Protocol, Request},
+    wire::{Endpoint, ModelRequest, Protocol},
 };
 use forge_harness_core::Secret;
 
@@ -42,7 +43,7 @@ use forge_harness_core::Secret;
 #[derive(Clone, Default)]
 pub struct Model {
     name: String,
-    address: Address,
+    connection: Connection,
     protocol: Option<Protocol>,
     headers: Vec<(String, String)>,
     parameters: Map<String, Value>,
@@ -57,18 +58,19 @@ impl Model {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// Sets who serves it.
+    /// Sets the provider that serves it.
     #[must_use]
     pub fn provider(mut self, provider: Provider) -> Self {
-        self.address.provider = Some(provider);
+        self.connection.provider = Some(provider);
         self
     }
 
     /// Sets the protocol: [`Responses`](Protocol::Responses), [`Chat`](Protocol::Chat) or
     /// [`Messages`](Protocol::Messages). No other is then tried.
     ///
-    /// Without it, `FORGE_OPENAI_PROTOCOL` decides for OpenAI and Azure. Without that, their own
-    /// addresses get Responses and all others Chat, unless the server asks for the other one.
+    /// By default `FORGE_OPENAI_PROTOCOL` decides for OpenAI and Azure. If that is unset, their own
+    /// addresses are asked in Responses and all others in Chat, and the other protocol is tried if
+    /// the server refuses.
     #[must_use]
     pub fn protocol(mut self, protocol: Protocol) -> Self {
         self.protocol = Some(protocol);
@@ -81,14 +83,14 @@ impl Model {
     /// [`provider`](Self::provider).
     #[must_use]
     pub fn base_url(mut self, url: impl AsRef<str>) -> Self {
-        self.address.base = Some(Endpoint::new(url.as_ref()));
+        self.connection.base = Some(Endpoint::new(url.as_ref()));
         self
     }
 
     /// Sets the key, in place of the provider's variable.
     #[must_use]
     pub fn api_key(mut self, key: impl AsRef<str>) -> Self {
-        self.address.key = Some(Secret::new(key.as_ref()));
+        self.connection.key = Some(Secret::new(key.as_ref()));
         self
     }
 
@@ -111,8 +113,8 @@ impl Model {
         self.parameter("max_tokens", tokens)
     }
 
-    /// Sets any field of the request, such as `seed` or `reasoning_effort`. In Responses, a
-    /// field of Chat gets the name that it has there.
+    /// Sets any field of the request, such as `seed` or `reasoning_effort`. Chat's names are
+    /// translated for Responses.
     #[must_use]
     pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.parameters.insert(name.into(), value.into());
@@ -150,18 +152,13 @@ impl Model {
         &self.parameters
     }
 
-    /// Where its calls go, by the builder and the variables.
-    pub fn endpoint(&self) -> Result<Endpoint, ProviderError> {
-        self.endpoint_of(&self.name)
-    }
-
-    #[cfg(feature = "proxy")]
     pub(crate) fn named_provider(&self) -> Option<Provider> {
-        self.address.provider
+        self.connection.provider
     }
 
-    fn endpoint_of(&self, model: &str) -> Result<Endpoint, ProviderError> {
-        let endpoint = self.address.endpoint(model)?;
+    /// Where calls to `model` go, by the builder and the environment.
+    pub(crate) fn endpoint(&self, model: &str) -> Result<Endpoint, ProviderError> {
+        let endpoint = self.connection.endpoint(model)?;
         self.headers
             .iter()
             .try_fold(endpoint, |endpoint, (name, value)| endpoint.header(name, value))
@@ -192,21 +189,17 @@ impl Model {
         protocol: Protocol,
         model: String,
         scope: &Scope,
-    ) -> Result<Request, ProviderError> {
-        let endpoint = self.endpoint_of(&model).inspect_err(|error| scope.struck(error))?;
+    ) -> Result<ModelRequest, ProviderError> {
+        let endpoint = self.endpoint(&model).inspect_err(|error| scope.record_error(error))?;
         let usual = scope.run().settings().retry;
         let (times, backoff) =
             (self.retries.unwrap_or(usual.times), self.backoff.unwrap_or(usual.backoff));
-        Ok(Request {
-            protocol,
-            unusable: self.address.check_key(&endpoint).err(),
-            endpoint,
-            body: bytes::Bytes::new(),
+        Ok(ModelRequest {
             model,
             price: self.price,
             retry: Some(RetrySettings { times, backoff, ..usual }),
-            adjustable: 0,
-            caller_may_recover: false,
+            unusable: self.connection.check_key(&endpoint).err(),
+            ..ModelRequest::new(protocol, endpoint, "")
         })
     }
 }
@@ -223,7 +216,7 @@ impl<T: Into<String>> From<T> for Model {
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut model = f.debug_struct("Model");
-        model.field("name", &self.name).field("address", &self.address);
+        model.field("name", &self.name).field("address", &self.connection);
         model.field("parameters", &self.parameters).finish_non_exhaustive()
     }
 }

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use forge_harness_core::Message;
 use serde_json::Value;
 
-use crate::{Completion, Tool, wire::Echo};
+use crate::{Completion, Tool, wire::ProviderState};
 
 /// What a [`Model`](crate::Model) is asked.
 #[derive(Clone, Debug, Default)]
@@ -11,8 +11,8 @@ pub struct Prompt {
     pub(super) messages: Vec<Message>,
     pub(super) tools: Vec<Tool>,
     pub(super) schema: Option<Arc<Value>>,
-    /// What the provider wants back, by the place of its message.
-    pub(super) echoes: BTreeMap<usize, Echo>,
+    /// The state that the provider needs back, by the index of its message.
+    pub(super) provider_states: BTreeMap<usize, ProviderState>,
 }
 
 impl Prompt {
@@ -50,7 +50,7 @@ impl Prompt {
 
     /// Adds what the model said, with the signatures and reasoning that its provider wants back.
     pub fn push_completion(&mut self, completion: &Completion) {
-        self.echoes.insert(self.messages.len(), completion.echo.clone());
+        self.provider_states.insert(self.messages.len(), completion.provider_state.clone());
         self.push(completion.message());
     }
 

@@ -15,18 +15,18 @@ const DOMAINS: [&str; 4] =
     ["api.openai.com", "openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Choice {
+pub(super) enum ProtocolChoice {
     /// The user named it, or the provider has no other.
     Only(Protocol),
-    /// The first, unless the server asks for the second.
+    /// The first, and the second if the server refuses the first.
     Either([Protocol; 2]),
 }
 
-impl Choice {
+impl ProtocolChoice {
     pub fn of(model: &Model, endpoint: &Endpoint) -> Result<Self, ProviderError> {
         use Protocol::{Chat, Compaction, Embeddings, Responses};
-        let setup = |message: String| Err(ProviderError::new(Kind::Setup, message));
-        let provider = model.address.provider.unwrap_or_default();
+        let setup = |message: String| Err(ProviderError::setup(message));
+        let provider = model.connection.provider.unwrap_or_default();
         match model.protocol {
             Some(other @ (Compaction | Embeddings)) => {
                 return setup(format!("a model can't be asked in `Protocol::{other:?}`"));

@@ -4,7 +4,7 @@
 use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Map, Value, json};
 
-use super::{Prompt, chat, format::Format, part::Part};
+use super::{Prompt, attachment::AttachmentPart, chat, schema_format::SchemaFormat};
 use crate::{Result, Tool};
 
 /// The parameters of a chat that responses have no counterpart of.
@@ -27,15 +27,19 @@ const CHAT_ONLY: [&str; 13] = [
 pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
     let mut body = json!({"store": false, "include": ["reasoning.encrypted_content"]});
     let mut input = Vec::new();
-    for (place, message) in prompt.messages.iter().enumerate() {
-        match prompt.echoes.get(&place).filter(|echo| can_go_back(&echo.items, message)) {
-            Some(echo) => input.extend(echo.items.iter().cloned()),
+    for (index, message) in prompt.messages.iter().enumerate() {
+        match prompt
+            .provider_states
+            .get(&index)
+            .filter(|provider_state| can_go_back(&provider_state.items, message))
+        {
+            Some(provider_state) => input.extend(provider_state.items.iter().cloned()),
             None => input.extend(items(message)?),
         }
     }
-    match prompt.schema.as_deref().map(Format::responses) {
-        Some(Format::Field(format)) => body["text"] = json!({"format": format}),
-        Some(Format::Instruction(text)) => {
+    match prompt.schema.as_deref().map(SchemaFormat::responses) {
+        Some(SchemaFormat::Field(format)) => body["text"] = json!({"format": format}),
+        Some(SchemaFormat::Instruction(text)) => {
             input.insert(0, json!({"role": "system", "content": text}))
         }
         None => {}
@@ -74,8 +78,9 @@ fn lifted(mut value: Value, inner: &str) -> Value {
     value
 }
 
-/// The server refuses reasoning that it would have to look up, and reasoning that nothing follows.
-/// It refuses an item with an id without its reasoning, so all of them go back or none.
+/// Whether a reply's output items can be sent back as they came. The server refuses reasoning that
+/// it would have to look up, reasoning that nothing follows, and an item with an id but without its
+/// reasoning. So all items go back, or none.
 fn can_go_back(items: &[Value], message: &Message) -> bool {
     let Message::Assistant { tool_calls, .. } = message else { return false };
     let of_type = |kind: &'static str| items.iter().filter(move |item| item["type"] == kind);
@@ -117,7 +122,7 @@ fn items(message: &Message) -> Result<Vec<Value>> {
     })
 }
 
-/// Tools are strict here unless they say otherwise, and a strict one has no optional argument.
+/// In Responses a tool is strict by default, and a strict tool can have no optional argument.
 fn tool(tool: &Tool) -> Value {
     let (name, description, parameters) = (tool.name(), tool.description(), tool.parameters());
     json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
@@ -129,13 +134,13 @@ fn words(text: &str) -> Value {
 
 fn part(attachment: &Attachment) -> Result<Value> {
     let url = |base64| format!("data:{};base64,{base64}", attachment.media_type());
-    Ok(match Part::new(attachment)? {
-        Part::Image { base64 } => {
+    Ok(match AttachmentPart::new(attachment)? {
+        AttachmentPart::Image { base64 } => {
             json!({"type": "input_image", "image_url": url(base64), "detail": "auto"})
         }
-        Part::Pdf { base64 } => {
+        AttachmentPart::Pdf { base64 } => {
             json!({"type": "input_file", "filename": attachment.name(), "file_data": url(base64)})
         }
-        Part::Text(text) => words(&text),
+        AttachmentPart::Text(text) => words(&text),
     })
 }

@@ -1,18 +1,20 @@
 //! Passes on the answer of a stream, and holds back inline reasoning.
 
+use forge_harness_core::reasoning;
+
 use super::OnToken;
-use crate::{Token, reasoning};
+use crate::Token;
 
 pub(super) struct AnswerStream<'a, 'b> {
     on_token: &'a mut OnToken<'b>,
-    place: Place,
+    position: StreamPosition,
     /// Text that may yet turn out to be a tag.
     held: String,
     shown: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum StreamPosition {
     Start,
     Reasoning { until: &'static str },
     AfterReasoning,
@@ -21,7 +23,12 @@ enum Place {
 
 impl<'a, 'b> AnswerStream<'a, 'b> {
     pub fn new(on_token: &'a mut OnToken<'b>) -> Self {
-        Self { on_token, place: Place::Start, held: String::new(), shown: String::new() }
+        Self {
+            on_token,
+            position: StreamPosition::Start,
+            held: String::new(),
+            shown: String::new(),
+        }
     }
 
     pub fn push(&mut self, token: Token<'_>) {
@@ -30,14 +37,14 @@ impl<'a, 'b> AnswerStream<'a, 'b> {
             Token::Restart => return self.restart(),
         }
         while self.advance().is_some() {}
-        if self.place == Place::Answer {
+        if self.position == StreamPosition::Answer {
             (self.on_token)(Token::Text(&self.held));
             self.shown.extend(self.held.drain(..));
         }
     }
 
-    /// Makes what was shown add up to the answer. Only the end tells that text without an opening
-    /// tag was reasoning.
+    /// Corrects what was streamed, so that it adds up to `answer`. Text can turn out to be
+    /// reasoning only at a closing tag that had no opening one.
     pub fn finish(mut self, answer: &str) {
         if !answer.starts_with(&self.shown) {
             self.restart();
@@ -48,33 +55,36 @@ impl<'a, 'b> AnswerStream<'a, 'b> {
     }
 
     fn restart(&mut self) {
-        (self.place, self.held, self.shown) = (Place::Start, String::new(), String::new());
+        (self.position, self.held, self.shown) =
+            (StreamPosition::Start, String::new(), String::new());
         (self.on_token)(Token::Restart);
     }
 
-    /// Goes past the next tag. `None` if that takes more text, or the answer has begun.
+    /// Moves past the next tag. `None` if that needs more text, or the answer has begun.
     fn advance(&mut self) -> Option<()> {
-        let (place, rest) = match (self.place, reasoning::opened(&self.held)) {
-            (Place::Answer, _) => return None,
-            (Place::Reasoning { until }, _) => match self.held.split_once(until) {
-                Some((_, after)) => (Place::AfterReasoning, after),
+        let (position, rest) = match (self.position, reasoning::opened(&self.held)) {
+            (StreamPosition::Answer, _) => return None,
+            (StreamPosition::Reasoning { until }, _) => match self.held.split_once(until) {
+                Some((_, after)) => (StreamPosition::AfterReasoning, after),
                 None => {
                     let passed = self.held.len().saturating_sub(until.len());
                     self.held.drain(..self.held.floor_char_boundary(passed));
                     return None;
                 }
             },
-            (_, Some((until, inside))) => (Place::Reasoning { until }, inside),
+            (_, Some((until, inside))) => (StreamPosition::Reasoning { until }, inside),
             _ if reasoning::TAGS
                 .iter()
                 .any(|(open, _)| open.starts_with(self.held.trim_start())) =>
             {
                 return None;
             }
-            (Place::Start, None) => (Place::Answer, &*self.held),
-            (Place::AfterReasoning, None) => (Place::Answer, self.held.trim_start()),
+            (StreamPosition::Start, None) => (StreamPosition::Answer, &*self.held),
+            (StreamPosition::AfterReasoning, None) => {
+                (StreamPosition::Answer, self.held.trim_start())
+            }
         };
-        (self.place, self.held) = (place, rest.to_owned());
+        (self.position, self.held) = (position, rest.to_owned());
         Some(())
     }
 }

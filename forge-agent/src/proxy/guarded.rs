@@ -1,10 +1,12 @@
-//! The guard as a layer of the proxy. The client sees only the message that is let through.
+//! Applies a guard to a client's request. The client sees only the message that is let through.
 
 use forge_harness_core::Message;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{call::Call, respond::Refusal, session::Session, warning};
+use super::{
+    client_request::ClientRequest, respond::ErrorResponse, session::ProxySession, warning,
+};
 use crate::{
     Completion, Prompt, ProviderError, ProviderErrorKind, Recorded, Result, model,
     raw_object::RawObject,
@@ -12,17 +14,20 @@ use crate::{
     wire::Protocol,
 };
 
-/// A guard at work on one request.
-pub(super) struct Guarded<'a> {
-    session: &'a Session,
-    watch: GuardedTurn,
+/// A guard's state for one request.
+pub(super) struct GuardedRequest<'a> {
+    session: &'a ProxySession,
+    turn: GuardedTurn,
     conversation: Vec<Message>,
 }
 
-impl<'a> Guarded<'a> {
+impl<'a> GuardedRequest<'a> {
     /// `None` without a guard, or if the request offers no tools and so has no rules to keep.
-    pub fn start(session: &'a Session, call: &Call) -> Result<Option<Self>, Refusal> {
-        let Some(guard) = &session.layers.guard else { return Ok(None) };
+    pub fn start(
+        session: &'a ProxySession,
+        call: &ClientRequest,
+    ) -> Result<Option<Self>, ErrorResponse> {
+        let Some(guard) = &session.settings.guard else { return Ok(None) };
         let offered: Vec<Value> = call.get("tools").unwrap_or_default();
         // A tool without a name is the server's own, such as its web search.
         let tools: Vec<_> = offered.iter().flat_map(ToolDefinition::deserialize).collect();
@@ -36,49 +41,55 @@ impl<'a> Guarded<'a> {
             return Ok(None);
         }
         let start = || -> Result<Self> {
-            let watch = guard.clone().narrowed_to(&tools).watch(&tools)?;
-            Ok(Self { session, watch, conversation: conversation(call)? })
+            let turn = guard.clone().narrowed_to(&tools).watch(&tools)?;
+            Ok(Self { session, turn, conversation: conversation(call)? })
         };
         start().map(Some).map_err(|why| {
             let message = format!("the guard can't judge this request: {why}");
-            let error = ProviderError::new(ProviderErrorKind::Setup, message);
-            session.scope.struck(&error);
+            let error = ProviderError::setup(message);
+            session.scope.record_error(&error);
             error.into()
         })
     }
 
-    /// Whether the completion is withheld. If so, it and the nudge are in the call, to be sent again.
-    pub async fn withholds(&mut self, said: &Completion, call: &mut Call) -> Result<bool, Refusal> {
-        let Self { session, watch, conversation } = self;
-        let broke = |why: crate::Error| {
+    /// Whether the completion is withheld. If so, it and the nudge are added to `call`, to be sent
+    /// again.
+    pub async fn withholds(
+        &mut self,
+        completion: &Completion,
+        call: &mut ClientRequest,
+    ) -> Result<bool, ErrorResponse> {
+        let Self { session, turn, conversation } = self;
+        let guard_error = |why: crate::Error| {
             let error = ProviderError::new(ProviderErrorKind::Server, why);
-            session.scope.struck(&error);
-            Refusal::from(error)
+            session.scope.record_error(&error);
+            ErrorResponse::from(error)
         };
-        let reviewed = watch.reviews().len();
-        let decision = watch.review(conversation, &said.message()).await.map_err(broke)?;
-        if let Some(review) = watch.reviews().get(reviewed) {
-            session.scope.record_review(review.clone());
-        }
-        match decision {
+        match turn
+            .review_in(&session.scope, conversation, &completion.message())
+            .await
+            .map_err(guard_error)?
+        {
             Decision::LetThrough => Ok(false),
             Decision::Withhold(nudge) => {
                 tracing::info!(nudge = nudge.first().map(Message::text), "withheld a message");
-                call.extend(&written(call.protocol, said, &nudge).map_err(broke)?);
-                conversation.push(said.message());
+                call.extend(
+                    &protocol_items(call.protocol, completion, &nudge).map_err(guard_error)?,
+                );
+                conversation.push(completion.message());
                 conversation.extend(nudge);
                 Ok(true)
             }
             Decision::OutOfRetries(failure) => {
                 let why = crate::Failure::find(&failure).unwrap_or_default();
                 session.fail(why);
-                Err(Refusal::withheld(why))
+                Err(ErrorResponse::withheld(why))
             }
         }
     }
 }
 
-fn conversation(call: &Call) -> Result<Vec<Message>> {
+fn conversation(call: &ClientRequest) -> Result<Vec<Message>> {
     if call.get::<u64>("n").is_some_and(|choices| choices > 1) {
         return Err("it asks for several choices".into());
     }
@@ -87,7 +98,8 @@ fn conversation(call: &Call) -> Result<Vec<Message>> {
     }
     let mut items = call.items();
     if call.protocol == Protocol::Responses {
-        // The rules are about the client's tools, so reasoning and the server's own tools can go.
+        // The rules are about the client's tools, so reasoning and the server's own tools are left
+        // out.
         items.retain(|item| {
             let kind =
                 serde_json::from_str::<RawObject>(item.get()).ok().and_then(|it| it.get("type"));
@@ -99,9 +111,13 @@ fn conversation(call: &Call) -> Result<Vec<Message>> {
 }
 
 /// A withheld message and its nudge, as items of the protocol's conversation.
-fn written(protocol: Protocol, said: &Completion, nudge: &[Message]) -> Result<Vec<Value>> {
+fn protocol_items(
+    protocol: Protocol,
+    completion: &Completion,
+    nudge: &[Message],
+) -> Result<Vec<Value>> {
     let mut prompt = Prompt::new([]);
-    prompt.push_completion(said);
+    prompt.push_completion(completion);
     nudge.iter().for_each(|message| prompt.push(message.clone()));
     let items = match protocol {
         Protocol::Responses => model::responses::body(&prompt)?["input"].take(),

@@ -1,14 +1,15 @@
 //! A server between an agent's own client and its model. It speaks OpenAI's chat, responses and
-//! embeddings and Anthropic's messages, and sends each call the way that an
-//! [`LlmAgent`](crate::LlmAgent)'s go: cached, retried, paid from the budget and recorded.
+//! embeddings and Anthropic's messages. Like the calls of an [`LlmAgent`](crate::LlmAgent), those
+//! that go through it are cached, retried, held to the budget and recorded.
 //!
-//! Child agents are pointed at it unasked, an agent in the process asks
-//! [`Turn::proxy`](crate::Turn::proxy) for its [`Address`], and [`Standalone`] runs it outside tests.
+//! Commands and workers are pointed at it by default. An agent in this process gets its
+//! [`ProxyAddress`] from [`Turn::proxy`](crate::Turn::proxy), and [`Standalone`] runs it outside
+//! tests.
 
 mod address;
-mod call;
+mod client_request;
 mod guarded;
-mod lane;
+mod live;
 mod respond;
 mod serve;
 mod session;
@@ -16,10 +17,11 @@ mod standalone;
 mod thinking;
 mod token;
 mod upstream;
+mod url;
 pub(crate) mod warning;
 
-pub use address::Address;
-pub(crate) use lane::{Lane, Open};
-pub(crate) use session::Layers;
-pub use standalone::{Serving, Standalone};
+pub use address::ProxyAddress;
+pub(crate) use session::ProxySettings;
+pub use standalone::{RunningProxy, Standalone};
 pub use upstream::Upstream;
+pub(crate) use url::{OpenSession, ProxyUrl};

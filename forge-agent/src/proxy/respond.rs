@@ -39,15 +39,15 @@ pub(super) fn streamed(
 
 /// An error, in a form that the clients of both OpenAI and Anthropic read.
 #[derive(Debug)]
-pub(super) struct Refusal {
+pub(super) struct ErrorResponse {
     status: StatusCode,
     code: &'static str,
     message: String,
-    /// The server's own, which the client gets in place of ours.
+    /// The upstream's own error body, which the client gets in place of ours.
     body: Option<String>,
 }
 
-impl Refusal {
+impl ErrorResponse {
     pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
         Self { status, code: "proxy_error", message: message.to_string(), body: None }
     }
@@ -63,7 +63,7 @@ impl Refusal {
         Self { code: "tool_use_failed", ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, message) }
     }
 
-    /// For a stream that has begun, when it is too late for a status.
+    /// The error as an event, for a stream whose status has been sent already.
     pub fn event(&self) -> SseEvent {
         SseEvent { name: Some("error".into()), data: self.json() }
     }
@@ -74,7 +74,7 @@ impl Refusal {
     }
 }
 
-impl From<ProviderError> for Refusal {
+impl From<ProviderError> for ErrorResponse {
     fn from(error: ProviderError) -> Self {
         let (usual, code) = match error.kind() {
             Kind::RateLimit => (StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded"),
@@ -97,11 +97,12 @@ impl From<ProviderError> for Refusal {
     }
 }
 
-impl From<Refusal> for Response<Body> {
-    fn from(refusal: Refusal) -> Self {
-        let mut response = whole(JSON, refusal.body.clone().unwrap_or_else(|| refusal.json()));
-        *response.status_mut() = refusal.status;
-        // What is worth retrying has been retried, and the official clients heed this.
+impl From<ErrorResponse> for Response<Body> {
+    fn from(error: ErrorResponse) -> Self {
+        let mut response = whole(JSON, error.body.clone().unwrap_or_else(|| error.json()));
+        *response.status_mut() = error.status;
+        // The proxy has made its own retries, and this header keeps the official clients from
+        // adding theirs.
         response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
         response
     }

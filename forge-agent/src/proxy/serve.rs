@@ -1,26 +1,30 @@
-//! One request of a client that has been let in.
+//! Serves one authenticated request of a client.
 
 use bytes::Bytes;
 use forge_harness_core::redact;
-use futures_util::{StreamExt, stream};
+use hyper::{
+    Method, Request, Response, StatusCode, body::Incoming, header::HeaderName, http::request::Parts,
+};
+
 use http_body_util::{BodyExt, Limited};
-use hyper::{Method, Request, Response, StatusCode, body::Incoming, http::request::Parts};
 use serde_json::Value;
-use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{
-    call::Call,
-    guarded::Guarded,
-    respond::{self, EVENTS, JSON, Refusal},
-    session::Session,
+    client_request::ClientRequest,
+    guarded::GuardedRequest,
+    live,
+    respond::{self, EVENTS, ErrorResponse, JSON},
+    session::ProxySession,
     thinking,
     upstream::follow_azure_client,
 };
 use crate::{
-    Provider, ProviderError, ProviderErrorKind, Token,
-    calls::Scope,
+    Provider, ProviderError, Token,
     server::Body,
-    wire::{self, Protocol, SseEvent, StreamUpdate, adjust, transport},
+    wire::{
+        ModelRequest, ModelResponse, Protocol, SseEvent, StreamUpdate, adjust::Adjustment,
+        transport,
+    },
 };
 
 /// The largest request that is read.
@@ -33,7 +37,7 @@ const PASSED_ON: [&str; 5] =
 /// When the client gets a stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Delivery {
-    /// Once it is complete, so that one that breaks is asked for again unseen.
+    /// Once it is complete, so that a broken stream can be retried without the client seeing it.
     Whole,
     /// As it comes, unless a guard has to see it first. One that breaks ends in an error.
     Live,
@@ -41,7 +45,7 @@ pub(super) enum Delivery {
 
 pub(super) async fn serve(
     request: Request<Incoming>,
-    session: &Session,
+    session: &ProxySession,
     delivery: Delivery,
 ) -> Response<Body> {
     answer(request, session, delivery).await.unwrap_or_else(Into::into)
@@ -49,44 +53,47 @@ pub(super) async fn serve(
 
 async fn answer(
     request: Request<Incoming>,
-    session: &Session,
+    session: &ProxySession,
     delivery: Delivery,
-) -> Result<Response<Body>, Refusal> {
+) -> Result<Response<Body>, ErrorResponse> {
     let (head, body) = request.into_parts();
     let body = Limited::new(body, MOST_BYTES).collect().await.map_err(|error| {
         let message = format!("can't read a request of at most {} MiB: {error}", MOST_BYTES >> 20);
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+        ErrorResponse::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     })?;
     let (path, body) = (path_of(&head), body.to_bytes());
     let Some(protocol) = Protocol::at(path).filter(|_| head.method == Method::POST) else {
         return pass_through(&head, body, session).await;
     };
 
-    let mut call = Call::read(protocol, &body).map_err(|error| {
-        Refusal::new(StatusCode::BAD_REQUEST, format!("the request is no JSON object: {error}"))
+    let mut call = ClientRequest::read(protocol, &body).map_err(|error| {
+        ErrorResponse::new(
+            StatusCode::BAD_REQUEST,
+            format!("the request is no JSON object: {error}"),
+        )
     })?;
     session.record_results(&call);
     let guarded = match protocol {
         Protocol::Compaction => None,
-        _ => Guarded::start(session, &call)?,
+        _ => GuardedRequest::start(session, &call)?,
     };
     let model = call.get("model").unwrap_or_default();
     let mut request = outgoing(session, protocol, protocol.path(), model, &head)?;
     (request.body, request.caller_may_recover) = (body, true);
     if delivery == Delivery::Live && guarded.is_none() && call.is_stream() {
-        return live(request, session.scope.clone()).await;
+        return live::relay(request, session.scope.clone()).await;
     }
     let unasked_usage = delivery == Delivery::Whole && call.ask_for_usage();
     if unasked_usage {
-        (request.body, request.adjustable) = (call.body().into(), adjust::STREAM_OPTIONS);
+        (request.body, request.adjustable) = (call.body().into(), &[Adjustment::DropStreamOptions]);
     }
 
-    let (response, mut events) = settled(request, call, guarded, session).await?;
+    let (response, mut events) = first_accepted(request, call, guarded, session).await?;
     session.await_results(response.completion.tool_calls);
     if !response.streamed {
         return Ok(respond::whole(JSON, response.body));
     }
-    // A client that did not ask for it takes `choices[0]` of every chunk.
+    // Remove the usage chunk: a client that did not ask for it reads `choices[0]` of every chunk.
     if unasked_usage && let Some(last) = events.iter().rposition(|event| event.data != "[DONE]") {
         let chunk: Value = serde_json::from_str(&events[last].data).unwrap_or_default();
         if chunk["choices"][0].is_null() {
@@ -96,19 +103,20 @@ async fn answer(
     Ok(respond::whole(EVENTS, events.iter().map(SseEvent::to_string).collect()))
 }
 
-/// The path of a request, without the number of its lane.
+/// The path of a request, without the client's number.
 fn path_of(head: &Parts) -> &str {
     let path = head.uri.path();
     let below = path.trim_start_matches('/').trim_start_matches(|c: char| c.is_ascii_digit());
     if below.starts_with('/') { below } else { path }
 }
 
-/// Serves what clients ask on the side. It is free, and nothing that a model says.
+/// Forwards requests that are no model calls, such as listing models. They are not recorded or
+/// counted.
 async fn pass_through(
     head: &Parts,
     body: Bytes,
-    session: &Session,
-) -> Result<Response<Body>, Refusal> {
+    session: &ProxySession,
+) -> Result<Response<Body>, ErrorResponse> {
     let is_anthropic = head.headers.contains_key("anthropic-version");
     let served = [
         (Method::GET, "models", if is_anthropic { Protocol::Messages } else { Protocol::Chat }),
@@ -121,7 +129,7 @@ async fn pass_through(
         let served = "chat/completions, responses, embeddings and messages";
         let message = format!("the proxy serves {served}, not {} {asked:.200}", head.method);
         session.scope.run().warn(&redact(&message));
-        return Err(Refusal::new(StatusCode::NOT_FOUND, message));
+        return Err(ErrorResponse::new(StatusCode::NOT_FOUND, message));
     };
     let request = outgoing(session, protocol, path, String::new(), head)?;
     request.unusable.map_or(Ok(()), Err)?;
@@ -130,35 +138,32 @@ async fn pass_through(
 
 /// A request to the upstream, as yet without a body. The client's path ends in `path`.
 fn outgoing(
-    session: &Session,
+    session: &ProxySession,
     protocol: Protocol,
     path: &str,
     model: String,
     head: &Parts,
-) -> Result<wire::Request, ProviderError> {
+) -> Result<ModelRequest, ProviderError> {
     let base = path_of(head).strip_suffix(path).unwrap_or_default();
-    let upstream = session.layers.upstream.serving(protocol, base);
+    let upstream = session.settings.upstream.serving(protocol, base);
     let mut request = upstream.blank_request(protocol, model, &session.scope)?;
     if upstream.named_provider() == Some(Provider::Azure) {
         follow_azure_client(&mut request.endpoint, base, head.uri.query().unwrap_or_default());
     }
     for name in PASSED_ON {
-        request.endpoint.headers.extend(
-            head.headers
-                .get(name)
-                .map(|value| (hyper::header::HeaderName::from_static(name), value.clone())),
-        );
+        let value = head.headers.get(name).cloned();
+        request.endpoint.headers.extend(value.map(|it| (HeaderName::from_static(name), it)));
     }
     Ok(request)
 }
 
 /// The first reply that arrives whole and that the guard lets through, with its events.
-async fn settled(
-    mut request: wire::Request,
-    mut call: Call,
-    mut guarded: Option<Guarded<'_>>,
-    session: &Session,
-) -> Result<(wire::Response, Vec<SseEvent>), Refusal> {
+async fn first_accepted(
+    mut request: ModelRequest,
+    mut call: ClientRequest,
+    mut guarded: Option<GuardedRequest<'_>>,
+    session: &ProxySession,
+) -> Result<(ModelResponse, Vec<SseEvent>), ErrorResponse> {
     let mut has_hidden = false;
     loop {
         let mut events = Vec::new();
@@ -168,7 +173,7 @@ async fn settled(
             StreamUpdate::Token(Token::Text(_)) => {}
         };
         let answered = request.send(&session.scope, &mut listener).await;
-        session.ended(answered.as_ref());
+        session.note_outcome(answered.as_ref());
         let mut response = answered?;
         let withheld = match &mut guarded {
             Some(guarded) => guarded.withholds(&response.completion, &mut call).await?,
@@ -184,52 +189,4 @@ async fn settled(
         }
         return Ok((response, events));
     }
-}
-
-enum Piece {
-    Event(String),
-    /// The server answered without a stream.
-    Json(String),
-    Failed(ProviderError),
-}
-
-async fn live(request: wire::Request, scope: Scope) -> Result<Response<Body>, Refusal> {
-    let (sender, mut pieces) = mpsc::unbounded_channel();
-    let cut = || ProviderError::new(ProviderErrorKind::Network, "the model's stream broke off");
-    // Dropping the set ends the call, when the client leaves or before a retry could repeat it.
-    let mut sending = JoinSet::new();
-    sending.spawn(async move {
-        let send = |piece| drop(sender.send(piece));
-        let mut listener = |progress: StreamUpdate<'_>| match progress {
-            StreamUpdate::Event(event) => send(Piece::Event(event.to_string())),
-            StreamUpdate::Token(Token::Restart) => send(Piece::Failed(cut())),
-            StreamUpdate::Token(Token::Text(_)) => {}
-        };
-        match request.send(&scope, &mut listener).await {
-            Ok(response) if response.streamed => {}
-            Ok(response) => send(Piece::Json(response.body)),
-            Err(error) => send(Piece::Failed(error)),
-        }
-    });
-    let first = match pieces.recv().await.ok_or_else(cut)? {
-        Piece::Event(first) => first,
-        Piece::Json(body) => return Ok(respond::whole(JSON, body)),
-        Piece::Failed(error) => return Err(error.into()),
-    };
-    let rest = stream::unfold(Some((pieces, sending)), |state| async {
-        let (mut pieces, sending) = state?;
-        // Events that have arrived together leave together.
-        let (mut text, mut next) = (String::new(), Some(pieces.recv().await?));
-        while let Some(piece) = next {
-            match piece {
-                Piece::Event(more) | Piece::Json(more) => text += &more,
-                Piece::Failed(error) => {
-                    return Some((text + &Refusal::from(error).event().to_string(), None));
-                }
-            }
-            next = pieces.try_recv().ok();
-        }
-        Some((text, Some((pieces, sending))))
-    });
-    Ok(respond::streamed(EVENTS, stream::iter([first]).chain(rest)))
 }

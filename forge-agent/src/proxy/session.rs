@@ -10,25 +10,26 @@ use forge_harness_core::{Arguments, Message, ToolCall, lock};
 use serde_json::Value;
 use tokio::sync::SetOnce;
 
-use super::{Upstream, call::Call};
+use super::{Upstream, client_request::ClientRequest};
 use crate::{
-    Failure, ProviderError, ProviderErrorKind as Kind, calls::Scope, rules::Guard, wire::Response,
+    Failure, ProviderError, ProviderErrorKind as Kind, calls::Scope, rules::Guard,
+    wire::ModelResponse,
 };
 
-/// What lies between a client and its model, besides what the run does to every call.
+/// How the proxy treats one agent's calls.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Layers {
+pub(crate) struct ProxySettings {
     pub upstream: Upstream,
     pub guard: Option<Guard>,
-    /// Files of certificates that were named to this client alone.
+    /// Files of CA certificates that this agent's own variables name.
     pub authorities: Vec<PathBuf>,
 }
 
 /// What the proxy knows of one client's calls in one trial.
 #[derive(Debug)]
-pub(crate) struct Session {
+pub(crate) struct ProxySession {
     pub(super) scope: Scope,
-    pub(super) layers: Layers,
+    pub(super) settings: ProxySettings,
     pub(super) closed: SetOnce<()>,
     /// The model's tool calls whose results have not been seen.
     awaited: Mutex<Vec<ToolCall>>,
@@ -36,10 +37,10 @@ pub(crate) struct Session {
     was_filtered: AtomicBool,
 }
 
-impl Session {
-    pub(super) fn new(scope: Scope, layers: Layers) -> Self {
+impl ProxySession {
+    pub(super) fn new(scope: Scope, settings: ProxySettings) -> Self {
         let (closed, awaited, failure, was_filtered) = Default::default();
-        Self { scope, layers, closed, awaited, failure, was_filtered }
+        Self { scope, settings, closed, awaited, failure, was_filtered }
     }
 
     /// A fault of the model, which the client could only be told of as an HTTP error.
@@ -57,9 +58,9 @@ impl Session {
         self.was_filtered.load(Relaxed)
     }
 
-    /// Takes note of how a call ended. A refused prompt leaves the trial unmeasured until a later
-    /// call is answered: the client may recover, but a mere apology must pass no check.
-    pub(super) fn ended(&self, answered: Result<&Response, &ProviderError>) {
+    /// Records how a call ended. A refused prompt leaves the trial unmeasured unless a later call
+    /// is answered: the client may recover, but a mere apology must pass no check.
+    pub(super) fn note_outcome(&self, answered: Result<&ModelResponse, &ProviderError>) {
         let was_filtered = match answered {
             Ok(response) => response.completion.call.refusal.is_some(),
             Err(error) => error.kind() == Kind::Filtered,
@@ -67,7 +68,7 @@ impl Session {
         self.was_filtered.store(was_filtered, Relaxed);
         let error = answered.err();
         let unmeasured = error.filter(|it| matches!(it.kind(), Kind::TooLong | Kind::BadRequest));
-        self.scope.set_refusal(unmeasured.cloned());
+        self.scope.set_prompt_error(unmeasured.cloned());
         if let Some(malformed) = error.filter(|it| it.kind() == Kind::Generation) {
             self.fail(malformed.message());
         }
@@ -77,9 +78,9 @@ impl Session {
         lock(&self.awaited).extend(calls);
     }
 
-    /// Records the results that a request brings. The client ran the tools, so this is the first
-    /// that is heard of them. One that is sent again is no longer awaited.
-    pub(super) fn record_results(&self, call: &Call) {
+    /// Records the tool results in a request. The client runs the tools, so the proxy first sees
+    /// them here. Each is recorded once, though later requests repeat it.
+    pub(super) fn record_results(&self, call: &ClientRequest) {
         let mut awaited = lock(&self.awaited);
         if awaited.is_empty() {
             return;
@@ -94,8 +95,8 @@ impl Session {
         }
     }
 
-    /// The id of the model's call that the client carries out by running this tool, if it is one.
-    /// A framework may have filled in defaults, so the arguments need not be the same.
+    /// If the model asked for this tool call, takes it off the awaited list and returns its id. A
+    /// framework may have filled in defaults, so the arguments need not be the same.
     pub fn claim(&self, name: &str, arguments: &Value) -> Option<String> {
         let mut awaited = lock(&self.awaited);
         let same =

@@ -6,13 +6,13 @@ use std::{
 use forge_harness_core::Secret;
 
 use super::{
-    Layers, Upstream,
-    respond::Refusal,
+    ProxySettings, Upstream,
+    respond::ErrorResponse,
     serve::{Delivery, serve},
-    session::Session,
+    session::ProxySession,
     token,
 };
-use crate::{Result, calls::Scope, rules::Guard, server::Server, wire::Protocol};
+use crate::{Result, calls::Scope, rules::Guard, server::HttpServer, wire::Protocol};
 
 /// The proxy on its own, in front of a model server. It retries and guards, and keeps nothing of a
 /// call once it is answered: there is no transcript, cache or budget.
@@ -29,7 +29,7 @@ use crate::{Result, calls::Scope, rules::Guard, server::Server, wire::Protocol};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Standalone {
-    layers: Layers,
+    settings: ProxySettings,
     address: SocketAddr,
     token: Option<Secret>,
 }
@@ -37,8 +37,8 @@ pub struct Standalone {
 impl Standalone {
     /// A proxy for `upstream` on a free loopback port, without a guard.
     pub fn new(upstream: impl Into<Upstream>) -> Self {
-        let layers = Layers { upstream: upstream.into(), ..Layers::default() };
-        Self { layers, address: (Ipv4Addr::LOCALHOST, 0).into(), token: None }
+        let settings = ProxySettings { upstream: upstream.into(), ..ProxySettings::default() };
+        Self { settings, address: (Ipv4Addr::LOCALHOST, 0).into(), token: None }
     }
 
     /// Sets where it listens.
@@ -46,27 +46,27 @@ impl Standalone {
         Self { address, ..self }
     }
 
-    /// Holds the model to a guard, or to [`Rules`](crate::rules::Rules), in every request that
-    /// offers tools. Rules about tools that a request does not offer are left out for it.
+    /// Enforces a guard, or [`Rules`](crate::rules::Rules), in every request that offers tools.
+    /// Rules about tools that a request does not offer are left out for it.
     pub fn guard(mut self, guard: impl Into<Guard>) -> Self {
-        self.layers.guard = Some(guard.into());
+        self.settings.guard = Some(guard.into());
         self
     }
 
     /// Sets the key that callers must send.
     ///
-    /// Without this one is [made up](Serving::token), unless the proxy opens no door: it listens on
-    /// loopback, and its upstream is there too and takes no key.
+    /// By default a [random one](RunningProxy::token) is required, unless the proxy gives access to
+    /// nothing new: it listens on loopback, and its upstream is on loopback and takes no key.
     pub fn token(self, token: impl AsRef<str>) -> Self {
         Self { token: Some(Secret::new(token.as_ref())), ..self }
     }
 
     /// Starts to serve, on threads of its own.
-    pub fn start(self) -> Result<Serving> {
-        let Self { layers, address, token } = self;
+    pub fn start(self) -> Result<RunningProxy> {
+        let Self { settings, address, token } = self;
         let mut is_harmless = address.ip().is_loopback();
         for protocol in [Protocol::Chat, Protocol::Messages] {
-            let endpoint = layers.upstream.serving(protocol, "").endpoint()?;
+            let endpoint = settings.upstream.serving(protocol, "").endpoint("")?;
             is_harmless &= endpoint.is_loopback() && !endpoint.has_credentials();
         }
         let token = match token {
@@ -75,31 +75,31 @@ impl Standalone {
             given => given,
         };
         let required = token.clone();
-        let server = Server::start_at(address, move |request| {
-            let admitted = required.as_ref().is_none_or(|it| token::is_held(it, request.headers()));
-            // Outside a trial each scope is new, so what it records goes with the request.
-            let session = Session::new(Scope::current(), layers.clone());
+        let server = HttpServer::start_at(address, move |request| {
+            let admitted = required.as_ref().is_none_or(|it| token::is_sent(it, request.headers()));
+            // Outside a trial each scope is new, so what it records is dropped with the request.
+            let session = ProxySession::new(Scope::current(), settings.clone());
             async move {
                 if !admitted {
-                    return Refusal::no_token().into();
+                    return ErrorResponse::no_token().into();
                 }
                 serve(request, &session, Delivery::Live).await
             }
         });
         let server = server.map_err(|error| format!("can't listen on {address}: {error}"))?;
-        Ok(Serving { server, token })
+        Ok(RunningProxy { server, token })
     }
 }
 
-/// A [`Standalone`] proxy at work. It stops when it is dropped.
+/// A [`Standalone`] proxy that has been started. It stops when it is dropped.
 #[derive(Debug)]
 #[must_use = "the proxy stops when this is dropped"]
-pub struct Serving {
-    server: Server,
+pub struct RunningProxy {
+    server: HttpServer,
     token: Option<Secret>,
 }
 
-impl Serving {
+impl RunningProxy {
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.server.address

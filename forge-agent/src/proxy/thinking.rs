@@ -1,11 +1,11 @@
-//! Takes Anthropic's signed thinking out of a reply that followed a hidden exchange.
+//! Removes Anthropic's signed thinking from a reply that followed a withheld message.
 //!
 //! A signature covers all the messages before it. The client never saw some of those, so the block
 //! would be refused when it came back. A conversation may go on without it.
 
 use std::collections::BTreeMap;
 
-use super::call::Call;
+use super::client_request::ClientRequest;
 use crate::{
     raw_object::RawObject,
     wire::{Protocol, SseEvent},
@@ -13,7 +13,7 @@ use crate::{
 
 /// Whether the request sets a budget for thinking. The older models that take one want their
 /// thinking back with a tool's result, and do not bind it to the conversation.
-pub(super) fn is_required(call: &Call) -> bool {
+pub(super) fn is_required(call: &ClientRequest) -> bool {
     call.get::<RawObject>("thinking").is_some_and(|it| it.get("type") == Some("enabled"))
 }
 
@@ -53,7 +53,8 @@ fn is_thinking(block: &RawObject) -> bool {
     matches!(block.get("type"), Some("thinking" | "redacted_thinking"))
 }
 
-/// Gateways carry it in a chat message. Other makers' signatures stay, as Gemini demands its own.
+/// Gateways put Anthropic's thinking in a chat message. Other providers' signatures stay, as Gemini
+/// requires its own back.
 fn remove_from_choices(reply: &mut RawObject, field: &str) {
     let Some(mut choices) = reply.get::<Vec<RawObject>>("choices") else { return };
     for choice in &mut choices {

@@ -13,7 +13,7 @@ pub(super) fn random() -> io::Result<Secret> {
 }
 
 /// Whether a request carries the token where a client puts its key.
-pub(super) fn is_held(token: &Secret, headers: &HeaderMap) -> bool {
+pub(super) fn is_sent(token: &Secret, headers: &HeaderMap) -> bool {
     let token = token.expose().as_bytes();
     let keys = ["authorization", "x-api-key", "api-key"].map(|name| headers.get(name));
     keys.into_iter().flatten().any(|key| {

@@ -10,35 +10,10 @@ pub(super) const OPENAI_URLS: [&str; 2] = ["OPENAI_BASE_URL", "OPENAI_API_BASE"]
 pub(super) const ANTHROPIC_URLS: [&str; 3] =
     ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"];
 
-/// A provider whose client speaks OpenAI's protocols, and reads variables of its own.
-pub(super) struct OwnClient {
-    provider: Provider,
-    /// Its base URL at the proxy, below the lane. The first segment tells its calls from others.
-    pub path: &'static str,
-    pub url_variable: &'static str,
-    pub key_variable: &'static str,
-}
-
-static OWN_CLIENTS: [OwnClient; 3] = [
-    OwnClient {
-        provider: Provider::Azure,
-        path: "/azure",
-        url_variable: "AZURE_OPENAI_ENDPOINT",
-        key_variable: "AZURE_OPENAI_API_KEY",
-    },
-    OwnClient {
-        provider: Provider::Groq,
-        path: "/groq",
-        url_variable: "GROQ_BASE_URL",
-        key_variable: "GROQ_API_KEY",
-    },
-    OwnClient {
-        provider: Provider::Together,
-        path: "/together/v1",
-        url_variable: "TOGETHER_BASE_URL",
-        key_variable: "TOGETHER_API_KEY",
-    },
-];
+/// The providers whose own clients speak OpenAI's protocols but read other variables, each with the
+/// path at the proxy that tells its calls apart.
+const PROVIDER_CLIENTS: [(Provider, &str); 3] =
+    [(Provider::Azure, "/azure"), (Provider::Groq, "/groq"), (Provider::Together, "/together/v1")];
 
 /// Where the proxy sends calls. By default that is where the client would have, by its
 /// provider's variables, such as `OPENAI_BASE_URL` and `OPENAI_API_KEY`.
@@ -49,30 +24,34 @@ static OWN_CLIENTS: [OwnClient; 3] = [
 pub struct Upstream(Option<Model>);
 
 impl Upstream {
-    /// Who serves a call to that path of the proxy.
+    /// The settings of the server that a call to this path of the proxy goes to.
     pub(super) fn serving(&self, protocol: Protocol, path: &str) -> Model {
         self.0.clone().unwrap_or_else(|| {
-            if let Some(client) = OWN_CLIENTS.iter().find(|client| path.starts_with(client.path)) {
-                return Model::default().provider(client.provider);
+            if let Some((provider, _)) = PROVIDER_CLIENTS.iter().find(|it| path.starts_with(it.1)) {
+                return Model::default().provider(*provider);
             }
             let (provider, variables) = match protocol {
                 Protocol::Messages => (Provider::Anthropic, ANTHROPIC_URLS.as_slice()),
                 _ => (Provider::OpenAi, OPENAI_URLS.as_slice()),
             };
-            // A key that is meant for the server in a framework's variable must go to no other.
+            // Follow the frameworks' variables too, or a key for that server would go to the
+            // provider's own.
             let url = variables.iter().flat_map(env::var).find(|url| !url.trim().is_empty());
             url.into_iter().fold(Model::default().provider(provider), Model::base_url)
         })
     }
 
-    /// The clients that the proxy can serve: it has their provider's key, or needs none to replay.
+    /// The clients that the proxy can serve, because it has their provider's key or is replaying.
     /// The others' variables stay unset, since some frameworks choose a provider by them.
-    pub(super) fn own_clients(&self, replaying: bool) -> impl Iterator<Item = &'static OwnClient> {
+    pub(super) fn provider_clients(
+        &self,
+        replaying: bool,
+    ) -> impl Iterator<Item = (Provider, &'static str)> {
         let named = self.0.as_ref().and_then(Model::named_provider);
-        OWN_CLIENTS.iter().filter(move |client| {
-            named == Some(client.provider)
-                || client.provider.endpoint("").is_ok_and(|endpoint| endpoint.has_key())
-                || replaying && env::var_os(client.url_variable).is_some()
+        PROVIDER_CLIENTS.into_iter().filter(move |&(provider, _)| {
+            named == Some(provider)
+                || Model::default().provider(provider).endpoint("").is_ok_and(|it| it.has_key())
+                || replaying && env::var_os(provider.convention().url_variable).is_some()
         })
     }
 }
@@ -81,7 +60,7 @@ impl Upstream {
 /// `base` and `query`. Any other client's call is left to go where the endpoint says.
 pub(super) fn follow_azure_client(endpoint: &mut Endpoint, base: &str, query: &str) {
     let Some((_, below)) = base.split_once("/openai/") else { return };
-    // The key must not reach whatever else is on that host.
+    // A `..` would send the key to some other path on that host.
     if below.split(['/', '\\']).any(|part| part.to_lowercase().replace("%2e", ".") == "..") {
         return;
     }

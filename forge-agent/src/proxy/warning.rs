@@ -1,4 +1,4 @@
-//! Warnings of something that has not happened in a run so far, and may yet.
+//! Warnings that something never happened in a run, which are withdrawn if it happens later.
 
 use std::{
     collections::HashSet,
@@ -12,16 +12,16 @@ use crate::calls::RunContext;
 
 /// The hashes of the subjects that have been seen.
 #[derive(Default)]
-struct Seen(Mutex<HashSet<u64>>);
+struct SeenSubjects(Mutex<HashSet<u64>>);
 
-/// Has the run end with this warning, unless its subject is seen now or at any other time.
+/// Adds the warning to the run, unless its subject is seen now, was seen before or is seen later.
 pub(crate) fn unless_ever_seen(
     run: &RunContext,
     subject: impl Hash,
     is_seen: bool,
     warning: impl FnOnce() -> String,
 ) {
-    let seen = run.kept().get::<Seen>();
+    let seen = run.resources().get::<SeenSubjects>();
     let mut seen = lock(&seen.0);
     let subject = seen.hasher().hash_one(subject);
     if is_seen && seen.insert(subject) {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::raw_object::RawObject;
 
-pub(super) enum Block {
+pub(super) enum LogBlock {
     Text(String),
     Thinking(String),
     Call(ToolCall),
@@ -16,40 +16,40 @@ pub(super) enum Block {
 }
 
 /// The blocks of a `content`, which is text or a list.
-pub(super) fn blocks(content: &RawValue) -> Result<Vec<Block>, String> {
+pub(super) fn blocks(content: &RawValue) -> Result<Vec<LogBlock>, String> {
     if let Ok(text) = json::from_str(content.get()) {
-        return Ok(vec![Block::Text(text)]);
+        return Ok(vec![LogBlock::Text(text)]);
     }
     let list: Vec<RawObject> = json::from_str(content.get())
         .map_err(|_| "`content` is neither text nor a list of blocks")?;
     list.iter().map(block).collect()
 }
 
-fn block(block: &RawObject) -> Result<Block, String> {
+fn block(block: &RawObject) -> Result<LogBlock, String> {
     if let Some(text) = words(block) {
-        return Ok(Block::Text(text));
+        return Ok(LogBlock::Text(text));
     }
     Ok(match block.require::<String>("type")?.as_str() {
         // Mistral cuts it into chunks.
-        "thinking" => Block::Thinking(match block.get::<Vec<RawObject>>("thinking") {
+        "thinking" => LogBlock::Thinking(match block.get::<Vec<RawObject>>("thinking") {
             Some(chunks) => chunks.iter().filter_map(words).collect(),
             None => block.require("thinking")?,
         }),
-        "redacted_thinking" | "compaction" | "reference" => Block::Thinking(String::new()),
+        "redacted_thinking" | "compaction" | "reference" => LogBlock::Thinking(String::new()),
         // Also `server_tool_use`, `web_search_tool_result` and their kin.
-        kind if kind.ends_with("tool_use") => Block::Call(call(block.require("id")?, block)?),
-        kind if kind.ends_with("tool_result") => Block::Result(Message::Tool {
+        kind if kind.ends_with("tool_use") => LogBlock::Call(call(block.require("id")?, block)?),
+        kind if kind.ends_with("tool_result") => LogBlock::Result(Message::Tool {
             call_id: block.require("tool_use_id")?,
             text: text_in(block, &["content"]),
             failed: block.get("is_error") == Some(true),
         }),
-        "text" | "input_text" | "output_text" => Block::Text(block.require("text")?),
+        "text" | "input_text" | "output_text" => LogBlock::Text(block.require("text")?),
         // It might be a tool call, and dropping one would pass a check that it should fail.
         kind => return Err(format!("a block has the unknown type {kind:?}")),
     })
 }
 
-/// The text of a block that is no more than that. An image or a file is its kind in brackets.
+/// The text of a block that holds only content. An image or a file is its kind in brackets.
 fn words(block: &RawObject) -> Option<String> {
     match block.get::<String>("type")?.as_str() {
         "text" | "input_text" | "output_text" | "summary_text" | "reasoning_text" => {

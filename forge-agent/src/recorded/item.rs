@@ -4,7 +4,7 @@ use forge_harness_core::{Message, ToolCall};
 
 use super::{
     block::{self, text_in},
-    message::Conversation,
+    message::ConversationBuilder,
 };
 use crate::raw_object::RawObject;
 
@@ -31,7 +31,7 @@ const ENVELOPE: [&str; 8] =
 pub(super) fn read(
     kind: &str,
     item: &RawObject,
-    conversation: &mut Conversation,
+    conversation: &mut ConversationBuilder,
 ) -> Result<(), String> {
     let id = item.get::<String>("call_id").or_else(|| item.get("id"));
     let result = |call_id| {

@@ -14,7 +14,7 @@ use super::{
     Recorded,
     block::text_of,
     is_question, item,
-    message::{self, Conversation},
+    message::{self, ConversationBuilder},
     sharegpt,
 };
 use crate::{raw_object::RawObject, rules::ToolDefinition};
@@ -31,7 +31,7 @@ impl<'de> Deserialize<'de> for Recorded {
 impl Recorded {
     pub(crate) fn read(json: &str) -> Result<Self, String> {
         let log = unquoted(json);
-        let (mut conversation, mut tools) = (Conversation::default(), Vec::new());
+        let (mut conversation, mut tools) = (ConversationBuilder::default(), Vec::new());
         match log.trim_start().chars().next() {
             Some('[') => read_entries(&log, &mut conversation)?,
             Some('{') => {
@@ -41,7 +41,7 @@ impl Recorded {
             }
             _ => return Err(EXPECTED.into()),
         }
-        let Conversation { system, messages, .. } = conversation;
+        let ConversationBuilder { system, messages, .. } = conversation;
         if !messages.iter().any(is_question) {
             return Err("the conversation has no message from the user".into());
         }
@@ -49,7 +49,7 @@ impl Recorded {
     }
 }
 
-fn read_request(request: &RawObject, conversation: &mut Conversation) -> Result<(), String> {
+fn read_request(request: &RawObject, conversation: &mut ConversationBuilder) -> Result<(), String> {
     conversation.system.extend(request.raw("system").map(text_of));
     // A dataset's row may have an `input` of its own beside these.
     if let Some(entries) = request.first_of(&["messages", "conversations"]) {
@@ -61,7 +61,8 @@ fn read_request(request: &RawObject, conversation: &mut Conversation) -> Result<
     let output = request.raw("output").map(|output| unquoted(output.get()));
     match json::from_str::<String>(input.get()) {
         Ok(question) if serde_json::from_str::<Vec<RawObject>>(&entries).is_err() => {
-            // Alone it is more likely a row of another kind, with its answer in some other field.
+            // Without `output` it is more likely a row of another kind, with its answer in some
+            // other field.
             output.as_ref().ok_or("`input` is text, and there is no `output`")?;
             conversation.messages.push(Message::user(question));
         }
@@ -71,7 +72,7 @@ fn read_request(request: &RawObject, conversation: &mut Conversation) -> Result<
     output.map_or(Ok(()), read).map_err(|why| format!("`output`: {why}"))
 }
 
-fn read_entries(list: &str, conversation: &mut Conversation) -> Result<(), String> {
+fn read_entries(list: &str, conversation: &mut ConversationBuilder) -> Result<(), String> {
     let entries: Vec<RawObject> =
         json::from_str(list).map_err(|why| format!("no list of messages: {why}"))?;
     for (index, entry) in entries.iter().enumerate() {
@@ -100,7 +101,7 @@ fn read_tools(list: &RawValue) -> Result<Vec<ToolDefinition>, String> {
     named.collect::<Result<_, _>>().map_err(|why| format!("`tools`: {why}"))
 }
 
-/// A CSV cell, or a log's column, holds the JSON as text.
+/// The JSON inside a JSON string, as a CSV cell or a log's column holds it, or else `json` itself.
 fn unquoted(json: &str) -> Cow<'_, str> {
     json::from_str(json).map_or(Cow::Borrowed(json), Cow::Owned)
 }

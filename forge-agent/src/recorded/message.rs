@@ -2,18 +2,18 @@
 
 use std::mem;
 
-use forge_harness_core::{Message, ToolCall};
+use forge_harness_core::{Message, ToolCall, reasoning};
 use serde::Deserialize;
 
-use super::block::{self, Block, blocks, text_in};
-use crate::{raw_object::RawObject, reasoning};
+use super::block::{self, LogBlock, blocks, text_in};
+use crate::raw_object::RawObject;
 
 /// A conversation as far as it has been read.
 #[derive(Default)]
-pub(super) struct Conversation {
+pub(super) struct ConversationBuilder {
     pub system: Vec<String>,
     pub messages: Vec<Message>,
-    /// Reasoning that came apart from the message that it led to.
+    /// Reasoning that was logged as an entry of its own, and belongs to the next assistant message.
     pub thoughts: Vec<String>,
     /// How many calls have been given an id, for lack of one in the log.
     pub numbered: usize,
@@ -21,7 +21,7 @@ pub(super) struct Conversation {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Role {
+pub(super) enum LogRole {
     #[serde(alias = "developer")]
     System,
     User,
@@ -30,10 +30,13 @@ pub(super) enum Role {
     Tool,
 }
 
-pub(super) fn read(message: &RawObject, conversation: &mut Conversation) -> Result<(), String> {
+pub(super) fn read(
+    message: &RawObject,
+    conversation: &mut ConversationBuilder,
+) -> Result<(), String> {
     match message.require("role")? {
-        Role::System => conversation.system.push(text_in(message, &["content"])),
-        Role::Tool => {
+        LogRole::System => conversation.system.push(text_in(message, &["content"])),
+        LogRole::Tool => {
             // In OpenAI's older form, a result names its call by `name`.
             let call_id = message.get("tool_call_id").or_else(|| message.get("name"));
             conversation
@@ -44,12 +47,12 @@ pub(super) fn read(message: &RawObject, conversation: &mut Conversation) -> Resu
     Ok(())
 }
 
-fn said(message: &RawObject) -> Result<Vec<Block>, String> {
-    let mut said = Vec::from_iter(message.get("reasoning_content").map(Block::Thinking));
+fn said(message: &RawObject) -> Result<Vec<LogBlock>, String> {
+    let mut said = Vec::from_iter(message.get("reasoning_content").map(LogBlock::Thinking));
     said.extend(message.raw("content").map_or(Ok(Vec::new()), blocks)?);
-    said.extend(message.get("refusal").map(Block::Text));
+    said.extend(message.get("refusal").map(LogBlock::Text));
     let call = |id: Option<String>, function: RawObject| {
-        block::call(id.map_or_else(|| function.require("name"), Ok)?, &function).map(Block::Call)
+        block::call(id.map_or_else(|| function.require("name"), Ok)?, &function).map(LogBlock::Call)
     };
     if message.has("tool_calls") {
         for written in message.require::<Vec<RawObject>>("tool_calls")? {
@@ -64,37 +67,38 @@ fn said(message: &RawObject) -> Result<Vec<Block>, String> {
 
 /// The blocks of one speaker, up to a tool's result.
 #[derive(Default)]
-struct Speech {
+struct PendingMessage {
     texts: Vec<String>,
     thoughts: Vec<String>,
     calls: Vec<ToolCall>,
 }
 
-impl Conversation {
+impl ConversationBuilder {
     /// Adds what the user or the assistant said.
-    pub fn say(&mut self, role: Role, blocks: Vec<Block>) -> Result<(), String> {
+    pub fn say(&mut self, role: LogRole, blocks: Vec<LogBlock>) -> Result<(), String> {
         let earlier = mem::take(&mut self.thoughts);
-        let mut speech = Speech::default();
-        speech.thoughts.extend(earlier.into_iter().filter(|_| role == Role::Assistant));
+        let mut pending = PendingMessage::default();
+        pending.thoughts.extend(earlier.into_iter().filter(|_| role == LogRole::Assistant));
         for block in blocks {
             match block {
-                Block::Text(text) => speech.texts.push(text),
-                Block::Thinking(thought) => speech.thoughts.push(thought),
-                Block::Call(call) => speech.calls.push(call),
-                Block::Result(result) => {
-                    // A user's words wait for the results, which must follow their calls.
-                    if role == Role::Assistant {
-                        self.messages.extend(mem::take(&mut speech).into_message(role)?);
+                LogBlock::Text(text) => pending.texts.push(text),
+                LogBlock::Thinking(thought) => pending.thoughts.push(thought),
+                LogBlock::Call(call) => pending.calls.push(call),
+                LogBlock::Result(result) => {
+                    // A user's text is added after the results, which must directly follow their
+                    // calls.
+                    if role == LogRole::Assistant {
+                        self.messages.extend(mem::take(&mut pending).into_message(role)?);
                     }
                     self.messages.push(result);
                 }
             }
         }
-        self.messages.extend(speech.into_message(role)?);
+        self.messages.extend(pending.into_message(role)?);
         Ok(())
     }
 
-    /// Adds a call that stands alone to what the assistant has just said, as chat has it.
+    /// Adds a call that was logged as an entry of its own to the assistant's last message.
     pub fn call(&mut self, call: ToolCall) -> Result<(), String> {
         match self.messages.last_mut() {
             Some(Message::Assistant { tool_calls, reasoning, .. }) => {
@@ -103,7 +107,7 @@ impl Conversation {
                 tool_calls.push(call);
                 Ok(())
             }
-            _ => self.say(Role::Assistant, vec![Block::Call(call)]),
+            _ => self.say(LogRole::Assistant, vec![LogBlock::Call(call)]),
         }
     }
 
@@ -124,12 +128,12 @@ impl Conversation {
     }
 }
 
-impl Speech {
-    fn into_message(self, role: Role) -> Result<Option<Message>, String> {
+impl PendingMessage {
+    fn into_message(self, role: LogRole) -> Result<Option<Message>, String> {
         let Self { texts, mut thoughts, calls } = self;
         Ok(Some(match role {
             _ if texts.is_empty() && thoughts.is_empty() && calls.is_empty() => return Ok(None),
-            Role::Assistant => {
+            LogRole::Assistant => {
                 // Anthropic cuts one sentence into several blocks where it cites a source.
                 let mut text = texts.concat();
                 thoughts.extend(reasoning::take(&mut text));

@@ -31,7 +31,7 @@ use forge_harness_core::Message;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recorded {
     system: String,
-    /// At least one is the user's, and none is the system's.
+    /// At least one is a user message, and none is a system message.
     messages: Vec<Message>,
     tools: Vec<ToolDefinition>,
 }
@@ -59,7 +59,7 @@ impl Recorded {
         reply_of(&self.messages[..end.map_or(0, |last| last + 1)])
     }
 
-    /// Each time that the user spoke and it was the agent's turn, in order.
+    /// The turns, in order. Of several user messages in a row, the last is the question.
     pub fn turns(&self) -> impl DoubleEndedIterator<Item = RecordedTurn<'_>> {
         (0..self.messages.len()).filter_map(|at| {
             let (history, [question, rest @ ..]) = self.messages.split_at(at) else { return None };

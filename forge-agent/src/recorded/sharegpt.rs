@@ -1,14 +1,14 @@
 //! Reads ShareGPT's turns, each with a `from` and a `value`. Its calls have no ids, and are either
 //! turns of their own, as LLaMA-Factory writes them, or tags in the text, as Hermes does.
 
-use forge_harness_core::json;
+use forge_harness_core::{json, reasoning};
 use serde::Deserialize;
 
 use super::{
-    block::{self, Block, text_in},
-    message::{Conversation, Role},
+    block::{self, LogBlock, text_in},
+    message::{ConversationBuilder, LogRole},
 };
-use crate::{raw_object::RawObject, reasoning};
+use crate::raw_object::RawObject;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,7 +23,7 @@ enum Speaker {
     Observation,
 }
 
-pub(super) fn read(turn: &RawObject, conversation: &mut Conversation) -> Result<(), String> {
+pub(super) fn read(turn: &RawObject, conversation: &mut ConversationBuilder) -> Result<(), String> {
     turn.raw("value").ok_or("missing field `value`")?;
     let mut value = text_in(turn, &["value"]);
     let calls = match turn.require("from")? {
@@ -31,7 +31,7 @@ pub(super) fn read(turn: &RawObject, conversation: &mut Conversation) -> Result<
             conversation.system.push(value);
             return Ok(());
         }
-        Speaker::Human => return conversation.say(Role::User, vec![Block::Text(value)]),
+        Speaker::Human => return conversation.say(LogRole::User, vec![LogBlock::Text(value)]),
         Speaker::Observation => {
             let (_, tagged) = split_tags(&value, "tool_response");
             for result in if tagged.is_empty() { vec![&*value] } else { tagged } {
@@ -41,11 +41,11 @@ pub(super) fn read(turn: &RawObject, conversation: &mut Conversation) -> Result<
         }
         Speaker::FunctionCall => vec![&*value],
         Speaker::Gpt => {
-            // A call that it only thought of is none.
+            // Reasoning goes first, since a call inside it was never made.
             conversation.thoughts.extend(reasoning::take(&mut value));
             let (words, calls) = split_tags(&value, "tool_call");
             let words = if calls.is_empty() { words } else { words.trim().into() };
-            conversation.say(Role::Assistant, vec![Block::Text(words)])?;
+            conversation.say(LogRole::Assistant, vec![LogBlock::Text(words)])?;
             calls
         }
     };

@@ -8,7 +8,7 @@ use crate::Tool;
 /// It deserializes from OpenAI's form (`{"type": "function", "function": {..}}`), from Anthropic's
 /// (`input_schema`) and from a bare `name`, `description` and `parameters`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Written")]
+#[serde(try_from = "WrittenDefinition")]
 #[non_exhaustive]
 pub struct ToolDefinition {
     /// The name that the model calls it by.
@@ -50,18 +50,18 @@ impl From<&Self> for ToolDefinition {
 }
 
 #[derive(Deserialize)]
-struct Written {
-    function: Option<Box<Written>>,
+struct WrittenDefinition {
+    function: Option<Box<WrittenDefinition>>,
     name: Option<String>,
     description: Option<String>,
     #[serde(alias = "input_schema")]
     parameters: Option<Value>,
 }
 
-impl TryFrom<Written> for ToolDefinition {
+impl TryFrom<WrittenDefinition> for ToolDefinition {
     type Error = &'static str;
 
-    fn try_from(mut tool: Written) -> Result<Self, Self::Error> {
+    fn try_from(mut tool: WrittenDefinition) -> Result<Self, Self::Error> {
         let tool = tool.function.take().map_or(tool, |function| *function);
         Ok(Self::new(
             tool.name.ok_or("a tool needs a `name`")?,

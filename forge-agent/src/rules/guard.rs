@@ -6,11 +6,11 @@ use super::{
     Action, Mode, Objection, Opinion, Review, Rule, Rulebook, Rules, RulesError, Subject,
     ToolDefinition, Verifier, nudge::nudge,
 };
-use crate::{Failure, Result};
+use crate::{Failure, Result, calls::Scope};
 
-/// Holds a model to [`Rules`], and then to the findings of any [`Verifier`]s.
+/// Checks a model's messages against [`Rules`], and then asks any [`Verifier`]s.
 ///
-/// This is the set-up. [`watch`](Self::watch) starts the state machine for one turn.
+/// A guard holds only settings. [`watch`](Self::watch) gives its state for one turn.
 #[derive(Clone)]
 #[must_use]
 pub struct Guard {
@@ -37,12 +37,11 @@ impl Guard {
     }
 
     /// Applies [`Rules::narrowed_to`].
-    pub fn narrowed_to(self, tools: &[ToolDefinition]) -> Self {
+    pub(crate) fn narrowed_to(self, tools: &[ToolDefinition]) -> Self {
         Self { rules: self.rules.narrowed_to(tools), ..self }
     }
 
     /// The tools that its rules are about.
-    #[cfg(feature = "proxy")]
     pub(crate) fn subjects(&self) -> impl Iterator<Item = &String> {
         self.rules.subjects()
     }
@@ -51,7 +50,9 @@ impl Guard {
     ///
     /// # Errors
     ///
-    /// As [`Rules::for_tools`], and when a verifier has not earned its mode.
+    /// When a rule names a tool or an argument that does not exist, can never be met or needs a
+    /// schema that can't be checked, and when a verifier is not [authorized](Verifier::authorize)
+    /// for its mode.
     pub fn watch(
         &self,
         tools: impl IntoIterator<Item = impl Into<ToolDefinition>>,
@@ -62,7 +63,7 @@ impl Guard {
                 why: why.to_string(),
             })?;
         }
-        let rulebook = self.rules.clone().for_tools(tools)?;
+        let rulebook = Rulebook::new(self.rules.clone(), tools)?;
         let (streak, reviews) = Default::default();
         Ok(GuardedTurn { guard: self.clone(), rulebook, let_through: 0, streak, reviews })
     }
@@ -95,7 +96,7 @@ pub enum Decision {
     OutOfRetries(Failure),
 }
 
-/// A [`Guard`] at work on one turn.
+/// A [`Guard`]'s state for one turn.
 #[derive(Debug)]
 pub struct GuardedTurn {
     guard: Guard,
@@ -105,7 +106,7 @@ pub struct GuardedTurn {
     reviews: Vec<Review>,
 }
 
-/// What has been spent since a message was last let through.
+/// The retries and advice since a message was last let through.
 #[derive(Debug, Default)]
 struct Streak {
     retries: u32,
@@ -148,6 +149,19 @@ impl GuardedTurn {
             self.let_through += 1;
             self.streak = Streak::default();
         }
+        Ok(decision)
+    }
+
+    /// Like [`review`](Self::review), and adds the review to the scope's transcript.
+    pub(crate) async fn review_in(
+        &mut self,
+        scope: &Scope,
+        conversation: &[Message],
+        next: &Message,
+    ) -> Result<Decision> {
+        let earlier = self.reviews.len();
+        let decision = self.review(conversation, next).await?;
+        self.reviews[earlier..].iter().for_each(|review| scope.record_review(review.clone()));
         Ok(decision)
     }
 

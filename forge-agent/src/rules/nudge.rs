@@ -5,7 +5,8 @@ use super::Objection;
 /// Opens the nudge for an answer, which has to be sent in the user's role.
 const ANSWER_WITHHELD: &str = "Your answer was not passed on: ";
 
-/// What to tell the model. Providers want a result for every call, also for the blameless ones.
+/// The messages that tell the model why its message was withheld. Providers require a result for
+/// every call, even for those that broke no rule.
 pub(super) fn nudge(withheld: &Message, objections: &[Objection]) -> Vec<Message> {
     let reasons = |call| {
         let own = objections.iter().filter(|objection| objection.call == call);
@@ -25,7 +26,7 @@ pub(super) fn nudge(withheld: &Message, objections: &[Objection]) -> Vec<Message
     results.collect()
 }
 
-/// Whether this only looks like the user's message.
+/// Whether this is a nudge in the user's role, and not the user's own message.
 pub(super) fn is_nudge(message: &Message) -> bool {
     matches!(message, Message::User { text, .. } if text.starts_with(ANSWER_WITHHELD))
 }

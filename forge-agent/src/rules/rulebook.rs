@@ -3,14 +3,17 @@ use std::collections::HashMap;
 use forge_harness_core::{Arguments, Message, ToolCall};
 
 use super::{
-    CompiledSchema, Objection, Rule, Rules, RulesError, ToolDefinition, description::listed,
-    progress::CompletedCalls, written_call::is_written_call,
+    CompiledSchema, Objection, Rule, Rules, RulesError, Situation, Subject, ToolDefinition,
+    completed::{CompletedCalls, is_error},
+    nudge::is_nudge,
+    workflow::listed,
+    written_call::is_written_call,
 };
 
 /// How many faults of one call's arguments an objection lists.
 const VIOLATIONS: usize = 5;
 
-/// [`Rules`] bound to an agent's tools by [`Rules::for_tools`].
+/// [`Rules`] bound to an agent's tools. It says what is wrong with a message.
 #[derive(Clone, Debug)]
 pub struct Rulebook {
     rules: Rules,
@@ -58,46 +61,66 @@ impl Rulebook {
     ///
     /// Calls made together are each judged on what had succeeded before them all.
     pub fn check(&self, conversation: &[Message], next: &Message) -> Vec<Objection> {
-        self.object(&CompletedCalls::new(&self.rules, conversation), next)
+        let completed = CompletedCalls::new(&self.rules, conversation);
+        match next {
+            Message::Assistant { text, tool_calls, .. } if tool_calls.is_empty() => {
+                self.object_to_answer(&completed, text).into_iter().collect()
+            }
+            Message::Assistant { tool_calls, .. } => self.object_to_calls(&completed, tool_calls),
+            _ => Vec::new(),
+        }
     }
 
-    /// What is wrong with the calls in `messages` and with the `answer` that ended them, in one
-    /// pass. Each objection comes with the index of its message, which for the answer is their number.
+    /// What is wrong with the calls in `messages` and with the final `answer`. Each objection comes
+    /// with the index of its message; the answer's is `messages.len()`.
     pub fn audit(
         &self,
         history: &[Message],
         messages: &[Message],
         answer: &str,
     ) -> Vec<(usize, Objection)> {
-        let mut progress = CompletedCalls::new(&self.rules, history);
+        let mut completed = CompletedCalls::new(&self.rules, history);
         let mut found = Vec::new();
         for (index, message) in messages.iter().enumerate() {
             if let Message::Assistant { tool_calls, .. } = message {
-                let objections = self.object_to_calls(&progress, tool_calls);
+                let objections = self.object_to_calls(&completed, tool_calls);
                 found.extend(objections.into_iter().map(|objection| (index, objection)));
             }
-            progress.follow(message);
+            completed.follow(message);
         }
-        found.extend(self.object_to_answer(&progress, answer).map(|last| (messages.len(), last)));
+        found.extend(self.object_to_answer(&completed, answer).map(|last| (messages.len(), last)));
         found
     }
 
-    pub(super) fn object(&self, progress: &CompletedCalls<'_>, next: &Message) -> Vec<Objection> {
-        match next {
-            Message::Assistant { text, tool_calls, .. } if tool_calls.is_empty() => {
-                self.object_to_answer(progress, text).into_iter().collect()
-            }
-            Message::Assistant { tool_calls, .. } => self.object_to_calls(progress, tool_calls),
-            _ => Vec::new(),
+    /// What a verifier needs to judge `subject`, which follows `conversation`.
+    pub fn situation<'a>(
+        &'a self,
+        conversation: &'a [Message],
+        subject: Subject<'a>,
+    ) -> Situation<'a> {
+        let rules = &self.rules;
+        let completed = CompletedCalls::new(rules, conversation);
+        let is_request = |m: &&Message| matches!(m, Message::User { .. }) && !is_nudge(m);
+        let errors = conversation.iter().filter(|m| is_error(rules, m) || is_nudge(m));
+        Situation {
+            subject,
+            conversation,
+            request: conversation.iter().rfind(is_request).map_or("", Message::text),
+            tools: &self.tools,
+            required_steps: &rules.required,
+            completed_steps: completed.steps(true).collect(),
+            pending_steps: completed.steps(false).collect(),
+            terminal_tools: &rules.terminal,
+            errors: errors.map(Message::text).collect(),
         }
     }
 
-    fn object_to_answer(&self, progress: &CompletedCalls<'_>, text: &str) -> Option<Objection> {
+    fn object_to_answer(&self, completed: &CompletedCalls<'_>, text: &str) -> Option<Objection> {
         let is_tool = |name: &str| self.schemas.contains_key(name);
         let (rule, why) = if !self.tools.is_empty() && is_written_call(text, is_tool) {
             (Rule::MalformedCall, "a tool call was written as text instead of being made".into())
-        } else if !self.rules.early_answers && progress.steps(false).next().is_some() {
-            let steps = listed(progress.steps(false));
+        } else if !self.rules.early_answers && completed.steps(false).next().is_some() {
+            let steps = listed(completed.steps(false));
             (Rule::RequiredStep, format!("{steps} must succeed before the answer"))
         } else {
             return None;
@@ -105,13 +128,17 @@ impl Rulebook {
         Some(Objection::new(rule, None, why))
     }
 
-    fn object_to_calls(&self, progress: &CompletedCalls<'_>, calls: &[ToolCall]) -> Vec<Objection> {
+    fn object_to_calls(
+        &self,
+        completed: &CompletedCalls<'_>,
+        calls: &[ToolCall],
+    ) -> Vec<Objection> {
         let mut objections = Vec::new();
         for (index, call) in calls.iter().enumerate() {
-            // The workflow is not judged on a call that can't be taken at its word.
+            // A malformed call is not checked against the workflow.
             let faults = match self.form(call) {
                 Some(fault) => vec![fault],
-                None => self.workflow(progress, call, calls.len()),
+                None => self.workflow(completed, call, calls.len()),
             };
             let call = Some(index);
             objections
@@ -144,7 +171,7 @@ impl Rulebook {
 
     fn workflow(
         &self,
-        progress: &CompletedCalls<'_>,
+        completed: &CompletedCalls<'_>,
         call: &ToolCall,
         batch: usize,
     ) -> Vec<(Rule, String)> {
@@ -156,13 +183,13 @@ impl Rulebook {
                 faults.push((Rule::TerminalInBatch, why));
             }
             let is_terminal = |step: &str| terminal.iter().any(|tool| tool == step);
-            let steps: Vec<_> = progress.steps(false).filter(|step| !is_terminal(step)).collect();
+            let steps: Vec<_> = completed.steps(false).filter(|step| !is_terminal(step)).collect();
             if !steps.is_empty() {
                 let why = format!("{} must succeed before `{name}` ends the work", listed(steps));
                 faults.push((Rule::EarlyTerminal, why));
             }
         }
-        for (rule, values) in progress.unmet(call) {
+        for (rule, values) in completed.unmet(call) {
             let same = rule.same.iter().zip(values).map(|(key, value)| format!("{key} = {value}"));
             let same = same.collect::<Vec<_>>().join(", ");
             let with = if same.is_empty() { "" } else { " with " };

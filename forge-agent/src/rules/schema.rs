@@ -163,7 +163,7 @@ mod engine {
 
     use super::{SchemaError, UnknownFormats, Violation};
 
-    /// No schema can be made, so none can pass a value unchecked.
+    /// Without the feature no schema can be compiled, so no value passes unchecked.
     pub type Compiled = std::convert::Infallible;
 
     pub fn compile(_: &Value, _: UnknownFormats) -> Result<Compiled, SchemaError> {

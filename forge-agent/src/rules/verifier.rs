@@ -2,20 +2,17 @@ use std::{pin::Pin, sync::Arc};
 
 use forge_harness_core::{Message, ToolCall};
 
-use super::{
-    Finding, Mode, Rulebook, ToolDefinition,
-    nudge::is_nudge,
-    progress::{CompletedCalls, is_error},
-};
+use super::{Finding, Mode, ToolDefinition};
 use crate::Result;
 
-/// A verifier's answer on its way: `None` for a subject of a kind that it does not judge.
+/// The future of a verifier's finding. It gives `None` for a kind of subject that the verifier does
+/// not judge.
 pub type Verifying<'a> = Pin<Box<dyn Future<Output = Result<Option<Finding>>> + Send + 'a>>;
 
 /// A model that judges a tool call or an answer for a [`Guard`](super::Guard).
 ///
-/// It is asked only about messages that keep to the rules, so it can never overrule them, and what
-/// comes of its finding is up to its [`Mode`].
+/// It is asked only about messages that keep to the rules, so it can never overrule them. Its
+/// [`Mode`] decides what a finding leads to.
 pub trait Verifier: Send + Sync {
     /// Its name in reviews and errors.
     fn name(&self) -> &str;
@@ -23,7 +20,8 @@ pub trait Verifier: Send + Sync {
     /// Judges one call, or an answer.
     fn verify<'a>(&'a self, situation: &'a Situation<'a>) -> Verifying<'a>;
 
-    /// Whether it has earned this mode. Enforcing needs a proof, so by default it is refused.
+    /// Whether it may be used in this mode. Enforcing needs a calibration, so by default it is
+    /// refused.
     fn authorize(&self, mode: Mode) -> Result<()> {
         match mode {
             Mode::Shadow | Mode::Advisory => Ok(()),
@@ -55,7 +53,7 @@ pub enum Subject<'a> {
     Answer(&'a str),
 }
 
-/// A subject, with all that led to it. [`Rulebook::situation`](super::Rulebook::situation) makes one.
+/// What a verifier is given: the subject, and the conversation and rules around it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Situation<'a> {
@@ -77,29 +75,4 @@ pub struct Situation<'a> {
     pub terminal_tools: &'a [String],
     /// The tools' errors and the guard's nudges, oldest first.
     pub errors: Vec<&'a str>,
-}
-
-impl Rulebook {
-    /// What a verifier needs to judge `subject`, which follows `conversation`.
-    pub fn situation<'a>(
-        &'a self,
-        conversation: &'a [Message],
-        subject: Subject<'a>,
-    ) -> Situation<'a> {
-        let rules = self.rules();
-        let progress = CompletedCalls::new(rules, conversation);
-        let is_request = |m: &&Message| matches!(m, Message::User { .. }) && !is_nudge(m);
-        let errors = conversation.iter().filter(|m| is_error(rules, m) || is_nudge(m));
-        Situation {
-            subject,
-            conversation,
-            request: conversation.iter().rfind(is_request).map_or("", Message::text),
-            tools: self.tools(),
-            required_steps: &rules.required,
-            completed_steps: progress.steps(true).collect(),
-            pending_steps: progress.steps(false).collect(),
-            terminal_tools: &rules.terminal,
-            errors: errors.map(Message::text).collect(),
-        }
-    }
 }

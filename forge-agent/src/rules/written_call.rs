@@ -1,4 +1,4 @@
-//! Small models often write a call into their answer, where no server picks it up.
+//! Small models often write a tool call as text in their answer, where no server parses it.
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 const MARKERS: [&str; 4] = ["<tool_call>", "[TOOL_CALLS]", "<function=", "<|python_tag|>"];
 
 #[derive(Deserialize)]
-struct Call {
+struct WrittenCall {
     #[serde(alias = "tool")]
     name: String,
     #[serde(alias = "args", alias = "parameters")]
@@ -14,7 +14,8 @@ struct Call {
     arguments: IgnoredAny,
 }
 
-/// Whether the answer is a call from its first character. One that talks about a call is an answer.
+/// Whether the answer starts with a tool call written as text. One that only talks about a call
+/// does not.
 pub(super) fn is_written_call(answer: &str, is_tool: impl Fn(&str) -> bool) -> bool {
     let answer = answer.trim();
     if MARKERS.iter().any(|marker| answer.starts_with(marker)) {
@@ -23,5 +24,5 @@ pub(super) fn is_written_call(answer: &str, is_tool: impl Fn(&str) -> bool) -> b
     let fenced = answer.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let json = fenced.map_or(answer, |code| code.trim_start_matches("json").trim_start());
     json.starts_with('{')
-        && serde_json::from_str::<Call>(json).is_ok_and(|call| is_tool(&call.name))
+        && serde_json::from_str::<WrittenCall>(json).is_ok_and(|call| is_tool(&call.name))
 }

@@ -1,145 +1,112 @@
-//! Servers disagree about some fields, and a model's name does not tell which it wants. So a request
-//! that is refused for one of them is adjusted, and the run remembers.
+//! Servers disagree about some fields, and a model's name does not tell which form its server takes.
+//! So a request that is refused for such a field is adjusted and sent again.
 
-use serde::{Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::{ProviderError, ProviderErrorKind, model::chat, schema};
+use super::to_json;
+use crate::{ProviderError, ProviderErrorKind, schema};
 
-pub(super) struct Adjustment {
-    /// The word that the refusal names.
-    field: &'static str,
-    pub note: &'static str,
-    /// Says whether there was anything to change.
-    apply: fn(&mut Map<String, Value>) -> bool,
+/// A change to a request's body. None changes what the user asked for, which is why a refused
+/// temperature is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Adjustment {
+    RenameTokenLimit,
+    DropStreamOptions,
+    DropReasoning,
+    MoveSchemaToInstructions,
+    DropEncryptedReasoning,
+    LowerTokenLimit,
+    LowerTokenLimitAgain,
 }
 
-/// The adjustments of a chat, a bit each.
-pub(crate) const CHAT: u8 = 0b1111;
-/// Those of a request for a response.
-pub(crate) const RESPONSES: u8 = 1 << 4;
-/// Those that lower a token limit that the user did not set.
-pub(crate) const DEFAULT_LIMIT: u8 = 0b11 << 5;
-/// The bit of the one that leaves out `stream_options`.
-#[cfg(feature = "proxy")]
-pub(crate) const STREAM_OPTIONS: u8 = 1 << 1;
+use Adjustment::*;
 
-/// None of these changes what the user asked for. A refused temperature is an error for that reason.
-const ALL: [Adjustment; 7] = [
-    Adjustment {
-        field: "max_tokens",
-        note: "sent `max_completion_tokens`, as the server refused `max_tokens`",
-        apply: |body| {
-            let limit = body.remove("max_tokens");
-            limit.map(|limit| body.insert("max_completion_tokens".into(), limit)).is_some()
-        },
-    },
-    Adjustment {
-        field: "stream_options",
-        note: "left out `stream_options`, which the server refused",
-        apply: |body| body.remove("stream_options").is_some(),
-    },
-    Adjustment {
-        field: "reasoning",
-        note: "left out the model's earlier reasoning, which the server refused",
-        apply: |body| {
-            let messages = body.get_mut("messages").and_then(Value::as_array_mut);
-            let mut changed = false;
-            for message in messages.into_iter().flatten().filter_map(Value::as_object_mut) {
-                let fields = message.len();
-                message.retain(|field, _| !field.starts_with("reasoning"));
-                changed |= message.len() < fields;
-            }
-            changed
-        },
-    },
-    Adjustment {
-        field: "response_format",
-        note: "put the schema in the instructions, as the server wants an object at its top",
-        apply: |body| instruct(body).is_some(),
-    },
-    Adjustment {
-        field: "encrypted",
-        note: "did not ask for encrypted reasoning, which the model does not have",
-        apply: |body| body.remove("include").is_some(),
-    },
-    Adjustment {
-        field: "max_tokens",
-        note: "lowered `max_tokens` to 32,000, as the server refused more",
-        apply: |body| lower(body, 32_000),
-    },
-    Adjustment {
-        field: "max_tokens",
-        note: "lowered `max_tokens` to 4,096, as the server refused more",
-        apply: |body| lower(body, 4096),
-    },
-];
+pub(crate) const CHAT: &[Adjustment] =
+    &[RenameTokenLimit, DropStreamOptions, DropReasoning, MoveSchemaToInstructions];
+pub(crate) const RESPONSES: &[Adjustment] = &[DropEncryptedReasoning];
+/// For a token limit that the user did not set.
+pub(crate) const DEFAULT_LIMIT: &[Adjustment] = &[LowerTokenLimit, LowerTokenLimitAgain];
 
-fn instruct(body: &mut Map<String, Value>) -> Option<()> {
-    let schema = body.get("response_format")?.pointer("/json_schema/schema");
-    let text = schema::instruction(&to_json(schema.filter(|it| it["type"] != "object")?));
-    chat::instruct(body.get_mut("messages")?.as_array_mut()?, text);
-    body.remove("response_format").map(drop)
-}
-
-fn lower(body: &mut Map<String, Value>, most: u64) -> bool {
-    let limit = body.get_mut("max_tokens").filter(|limit| limit.as_u64() > Some(most));
-    limit.map(|limit| *limit = most.into()).is_some()
-}
-
-/// The bit of the first of the `allowed` adjustments that `error` may be asking for, and that
-/// changes `body`.
-pub(super) fn asked_by(error: &ProviderError, body: &[u8], allowed: u8) -> Option<u8> {
-    use ProviderErrorKind::{BadRequest, TooLong};
-    let refused = matches!(error.kind(), BadRequest | TooLong);
-    let words = error.message().to_lowercase();
-    let named = ALL.iter().enumerate().filter(|(_, it)| refused && words.contains(it.field));
-    named.map(|(bit, _)| 1 << bit).find(|bit| apply(body, bit & allowed).is_some())
-}
-
-/// The body with those adjustments, and the notes of all that changed it; `None` if none did.
-pub(super) fn apply(body: &[u8], adjustments: u8) -> Option<(String, Vec<&'static str>)> {
-    if adjustments == 0 {
-        return None;
+impl Adjustment {
+    /// Whether `error` may be asking for it, and it would change `body`.
+    pub(super) fn answers(self, error: &ProviderError, body: &[u8]) -> bool {
+        let word = match self {
+            RenameTokenLimit | LowerTokenLimit | LowerTokenLimitAgain => "max_tokens",
+            DropStreamOptions => "stream_options",
+            DropReasoning => "reasoning",
+            MoveSchemaToInstructions => "response_format",
+            DropEncryptedReasoning => "encrypted",
+        };
+        matches!(error.kind(), ProviderErrorKind::BadRequest | ProviderErrorKind::TooLong)
+            && error.message().to_lowercase().contains(word)
+            && apply(body, [self]).is_some()
     }
+
+    /// Changes `body` and returns a note for the user, or `None` if there is nothing to change.
+    fn apply(self, body: &mut Map<String, Value>) -> Option<&'static str> {
+        Some(match self {
+            RenameTokenLimit => {
+                let limit = body.remove("max_tokens")?;
+                body.insert("max_completion_tokens".into(), limit);
+                "sent `max_completion_tokens`, as the server refused `max_tokens`"
+            }
+            DropStreamOptions => {
+                body.remove("stream_options")?;
+                "left out `stream_options`, which the server refused"
+            }
+            DropReasoning => {
+                let mut changed = false;
+                let messages = body.get_mut("messages")?.as_array_mut()?;
+                for message in messages.iter_mut().filter_map(Value::as_object_mut) {
+                    let fields = message.len();
+                    message.retain(|field, _| !field.starts_with("reasoning"));
+                    changed |= message.len() < fields;
+                }
+                changed
+                    .then_some("left out the model's earlier reasoning, which the server refused")?
+            }
+            MoveSchemaToInstructions => {
+                let schema = body.get("response_format")?.pointer("/json_schema/schema");
+                let text =
+                    schema::instruction(&to_json(schema.filter(|it| it["type"] != "object")?));
+                add_instruction(body.get_mut("messages")?.as_array_mut()?, text);
+                body.remove("response_format");
+                "put the schema in the instructions, as the server wants an object at its top"
+            }
+            DropEncryptedReasoning => {
+                body.remove("include")?;
+                "did not ask for encrypted reasoning, which the model does not have"
+            }
+            LowerTokenLimit => {
+                *body.get_mut("max_tokens").filter(|it| it.as_u64() > Some(32_000))? =
+                    json!(32_000);
+                "lowered `max_tokens` to 32,000, as the server refused more"
+            }
+            LowerTokenLimitAgain => {
+                *body.get_mut("max_tokens").filter(|it| it.as_u64() > Some(4096))? = json!(4096);
+                "lowered `max_tokens` to 4,096, as the server refused more"
+            }
+        })
+    }
+}
+
+/// The adjusted body, with a note of each change, or `None` if nothing changed.
+pub(super) fn apply(
+    body: &[u8],
+    adjustments: impl IntoIterator<Item = Adjustment>,
+) -> Option<(String, Vec<&'static str>)> {
+    let mut adjustments = adjustments.into_iter().peekable();
+    adjustments.peek()?;
     let mut body = serde_json::from_slice(body).ok()?;
-    let chosen = ALL.iter().enumerate().filter(|(bit, _)| adjustments & 1 << bit != 0);
-    let notes: Vec<_> =
-        chosen.filter(|(_, it)| (it.apply)(&mut body)).map(|(_, it)| it.note).collect();
+    let notes: Vec<_> = adjustments.filter_map(|it| it.apply(&mut body)).collect();
     (!notes.is_empty()).then(|| (to_json(&body.into()), notes))
 }
 
-/// Writes a request. A model fills in a schema's properties in their order, which serde_json does
-/// not keep, so they are put in the order of `required`: a reason can come before its verdict.
-pub(crate) fn to_json(body: &Value) -> String {
-    serde_json::to_string(&Ordered { value: body, order: &[] }).expect("a value is valid JSON")
-}
-
-struct Ordered<'a> {
-    value: &'a Value,
-    order: &'a [Value],
-}
-
-impl Serialize for Ordered<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.value {
-            Value::Array(items) => {
-                serializer.collect_seq(items.iter().map(|value| Self { value, order: &[] }))
-            }
-            Value::Object(object) => {
-                let mut fields: Vec<_> = object.iter().collect();
-                if !self.order.is_empty() {
-                    fields.sort_by_cached_key(|(name, _)| {
-                        self.order.iter().take_while(|first| first != name).count()
-                    });
-                }
-                serializer.collect_map(fields.into_iter().map(|(name, value)| {
-                    let required =
-                        (name == "properties").then(|| object.get("required")?.as_array());
-                    (name, Self { value, order: required.flatten().map_or(&[], Vec::as_slice) })
-                }))
-            }
-            plain => plain.serialize(serializer),
-        }
+/// Appends to a chat's first system message, since many chat templates take only one.
+pub(crate) fn add_instruction(messages: &mut Vec<Value>, text: String) {
+    let first = messages.first_mut().filter(|first| first["role"] == "system");
+    match first.map(|first| &mut first["content"]) {
+        Some(Value::String(system)) => system.extend(["\n\n", &text]),
+        _ => messages.insert(0, json!({"role": "system", "content": text})),
     }
 }

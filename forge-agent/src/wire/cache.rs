@@ -1,5 +1,5 @@
-//! The call cache: a file a reply, renamed into place. Any number of processes may share it, and
-//! one that is killed leaves at worst a temporary file.
+//! The call cache, with one file for each reply. A file is renamed into place, so any number of
+//! processes may share the cache, and one that is killed leaves at worst a temporary file.
 
 use std::{
     fs,
@@ -9,13 +9,13 @@ use std::{
 };
 
 use forge_harness_core::{
-    ModelCall,
+    Format, Message, ModelCall,
     secret::{holds_key, redact_json},
 };
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Request, Response};
+use super::{Endpoint, Protocol};
 use crate::{
     ProviderError, ProviderErrorKind,
     calls::{CacheMode, CacheOwner, CacheSettings, RunContext, Scope},
@@ -25,39 +25,42 @@ const FORMAT: u32 = 1;
 
 /// A file's first line. The reply's body follows as it came.
 #[derive(Serialize, Deserialize)]
-struct Header {
-    format: u32,
+struct CacheHeader {
+    format: Format<FORMAT>,
     /// Seconds since 1970. A file's own time does not survive being copied.
     stored: u64,
-    /// The body's length, which shows a file that a power cut left short.
+    /// The body's length, to detect a file that a power cut left short.
     bytes: usize,
     call: ModelCall,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    payer: Option<CacheOwner>,
+    #[serde(rename = "payer", default, skip_serializing_if = "Option::is_none")]
+    owner: Option<CacheOwner>,
 }
 
 #[derive(Deserialize)]
-struct Version {
+struct StatedFormat {
     format: u32,
 }
 
-/// The place of one call in the cache.
+/// One call's file in the cache, which may not exist yet.
 #[derive(Clone, Debug)]
-pub(super) struct Slot {
+pub(super) struct CacheEntry {
     scope: Scope,
     request: u128,
     repeat: u32,
 }
 
-impl Slot {
+impl CacheEntry {
     /// `None` if the cache is off.
-    pub fn new(request: &Request, scope: &Scope) -> Option<Self> {
+    pub fn new(
+        protocol: Protocol,
+        endpoint: &Endpoint,
+        body: &[u8],
+        scope: &Scope,
+    ) -> Option<Self> {
         (scope.run().settings().cache.mode != CacheMode::Off).then(|| {
             let mut hash = Xxh3::new();
-            hash.update(
-                format!("{:?} {}\n", request.protocol, request.endpoint.identity()).as_bytes(),
-            );
-            hash.update(&request.body);
+            hash.update(format!("{protocol:?} {}\n", endpoint.identity()).as_bytes());
+            hash.update(body);
             let request = hash.digest128();
             Self { scope: scope.clone(), request, repeat: scope.repeat(request) }
         })
@@ -65,15 +68,15 @@ impl Slot {
 
     /// The recorded call and its body, if the cache holds them and may serve them.
     pub fn load(&self) -> Result<Option<(ModelCall, String)>, ProviderError> {
-        self.scope.cached_at(|| self.path());
-        let (reuses_any, payer) = (self.scope.may_reuse(), self.scope.payer());
-        if !reuses_any && !payer.is_some_and(CacheOwner::is_resumed) {
+        self.scope.note_cache_file(|| self.path());
+        let (reuses_any, owner) = (self.scope.may_serve_cached(), self.scope.cache_owner());
+        if !reuses_any && !owner.is_some_and(CacheOwner::is_resumed) {
             return Ok(None);
         }
         let path = self.path();
         let file = fs::read_to_string(&path).unwrap_or_default();
         let (line, body) = file.split_once('\n').unwrap_or_default();
-        if let Ok(Version { format }) = serde_json::from_str(line)
+        if let Ok(StatedFormat { format }) = serde_json::from_str(line)
             && format > FORMAT
             && reuses_any
         {
@@ -83,25 +86,24 @@ impl Slot {
             );
             return Err(ProviderError::new(ProviderErrorKind::Cache, message));
         }
-        let usable = |header: &Header| {
+        let usable = |header: &CacheHeader| {
             let age = Duration::from_secs(now().saturating_sub(header.stored));
             let is_own =
-                payer.zip(header.payer.as_ref()).is_some_and(|(now, then)| now.resumes(then));
+                owner.zip(header.owner.as_ref()).is_some_and(|(now, then)| now.resumes(then));
             header.bytes == body.len()
-                && header.format <= FORMAT
                 && (self.is_replay() || age < self.settings().expiry)
                 && (reuses_any || is_own)
         };
         Ok(serde_json::from_str(line).ok().filter(usable).map(|header| (header.call, body.into())))
     }
 
-    /// The call is paid for by now, so a cache that can't take it is only worth a warning.
-    pub fn store(&self, response: &Response) {
-        // A stream may split a key over events, so what they add up to is searched as well.
-        let message = serde_json::to_string(&response.completion.message()).unwrap_or_default();
-        if [&response.body, &message].iter().any(|text| holds_key(text.as_bytes())) {
+    /// Stores a reply. The call has been paid for, so a failure here is only a warning.
+    pub fn store(&self, body: &str, message: &Message, call: &ModelCall) {
+        // A stream may split an API key across events, so the decoded message is searched as well.
+        let message = serde_json::to_string(message).unwrap_or_default();
+        if [body, &message].iter().any(|text| holds_key(text.as_bytes())) {
             self.scope.run().warn("a reply that holds a key was not cached");
-        } else if let Err(error) = self.write(response) {
+        } else if let Err(error) = self.write(body, call) {
             let dir = self.settings().dir.display();
             self.scope
                 .run()
@@ -109,9 +111,9 @@ impl Slot {
         }
     }
 
-    /// Frees the place for the next such request.
+    /// Lets the next equal request use this entry.
     pub fn release(&self) {
-        self.scope.unrepeat(self.request, self.repeat);
+        self.scope.release_repeat(self.request, self.repeat);
     }
 
     pub fn discard(&self) {
@@ -126,7 +128,9 @@ impl Slot {
         self.settings().mode == CacheMode::Replay
     }
 
-    fn write(&self, Response { body, completion, .. }: &Response) -> io::Result<()> {
+    /// Not through `whole_file`: a reply must be readable by its owner alone, and pruning finds a
+    /// temporary file that was left behind by its prefix.
+    fn write(&self, body: &str, call: &ModelCall) -> io::Result<()> {
         let dir = &self.settings().dir;
         let create = || {
             tempfile::Builder::new()
@@ -135,12 +139,12 @@ impl Slot {
                 .tempfile_in(dir)
         };
         let mut file = create().or_else(|_| fs::create_dir_all(dir).and_then(|()| create()))?;
-        let header = Header {
-            format: FORMAT,
+        let header = CacheHeader {
+            format: Format,
             stored: now(),
             bytes: body.len(),
-            call: completion.call.clone(),
-            payer: self.scope.payer().cloned(),
+            call: call.clone(),
+            owner: self.scope.cache_owner().cloned(),
         };
         file.write_all(
             [&redact_json(&serde_json::to_string(&header)?), "\n", body].concat().as_bytes(),

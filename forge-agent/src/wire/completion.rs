@@ -1,9 +1,12 @@
-use forge_harness_core::{Message, ModelCall, ToolCall};
+use forge_harness_core::{Message, ModelCall, ToolCall, Usage, reasoning};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{cache::Slot, usage::Tokens};
-use crate::{ProviderError, ProviderErrorKind as Kind, Reply, Result, reasoning};
+use super::{
+    cache::CacheEntry,
+    usage::{TokenCounts, UsageReport},
+};
+use crate::{ProviderError, ProviderErrorKind as Kind, Reply, Result};
 
 pub(super) const MODEL_REFUSED: &str = "the model refused";
 
@@ -11,7 +14,7 @@ pub(super) const MODEL_REFUSED: &str = "the model refused";
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Completion {
-    /// Its words.
+    /// The text of its answer.
     pub text: String,
     /// The tools that it called, also if it then reached the token limit.
     pub tool_calls: Vec<ToolCall>,
@@ -21,13 +24,14 @@ pub struct Completion {
     pub finish: Finish,
     /// The call's tokens, cost and latency.
     pub call: ModelCall,
-    pub(crate) echo: Echo,
-    pub(super) tokens: Option<Tokens>,
-    pub(super) slot: Option<Slot>,
+    pub(crate) provider_state: ProviderState,
+    pub(super) tokens: Option<TokenCounts>,
+    pub(super) cache_entry: Option<CacheEntry>,
 }
 
 /// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Finish {
     /// It was done, or gave no known reason.
     #[default]
@@ -40,9 +44,10 @@ pub enum Finish {
     Refusal,
 }
 
-/// The state that a provider wants back unchanged, with the message that it came in.
+/// Opaque parts of a reply, such as signed reasoning, that the provider needs back unchanged in the
+/// next request.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Echo {
+pub(crate) struct ProviderState {
     /// Fields of a chat message.
     pub fields: Map<String, Value>,
     /// The `extra_content` of each tool call.
@@ -56,8 +61,8 @@ pub(crate) struct Echo {
 impl Completion {
     /// Keeps it out of the call cache, so that asking again gets a new reply.
     pub fn discard(&self) {
-        if let Some(slot) = &self.slot {
-            slot.discard();
+        if let Some(cache_entry) = &self.cache_entry {
+            cache_entry.discard();
         }
     }
 
@@ -73,8 +78,8 @@ impl Completion {
         Err(format!("the reply of {} {why}", self.call.model).into())
     }
 
-    /// The [whole text](Self::whole_text) as a `T`. A reply that is none is discarded. The error is
-    /// no [`Failure`](crate::Failure): a judge's bad JSON is not the agent's fault.
+    /// The [whole text](Self::whole_text) as a `T`. A reply that is no `T` is discarded. The error
+    /// is no [`Failure`](crate::Failure): a judge's bad JSON is not the agent's fault.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         Reply::new(self.whole_text()?).json().map_err(|failure| {
             self.discard();
@@ -83,7 +88,7 @@ impl Completion {
         })
     }
 
-    /// It as a message of a transcript.
+    /// The completion as a message of a transcript.
     pub fn message(&self) -> Message {
         Message::Assistant {
             text: self.text.clone(),
@@ -92,15 +97,15 @@ impl Completion {
         }
     }
 
-    /// What a filter stopped halfway must not be carried out.
+    /// Drops the tool calls of a refused reply, which may be incomplete and must not be run.
     pub(crate) fn drop_refused_calls(&mut self) {
         if self.finish == Finish::Refusal {
-            (self.tool_calls, self.echo) = Default::default();
+            (self.tool_calls, self.provider_state) = Default::default();
         }
     }
 
-    /// Takes in why the model stopped, as any protocol words it. Fails if what it wrote can't be used.
-    pub(super) fn stop(&mut self, reason: &str) -> Result<(), ProviderError> {
+    /// Records a stop reason of any protocol. Fails if it means that the reply can't be used.
+    pub(super) fn set_stop_reason(&mut self, reason: &str) -> Result<(), ProviderError> {
         // Gemini adds its own reason after a colon.
         match reason.split(':').next().unwrap_or_default() {
             "length"
@@ -137,27 +142,36 @@ impl Completion {
         Ok(())
     }
 
+    pub(super) fn add_usage(&mut self, report: Option<UsageReport>) {
+        let Some(report) = report else { return };
+        self.call.cost = report.cost().or(self.call.cost);
+        if let Some(tokens) = report.update(self.tokens.unwrap_or_default()) {
+            self.tokens = Some(tokens);
+            self.call.usage = Some(Usage { input: tokens.input(), output: tokens.output });
+        }
+    }
+
     pub(super) fn refuse(&mut self, why: &str) {
         (self.finish, self.call.refusal) = (Finish::Refusal, Some(why.into()));
     }
 
-    pub(super) fn think(&mut self, more: &str) {
+    pub(super) fn add_reasoning(&mut self, more: &str) {
         if !more.is_empty() {
             self.reasoning.get_or_insert_default().push_str(more);
         }
     }
 
-    pub(super) fn call_tool(&mut self, id: String, name: String, arguments: &str) {
+    pub(super) fn add_tool_call(&mut self, id: String, name: String, arguments: &str) {
         self.tool_calls.push(ToolCall::new(id, name, arguments));
     }
 
-    /// Moves reasoning that was written into the text to where it belongs.
+    /// Moves inline reasoning, as in `<think>` tags, from `text` to `reasoning`.
     pub(super) fn separate_reasoning(&mut self) {
         // A model that interleaves thinking with tool calls wants its text back as it was.
         let written = (!self.tool_calls.is_empty()).then(|| self.text.clone());
         if let Some(inline) = reasoning::take(&mut self.text) {
-            self.think(&inline);
-            self.echo.fields.extend(written.map(|text| ("content".into(), text.into())));
+            self.add_reasoning(&inline);
+            self.provider_state.fields.extend(written.map(|text| ("content".into(), text.into())));
         }
     }
 }

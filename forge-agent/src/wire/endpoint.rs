@@ -1,4 +1,8 @@
-use std::{fmt, net::IpAddr};
+use std::{
+    fmt,
+    net::{IpAddr, SocketAddr},
+    sync::OnceLock,
+};
 
 use forge_harness_core::{Secret, compiled::Cache};
 use reqwest::{
@@ -6,7 +10,10 @@ use reqwest::{
     header::{HeaderMap, HeaderName, HeaderValue},
 };
 
-use crate::{ProviderError, ProviderErrorKind};
+use crate::ProviderError;
+
+/// Where this process's proxy listens, once it has started.
+pub(crate) static OWN_PROXY: OnceLock<SocketAddr> = OnceLock::new();
 
 /// Where requests go, and the headers that go with them. It prints without its keys.
 #[derive(Clone)]
@@ -18,7 +25,7 @@ pub struct Endpoint {
 impl Endpoint {
     /// An endpoint at a base URL such as `http://localhost:11434/v1`. Its query is kept.
     pub fn new(base_url: &str) -> Result<Self, ProviderError> {
-        // Each trial builds its agent anew, and each call looks up the variables.
+        // Parsing is cached, since every trial builds a new agent and every call resolves its URL.
         static PARSED: Cache<Result<Endpoint, ProviderError>> = Cache::new();
         PARSED.get(base_url, || Self::parse(base_url))
     }
@@ -26,9 +33,9 @@ impl Endpoint {
     fn parse(base_url: &str) -> Result<Self, ProviderError> {
         let base =
             Url::parse(base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        // The text is not quoted, as there is no telling where a key is in it.
+        // The error does not quote the URL, since a key could be anywhere in it.
         let base = base.ok_or_else(|| {
-            setup("the base URL is not a URL that starts with http:// or https://")
+            ProviderError::setup("the base URL is not a URL that starts with http:// or https://")
         })?;
         base.password().map(Secret::new);
         for pair in base.query().unwrap_or_default().split('&') {
@@ -44,7 +51,11 @@ impl Endpoint {
 
     /// Sets a header. One that is named like a key, such as `authorization`, is treated as one.
     pub fn header(mut self, name: &str, value: &str) -> Result<Self, ProviderError> {
-        let bad = || setup(format!("the header `{name}` has a character that HTTP does not allow"));
+        let bad = || {
+            ProviderError::setup(format!(
+                "the header `{name}` has a character that HTTP does not allow"
+            ))
+        };
         if is_secret(name) {
             Secret::new(value.strip_prefix("Bearer ").unwrap_or(value));
         }
@@ -61,12 +72,16 @@ impl Endpoint {
         host == "localhost" || host.parse().is_ok_and(local)
     }
 
+    /// Whether it is this process's own proxy.
+    pub(crate) fn is_own_proxy(&self) -> bool {
+        OWN_PROXY.get().is_some_and(|address| self.base.authority() == address.to_string())
+    }
+
     pub(crate) fn has_key(&self) -> bool {
         self.headers.values().any(HeaderValue::is_sensitive)
     }
 
     /// Whether it has a key anywhere, in its URL too.
-    #[cfg(feature = "proxy")]
     pub(crate) fn has_credentials(&self) -> bool {
         self.has_key()
             || !self.base.username().is_empty()
@@ -96,7 +111,8 @@ impl Endpoint {
         url
     }
 
-    /// All that may change a reply. Keys are left out, so that a new one keeps the cache.
+    /// The endpoint's part of a cache key. API keys are left out, so that a new one keeps the cache
+    /// valid.
     pub(super) fn identity(&self) -> String {
         let query = self.base.query_pairs().filter(|(name, _)| !is_secret(name));
         let headers = self.headers.iter().filter(|(_, value)| !value.is_sensitive());
@@ -127,8 +143,4 @@ fn is_secret(name: &str) -> bool {
         || ["key", "auth", "token", "secret", "password", "cookie"]
             .iter()
             .any(|word| name.contains(word))
-}
-
-fn setup(message: impl fmt::Display) -> ProviderError {
-    ProviderError::new(ProviderErrorKind::Setup, message)
 }

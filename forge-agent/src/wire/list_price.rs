@@ -5,10 +5,10 @@ use std::{sync::Once, thread, time::Instant};
 
 use genai_prices::{Calculator, PriceRequest, Usage, UsageKey};
 
-use super::{Endpoint, usage::Tokens};
+use super::{Endpoint, usage::TokenCounts};
 use crate::calls::Scope;
 
-/// Starts to read the table, so that it is there by the time the reply is.
+/// Starts to load the table on another thread, so that it is ready when the reply arrives.
 pub(super) fn prepare(endpoint: &Endpoint, model: &str) {
     static STARTED: Once = Once::new();
     if may_be_listed(endpoint, model) {
@@ -17,8 +17,13 @@ pub(super) fn prepare(endpoint: &Endpoint, model: &str) {
     }
 }
 
-/// In dollars, at the standard rate.
-pub(super) fn cost(endpoint: &Endpoint, model: &str, tokens: Tokens, scope: &Scope) -> Option<f64> {
+/// The list price of these tokens in dollars, at the standard rate.
+pub(super) fn cost(
+    endpoint: &Endpoint,
+    model: &str,
+    tokens: TokenCounts,
+    scope: &Scope,
+) -> Option<f64> {
     if !may_be_listed(endpoint, model) {
         return None;
     }
@@ -42,7 +47,8 @@ fn may_be_listed(endpoint: &Endpoint, model: &str) -> bool {
     !endpoint.is_loopback() || maker(model).is_some()
 }
 
-/// Who charges for a model behind a gateway. A model with open weights may run anywhere, for nothing.
+/// The provider whose price applies to a proprietary model behind a gateway. A model with open
+/// weights has none, since it may run anywhere.
 fn maker(model: &str) -> Option<&'static str> {
     match model.as_bytes() {
         _ if model.starts_with("claude-") => Some("anthropic"),
@@ -59,7 +65,7 @@ mod tests {
     /// Nothing is sent: the addresses are only looked at.
     #[test]
     fn an_open_model_has_the_price_of_its_host_and_none_at_an_unknown_one() {
-        let mut tokens = Tokens::default();
+        let mut tokens = TokenCounts::default();
         tokens.output = 1000;
         let at = |url, model| cost(&Endpoint::new(url).unwrap(), model, tokens, &Scope::current());
         assert!(

@@ -1,23 +1,22 @@
 use forge_harness_core::{ModelCall, Usage};
 
-use super::{Completion, Decoder, Listener, Protocol, refusal};
+use super::{Completion, Decoder, Listener, Protocol, errors};
 use crate::ProviderError;
 
 /// A model's reply.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Response {
+pub struct ModelResponse {
     /// The body as the server sent it: JSON, or a whole stream of events.
     pub body: String,
     /// Whether the body is a stream.
     pub streamed: bool,
-    /// What it says.
+    /// The decoded body.
     pub completion: Completion,
-    /// The refusal that stands in for the reply, where a filter let none come.
+    /// The content filter's error, if it refused the prompt and so there is no reply.
     pub(super) filter: Option<ProviderError>,
 }
 
-impl Response {
+impl ModelResponse {
     pub(super) fn decoded(
         decoder: Decoder,
         listener: &mut Listener,
@@ -32,7 +31,7 @@ impl Response {
         let mut completion = Completion::default();
         completion.refuse(error.message());
         (completion.call.usage, completion.call.cost) = (Some(Usage::default()), Some(0.0));
-        Self { body: refusal::stored(&error), streamed: false, completion, filter: Some(error) }
+        Self { body: errors::stored(&error), streamed: false, completion, filter: Some(error) }
     }
 
     /// Reads a body from the call cache. What the body does not tell is taken from the stored call.
@@ -42,7 +41,7 @@ impl Response {
         body: &str,
         listener: &mut Listener,
     ) -> Result<Self, ProviderError> {
-        let mut response = match refusal.and_then(|_| refusal::restored(body)) {
+        let mut response = match refusal.and_then(|_| errors::restored(body)) {
             Some(error) => Self::filtered(error),
             None => {
                 let mut decoder = Decoder::new(protocol);

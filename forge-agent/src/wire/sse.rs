@@ -22,14 +22,14 @@ impl fmt::Display for SseEvent {
 
 /// Cuts bytes into events. Only whole lines become text, so a character may be split anywhere.
 #[derive(Debug, Default)]
-pub(super) struct Splitter {
+pub(super) struct SseSplitter {
     line: Vec<u8>,
     /// The last line ended in CR, so an LF that comes next belongs to it.
     after_cr: bool,
     event: SseEvent,
 }
 
-impl Splitter {
+impl SseSplitter {
     pub fn push(&mut self, bytes: &[u8]) -> Vec<SseEvent> {
         let mut events = Vec::new();
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {

@@ -11,13 +11,16 @@ use bytes::Bytes;
 use forge_harness_core::lock;
 use reqwest::{Client, ClientBuilder, Method, header::CONTENT_TYPE, redirect};
 
-use super::{Decoder, Endpoint, Listener, Protocol, Response, decoder::Stage, refusal, wait};
+use super::{
+    Decoder, Endpoint, Listener, ModelResponse, Protocol, decode::DecodeStage, errors, retry_wait,
+};
 use crate::{
     Error, ProviderError, ProviderErrorKind as Kind, https_client, install_tls_provider,
     runtime::{attached, within},
 };
 
-/// How long a stream may stay open after its last event. Reading to its end saves the connection.
+/// How long to wait for a stream to end after its last event. A connection can be reused only if
+/// its body was read to the end.
 const LINGER: Duration = Duration::from_millis(100);
 
 /// The most that is read of an error.
@@ -27,8 +30,7 @@ tokio::task_local! {
     static AUTHORITIES: Vec<PathBuf>;
 }
 
-/// Has the requests that `future` makes trust the certificates in these files as well.
-#[cfg(feature = "proxy")]
+/// Makes the requests in `future` trust the CA certificates in these files as well.
 pub(crate) fn trusting<F: Future>(files: &[PathBuf], future: F) -> impl Future<Output = F::Output> {
     AUTHORITIES.scope(files.to_vec(), future)
 }
@@ -38,21 +40,20 @@ pub(super) async fn exchange(
     endpoint: &Endpoint,
     body: Bytes,
     listener: &mut Listener<'_>,
-) -> Result<Response, ProviderError> {
+) -> Result<ModelResponse, ProviderError> {
     let mut reply = send(Method::POST, endpoint, protocol.path(), body).await?;
     let mut decoder = Decoder::new(protocol);
     while let Some(chunk) = attached(reply.chunk()).await.map_err(broken)? {
         decoder.push(&chunk, listener)?;
-        if decoder.stage() == Stage::Closed {
+        if decoder.stage() == DecodeStage::Closed {
             within(LINGER, attached(reply.chunk())).await;
             break;
         }
     }
-    Response::decoded(decoder, listener)
+    ModelResponse::decoded(decoder, listener)
 }
 
 /// The body of the reply to a request that is no call to a model.
-#[cfg(feature = "proxy")]
 pub(crate) async fn plain(
     method: Method,
     endpoint: &Endpoint,
@@ -92,8 +93,8 @@ async fn send(
         {
             body.extend_from_slice(&chunk);
         }
-        let error = refusal::of_status(status.as_u16(), &String::from_utf8_lossy(&body));
-        let asked = wait::asked(reply.headers(), error.kind() == Kind::RateLimit);
+        let error = errors::from_status(status.as_u16(), &String::from_utf8_lossy(&body));
+        let asked = retry_wait::asked(reply.headers(), error.kind() == Kind::RateLimit);
         return Err(error.with_retry_after(asked));
     }
     Ok(reply)

@@ -169,7 +169,7 @@ async fn futures_are_send_and_blocking_calls_work_inside_a_task() {
     let scope = trial(json!({}));
     let task = tokio::spawn(scope.enter(async move {
         agent.stream("async", |_| {}).await.unwrap();
-        // More than a task's budget of polls.
+        // More steps than tokio's cooperative budget allows a task before it must yield.
         (0..200).for_each(|_| drop(agent.ask_blocking("blocking").unwrap()));
     }));
     task.await.unwrap();

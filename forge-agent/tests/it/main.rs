@@ -4,9 +4,9 @@ mod agent;
 mod budget;
 mod cache;
 mod decoding;
-mod guard;
 #[cfg(all(unix, feature = "proxy"))]
-mod outside;
+mod external;
+mod guard;
 mod prices;
 mod protocols;
 mod providers;

@@ -1,10 +1,9 @@
 //! Where servers differ.
 
 use forge_harness_agent::{
-    __private::{Endpoint, StreamUpdate},
+    __private::{Endpoint, ModelRequest, StreamUpdate},
     Arguments, Completion, Finish, LlmAgent, Protocol, Provider, ProviderErrorKind,
     mock::{Answer, Mock},
-    wire::Request,
 };
 use serde_json::{Value, json};
 use tempfile::tempdir;
@@ -197,7 +196,8 @@ async fn a_raw_request_in_any_protocol_is_sent_as_it_is_recorded_and_replayed() 
             let body = format!(
                 r#"{{"stream": {stream}, "model": "m", "input": "?", "stream_options": {{"include_usage": true}}}}"#
             );
-            let request = Request::new(protocol, Endpoint::new(&mock.url()).unwrap(), body.clone());
+            let request =
+                ModelRequest::new(protocol, Endpoint::new(&mock.url()).unwrap(), body.clone());
             for cached in [false, true] {
                 let (scope, mut events) = (cached_trial(dir.path()), String::new());
                 let mut listen = |progress: StreamUpdate<'_>| {

@@ -1,4 +1,4 @@
-//! What a refusal costs: one trial, or the run.
+//! Which of a provider's errors end one trial, and which stop the run.
 
 use forge_harness_agent::{
     __private::{CacheMode, CallPurpose},

@@ -1,5 +1,6 @@
-//! Our requests, held against the request types of the official Python clients.
-//! `FORGE_TEST_PYTHON` names an interpreter that has the packages of `scripts/requirements-sdk.txt`.
+//! Our requests, validated against the request types of the official Python clients.
+//! `FORGE_TEST_PYTHON` names an interpreter that has the packages of
+//! `scripts/requirements-sdk.txt`.
 
 use std::{io::Seek, process::Command};
 

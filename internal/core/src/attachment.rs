@@ -55,7 +55,7 @@ impl fmt::Debug for Attachment {
     }
 }
 
-/// The types that models take; all else is opaque to them.
+/// The media type for a file's extension. Only types that models read are listed.
 fn media_type(path: &Path) -> &'static str {
     match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         "png" => "image/png",

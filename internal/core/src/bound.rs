@@ -1,4 +1,4 @@
-//! The bound that calibrations and the proofs of verifiers share.
+//! The confidence bound on an error rate, for calibrating judges and verifiers.
 
 /// The exact (Clopper-Pearson) one-sided bound: the rate at which `count` or fewer out of `of` would
 /// be seen with a probability of `1 - confidence`.

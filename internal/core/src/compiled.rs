@@ -1,4 +1,4 @@
-//! Shared with the harness, whose scorers compile regular expressions.
+//! A bounded cache of what is slow to compile, such as regular expressions and JSON Schemas.
 
 use std::{
     collections::BTreeMap,
@@ -13,11 +13,13 @@ const CAPACITY: usize = 512;
 pub struct Cache<T>(Mutex<BTreeMap<Box<str>, Arc<OnceLock<T>>>>);
 
 impl<T: Clone> Cache<T> {
+    /// An empty cache.
     pub const fn new() -> Self {
         Self(Mutex::new(BTreeMap::new()))
     }
 
-    /// Compiles outside the lock, so that only trials that need this very text wait for it.
+    /// The value for `text`, compiled on first use. That happens outside the lock, so only callers
+    /// that need the same text wait.
     pub fn get(&self, text: &str, compile: impl FnOnce() -> T) -> T {
         self.slot(text).get_or_init(compile).clone()
     }
@@ -27,7 +29,8 @@ impl<T: Clone> Cache<T> {
         if let Some(slot) = slots.get(text) {
             return Arc::clone(slot);
         }
-        // A run goes round its cases, so dropping the oldest would drop what is needed next.
+        // Evict at random: a run cycles through its cases, so the oldest entry is the one needed
+        // next.
         if slots.len() >= CAPACITY
             && let Some(any) =
                 slots.keys().nth(RandomState::new().hash_one(text) as usize % CAPACITY)

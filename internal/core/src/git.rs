@@ -7,8 +7,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-/// What tells git where a repository is. It sets these for a hook or an alias, and they would lead
-/// git in any other folder back to the user's repository.
+/// The variables that tell git where a repository is. Git sets them for a hook or an alias, and
+/// they would point git in any other folder back at the user's repository.
 pub const REPOSITORY_VARIABLES: [&str; 11] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",

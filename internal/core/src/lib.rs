@@ -17,6 +17,7 @@ mod mutex;
 mod near_miss;
 pub mod number;
 pub mod package;
+pub mod reasoning;
 pub mod review;
 pub mod secret;
 mod spend;

@@ -62,6 +62,13 @@ impl Message {
         Self::Assistant { text: String::new(), tool_calls: Vec::new(), reasoning: Some(reasoning) }
     }
 
+    /// Whether it holds only reasoning, which a transcript keeps but a model is never sent.
+    #[doc(hidden)]
+    pub fn is_thought(&self) -> bool {
+        matches!(self, Self::Assistant { text, tool_calls, reasoning: Some(_) }
+            if text.is_empty() && tool_calls.is_empty())
+    }
+
     /// The text, whoever wrote it.
     pub fn text(&self) -> &str {
         let (Self::System { text }

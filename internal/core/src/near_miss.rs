@@ -2,8 +2,8 @@
 
 /// The one of `names` that `written` was probably meant to be.
 ///
-/// Case, punctuation and a leading `is` or `has` don't count. Beyond that a name may be one slip
-/// away, or two if it is long. Short names have too many innocent neighbours, so for them only a
+/// Case, punctuation and a leading `is` or `has` don't count. Beyond that a name may be one edit
+/// away, or two if it is long. Too many real words are one edit from a short name, so there only a
 /// plural counts.
 pub fn near_miss<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = letters(written);

@@ -40,7 +40,7 @@ impl Transcript {
         self.total(|call| call.cost)
     }
 
-    /// Adds what came next.
+    /// Appends the transcript of a later turn.
     pub fn append(&mut self, next: Self) {
         let said = self.messages.iter().filter(|said| matches!(said, Message::Assistant { .. }));
         let shifted = |it: Review| Review { after: it.after + said.clone().count(), ..it };

@@ -43,7 +43,7 @@ pub fn write_with(
     if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
-    // Made as any new file is, since a temporary one would be private to its owner.
+    // `create_new` gives the usual permissions, whereas tempfile's own are for the owner alone.
     let new = tempfile::Builder::new()
         .prefix(".forge-")
         .suffix(".unfinished")

@@ -4,7 +4,10 @@ use std::{
 };
 
 use super::*;
-use crate::{Result, rules::*};
+use crate::{
+    Result,
+    rules::{Rulebook, *},
+};
 
 fn review(watch: &mut GuardedTurn, conversation: &[Message], next: &Message) -> Result<Decision> {
     match pin!(watch.review(conversation, next)).poll(&mut Context::from_waker(Waker::noop())) {
@@ -121,7 +124,7 @@ fn a_nudge_is_not_taken_for_the_users_request() {
     let early = review(&mut watch, &conversation, &Message::assistant("Done"));
     let Ok(Decision::Withhold(nudge)) = early else { panic!() };
     conversation.extend(nudge);
-    let rulebook = desk().for_tools(tools()).unwrap();
+    let rulebook = Rulebook::new(desk(), tools()).unwrap();
     let situation = rulebook.situation(&conversation, Subject::Answer("Done"));
     assert_eq!((situation.request, situation.errors.len()), ("Refund 7", 1));
     assert_eq!(situation.pending_steps, ["find"]);

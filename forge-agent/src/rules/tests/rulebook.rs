@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::*;
-use crate::rules::{Rule, RulesError};
+use crate::rules::{Rule, Rulebook, RulesError};
 
 fn broken(rules: Rules, conversation: &[Message], next: Message) -> Vec<Rule> {
-    let objections = rules.for_tools(tools()).unwrap().check(conversation, &next);
+    let objections = Rulebook::new(rules, tools()).unwrap().check(conversation, &next);
     objections.iter().map(|objection| objection.rule).collect()
 }
 
@@ -95,14 +95,14 @@ fn a_batch_is_judged_on_what_came_before_it() {
 
 #[test]
 fn rules_that_could_never_object_or_never_be_met_are_refused() {
-    let refused = |rules: Rules| rules.for_tools(tools()).unwrap_err();
+    let refused = |rules: Rules| Rulebook::new(rules, tools()).unwrap_err();
     assert!(matches!(refused(desk().terminal("clos")), RulesError::UnknownTool { .. }));
     let misspelt = desk().prerequisite_with_same("close", "find", ["ID"]);
     assert!(matches!(refused(misspelt), RulesError::UnknownArgument { .. }));
     for needs in ["find", "refund", "close"] {
         assert!(matches!(refused(desk().prerequisite("find", needs)), RulesError::Circular { .. }));
     }
-    assert!(desk().narrowed_to(&tools()[..1]).for_tools(&tools()[..1]).is_ok());
+    assert!(Rulebook::new(desk().narrowed_to(&tools()[..1]), &tools()[..1]).is_ok());
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn tools_are_read_in_either_providers_form() {
 #[cfg(not(feature = "json-schema"))]
 #[test]
 fn schemas_are_refused_without_their_feature() {
-    let error = Rules::new().for_tools(tools()).unwrap_err();
+    let error = Rulebook::new(Rules::new(), tools()).unwrap_err();
     assert!(error.to_string().contains("`json-schema` feature"), "{error}");
 }
 
@@ -140,7 +140,7 @@ fn arguments_are_held_to_the_whole_schema() {
             "note": {"anyOf": [{"type": "string", "pattern": "^n"}, {"type": "null"}]},
         },
     });
-    let rulebook = Rules::new().for_tools([ToolDefinition::new("book", "", schema)]).unwrap();
+    let rulebook = Rulebook::new(Rules::new(), [ToolDefinition::new("book", "", schema)]).unwrap();
     let check = |arguments| rulebook.check(&[], &calls([("book", arguments)]));
     assert_eq!(check(json!({"legs": [{"seats": 3.0}], "note": null})), []);
     assert_eq!(check(json!({"note": "x"}))[0].rule, Rule::InvalidArguments);

@@ -6,7 +6,7 @@ mod thinking;
 use forge_harness_agent::{
     Model, ProviderErrorKind, Turn, install_tls_provider,
     mock::{Answer, Mock},
-    proxy::Address,
+    proxy::ProxyAddress,
 };
 use serde_json::{Value, json};
 
@@ -27,7 +27,7 @@ fn question(stream: bool) -> Value {
 #[tokio::test]
 async fn an_address_serves_only_the_token_and_only_while_its_trial_lasts() {
     let scope = trial(json!({}));
-    let address = || -> Address { scope.enter_blocking(|| Turn::new("").proxy().unwrap()) };
+    let address = || -> ProxyAddress { scope.enter_blocking(|| Turn::new("").proxy().unwrap()) };
     let (url, token) = (address().openai_url(), address().api_key().to_owned());
     assert_eq!(url, address().anthropic_url() + "/v1");
     assert_eq!(forge_harness_agent::redact(&token), "[redacted]");

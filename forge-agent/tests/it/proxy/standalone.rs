@@ -1,13 +1,13 @@
 use forge_harness_agent::{
     mock::{Answer, Mock},
-    proxy::{Serving, Standalone},
+    proxy::{RunningProxy, Standalone},
     rules::{Guard, Rules},
 };
 use serde_json::{Value, json};
 
 use super::{post, question};
 
-fn chat(serving: &Serving) -> String {
+fn chat(serving: &RunningProxy) -> String {
     serving.url() + "/chat/completions"
 }
 

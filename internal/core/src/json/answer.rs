@@ -1,10 +1,9 @@
 //! Tells the JSON that is meant as the answer from the reasoning and prose around it.
 
 use super::is_json;
+use crate::reasoning::{self, END_THINK, THINK};
 
 const FENCE: &str = "```";
-const THINK: &str = "<think>";
-const END_THINK: &str = "</think>";
 
 /// Words after which a number in brackets is a citation.
 const CITING: [&str; 14] = [
@@ -29,9 +28,9 @@ const ANNOUNCING: [&str; 11] = [
     "is", "are", "be", "equals", "get", "gives", "makes", "leaves", "yields", "returns", "becomes",
 ];
 
-/// How surely a value is meant as the answer, and is not something like a `[1]` in a sentence.
+/// How likely a value is to be the answer, and not something like a `[1]` in a sentence.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum AnswerRank {
     /// Could be a citation or an index, so it is the answer only if nothing else is.
     Doubtful,
     Plain,
@@ -40,8 +39,12 @@ enum Rank {
 }
 
 /// The part of `text` that is meant as its JSON, well-formed or not.
+///
+/// Beyond the reasoning that the text starts with, it skips `<think>` tags anywhere outside a value.
+/// [`reasoning::take`] leaves those in the answer, but a draft between them must not pass a check.
 pub fn in_text(text: &str) -> &str {
-    let mut best: Option<(Rank, &str)> = None;
+    let text = reasoning::after_blocks(text);
+    let mut best: Option<(AnswerRank, &str)> = None;
     let mut after_reasoning = text;
     // While in a fence, the length of the text from its body on.
     let mut fence: Option<usize> = None;
@@ -60,8 +63,8 @@ pub fn in_text(text: &str) -> &str {
                 fence = Some(rest.len());
                 let body = rest.split(FENCE).next().filter(|body| is_json(body));
                 found = body.map(|body| match opens_value(body) {
-                    true => (Rank::Fenced, body),
-                    false => (Rank::Plain, body),
+                    true => (AnswerRank::Fenced, body),
+                    false => (AnswerRank::Plain, body),
                 });
                 rest = &rest[body.map_or(0, str::len)..];
             }
@@ -69,8 +72,8 @@ pub fn in_text(text: &str) -> &str {
             let value = &rest[..value_len(rest)];
             let (before, after) = (&text[..text.len() - rest.len()], &rest[value.len()..]);
             let rank = match value.contains('{') {
-                _ if fence == Some(rest.len()) => Some(Rank::Fenced),
-                true => Some(Rank::HasObject),
+                _ if fence == Some(rest.len()) => Some(AnswerRank::Fenced),
+                true => Some(AnswerRank::HasObject),
                 false => rank_of_list(before, value, after),
             };
             (found, rest) = (rank.map(|rank| (rank, value)), after);
@@ -88,11 +91,11 @@ pub fn in_text(text: &str) -> &str {
 }
 
 /// How surely a list in a sentence is the answer. `None` for a citation.
-fn rank_of_list(before: &str, list: &str, after: &str) -> Option<Rank> {
+fn rank_of_list(before: &str, list: &str, after: &str) -> Option<AnswerRank> {
     let is_attached = before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ']' || c == '.');
     let inside = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or_default();
     if !inside.starts_with(|c| matches!(c, '1'..='9')) || inside.contains(['"', '[']) {
-        return Some(if is_attached { Rank::Doubtful } else { Rank::Plain });
+        return Some(if is_attached { AnswerRank::Doubtful } else { AnswerRank::Plain });
     }
     let lead = before.trim_end_matches([' ', '*', '`']);
     let words = lead.trim_end_matches([':', '.']);
@@ -103,13 +106,13 @@ fn rank_of_list(before: &str, list: &str, after: &str) -> Option<Rank> {
     }
     if is_cited {
         // `Relevant documents: [3, 7]` answers a question about documents.
-        return lead.ends_with(':').then_some(Rank::Doubtful);
+        return lead.ends_with(':').then_some(AnswerRank::Doubtful);
     }
     let ends_line = after.trim_start_matches([' ', '*', '`', '.', '\r']).chars().next();
     let is_alone = (lead.is_empty() || lead.ends_with('\n')) && ends_line.is_none_or(|c| c == '\n');
     let is_announced = is_alone || announces_answer(before);
     let is_several = inside.contains(',') && is_json(list);
-    Some(if is_announced || is_several { Rank::Plain } else { Rank::Doubtful })
+    Some(if is_announced || is_several { AnswerRank::Plain } else { AnswerRank::Doubtful })
 }
 
 /// Whether `text` ends by introducing an answer, so that a `[2]` after it is no citation.
@@ -174,6 +177,7 @@ mod tests {
             "maybe ```json\n{\"n\":1}\n```</think>{\"n\":2}",
             "maybe {\"n\": </think> So: {\"n\":2}",
             "<think>{\"n</think>{\"n\":2}",
+            "[THINK]```json\n{\"n\":1}\n```[/THINK]{\"n\":2}",
         ] {
             assert_eq!(found(text), Some("{\"n\":2}"), "{text}");
         }

@@ -44,7 +44,7 @@ pub fn long_integers(json: &str) -> impl Iterator<Item = &str> {
 pub struct Verbatim(pub String);
 
 impl Verbatim {
-    /// The name under which a `RawValue` asks a deserializer for its text.
+    /// The newtype name by which a `RawValue` asks a deserializer for its text.
     pub const REQUEST: &str = "$serde_json::private::RawValue";
 }
 

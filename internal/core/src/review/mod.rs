@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Message;
 
-/// What a guard made of one message, kept where it objected or a verifier gave an opinion.
+/// A guard's review of one message. It is recorded only if the guard objected or a verifier gave an
+/// opinion.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Review {
@@ -23,7 +24,7 @@ pub struct Review {
     /// What the model was told instead. Empty if it was let through, or no retry was left.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nudge: Vec<Message>,
-    /// What the verifiers said, whatever came of it.
+    /// What the verifiers said, whether or not the guard acted on it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub opinions: Vec<Opinion>,
 }

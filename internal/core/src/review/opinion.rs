@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 pub struct Opinion {
     /// The verifier's name.
     pub verifier: String,
-    /// Its authority.
+    /// The verifier's mode.
     pub mode: Mode,
     /// Which of the message's calls, from 0; `None` for an answer.
     pub call: Option<usize>,
@@ -28,13 +28,13 @@ impl Opinion {
         Self { verifier, mode, call, finding, latency_us }
     }
 
-    /// What the verifier's mode makes of the finding.
+    /// The action that the finding leads to in the verifier's mode.
     pub fn action(&self) -> Action {
         self.finding.as_ref().map_or(Action::Record, |finding| self.mode.action(finding))
     }
 }
 
-/// What comes of a verifier's finding, weakest first.
+/// The action that a verifier's finding leads to, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
@@ -62,7 +62,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// What comes of a finding in this mode.
+    /// The action that a finding leads to in this mode.
     pub fn action(self, finding: &Finding) -> Action {
         let Some(Thresholds { advisory, enforce }) = finding.objects else { return Action::Allow };
         match self {
@@ -73,7 +73,7 @@ impl Mode {
     }
 }
 
-/// What a verifier makes of a call or an answer.
+/// A verifier's classification of a call or an answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// The likeliest label, such as `valid` or `tool_not_needed`.

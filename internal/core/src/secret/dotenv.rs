@@ -8,11 +8,11 @@ use std::{fs, path::Path};
 const FILES: &str = ".envrc .env .env.local .env.development .env.development.local \
     .env.production .env.production.local .env.test .env.test.local";
 
-/// Those in a folder and above it. The nearest come last.
+/// The variables in the files of a folder and its ancestors. The nearest come last.
 pub fn variables(folder: &Path) -> Vec<(String, String)> {
     let folders: Vec<_> = folder.ancestors().collect();
     let files = folders.iter().rev().flat_map(|it| FILES.split(' ').map(|name| it.join(name)));
-    // It may also be a virtual environment, or the pipe of a password manager.
+    // `.env` may also be a virtual environment's folder, or a password manager's pipe.
     let texts = files.filter(|file| file.is_file()).flat_map(fs::read);
     texts.flat_map(|text| parse(&String::from_utf8_lossy(&text))).collect()
 }
@@ -25,7 +25,8 @@ fn parse(text: &str) -> Vec<(String, String)> {
 /// The assignment on the first line. A quoted value may go on over the next ones.
 fn assignment(text: &str) -> Option<(String, String)> {
     let equals = text.lines().next()?.find('=')?;
-    // Before it may stand `export`, a byte order mark, or the `#` of a key that is still valid.
+    // The name may follow `export`, a byte order mark, or a `#`: a commented-out key may still be
+    // valid.
     let name = text[..equals].trim_end().rsplit([' ', '\t', '#', '\u{feff}']).next()?;
     let rest = text[equals + 1..].trim_start_matches([' ', '\t']);
     let quoted = ['"', '\''].into_iter().find_map(|quote| {

@@ -1,4 +1,4 @@
-//! Keeps keys out of all that is stored or shown.
+//! Keeps API keys and passwords out of all that is stored or shown.
 
 mod dotenv;
 mod pieces;
@@ -21,7 +21,7 @@ pub use variables::names_a_key;
 
 const MASK: &str = "[redacted]";
 
-/// A key. It does not print, and from the moment that it is made [`redact`] removes it from text.
+/// An API key. It does not print, and once it exists [`redact`] removes it from any text.
 #[derive(Clone)]
 pub struct Secret(Arc<str>);
 
@@ -49,10 +49,10 @@ impl fmt::Debug for Secret {
 
 /// `text` without any key. Pass all that is stored or shown through it.
 ///
-/// A key is a [`Secret`], the value of a variable with a name such as `OPENAI_API_KEY` or
-/// `PGPASSWORD`, or the password of a URL in any variable. Variables in a `.env` file count too.
-/// Any 12 characters of a key are removed, in either case, so it is also found in text that was
-/// clipped or escaped, and in base64.
+/// A key is one that was given to a builder, the value of a variable with a name such as
+/// `OPENAI_API_KEY` or `PGPASSWORD`, or the password of a URL in any variable. Variables in a
+/// `.env` file count too. Any 12 consecutive characters of a key are removed, in upper or lower
+/// case, so it is also found in text that was clipped or escaped, and in base64.
 ///
 /// Placeholders such as `ollama` or `anything` stay, since they are also ordinary words: values
 /// under 8 characters, and those under 12 that are all letters and underscores.
@@ -79,28 +79,28 @@ pub fn reread_variables() {
 
 /// The keys that the process knows.
 #[derive(Default)]
-struct Known {
+struct KnownKeys {
     keys: HashSet<String>,
     pieces: Pieces,
-    /// The variables that hold any, by name.
+    /// The values of the variables that hold a key, by name.
     variables: BTreeMap<String, String>,
 }
 
-static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
-    let mut known = Known::default();
+static KNOWN: LazyLock<RwLock<KnownKeys>> = LazyLock::new(|| {
+    let mut known = KnownKeys::default();
     known.read_variables();
     RwLock::new(known)
 });
 
-fn known() -> RwLockReadGuard<'static, Known> {
+fn known() -> RwLockReadGuard<'static, KnownKeys> {
     KNOWN.read().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn known_mut() -> RwLockWriteGuard<'static, Known> {
+fn known_mut() -> RwLockWriteGuard<'static, KnownKeys> {
     KNOWN.write().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Known {
+impl KnownKeys {
     fn read_variables(&mut self) {
         for (name, value) in variables::all() {
             let keys = variables::keys_in(&name, &value);
@@ -120,7 +120,7 @@ impl Known {
     fn replace<'t>(&self, text: &'t str, mask: impl Fn(&str) -> String) -> Cow<'t, str> {
         let (mut safe, mut copied) = (String::new(), 0);
         for Range { start, end } in self.pieces.find(text.as_bytes()) {
-            // Two characters can share their first or last bytes.
+            // A match may start or end inside a character, since different characters share bytes.
             let (start, end) = (text.ceil_char_boundary(start), text.floor_char_boundary(end));
             safe.extend([&text[copied..start], &mask(&text[start..end])]);
             copied = end;
@@ -142,7 +142,7 @@ fn spellings(key: &str) -> HashSet<String> {
         quoted[1..quoted.len() - 1].into(),
         utf8_percent_encode(key, NON_ALPHANUMERIC).to_string(),
     ];
-    // Base64 spells three bytes at a time, so what comes before a key gives it one of three forms.
+    // Base64 encodes three bytes at a time, so a key has one of three forms, by its offset.
     let encoded = (0..3).map(|skipped| {
         let bytes = &key.as_bytes()[skipped..];
         let mut encoded = BASE64_STANDARD_NO_PAD.encode(bytes);

@@ -1,7 +1,7 @@
 //! Finds pieces of keys in text.
 //!
 //! Every journal line passes through here, often in a debug build. So the text is only sampled: a
-//! few bytes at steps so short that no piece fits between two samples.
+//! few bytes are hashed at intervals so short that every piece contains a sample.
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
@@ -13,13 +13,13 @@ const SAMPLE: usize = 4;
 const STEP: usize = SHORTEST - SAMPLE + 1;
 
 /// A key, and a position in it.
-type Place = (Arc<[u8]>, usize);
+type KeyPosition = (Arc<[u8]>, usize);
 
 #[derive(Default)]
 pub struct Pieces {
     /// Where the keys have a sample with each hash.
-    places: HashMap<u16, Vec<Place>>,
-    /// Whether `places` has each hash, which is much quicker to ask.
+    places: HashMap<u16, Vec<KeyPosition>>,
+    /// Whether `places` has each hash, as a table that is much quicker to look up.
     has_hash: Vec<bool>,
 }
 
@@ -39,7 +39,7 @@ impl Pieces {
         }
     }
 
-    /// Where `text` has pieces, in order. Those that touch are one.
+    /// The ranges of `text` that are pieces of a key, in order. Adjacent ones are merged.
     pub fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
         if self.places.is_empty() {
             return Vec::new();
@@ -69,7 +69,7 @@ impl Pieces {
     }
 }
 
-/// It is the same for upper and lower case.
+/// Hashes the sample at `at`, ignoring case.
 fn hash_sample(bytes: &[u8], at: usize) -> u16 {
     let sample = (bytes[at] as u64) << 24
         | (bytes[at + 1] as u64) << 16
@@ -78,8 +78,9 @@ fn hash_sample(bytes: &[u8], at: usize) -> u16 {
     (((sample | 0x2020_2020) * 0x9e37_79b1) >> 24) as u16
 }
 
-/// All that the text around `at` shares with the key around its position, if that is a leak.
-fn piece_at(text: &[u8], at: usize, (key, position): &Place) -> Option<Range<usize>> {
+/// The range around `at` that matches the key around its position, if it is long enough to be a
+/// leak.
+fn piece_at(text: &[u8], at: usize, (key, position): &KeyPosition) -> Option<Range<usize>> {
     let same = |(a, b): &(&u8, &u8)| a.eq_ignore_ascii_case(b);
     let before =
         text[..at].iter().rev().zip(key[..*position].iter().rev()).take_while(same).count();

@@ -1,14 +1,14 @@
 //! Redaction that can be undone, so that a stored reply scores as the live one did.
 //!
-//! What came from a variable is replaced by where it stands there: `[redacted $NAME]` for the whole
-//! value, and `[redacted $NAME 3..20]` for those bytes of it.
+//! A key from a variable is replaced by a reference to it: `[redacted $NAME]` for the whole value,
+//! and `[redacted $NAME 3..20]` for those bytes of it.
 
 use std::{borrow::Cow, convert::Infallible};
 
-use super::{Known, holds_key, known, pieces::PIECE};
+use super::{KnownKeys, holds_key, known, pieces::PIECE};
 
 const REFERENCE: &str = "[redacted $";
-/// Stands for what no variable holds.
+/// Replaces a key that no variable holds, and that so can't be restored.
 const LOST: &str = "[redacted key]";
 
 /// `json` with the same structure, and without keys in its strings and long numbers.
@@ -20,7 +20,7 @@ pub fn redact_json(json: &str) -> Cow<'_, str> {
     let Ok(safe) = rewrite(json, |scalar| {
         Ok::<_, Infallible>(match scalar {
             Scalar::Text(text) => Some(known.replace(text, |key| known.refer_to(key)).into()),
-            // A shorter one would be some count or time by chance.
+            // A shorter match in a number is likely to be a count or a time, by chance.
             Scalar::Number(digits) => {
                 let found = known.pieces.find(digits.as_bytes());
                 found.iter().any(|key| key.len() >= PIECE).then(|| LOST.into())
@@ -45,7 +45,7 @@ pub fn restore_json(json: &str) -> Result<Cow<'_, str>, String> {
     restored.map(Cow::Owned)
 }
 
-impl Known {
+impl KnownKeys {
     fn refer_to(&self, key: &str) -> String {
         let holders = self.variables.iter().filter(|(name, _)| !name.contains([' ', ']']));
         let holders =
@@ -80,8 +80,8 @@ enum Scalar<'a> {
     Number(&'a str),
 }
 
-/// Puts a string in the place of each scalar or field name for which `change` gives one. It works
-/// on the text, as a parsed value would lose the order of fields and the digits of long numbers.
+/// Replaces each scalar or field name for which `change` gives a string. It works on the text, as a
+/// parsed value would lose the order of fields and the digits of long numbers.
 fn rewrite<E>(
     mut json: &str,
     change: impl Fn(Scalar<'_>) -> Result<Option<String>, E>,

@@ -27,6 +27,7 @@ pub fn keys_in(name: &str, value: &str) -> Vec<String> {
     keys
 }
 
+/// Whether the name of a variable or header suggests that its value is a key.
 pub fn names_a_key(variable: &str) -> bool {
     const WORDS: [&str; 6] = ["KEY", "KEYS", "PASS", "PAT", "PWD", "CREDENTIALS"];
     /// Also at the end of a word, as in `PGPASSWORD`.
@@ -60,7 +61,7 @@ fn labelled_in(value: &str) -> impl Iterator<Item = &str> {
     pairs.filter(move |(label, key)| looks_random(key) && is_label(label)).map(|(_, key)| key)
 }
 
-/// For places where ordinary words stand as well as keys.
+/// Whether a word looks like a key, for places where ordinary words stand as well.
 fn looks_random(text: &str) -> bool {
     text.len() >= 16 && text.contains(|c: char| c.is_ascii_digit())
 }
@@ -74,7 +75,7 @@ fn passwords_in(value: &str) -> Vec<String> {
         let is_token = looks_random(login) && !login.contains('/');
         login.split_once(':').or(is_token.then_some(("", login)))
     });
-    // Before a slash stand a host and its port, and the `@` is in the path.
+    // If a slash comes before the `@`, this is `host:port/path` and no login.
     for (_, password) in logins.filter(|(user, _)| !user.contains('/')) {
         if password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok()) {
             continue;

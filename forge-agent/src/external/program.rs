@@ -1,0 +1,139 @@
+use std::{
+    ffi::OsString,
+    fmt, io,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use forge_harness_core::{package, redact};
+
+use super::environment::{confine_git, raise_open_file_limit, spec_file};
+use crate::{
+    Turn,
+    calls::Scope,
+    proxy::{ProxySettings, ProxyUrl},
+};
+
+/// How a child is started.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Program {
+    path: PathBuf,
+    pub arguments: Vec<OsString>,
+    pub variables: Vec<(OsString, OsString)>,
+    pub folder: PathBuf,
+    pub proxied: bool,
+}
+
+impl Program {
+    pub fn new(path: PathBuf) -> Self {
+        raise_open_file_limit();
+        let (arguments, variables, folder) = Default::default();
+        Self { path, arguments, variables, folder, proxied: true }
+    }
+
+    /// A new URL at the proxy, unless the agent goes without it.
+    pub fn proxy_url(&self) -> crate::Result<Option<ProxyUrl>> {
+        self.proxied.then(ProxyUrl::new).transpose()
+    }
+
+    pub fn command(
+        &self,
+        turn: &Turn,
+        proxy_url: Option<ProxyUrl>,
+        proxy: &ProxySettings,
+        scope: &Scope,
+    ) -> io::Result<Command> {
+        let is_name = self.path.parent() == Some(Path::new(""));
+        let mut command =
+            Command::new(if is_name { self.path.clone() } else { package::path(&self.path) });
+        command.args(&self.arguments).current_dir(package::path(&self.folder.join(".")));
+        // On a pipe Python buffers its output, and on Windows encodes it in a legacy code page.
+        command.env("PYTHONUNBUFFERED", "1").env("PYTHONIOENCODING", "utf-8");
+        match &turn.spec {
+            Some(spec) => command.env("FORGE_SPEC", spec_file(spec, scope)?),
+            None => command.env_remove("FORGE_SPEC"),
+        };
+        confine_git(&mut command, turn);
+        if let Some(proxy_url) = proxy_url {
+            proxy_url.configure_child(&mut command, &proxy.upstream, scope);
+        }
+        command.envs(self.variables.iter().cloned());
+        Ok(command)
+    }
+}
+
+/// The program and the start of its arguments, in backticks.
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut line = self.path.clone().into_os_string();
+        self.arguments
+            .iter()
+            .for_each(|argument| line.extend([" ".as_ref(), argument.as_os_str()]));
+        let line = line.to_string_lossy();
+        write!(f, "`{:.120}`", redact(&line).lines().next().unwrap_or_default().trim_end())
+    }
+}
+
+/// Leaves out the variables, which may hold keys.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The builder methods of an agent with the fields `program` and `proxy`.
+macro_rules! builder {
+    () => {
+        /// Adds an argument. No shell reads it.
+        pub fn arg(self, argument: impl Into<std::ffi::OsString>) -> Self {
+            self.args([argument])
+        }
+
+        /// Adds arguments.
+        pub fn args(mut self, all: impl IntoIterator<Item: Into<std::ffi::OsString>>) -> Self {
+            self.program.arguments.extend(all.into_iter().map(Into::into));
+            self
+        }
+
+        /// Sets a variable, over any other of that name. If it is named like a key, its value is
+        /// redacted like one.
+        pub fn env(mut self, name: &str, value: impl Into<std::ffi::OsString>) -> Self {
+            let value = value.into();
+            if forge_harness_core::secret::names_a_key(name) {
+                forge_harness_core::Secret::new(&value.to_string_lossy());
+            }
+            if crate::tls::AUTHORITY_VARIABLES.contains(&name) {
+                self.proxy.authorities.push(forge_harness_core::package::path(value.as_ref()));
+            }
+            self.program.variables.push((name.into(), value));
+            self
+        }
+
+        /// Sets the folder that it runs in, in place of the package folder.
+        pub fn current_dir(mut self, folder: impl Into<std::path::PathBuf>) -> Self {
+            self.program.folder = folder.into();
+            self
+        }
+
+        /// Sets where the proxy sends its model calls.
+        pub fn upstream(mut self, upstream: impl Into<crate::proxy::Upstream>) -> Self {
+            self.proxy.upstream = upstream.into();
+            self
+        }
+
+        /// Has the proxy enforce a guard, or [`Rules`](crate::rules::Rules), on its model.
+        pub fn guard(mut self, guard: impl Into<crate::rules::Guard>) -> Self {
+            self.proxy.guard = Some(guard.into());
+            self
+        }
+
+        /// Gives it the real keys and base URLs. Its model calls are then not recorded, cached,
+        /// retried, guarded or counted against the budget.
+        pub fn without_proxy(mut self) -> Self {
+            self.program.proxied = false;
+            self
+        }
+    };
+}
+
+pub(super) use builder;

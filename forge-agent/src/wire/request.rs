@@ -1,0 +1,296 @@
+use std::{collections::HashSet, fmt, time::Instant};
+
+use bytes::Bytes;
+use forge_harness_core::{ModelCall, lock};
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    Completion, Endpoint, Listener, ModelResponse, Protocol, Route, StreamUpdate, Token,
+    adjust::{self, Adjustment},
+    cache::CacheEntry,
+    list_price, retry_wait, transport,
+};
+use crate::{
+    ProviderError, ProviderErrorKind as Kind,
+    calls::{Price, RetrySettings, Scope},
+    runtime::within,
+};
+
+/// A call to a model, ready to go.
+#[derive(Clone)]
+pub struct ModelRequest {
+    /// The format of the body.
+    pub protocol: Protocol,
+    /// Where it goes.
+    pub endpoint: Endpoint,
+    /// The JSON, which is sent as it is.
+    pub body: Bytes,
+    /// The model that the body names.
+    pub model: String,
+    /// Its price, in place of the run's.
+    pub price: Option<Price>,
+    /// Its retry settings, in place of the run's.
+    pub retry: Option<RetrySettings>,
+    /// The adjustments that may be made. They touch only fields that this crate wrote.
+    pub(crate) adjustable: &'static [Adjustment],
+    /// Whether the caller may recover from a refused prompt, which then is not recorded as the
+    /// scope's error.
+    pub(crate) caller_may_recover: bool,
+    /// Why it can't be sent, such as a missing key. The cache may still answer it.
+    pub(crate) unusable: Option<ProviderError>,
+}
+
+impl ModelRequest {
+    /// A request with that JSON body.
+    pub fn new(protocol: Protocol, endpoint: Endpoint, body: impl Into<Bytes>) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Named {
+            model: String,
+        }
+
+        let body = body.into();
+        let Named { model } = serde_json::from_slice(&body).unwrap_or_default();
+        Self {
+            protocol,
+            endpoint,
+            body,
+            model,
+            price: None,
+            retry: None,
+            adjustable: &[],
+            caller_may_recover: false,
+            unusable: None,
+        }
+    }
+
+    /// Gets the reply from the cache or the server, and records the call or its error in `scope`.
+    pub async fn send(
+        &self,
+        scope: &Scope,
+        listener: &mut Listener<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
+        let mut response = self.conclude(self.attempt(scope, listener).await, scope)?;
+        response.filter.take().map_or(Ok(response), Err)
+    }
+
+    /// Gets the reply, and records nothing yet.
+    pub(crate) async fn attempt(
+        &self,
+        scope: &Scope,
+        listener: &mut Listener<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
+        let cache_entry = CacheEntry::new(self.protocol, &self.endpoint, &self.body, scope);
+        let answered = self.answer(scope, cache_entry.as_ref(), listener).await;
+        let mut response =
+            answered.inspect_err(|_| cache_entry.iter().for_each(CacheEntry::release))?;
+        response.completion.cache_entry = cache_entry;
+        Ok(response)
+    }
+
+    /// Records the result of an [attempt](Self::attempt) in the scope.
+    pub(crate) fn conclude(
+        &self,
+        mut answered: Result<ModelResponse, ProviderError>,
+        scope: &Scope,
+    ) -> Result<ModelResponse, ProviderError> {
+        match &mut answered {
+            Ok(response) => self.record(response, scope),
+            Err(error) => {
+                if error.kind() == Kind::Generation {
+                    // It was paid for, though the server does not say how much.
+                    let mut call = ModelCall::default();
+                    call.model.clone_from(&self.model);
+                    scope.record_call(call, None);
+                }
+                tracing::warn!(%error, "model call failed");
+                if !(self.caller_may_recover && error.kind().is_of_prompt()) {
+                    scope.record_error(error);
+                }
+            }
+        }
+        answered
+    }
+
+    async fn answer(
+        &self,
+        scope: &Scope,
+        cache_entry: Option<&CacheEntry>,
+        listener: &mut Listener<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
+        check_running(scope)?;
+        if let Some((call, body)) = cache_entry.map(CacheEntry::load).transpose()?.flatten() {
+            let mut response = ModelResponse::cached(self.protocol, call, &body, listener)?;
+            self.set_cost(&mut response.completion, scope);
+            return Ok(response);
+        }
+        if cache_entry.is_some_and(CacheEntry::is_replay) {
+            let message = "the call is not in the cache, and `FORGE_CACHE=replay` sends none; record it with `FORGE_CACHE=all`";
+            return Err(ProviderError::new(Kind::Cache, message).at(self));
+        }
+        self.unusable.clone().map_or(Ok(()), Err)?;
+        scope.run().admit(!self.endpoint.is_loopback())?;
+        list_price::prepare(&self.endpoint, &self.model);
+        let mut response = self.fetch(scope, listener).await?;
+        self.set_cost(&mut response.completion, scope);
+        self.warn_of_dropped_input(&mut response.completion.call);
+        let ModelResponse { body, completion, .. } = &response;
+        cache_entry.inspect(|it| it.store(body, &completion.message(), &completion.call));
+        Ok(response)
+    }
+
+    /// Sends the request, with adjustments and retries, until it succeeds or may not be retried.
+    async fn fetch(
+        &self,
+        scope: &Scope,
+        listener: &mut Listener<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
+        let run = scope.run();
+        let route = Route::of(run, self.to_string());
+        let retry = scope.retry(self.retry);
+        let mut adjustments = lock(&route.adjustments).clone();
+        let mut retries = 0;
+        loop {
+            let permit = match route.limiter.unlimited() {
+                Some(permit) => permit,
+                None => {
+                    let _waiting = scope.clock().wait(Instant::now());
+                    route.limiter.queue().await
+                }
+            };
+            check_running(scope)?;
+            let chosen = self.adjustable.iter().copied().filter(|it| adjustments.contains(it));
+            let (body, notes) = match adjust::apply(&self.body, chosen) {
+                Some((body, notes)) => (Bytes::from(body), notes),
+                None => (self.body.clone(), Vec::new()),
+            };
+            let (started, mut heard) = (Instant::now(), false);
+            let mut listen = |progress: StreamUpdate<'_>| {
+                heard = true;
+                listener(progress);
+            };
+            let sent =
+                transport::exchange(self.protocol, &self.endpoint, body.clone(), &mut listen);
+            let error = match sent.await {
+                Ok(mut response) => {
+                    permit.succeeded();
+                    lock(&route.adjustments).extend(adjustments);
+                    let call = &mut response.completion.call;
+                    call.latency = started.elapsed();
+                    call.warnings.extend(notes.into_iter().map(String::from));
+                    return Ok(response);
+                }
+                Err(error) if error.kind() == Kind::Filtered => {
+                    return Ok(ModelResponse::filtered(error));
+                }
+                Err(error) => error,
+            };
+            if error.kind() == Kind::RateLimit {
+                permit.throttled()
+            } else {
+                drop(permit)
+            }
+
+            let mut untried = self.adjustable.iter().filter(|it| !adjustments.contains(it));
+            let further = untried.find(|it| it.answers(&error, &body));
+            if further.is_none() && (!error.kind().is_retryable() || retries == retry.times) {
+                return Err(match retries {
+                    0 => error.at(self),
+                    _ => error.at(format_args!("{self}, after {} requests", retries + 1)),
+                });
+            }
+            // Neither the failed request nor the wait counts as the agent's latency.
+            let _waiting = scope.clock().wait(started);
+            if heard {
+                listener(StreamUpdate::Token(Token::Restart));
+            }
+            if let Some(further) = further {
+                adjustments.insert(*further);
+                continue;
+            }
+            let wait = retry_wait::before(retries, error.retry_after(), retry);
+            tracing::info!(%error, ?wait, "retrying model call");
+            within(wait, run.stopped()).await;
+            retries += 1;
+        }
+    }
+
+    /// Sets the cost to the provider's own figure, else by the user's price, else by the list
+    /// price. Without any of them it stays unknown.
+    fn set_cost(&self, Completion { call, tokens, .. }: &mut Completion, scope: &Scope) {
+        if let (None, Some(tokens)) = (call.cost, *tokens) {
+            let prices = &scope.run().settings().prices;
+            let set = || [&self.model, &call.model].into_iter().find_map(|name| prices.get(name));
+            call.cost =
+                self.price.as_ref().or_else(set).map(|price| tokens.cost(*price)).or_else(|| {
+                    // The reply's name comes first, as the request's may be an alias or a
+                    // deployment.
+                    let mut names = [&call.model, &self.model].into_iter();
+                    names.find_map(|name| list_price::cost(&self.endpoint, name, tokens, scope))
+                });
+        }
+        if call.model.is_empty() {
+            call.model.clone_from(&self.model);
+        }
+    }
+
+    /// Ollama silently cuts a long prompt. Text has about four bytes a token, so over eight is
+    /// suspect, unless attachments make up the bulk.
+    fn warn_of_dropped_input(&self, call: &mut ModelCall) {
+        let bytes = self.body.len() as u64;
+        if let Some(usage) = call.usage
+            && self.protocol == Protocol::Chat
+            && bytes > 8000
+            && (1..bytes / 8).contains(&usage.input)
+            && !String::from_utf8_lossy(&self.body).contains("base64")
+        {
+            call.warnings.push(format!(
+                "the server probably dropped input: it read only {} tokens of a long prompt; raise its context size",
+                usage.input
+            ));
+        }
+    }
+
+    fn record(&self, ModelResponse { completion, filter, .. }: &mut ModelResponse, scope: &Scope) {
+        // Missing and duplicate ids are derived from the request, so that a replay gets the same
+        // ones.
+        let mut ids = HashSet::new();
+        for (number, call) in completion.tool_calls.iter_mut().enumerate() {
+            if call.id.is_empty() || !ids.insert(call.id.clone()) {
+                call.id = format!("call_{:08x}_{number}", xxh3_64(&self.body) >> 32);
+            }
+        }
+        let ModelCall { model, usage, cost, latency, cached, warnings, .. } = &completion.call;
+        for warning in warnings {
+            tracing::warn!(model, warning);
+            scope.run().warn(&format!("{self}: {warning}"));
+        }
+        tracing::debug!(model, ?usage, ?cost, ?latency, cached, "model call");
+        if completion.call.refusal.is_some() {
+            scope.run().warn(&format!(
+                "{self}: the provider refused some calls; `refused()` checks for that"
+            ));
+        }
+        let speaks = !matches!(self.protocol, Protocol::Compaction | Protocol::Embeddings);
+        let message = (speaks && filter.is_none()).then(|| completion.message());
+        scope.record_call(completion.call.clone(), message);
+        scope.run().require_countable(&completion.call);
+    }
+}
+
+fn check_running(scope: &Scope) -> Result<(), ProviderError> {
+    scope.run().fatal().cloned().map_or(Ok(()), Err)
+}
+
+/// The model and its address.
+impl fmt::Display for ModelRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}", self.model, self.endpoint)
+    }
+}
+
+impl fmt::Debug for ModelRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Request({self})")
+    }
+}
