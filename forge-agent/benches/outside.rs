@@ -68,7 +68,7 @@ async fn calls() -> Result<()> {
         let body = json!({"model": "mock", "stream": stream, "messages": messages}).to_string();
         for (way, url) in [("direct", mock.url()), ("proxied", proxy.url())] {
             let endpoint = Endpoint::new(&url)?.header("authorization", "Bearer bench")?;
-            let request = ModelRequest::new(Protocol::Chat, endpoint, body.clone());
+            let request = ModelRequest::new(Protocol::Chat, endpoint, "mock", body.clone());
             time(&format!("{name}, {way}"), async || {
                 let scope = forge_harness_agent::calls::Scope::current();
                 Ok(request.send(&scope, &mut |_| {}).await.map(drop)?)

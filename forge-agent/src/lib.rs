@@ -62,12 +62,10 @@ mod llm;
 pub mod mock;
 #[cfg(feature = "http")]
 mod model;
-
 mod provider_error;
 #[cfg(feature = "proxy")]
 pub mod proxy;
 mod raw_object;
-
 mod recorded;
 #[cfg(all(feature = "http", feature = "json-schema"))]
 mod repair;

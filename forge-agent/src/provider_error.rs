@@ -67,13 +67,13 @@ impl ProviderErrorKind {
     }
 
     /// Whether a call that ends in it stops all further calls of the run.
-    pub fn is_fatal(self) -> bool {
+    pub(crate) fn is_fatal(self) -> bool {
         use ProviderErrorKind::*;
         matches!(self, Unreachable | Auth | Quota | NotFound | Setup | Budget | Cache)
     }
 
     /// Whether the server refused only this prompt, so that another may work.
-    pub fn is_of_prompt(self) -> bool {
+    pub(crate) fn is_of_prompt(self) -> bool {
         matches!(self, Self::TooLong | Self::BadRequest | Self::Filtered)
     }
 }

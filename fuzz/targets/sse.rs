@@ -16,8 +16,8 @@ struct Read {
 
 fn read<'a>(protocol: Protocol, chunks: impl IntoIterator<Item = &'a [u8]>) -> Read {
     let (mut decoder, mut events) = (Decoder::new(protocol), Vec::new());
-    let mut listener = |progress: StreamUpdate<'_>| {
-        if let StreamUpdate::Event(event) = progress {
+    let mut listener = |update: StreamUpdate<'_>| {
+        if let StreamUpdate::Event(event) = update {
             events.push(event.clone());
         }
     };

@@ -6,7 +6,7 @@ use crate::ProviderError;
 
 /// What the model calls of one scope have left behind.
 #[derive(Default)]
-pub(super) struct CallLog {
+pub(crate) struct CallLog {
     pub transcript: Transcript,
     /// The first provider error that ended a call.
     pub error: Option<ProviderError>,

@@ -18,20 +18,20 @@ use crate::ProviderError;
 #[derive(Clone, Debug)]
 pub struct RunContext(Arc<RunContextState>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct RunContextState {
     settings: CallSettings,
     lifetime: Lifetime,
     spend: Mutex<Spend>,
     expected: AtomicU64,
     stop: SetOnce<ProviderError>,
-
     warnings: Mutex<BTreeSet<String>>,
     resources: Resources,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Lifetime {
+    #[default]
     Run,
     /// An app in production, which no budget or earlier error may stop.
     Process,
@@ -41,7 +41,7 @@ impl RunContext {
     /// A run that has spent nothing. It touches no file until a call is made.
     pub fn new(mut settings: CallSettings) -> Self {
         settings.cache.dir = package::path(&settings.cache.dir);
-        Self::with_lifetime(Lifetime::Run, settings)
+        Self(Arc::new(RunContextState { settings, ..Default::default() }))
     }
 
     /// The context of calls outside any scope. It has no cache and no budget, and never stops.
@@ -50,22 +50,10 @@ impl RunContext {
             let mut settings = CallSettings::default();
             settings.cache.mode = CacheMode::Off;
             settings.budget.calls = Some(u64::MAX);
-            RunContext::with_lifetime(Lifetime::Process, settings)
+            let lifetime = Lifetime::Process;
+            RunContext(Arc::new(RunContextState { settings, lifetime, ..Default::default() }))
         });
         &RUN
-    }
-
-    fn with_lifetime(lifetime: Lifetime, settings: CallSettings) -> Self {
-        Self(Arc::new(RunContextState {
-            settings,
-            lifetime,
-            spend: Mutex::default(),
-            expected: AtomicU64::new(0),
-            stop: SetOnce::new(),
-
-            warnings: Mutex::default(),
-            resources: Resources::default(),
-        }))
     }
 
     /// The run's settings.

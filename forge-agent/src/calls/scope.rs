@@ -1,14 +1,14 @@
 use std::{
     fmt, fs, io, mem,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
     time::Duration,
 };
 
-use forge_harness_core::{Message, ModelCall, Transcript, lock, package, review::Review};
+use forge_harness_core::{Message, ModelCall, Transcript, lock, package};
 
 use super::{
-    CacheMode, CacheOwner, RetrySettings, RunContext, Stopwatch,
+    CacheMode, CacheOwner, RunContext, Stopwatch,
     clock::LatencyClock,
     log::{CallLog, TranscriptMark},
     resources::Resources,
@@ -49,12 +49,11 @@ struct ScopeState {
     trial: u32,
     purpose: CallPurpose,
     spec: Option<Spec>,
-    cache_owner: Option<Arc<CacheOwner>>,
+    owner: Option<Arc<CacheOwner>>,
     /// Multiplies the number of requests that a call may make.
     attempts: u32,
     clock: Arc<LatencyClock>,
     log: Arc<Mutex<CallLog>>,
-
     resources: OnceLock<Arc<Resources>>,
 }
 
@@ -88,13 +87,13 @@ impl Scope {
     /// The scope of a case's trial with that number, which is part of the cache's key.
     pub fn new(run: &RunContext, trial: u32, purpose: CallPurpose) -> Self {
         let (clock, log, resources) = Default::default();
-        let (run, spec, cache_owner, attempts) = (run.clone(), None, None, 1);
+        let (run, spec, owner, attempts) = (run.clone(), None, None, 1);
         Self(Arc::new(ScopeState {
             run,
             trial,
             purpose,
             spec,
-            cache_owner,
+            owner,
             attempts,
             clock,
             log,
@@ -110,8 +109,8 @@ impl Scope {
 
     /// Sets the run that the cache records as having paid for these calls.
     #[must_use]
-    pub fn paid_by(mut self, cache_owner: Arc<CacheOwner>) -> Self {
-        Arc::make_mut(&mut self.0).cache_owner = Some(cache_owner);
+    pub fn paid_by(mut self, owner: Arc<CacheOwner>) -> Self {
+        Arc::make_mut(&mut self.0).owner = Some(owner);
         self
     }
 
@@ -155,19 +154,19 @@ impl Scope {
     /// The first provider error that ended a call, even if the caller ignored it. The model's own
     /// faults are not among them.
     pub fn error(&self) -> Option<ProviderError> {
-        let log = lock(&self.0.log);
+        let log = self.log();
         log.error.clone().or_else(|| log.prompt_error.clone())
     }
 
     /// Takes the calls recorded so far, with the model's messages (its final answer too) and the
     /// tools' outputs. The latency is left at zero.
     pub fn take_transcript(&self) -> Transcript {
-        mem::take(&mut lock(&self.0.log).transcript)
+        mem::take(&mut self.log().transcript)
     }
 
     /// Deletes a judge's replies from the cache. It does so only in the cache mode `auto`.
     pub fn discard_cached(&self) {
-        for file in mem::take(&mut lock(&self.0.log).cache_files) {
+        for file in mem::take(&mut self.log().cache_files) {
             // Another run may have been quicker.
             let _ = fs::remove_file(file);
         }
@@ -186,27 +185,26 @@ impl Scope {
         self
     }
 
-    /// The trial's number.
     pub(crate) fn trial(&self) -> u32 {
         self.0.trial
     }
 
     /// Adds a message that no model wrote, such as a tool's output.
     pub(crate) fn record(&self, message: Message) {
-        lock(&self.0.log).transcript.messages.push(message);
+        self.log().transcript.messages.push(message);
     }
 
-    pub(crate) fn record_review(&self, review: Review) {
-        lock(&self.0.log).add_review(review);
+    pub(crate) fn log(&self) -> MutexGuard<'_, CallLog> {
+        lock(&self.0.log)
     }
 
     pub(crate) fn mark(&self) -> TranscriptMark {
-        lock(&self.0.log).mark()
+        self.log().mark()
     }
 
     /// A copy of what was recorded after `mark`.
     pub(crate) fn transcript_since(&self, mark: TranscriptMark) -> Transcript {
-        lock(&self.0.log).since(mark)
+        self.log().since(mark)
     }
 
     /// A handle that one of the scope's own resources can hold, without making a reference cycle.
@@ -223,25 +221,20 @@ impl Scope {
     }
 
     pub(crate) fn cache_owner(&self) -> Option<&CacheOwner> {
-        self.0.cache_owner.as_deref()
+        self.0.owner.as_deref()
     }
 
     /// Notes a call's cache file for [`discard_cached`](Self::discard_cached).
     pub(crate) fn note_cache_file(&self, file: impl FnOnce() -> PathBuf) {
-        if (self.0.purpose, self.0.run.settings().cache.mode)
-            == (CallPurpose::Judge, CacheMode::Auto)
-        {
-            lock(&self.0.log).cache_files.push(file());
+        let mode = self.0.run.settings().cache.mode;
+        if self.0.purpose == CallPurpose::Judge && mode == CacheMode::Auto {
+            self.log().cache_files.push(file());
         }
     }
 
-    /// How a call is retried, given its client's own setting.
-    pub(crate) fn retry(&self, own: Option<RetrySettings>) -> RetrySettings {
-        let retry = own.unwrap_or(self.0.run.settings().retry);
-        RetrySettings {
-            times: retry.times.saturating_add(1).saturating_mul(self.0.attempts) - 1,
-            ..retry
-        }
+    /// How often a call is retried, if its settings allow `times` in one attempt at the trial.
+    pub(crate) fn retries(&self, times: u32) -> u32 {
+        times.saturating_add(1).saturating_mul(self.0.attempts) - 1
     }
 
     pub(crate) fn may_serve_cached(&self) -> bool {
@@ -263,18 +256,14 @@ impl Scope {
         if call.cached {
             self.0.clock.replay(call.latency);
         }
-        let transcript = &mut lock(&self.0.log).transcript;
+        let transcript = &mut self.log().transcript;
         transcript.calls.push(call);
         transcript.messages.extend(message);
     }
 
-    pub(crate) fn set_prompt_error(&self, error: Option<ProviderError>) {
-        lock(&self.0.log).prompt_error = error;
-    }
-
     pub(crate) fn record_error(&self, error: &ProviderError) {
         if error.kind() != ProviderErrorKind::Generation {
-            lock(&self.0.log).error.get_or_insert_with(|| error.clone());
+            self.log().error.get_or_insert_with(|| error.clone());
         }
         if error.kind().is_fatal() {
             self.0.run.stop(error.clone());
@@ -283,14 +272,14 @@ impl Scope {
 
     /// Counts a request, and returns how many equal ones came before it.
     pub(crate) fn repeat(&self, request: u128) -> u32 {
-        let mut log = lock(&self.counting().0.log);
+        let mut log = self.counting().log();
         let count = log.repeats.entry(request).or_default();
         mem::replace(count, *count + 1)
     }
 
     /// Gives the number of a failed request to the next equal one.
     pub(crate) fn release_repeat(&self, request: u128, repeat: u32) {
-        if let Some(count) = lock(&self.counting().0.log).repeats.get_mut(&request)
+        if let Some(count) = self.counting().log().repeats.get_mut(&request)
             && *count == repeat + 1
         {
             *count = repeat;

@@ -1,9 +1,6 @@
-use std::{collections::BTreeMap, path::PathBuf, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{Error, IntoDeserializer, value},
-};
+use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{Budget, Price};
 
@@ -57,14 +54,6 @@ pub enum CacheMode {
     Replay,
     /// None, and nothing is stored.
     Off,
-}
-
-impl FromStr for CacheMode {
-    type Err = value::Error;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(text.into_deserializer())
-    }
 }
 
 /// How a call is retried after a rate limit, a server error or a broken connection.

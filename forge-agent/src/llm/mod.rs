@@ -127,7 +127,10 @@ impl LlmAgent {
 
             if calls.is_empty() {
                 reply.transcript.messages.extend(completion.reasoning.map(Message::thought));
-                reply.transcript.reviews = guarded.map(|it| it.into_reviews()).unwrap_or_default();
+                reply
+                    .transcript
+                    .reviews
+                    .extend(guarded.iter().flat_map(|it| it.reviews()).cloned());
                 reply.text = completion.text;
                 return Ok(reply);
             }

@@ -34,12 +34,12 @@ impl Model {
         on_token: Option<&mut OnToken<'_>>,
     ) -> Result<Completion> {
         let (scope, mut stream) = (Scope::current(), on_token.map(AnswerStream::new));
-        let request = self.blank_request(Protocol::Chat, self.name.clone(), &scope)?;
+        let request = self.blank_request(Protocol::Chat, &self.name, &scope)?;
         let scope = if request.endpoint.is_own_proxy() { scope.for_call_to_proxy() } else { scope };
         let mut call =
             PendingCall { model: self, prompt, stream: stream.is_some(), scope, request };
-        let listener: &mut Listener = &mut |progress| {
-            if let (StreamUpdate::Token(token), Some(stream)) = (progress, &mut stream) {
+        let listener: &mut Listener = &mut |update| {
+            if let (StreamUpdate::Token(token), Some(stream)) = (update, &mut stream) {
                 stream.push(token);
             }
         };

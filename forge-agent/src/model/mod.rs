@@ -187,19 +187,18 @@ impl Model {
     pub(crate) fn blank_request(
         &self,
         protocol: Protocol,
-        model: String,
+        model: &str,
         scope: &Scope,
     ) -> Result<ModelRequest, ProviderError> {
-        let endpoint = self.endpoint(&model).inspect_err(|error| scope.record_error(error))?;
+        let endpoint = self.endpoint(model).inspect_err(|error| scope.record_error(error))?;
         let usual = scope.run().settings().retry;
         let (times, backoff) =
             (self.retries.unwrap_or(usual.times), self.backoff.unwrap_or(usual.backoff));
         Ok(ModelRequest {
-            model,
             price: self.price,
             retry: Some(RetrySettings { times, backoff, ..usual }),
             unusable: self.connection.check_key(&endpoint).err(),
-            ..ModelRequest::new(protocol, endpoint, "")
+            ..ModelRequest::new(protocol, endpoint, model, "")
         })
     }
 }

@@ -31,7 +31,7 @@ impl<'a> GuardedRequest<'a> {
         let offered: Vec<Value> = call.get("tools").unwrap_or_default();
         // A tool without a name is the server's own, such as its web search.
         let tools: Vec<_> = offered.iter().flat_map(ToolDefinition::deserialize).collect();
-        for name in guard.subjects() {
+        for name in guard.rules.subjects() {
             let is_offered = tools.iter().any(|tool| tool.name == *name);
             warning::unless_ever_seen(session.scope.run(), name, is_offered, || {
                 format!("the guard has a rule about `{name}`, but no request offered that tool")
@@ -41,7 +41,9 @@ impl<'a> GuardedRequest<'a> {
             return Ok(None);
         }
         let start = || -> Result<Self> {
-            let turn = guard.clone().narrowed_to(&tools).watch(&tools)?;
+            let mut guard = guard.clone();
+            guard.rules = guard.rules.narrowed_to(&tools);
+            let turn = guard.watch(&tools)?;
             Ok(Self { session, turn, conversation: conversation(call)? })
         };
         start().map(Some).map_err(|why| {

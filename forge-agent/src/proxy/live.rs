@@ -30,7 +30,7 @@ pub(super) async fn relay(
     let mut sending = JoinSet::new();
     sending.spawn(async move {
         let send = |piece| drop(sender.send(piece));
-        let mut listener = |progress: StreamUpdate<'_>| match progress {
+        let mut listener = |update: StreamUpdate<'_>| match update {
             StreamUpdate::Event(event) => send(StreamPiece::Event(event.to_string())),
             StreamUpdate::Token(Token::Restart) => send(StreamPiece::Failed(cut())),
             StreamUpdate::Token(Token::Text(_)) => {}

@@ -2,11 +2,10 @@
 
 use bytes::Bytes;
 use forge_harness_core::redact;
+use http_body_util::{BodyExt, Limited};
 use hyper::{
     Method, Request, Response, StatusCode, body::Incoming, header::HeaderName, http::request::Parts,
 };
-
-use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
 
 use super::{
@@ -77,8 +76,8 @@ async fn answer(
         Protocol::Compaction => None,
         _ => GuardedRequest::start(session, &call)?,
     };
-    let model = call.get("model").unwrap_or_default();
-    let mut request = outgoing(session, protocol, protocol.path(), model, &head)?;
+    let model: String = call.get("model").unwrap_or_default();
+    let mut request = outgoing(session, protocol, protocol.path(), &model, &head)?;
     (request.body, request.caller_may_recover) = (body, true);
     if delivery == Delivery::Live && guarded.is_none() && call.is_stream() {
         return live::relay(request, session.scope.clone()).await;
@@ -131,7 +130,7 @@ async fn pass_through(
         session.scope.run().warn(&redact(&message));
         return Err(ErrorResponse::new(StatusCode::NOT_FOUND, message));
     };
-    let request = outgoing(session, protocol, path, String::new(), head)?;
+    let request = outgoing(session, protocol, path, "", head)?;
     request.unusable.map_or(Ok(()), Err)?;
     Ok(respond::whole(JSON, transport::plain(method, &request.endpoint, path, body).await?))
 }
@@ -141,7 +140,7 @@ fn outgoing(
     session: &ProxySession,
     protocol: Protocol,
     path: &str,
-    model: String,
+    model: &str,
     head: &Parts,
 ) -> Result<ModelRequest, ProviderError> {
     let base = path_of(head).strip_suffix(path).unwrap_or_default();
@@ -167,7 +166,7 @@ async fn first_accepted(
     let mut has_hidden = false;
     loop {
         let mut events = Vec::new();
-        let mut listener = |progress: StreamUpdate<'_>| match progress {
+        let mut listener = |update: StreamUpdate<'_>| match update {
             StreamUpdate::Event(event) => events.push(event.clone()),
             StreamUpdate::Token(Token::Restart) => events.clear(),
             StreamUpdate::Token(Token::Text(_)) => {}

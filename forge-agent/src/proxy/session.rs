@@ -68,7 +68,7 @@ impl ProxySession {
         self.was_filtered.store(was_filtered, Relaxed);
         let error = answered.err();
         let unmeasured = error.filter(|it| matches!(it.kind(), Kind::TooLong | Kind::BadRequest));
-        self.scope.set_prompt_error(unmeasured.cloned());
+        self.scope.log().prompt_error = unmeasured.cloned();
         if let Some(malformed) = error.filter(|it| it.kind() == Kind::Generation) {
             self.fail(malformed.message());
         }

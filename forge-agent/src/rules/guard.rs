@@ -14,7 +14,7 @@ use crate::{Failure, Result, calls::Scope};
 #[derive(Clone)]
 #[must_use]
 pub struct Guard {
-    rules: Rules,
+    pub(crate) rules: Rules,
     retries: u32,
     verifiers: Vec<(Arc<dyn Verifier>, Mode)>,
 }
@@ -34,16 +34,6 @@ impl Guard {
     pub fn verifier(mut self, verifier: impl Verifier + 'static, mode: Mode) -> Self {
         self.verifiers.push((Arc::new(verifier), mode));
         self
-    }
-
-    /// Applies [`Rules::narrowed_to`].
-    pub(crate) fn narrowed_to(self, tools: &[ToolDefinition]) -> Self {
-        Self { rules: self.rules.narrowed_to(tools), ..self }
-    }
-
-    /// The tools that its rules are about.
-    pub(crate) fn subjects(&self) -> impl Iterator<Item = &String> {
-        self.rules.subjects()
     }
 
     /// Starts to guard a turn in which the model has these tools.
@@ -161,18 +151,13 @@ impl GuardedTurn {
     ) -> Result<Decision> {
         let earlier = self.reviews.len();
         let decision = self.review(conversation, next).await?;
-        self.reviews[earlier..].iter().for_each(|review| scope.record_review(review.clone()));
+        self.reviews[earlier..].iter().for_each(|review| scope.log().add_review(review.clone()));
         Ok(decision)
     }
 
     /// The messages that were withheld or that a verifier judged, in order.
     pub fn reviews(&self) -> &[Review] {
         &self.reviews
-    }
-
-    /// Like [`reviews`](Self::reviews), without a copy.
-    pub fn into_reviews(self) -> Vec<Review> {
-        self.reviews
     }
 
     fn spend_retry(&mut self, next: &Message, objections: &[Objection]) -> Decision {

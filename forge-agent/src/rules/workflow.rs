@@ -120,7 +120,7 @@ impl Rules {
     }
 
     /// Drops what is said about tools other than these, for a proxy whose clients differ in tools.
-    pub(super) fn narrowed_to(mut self, tools: &[ToolDefinition]) -> Self {
+    pub(crate) fn narrowed_to(mut self, tools: &[ToolDefinition]) -> Self {
         let offered = |name: &String| tools.iter().any(|tool| tool.name == *name);
         self.required.retain(offered);
         self.terminal.retain(offered);
@@ -130,7 +130,7 @@ impl Rules {
     }
 
     /// The tools whose rules [`narrowed_to`](Self::narrowed_to) leaves out if they are not offered.
-    pub(super) fn subjects(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn subjects(&self) -> impl Iterator<Item = &String> {
         let held = self.prerequisites.iter().map(|rule| &rule.tool);
         self.required.iter().chain(&self.terminal).chain(held)
     }

@@ -22,8 +22,8 @@ pub(crate) fn generator() -> SchemaGenerator {
 
 /// The schema of a tool's arguments of type `T`, made once.
 pub(crate) fn of_arguments<T: JsonSchema + 'static>() -> Arc<Value> {
-    static CACHE: SchemaCache = SchemaCache::new();
-    CACHE.get::<T>(|mut schema| {
+    static CACHE: SchemaCache = Mutex::new(BTreeMap::new());
+    cached::<T>(&CACHE, |mut schema| {
         schema.remove("title");
         // Providers want `properties` even where there are none.
         schema.ensure_object().entry("properties").or_insert(Map::new().into());
@@ -36,8 +36,8 @@ pub(crate) fn of_arguments<T: JsonSchema + 'static>() -> Arc<Value> {
 /// The schema of an answer of type `T`, made once. Every field is required and no other allowed,
 /// which lets providers enforce it; an `Option` may still be null.
 pub(crate) fn of_output<T: JsonSchema + 'static>() -> Arc<Value> {
-    static CACHE: SchemaCache = SchemaCache::new();
-    CACHE.get::<T>(|schema| {
+    static CACHE: SchemaCache = Mutex::new(BTreeMap::new());
+    cached::<T>(&CACHE, |schema| {
         let mut schema = schema.to_value();
         each(&mut schema, &mut |schema| {
             simplify(schema);
@@ -58,15 +58,9 @@ pub(crate) fn of_output<T: JsonSchema + 'static>() -> Arc<Value> {
 }
 
 /// Schemas by type, since every trial builds its agent and tools anew.
-struct SchemaCache(Mutex<BTreeMap<TypeId, Arc<Value>>>);
+type SchemaCache = Mutex<BTreeMap<TypeId, Arc<Value>>>;
 
-impl SchemaCache {
-    const fn new() -> Self {
-        Self(Mutex::new(BTreeMap::new()))
-    }
-
-    fn get<T: JsonSchema + 'static>(&self, finish: fn(Schema) -> Value) -> Arc<Value> {
-        let make = || Arc::new(finish(generator().into_root_schema_for::<T>()));
-        lock(&self.0).entry(TypeId::of::<T>()).or_insert_with(make).clone()
-    }
+fn cached<T: JsonSchema + 'static>(cache: &SchemaCache, finish: fn(Schema) -> Value) -> Arc<Value> {
+    let make = || Arc::new(finish(generator().into_root_schema_for::<T>()));
+    lock(cache).entry(TypeId::of::<T>()).or_insert_with(make).clone()
 }

@@ -2,7 +2,6 @@ use std::{collections::HashSet, fmt, time::Instant};
 
 use bytes::Bytes;
 use forge_harness_core::{ModelCall, lock};
-use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
@@ -17,21 +16,17 @@ use crate::{
     runtime::within,
 };
 
-/// A call to a model, ready to go.
-#[derive(Clone)]
+/// A call to a model, ready to be sent.
 pub struct ModelRequest {
-    /// The format of the body.
-    pub protocol: Protocol,
-    /// Where it goes.
-    pub endpoint: Endpoint,
-    /// The JSON, which is sent as it is.
-    pub body: Bytes,
-    /// The model that the body names.
-    pub model: String,
+    pub(crate) protocol: Protocol,
+    pub(crate) endpoint: Endpoint,
+    /// The model that `body` names.
+    pub(crate) model: String,
+    pub(crate) body: Bytes,
     /// Its price, in place of the run's.
-    pub price: Option<Price>,
+    pub(crate) price: Option<Price>,
     /// Its retry settings, in place of the run's.
-    pub retry: Option<RetrySettings>,
+    pub(crate) retry: Option<RetrySettings>,
     /// The adjustments that may be made. They touch only fields that this crate wrote.
     pub(crate) adjustable: &'static [Adjustment],
     /// Whether the caller may recover from a refused prompt, which then is not recorded as the
@@ -43,19 +38,17 @@ pub struct ModelRequest {
 
 impl ModelRequest {
     /// A request with that JSON body.
-    pub fn new(protocol: Protocol, endpoint: Endpoint, body: impl Into<Bytes>) -> Self {
-        #[derive(Default, Deserialize)]
-        struct Named {
-            model: String,
-        }
-
-        let body = body.into();
-        let Named { model } = serde_json::from_slice(&body).unwrap_or_default();
+    pub fn new(
+        protocol: Protocol,
+        endpoint: Endpoint,
+        model: &str,
+        body: impl Into<Bytes>,
+    ) -> Self {
         Self {
             protocol,
             endpoint,
-            body,
-            model,
+            model: model.into(),
+            body: body.into(),
             price: None,
             retry: None,
             adjustable: &[],
@@ -80,11 +73,10 @@ impl ModelRequest {
         scope: &Scope,
         listener: &mut Listener<'_>,
     ) -> Result<ModelResponse, ProviderError> {
-        let cache_entry = CacheEntry::new(self.protocol, &self.endpoint, &self.body, scope);
-        let answered = self.answer(scope, cache_entry.as_ref(), listener).await;
-        let mut response =
-            answered.inspect_err(|_| cache_entry.iter().for_each(CacheEntry::release))?;
-        response.completion.cache_entry = cache_entry;
+        let entry = CacheEntry::new(self.protocol, &self.endpoint, &self.body, scope);
+        let answered = self.answer(scope, entry.as_ref(), listener).await;
+        let mut response = answered.inspect_err(|_| entry.iter().for_each(CacheEntry::release))?;
+        response.completion.cache_entry = entry;
         Ok(response)
     }
 
@@ -115,16 +107,16 @@ impl ModelRequest {
     async fn answer(
         &self,
         scope: &Scope,
-        cache_entry: Option<&CacheEntry>,
+        entry: Option<&CacheEntry>,
         listener: &mut Listener<'_>,
     ) -> Result<ModelResponse, ProviderError> {
         check_running(scope)?;
-        if let Some((call, body)) = cache_entry.map(CacheEntry::load).transpose()?.flatten() {
+        if let Some((call, body)) = entry.map(CacheEntry::load).transpose()?.flatten() {
             let mut response = ModelResponse::cached(self.protocol, call, &body, listener)?;
             self.set_cost(&mut response.completion, scope);
             return Ok(response);
         }
-        if cache_entry.is_some_and(CacheEntry::is_replay) {
+        if entry.is_some_and(CacheEntry::is_replay) {
             let message = "the call is not in the cache, and `FORGE_CACHE=replay` sends none; record it with `FORGE_CACHE=all`";
             return Err(ProviderError::new(Kind::Cache, message).at(self));
         }
@@ -135,7 +127,7 @@ impl ModelRequest {
         self.set_cost(&mut response.completion, scope);
         self.warn_of_dropped_input(&mut response.completion.call);
         let ModelResponse { body, completion, .. } = &response;
-        cache_entry.inspect(|it| it.store(body, &completion.message(), &completion.call));
+        entry.inspect(|it| it.store(body, &completion.message(), &completion.call));
         Ok(response)
     }
 
@@ -147,9 +139,9 @@ impl ModelRequest {
     ) -> Result<ModelResponse, ProviderError> {
         let run = scope.run();
         let route = Route::of(run, self.to_string());
-        let retry = scope.retry(self.retry);
+        let retry = self.retry.unwrap_or(run.settings().retry);
         let mut adjustments = lock(&route.adjustments).clone();
-        let mut retries = 0;
+        let (mut retries, most_retries) = (0, scope.retries(retry.times));
         loop {
             let permit = match route.limiter.unlimited() {
                 Some(permit) => permit,
@@ -164,10 +156,10 @@ impl ModelRequest {
                 Some((body, notes)) => (Bytes::from(body), notes),
                 None => (self.body.clone(), Vec::new()),
             };
-            let (started, mut heard) = (Instant::now(), false);
-            let mut listen = |progress: StreamUpdate<'_>| {
-                heard = true;
-                listener(progress);
+            let (started, mut has_streamed) = (Instant::now(), false);
+            let mut listen = |update: StreamUpdate<'_>| {
+                has_streamed = true;
+                listener(update);
             };
             let sent =
                 transport::exchange(self.protocol, &self.endpoint, body.clone(), &mut listen);
@@ -193,7 +185,7 @@ impl ModelRequest {
 
             let mut untried = self.adjustable.iter().filter(|it| !adjustments.contains(it));
             let further = untried.find(|it| it.answers(&error, &body));
-            if further.is_none() && (!error.kind().is_retryable() || retries == retry.times) {
+            if further.is_none() && (!error.kind().is_retryable() || retries == most_retries) {
                 return Err(match retries {
                     0 => error.at(self),
                     _ => error.at(format_args!("{self}, after {} requests", retries + 1)),
@@ -201,7 +193,7 @@ impl ModelRequest {
             }
             // Neither the failed request nor the wait counts as the agent's latency.
             let _waiting = scope.clock().wait(started);
-            if heard {
+            if has_streamed {
                 listener(StreamUpdate::Token(Token::Restart));
             }
             if let Some(further) = further {
@@ -220,14 +212,12 @@ impl ModelRequest {
     fn set_cost(&self, Completion { call, tokens, .. }: &mut Completion, scope: &Scope) {
         if let (None, Some(tokens)) = (call.cost, *tokens) {
             let prices = &scope.run().settings().prices;
-            let set = || [&self.model, &call.model].into_iter().find_map(|name| prices.get(name));
-            call.cost =
-                self.price.as_ref().or_else(set).map(|price| tokens.cost(*price)).or_else(|| {
-                    // The reply's name comes first, as the request's may be an alias or a
-                    // deployment.
-                    let mut names = [&call.model, &self.model].into_iter();
-                    names.find_map(|name| list_price::cost(&self.endpoint, name, tokens, scope))
-                });
+            let [asked, answered] = [&self.model, &call.model];
+            let set = self.price.or_else(|| prices.get(asked).or(prices.get(answered)).copied());
+            // The request's name may be an alias or a deployment, so the reply's comes first.
+            let listed = |name| list_price::cost(&self.endpoint, name, tokens, scope);
+            let cost = set.map(|price| tokens.cost(price));
+            call.cost = cost.or_else(|| listed(answered)).or_else(|| listed(asked));
         }
         if call.model.is_empty() {
             call.model.clone_from(&self.model);
@@ -252,8 +242,7 @@ impl ModelRequest {
     }
 
     fn record(&self, ModelResponse { completion, filter, .. }: &mut ModelResponse, scope: &Scope) {
-        // Missing and duplicate ids are derived from the request, so that a replay gets the same
-        // ones.
+        // A missing or duplicate id is derived from the request, so that a replay gets the same.
         let mut ids = HashSet::new();
         for (number, call) in completion.tool_calls.iter_mut().enumerate() {
             if call.id.is_empty() || !ids.insert(call.id.clone()) {
@@ -286,11 +275,5 @@ fn check_running(scope: &Scope) -> Result<(), ProviderError> {
 impl fmt::Display for ModelRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} at {}", self.model, self.endpoint)
-    }
-}
-
-impl fmt::Debug for ModelRequest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Request({self})")
     }
 }

@@ -8,7 +8,7 @@ use forge_harness_agent::{
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{PROVIDERS, add, chat, failure, trial};
+use crate::{PROVIDERS, add, ask_in, chat, failure, trial};
 
 #[tokio::test]
 async fn runs_tools_until_the_model_answers_streamed_or_not() {
@@ -42,9 +42,7 @@ async fn runs_tools_until_the_model_answers_streamed_or_not() {
 fn the_step_limit_is_a_failure_and_the_scope_keeps_the_transcript() {
     let mock = Mock::with(|_| Answer::tool_call("add", json!({"a": 1, "b": 1})));
     let scope = trial(json!({}));
-    let error = scope
-        .enter_blocking(|| mock.agent().tool(add).max_steps(3).ask_blocking("Go"))
-        .unwrap_err();
+    let error = ask_in(&scope, &mock.agent().tool(add).max_steps(3)).unwrap_err();
     assert_eq!(failure(&error), "no answer within the limit of 3 steps");
     let transcript = scope.take_transcript();
     assert_eq!((transcript.calls.len(), transcript.messages.len()), (3, 5));

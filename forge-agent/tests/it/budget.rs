@@ -5,7 +5,7 @@ use forge_harness_agent::{
 };
 use serde_json::json;
 
-use crate::{body, kind, trial};
+use crate::{ask_in, body, kind, trial};
 
 #[test]
 fn each_budget_stops_the_run_and_names_its_setting() {
@@ -14,8 +14,7 @@ fn each_budget_stops_the_run_and_names_its_setting() {
         let scope = trial(
             json!({"budget": {setting: limit}, "prices": {"mock": {"input": 1, "output": 2}}}),
         );
-        let [first, second, third] =
-            [(); 3].map(|()| scope.enter_blocking(|| mock.agent().ask_blocking("?")));
+        let [first, second, third] = [(); 3].map(|()| ask_in(&scope, &mock.agent()));
         assert_eq!(first.and(second).unwrap().transcript.cost(), Some(1.5));
         assert_eq!(kind(&third.unwrap_err()), ProviderErrorKind::Budget);
         assert!(scope.run().fatal().unwrap().message().contains(&format!("`budget.{setting}`")));
@@ -27,7 +26,7 @@ fn each_budget_stops_the_run_and_names_its_setting() {
 fn a_budget_in_dollars_does_not_take_an_unknown_price_for_zero() {
     let mock = Mock::with(|_| "ok");
     let scope = trial(json!({"budget": {"dollars": 5}}));
-    scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap();
+    ask_in(&scope, &mock.agent()).unwrap();
     assert!(scope.run().fatal().unwrap().message().contains("the cost of mock is unknown"));
 }
 
@@ -46,8 +45,7 @@ fn the_providers_own_cost_stands_and_its_prompt_cache_is_priced() {
         body(json!({"content": [], "usage": usage})),
     ]);
     let spent = [Provider::OpenRouter, Provider::OpenAi, Provider::Anthropic].map(|provider| {
-        let reply =
-            scope.enter_blocking(|| mock.agent().provider(provider).ask_blocking("?")).unwrap();
+        let reply = ask_in(&scope, &mock.agent().provider(provider)).unwrap();
         (reply.transcript.usage().unwrap().input, reply.transcript.cost().unwrap())
     });
     assert_eq!(spent, [(5, 0.25), (5, 3.0), (13, 9.0)]);

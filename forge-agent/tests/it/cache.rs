@@ -15,14 +15,14 @@ use forge_harness_agent::{
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::{cached_run, cached_trial, kind};
+use crate::{ask_in, cached_run, cached_trial, kind};
 
 fn counter() -> Mock {
     Mock::with(|request| request.number().to_string())
 }
 
 fn ask(scope: &Scope, agent: &LlmAgent) -> String {
-    scope.enter_blocking(|| agent.ask_blocking("?")).unwrap().text
+    ask_in(&scope, &agent).unwrap().text
 }
 
 fn files(dir: &Path) -> Vec<std::path::PathBuf> {
@@ -82,7 +82,7 @@ fn the_mode_and_the_purpose_decide_what_is_served() {
     assert_eq!(answers, ["0", "0", "0", "1", "2", "1"]);
 
     let miss = scope(CacheMode::Replay, 1, CallPurpose::Live);
-    let error = miss.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+    let error = ask_in(&miss, &mock.agent()).unwrap_err();
     assert_eq!((kind(&error), mock.requests().len()), (ProviderErrorKind::Cache, 3));
     assert!(miss.run().fatal().is_some());
 }
@@ -91,10 +91,7 @@ fn the_mode_and_the_purpose_decide_what_is_served() {
 fn errors_are_not_stored_and_a_replay_keeps_its_latency_and_cost() {
     let (dir, slow) = (tempdir().unwrap(), Duration::from_millis(200));
     let mock = Mock::new([Answer::error(500, "down"), Answer::text("ok").usage(1, 1).delay(slow)]);
-    let ask = |model| {
-        cached_trial(dir.path())
-            .enter_blocking(|| LlmAgent::new(model).retries(0).ask_blocking("?"))
-    };
+    let ask = |model| ask_in(&cached_trial(dir.path()), &LlmAgent::new(model).retries(0));
     ask(mock.model()).unwrap_err();
     assert!(files(dir.path()).is_empty());
     assert!(!ask(mock.model().price(Price::new(1e6, 1e6))).unwrap().transcript.calls[0].cached);
@@ -135,8 +132,7 @@ fn expired_and_torn_files_miss_and_a_newer_format_is_refused() {
     assert_eq!(ask(&Scope::new(&hasty, 0, CallPurpose::Live), &mock.agent()), "2");
 
     fs::write(file, "{\"format\":2}\n").unwrap();
-    let error =
-        cached_trial(dir.path()).enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+    let error = ask_in(&cached_trial(dir.path()), &mock.agent()).unwrap_err();
     assert!(error.to_string().contains("has format 2"), "{error}");
 
     fs::write(dir.path().join("notes.txt"), "mine").unwrap();
@@ -188,8 +184,7 @@ fn no_key_is_stored_or_shown() {
         mock.model().base_url(url).api_key("canary-41ab").header("x-auth", "canary-63cd"),
     );
     let scope = cached_trial(dir.path());
-    let [fine, _echoed, refused] =
-        [(); 3].map(|()| scope.enter_blocking(|| agent.ask_blocking("?")));
+    let [fine, _echoed, refused] = [(); 3].map(|()| ask_in(&scope, &agent));
     assert_eq!(mock.requests()[0].header("authorization"), Some("Bearer canary-41ab"));
     let stored: Vec<_> =
         files(dir.path()).iter().map(|file| fs::read_to_string(file).unwrap()).collect();

@@ -17,8 +17,8 @@ fn decode(
     sizes: &[usize],
 ) -> Result<(Completion, String), ProviderError> {
     let (mut decoder, mut told) = (Decoder::new(protocol), String::new());
-    let mut listen = |progress: StreamUpdate<'_>| {
-        if let StreamUpdate::Token(Token::Text(text)) = progress {
+    let mut listen = |update: StreamUpdate<'_>| {
+        if let StreamUpdate::Token(Token::Text(text)) = update {
             told += text;
         }
     };

@@ -7,7 +7,7 @@ use forge_harness_agent::{
 };
 use serde_json::{Value, json};
 
-use crate::{PROVIDERS, chat, failure, trial};
+use crate::{PROVIDERS, ask_in, chat, failure, trial};
 
 fn rules() -> Rules {
     Rules::new().without_schemas().require("find").prerequisite_with_same("refund", "find", ["id"])
@@ -36,7 +36,7 @@ fn a_withheld_call_is_not_run_and_is_in_the_transcript_but_not_as_made() {
         let early = call("find").and_tool_call("refund", json!({"id": "0010"}));
         let mock = Mock::new([early, call("find"), call("refund"), Answer::text("Refunded.")]);
         let ((agent, ran), scope) = (desk(&mock, rules()), trial(json!({})));
-        let reply = scope.enter_blocking(|| agent.provider(provider).ask_blocking("Go")).unwrap();
+        let reply = ask_in(&scope, &agent.provider(provider)).unwrap();
         assert_eq!(*ran.lock().unwrap(), [r#"find "0010""#, r#"refund "0010""#]);
         assert!(mock.requests()[1].tool_results()[1].contains("`find` must succeed"));
         for transcript in [reply.transcript, scope.take_transcript()] {
@@ -75,7 +75,7 @@ fn a_malformed_call_gets_a_second_try() {
 fn running_out_of_retries_is_the_agents_failure() {
     let mock = Mock::with(|_| call("refund"));
     let ((agent, ran), scope) = (desk(&mock, Guard::new(rules()).retries(2)), trial(json!({})));
-    let error = scope.enter_blocking(|| agent.ask_blocking("Go")).unwrap_err();
+    let error = ask_in(&scope, &agent).unwrap_err();
     assert!(failure(&error).starts_with("out of retries (2): `find` must succeed"), "{error}");
     let transcript = scope.take_transcript();
     assert_eq!((transcript.reviews.len(), transcript.tool_calls().count()), (3, 0));

@@ -22,6 +22,7 @@ mod schemas;
 mod spec;
 mod tools;
 
+use forge_harness_agent::{LlmAgent, Reply, Result};
 use std::path::Path;
 
 use forge_harness_agent::{
@@ -58,6 +59,21 @@ fn cached_run(dir: &Path, mode: CacheMode) -> RunContext {
 /// The scope of a trial in a new run that takes all that it can from the cache.
 fn cached_trial(dir: &Path) -> Scope {
     Scope::new(&cached_run(dir, CacheMode::All), 0, CallPurpose::Live)
+}
+
+/// The scope of a trial in a new run that may only replay the cache.
+fn replay_trial(dir: &Path) -> Scope {
+    Scope::new(&cached_run(dir, CacheMode::Replay), 0, CallPurpose::Live)
+}
+
+/// The scope of another trial in the same run.
+fn next_trial(scope: &Scope) -> Scope {
+    Scope::new(scope.run(), 1, CallPurpose::Live)
+}
+
+/// Asks a question whose text does not matter.
+fn ask_in(scope: &Scope, agent: &LlmAgent) -> Result<Reply> {
+    scope.enter_blocking(|| agent.ask_blocking("?"))
 }
 
 fn kind(error: &Error) -> ProviderErrorKind {

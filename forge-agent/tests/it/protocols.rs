@@ -1,17 +1,15 @@
 //! Responses, and which protocol a model is asked in.
 
 use forge_harness_agent::{
-    __private::{CacheMode, CallPurpose},
     LlmAgent,
     Protocol::{self, Chat, Responses},
     Provider, Token,
-    calls::Scope,
     mock::{Answer, Mock, Received},
 };
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::{add, body, cached_run, cached_trial, trial};
+use crate::{add, ask_in, body, cached_trial, replay_trial, trial};
 
 /// Thinks before each of two sums, and before its answer.
 pub fn adding(request: &Received) -> Answer {
@@ -63,9 +61,9 @@ fn tools_run_over_responses_with_reasoning_echoed_and_nothing_stored() {
 fn a_gateway_that_asks_for_responses_gets_them_for_the_rest_of_the_run_and_in_a_replay() {
     let (dir, mock) = (tempdir().unwrap(), Mock::strict(adding));
     let live = cached_trial(dir.path());
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
+    let replay = replay_trial(dir.path());
     for scope in [&live, &replay] {
-        let reply = scope.enter_blocking(|| mock.agent().tool(add).ask_blocking("?"));
+        let reply = ask_in(&scope, &mock.agent().tool(add));
         assert_eq!(reply.unwrap().text, "It is 7.");
         assert!(scope.error().is_none() && scope.run().fatal().is_none());
     }
@@ -82,7 +80,7 @@ fn a_deployment_without_responses_is_asked_in_chat() {
         let (mock, scope) = (Mock::new([refusal, "a".into(), "b".into()]), trial(json!({})));
         for answer in ["a", "b"] {
             let agent = mock.agent().provider(Provider::Azure);
-            assert_eq!(scope.enter_blocking(|| agent.ask_blocking("?")).unwrap().text, answer);
+            assert_eq!(ask_in(&scope, &agent).unwrap().text, answer);
         }
         assert_eq!(protocols(&mock), [Responses, Chat, Chat]);
     }
@@ -102,11 +100,9 @@ fn a_protocol_that_is_named_is_the_only_one_tried() {
 fn a_replay_finds_the_calls_that_were_cached_as_chats() {
     let (dir, mock) = (tempdir().unwrap(), Mock::with(adding));
     let agent = mock.agent().provider(Provider::Azure).tool(add);
-    cached_trial(dir.path())
-        .enter_blocking(|| agent.clone().protocol(Chat).ask_blocking("?"))
-        .unwrap();
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
-    assert_eq!(replay.enter_blocking(|| agent.ask_blocking("?")).unwrap().text, "It is 7.");
+    ask_in(&cached_trial(dir.path()), &agent.clone().protocol(Chat)).unwrap();
+    let replay = replay_trial(dir.path());
+    assert_eq!(ask_in(&replay, &agent).unwrap().text, "It is 7.");
 }
 
 #[test]
@@ -137,7 +133,7 @@ fn a_model_without_encrypted_reasoning_goes_on_without_it() {
         Some(sum) => sum.into(),
     });
     let agent = mock.agent().provider(Provider::Azure).tool(add);
-    assert_eq!(trial(json!({})).enter_blocking(|| agent.ask_blocking("?")).unwrap().text, "3");
+    assert_eq!(ask_in(&trial(json!({})), &agent).unwrap().text, "3");
     assert_eq!(kinds(&mock.requests()[2]), ["user", "function_call", "function_call_output"]);
 }
 

@@ -8,7 +8,7 @@ use forge_harness_agent::{
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::{add, body, cached_trial, chat, delta, kind, trial};
+use crate::{add, ask_in, body, cached_trial, chat, delta, kind, trial};
 
 fn complete(answer: Answer) -> forge_harness_agent::Result<Completion> {
     Mock::new([answer]).model().complete_blocking(&"?".into())
@@ -92,7 +92,7 @@ fn only_what_is_set_is_sent_and_a_refused_limit_is_renamed_once() {
         .api_key("k")
         .retries(0);
     let scope = trial(json!({}));
-    let ask = |agent: LlmAgent| scope.enter_blocking(|| agent.ask_blocking("?"));
+    let ask = |agent: LlmAgent| ask_in(&scope, &agent);
     ask(agent.clone()).unwrap();
     assert_eq!(
         *mock.requests()[0].json(),
@@ -143,8 +143,7 @@ fn signatures_and_reasoning_go_back_unchanged_also_from_the_cache() {
         let (dir, mock) =
             (tempdir().unwrap(), Mock::new([first, Answer::error(500, "down"), "3".into()]));
         let agent = mock.agent().provider(provider).tool(add).retries(0);
-        let [live, replayed] =
-            [(); 2].map(|()| cached_trial(dir.path()).enter_blocking(|| agent.ask_blocking("?")));
+        let [live, replayed] = [(); 2].map(|()| ask_in(&cached_trial(dir.path()), &agent));
         assert!(live.is_err() && replayed.unwrap().transcript.calls[0].cached);
         for request in &mock.requests()[1..] {
             assert_eq!(request.json()["messages"][1].pointer(place), Some(&state));
@@ -162,27 +161,17 @@ fn reasoning_that_the_server_refuses_is_left_out() {
         Some(_) => "3".into(),
     });
     let scope = trial(json!({}));
-    assert_eq!(
-        scope.enter_blocking(|| mock.agent().tool(add).ask_blocking("?")).unwrap().text,
-        "3"
-    );
+    assert_eq!(ask_in(&scope, &mock.agent().tool(add)).unwrap().text, "3");
     assert!(scope.error().is_none() && scope.run().warnings()[0].contains("earlier reasoning"));
 }
 
 #[test]
 fn a_prompt_that_was_probably_cut_is_warned_of() {
     let mock = Mock::new([Answer::text("ok").usage(2048, 1), Answer::text("ok").usage(12_000, 1)]);
-    let warnings = || {
-        mock.agent()
-            .ask_blocking("word ".repeat(12_000))
-            .unwrap()
-            .transcript
-            .calls
-            .remove(0)
-            .warnings
-    };
-    assert!(warnings()[0].contains("probably dropped input"));
-    assert!(warnings().is_empty());
+    let question = "word ".repeat(12_000);
+    let calls = || mock.agent().ask_blocking(&question).unwrap().transcript.calls;
+    assert!(calls()[0].warnings[0].contains("probably dropped input"));
+    assert!(calls()[0].warnings.is_empty());
 }
 
 #[tokio::test]
@@ -196,12 +185,12 @@ async fn a_raw_request_in_any_protocol_is_sent_as_it_is_recorded_and_replayed() 
             let body = format!(
                 r#"{{"stream": {stream}, "model": "m", "input": "?", "stream_options": {{"include_usage": true}}}}"#
             );
-            let request =
-                ModelRequest::new(protocol, Endpoint::new(&mock.url()).unwrap(), body.clone());
+            let endpoint = Endpoint::new(&mock.url()).unwrap();
+            let request = ModelRequest::new(protocol, endpoint, "m", body.clone());
             for cached in [false, true] {
                 let (scope, mut events) = (cached_trial(dir.path()), String::new());
-                let mut listen = |progress: StreamUpdate<'_>| {
-                    if let StreamUpdate::Event(event) = progress {
+                let mut listen = |update: StreamUpdate<'_>| {
+                    if let StreamUpdate::Event(event) = update {
                         events += &event.to_string();
                     }
                 };

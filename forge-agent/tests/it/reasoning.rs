@@ -1,15 +1,13 @@
 //! Reasoning is no answer, and gets the tokens that it needs.
 
 use forge_harness_agent::{
-    __private::{CacheMode, CallPurpose},
     Failure, Message, Protocol, Provider, Reply, Token, Transcript,
-    calls::Scope,
     mock::{Answer, Mock},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
-use crate::{add, body, cached_run, cached_trial, delta, failure, trial};
+use crate::{add, ask_in, body, cached_trial, delta, failure, replay_trial, trial};
 
 fn reasoning(reply: &Reply) -> Vec<&str> {
     let thoughts = reply.transcript.messages.iter().filter_map(|message| match message {
@@ -41,7 +39,7 @@ fn inline_reasoning_is_no_answer_of_a_model_or_of_any_agent() {
         ("So not Lima </think>\n\nQuito", "Quito", "So not Lima"),
     ] {
         let (mock, scope) = (Mock::new([said]), trial(json!({})));
-        let asked = scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap();
+        let asked = ask_in(&scope, &mock.agent()).unwrap();
         // As an agent behind the proxy, which hands on what its model wrote.
         let mut relayed = Reply::new(said);
         relayed.fill_in(scope.take_transcript());
@@ -144,7 +142,7 @@ fn a_token_limit_that_the_user_never_set_fails_no_trial() {
     assert_eq!(agent(&long).ask_blocking("?").unwrap().text, "7");
 
     let scope = trial(json!({}));
-    let error = scope.enter_blocking(|| agent(&endless).ask_blocking("?")).unwrap_err();
+    let error = ask_in(&scope, &agent(&endless)).unwrap_err();
     assert!(Failure::find(error.as_std()).is_none() && error.to_string().contains("`max_tokens`"));
     assert!(scope.error().is_some() && scope.run().fatal().is_none());
 
@@ -156,11 +154,9 @@ fn a_token_limit_that_the_user_never_set_fails_no_trial() {
 fn a_replay_finds_the_calls_that_were_cached_under_the_earlier_default_limit() {
     let (dir, mock) = (tempfile::tempdir().unwrap(), Mock::new(["ok"]));
     let agent = mock.agent().provider(Provider::Anthropic);
-    cached_trial(dir.path())
-        .enter_blocking(|| agent.clone().max_tokens(4096).ask_blocking("?"))
-        .unwrap();
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
-    assert_eq!(replay.enter_blocking(|| agent.ask_blocking("?")).unwrap().text, "ok");
+    ask_in(&cached_trial(dir.path()), &agent.clone().max_tokens(4096)).unwrap();
+    let replay = replay_trial(dir.path());
+    assert_eq!(ask_in(&replay, &agent).unwrap().text, "ok");
 }
 
 #[test]
@@ -171,9 +167,9 @@ fn the_default_limit_is_lowered_for_a_model_that_writes_less_and_the_users_is_no
     });
     let (agent, scope) = (mock.agent().provider(Provider::Anthropic), trial(json!({})));
     for _ in 0..2 {
-        assert_eq!(scope.enter_blocking(|| agent.ask_blocking("?")).unwrap().text, "ok");
+        assert_eq!(ask_in(&scope, &agent).unwrap().text, "ok");
     }
-    scope.enter_blocking(|| agent.max_tokens(9000).ask_blocking("?")).unwrap_err();
+    ask_in(&scope, &agent.max_tokens(9000)).unwrap_err();
     let limits: Vec<_> = mock.requests().iter().map(|it| it.json()["max_tokens"].clone()).collect();
     assert_eq!(limits, [64_000, 32_000, 4096, 4096, 9000]);
 }

@@ -1,15 +1,13 @@
 //! Which of a provider's errors end one trial, and which stop the run.
 
 use forge_harness_agent::{
-    __private::{CacheMode, CallPurpose},
     Finish, ModelCall, Protocol, Provider, ProviderError, ProviderErrorKind,
-    calls::Scope,
     mock::{Answer, Mock},
 };
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::{add, body, cached_run, cached_trial, trial};
+use crate::{add, ask_in, body, cached_trial, next_trial, replay_trial, trial};
 
 fn error(status: u16, error: Value) -> Answer {
     body(json!({"error": error})).status(status)
@@ -43,7 +41,7 @@ fn a_filter_is_a_marked_refusal_and_no_outage() {
         (Provider::Anthropic, body(json!({"content": [], "stop_reason": "refusal"}))),
     ] {
         let (mock, scope) = (Mock::new([answer.clone()]), trial(json!({})));
-        let reply = scope.enter_blocking(|| mock.agent().provider(provider).ask_blocking("?"));
+        let reply = ask_in(&scope, &mock.agent().provider(provider));
         let reply = reply.unwrap_or_else(|error| panic!("{answer:?}: {error}"));
         assert!(reply.text.is_empty() && is_marked(&reply.transcript.calls[0]), "{answer:?}");
         assert!(scope.error().is_none() && scope.run().fatal().is_none(), "{answer:?}");
@@ -63,7 +61,7 @@ fn tool_calls_that_a_filter_cut_short_are_not_run() {
 #[test]
 fn a_filtered_prompt_is_replayed_and_breaks_no_budget() {
     let (dir, mock) = (tempdir().unwrap(), Mock::with(|_| Answer::filtered()));
-    let replay = Scope::new(&cached_run(dir.path(), CacheMode::Replay), 0, CallPurpose::Live);
+    let replay = replay_trial(dir.path());
     let budgeted = trial(json!({"budget": {"tokens": 9, "dollars": 1}}));
     for scope in [cached_trial(dir.path()), replay, budgeted] {
         let completion = scope.enter_blocking(|| mock.model().complete_blocking(&"?".into()));
@@ -87,10 +85,9 @@ fn what_one_prompt_meets_costs_only_its_trial() {
         (Answer::events([json!({"error": {"code": "invalid_image"}})]), "was refused"),
     ] {
         let (mock, scope) = (Mock::new([answer, "ok".into()]), trial(json!({})));
-        let error = scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+        let error = ask_in(&scope, &mock.agent()).unwrap_err();
         assert!(error.to_string().contains(cause) && scope.error().is_some(), "{error}");
-        let next = Scope::new(scope.run(), 1, CallPurpose::Live);
-        assert_eq!(next.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap().text, "ok");
+        assert_eq!(ask_in(&next_trial(&scope), &mock.agent()).unwrap().text, "ok");
     }
 }
 
@@ -104,7 +101,7 @@ fn what_every_request_meets_stops_the_run_whatever_its_status() {
         error(403, json!({"code": "unsupported_country_region_territory", "message": "no"})),
     ] {
         let (mock, scope) = (Mock::new([answer]), trial(json!({})));
-        let error = scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+        let error = ask_in(&scope, &mock.agent()).unwrap_err();
         assert!(scope.run().fatal().is_some(), "{error}");
     }
 }
@@ -113,7 +110,7 @@ fn what_every_request_meets_stops_the_run_whatever_its_status() {
 fn a_refused_generation_breaks_no_budget() {
     let mock = Mock::new([error(400, json!({"code": "tool_use_failed", "message": "no"}))]);
     let scope = trial(json!({"budget": {"tokens": 9}}));
-    scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+    ask_in(&scope, &mock.agent()).unwrap_err();
     assert!(scope.run().fatal().is_none());
 }
 

@@ -12,7 +12,7 @@ use forge_harness_agent::{
 };
 use serde_json::json;
 
-use crate::{PROVIDERS, add, body, delta, failure, kind, trial};
+use crate::{PROVIDERS, add, ask_in, body, delta, failure, kind, next_trial, trial};
 
 fn until(condition: impl Fn() -> bool) {
     let started = Instant::now();
@@ -32,10 +32,9 @@ fn a_spent_quota_a_bad_key_or_an_unknown_model_stops_the_run_after_one_request()
     ] {
         let mock = Mock::new([answer, "ok".into()]);
         let scope = trial(json!({}));
-        let _swallowed = scope.enter_blocking(|| mock.agent().ask_blocking("?"));
+        let _swallowed = ask_in(&scope, &mock.agent());
         assert_eq!(scope.error().unwrap().kind(), expected);
-        let next = Scope::new(scope.run(), 1, CallPurpose::Live);
-        let error = next.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+        let error = ask_in(&next_trial(&scope), &mock.agent()).unwrap_err();
         assert!(error.to_string().contains(word), "{error}");
         assert_eq!(mock.requests().len(), 1);
     }
@@ -109,7 +108,7 @@ fn a_refused_generation_is_the_agents_failure_and_a_long_prompt_stops_only_its_t
         body(json!({"error": {"code": "context_length_exceeded", "message": "no"}})).status(400),
     ]);
     let scope = trial(json!({}));
-    let ask = || scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+    let ask = || ask_in(&scope, &mock.agent()).unwrap_err();
     assert!(failure(&ask()).ends_with("<add 1 2>"));
     assert!(scope.error().is_none());
     assert_eq!(kind(&ask()), Kind::TooLong);
@@ -137,7 +136,7 @@ fn a_wait_is_no_latency() {
     let mock =
         Mock::new([Answer::error(429, "slow down").header("retry-after", "0.2"), "ok".into()]);
     let (scope, started) = (trial(json!({})), Instant::now());
-    let reply = scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap();
+    let reply = ask_in(&scope, &mock.agent()).unwrap();
     assert!(scope.waited() >= Duration::from_millis(200));
     assert!(reply.transcript.latency + scope.waited() <= started.elapsed());
 }
@@ -150,12 +149,11 @@ fn a_wait_shows_while_it_lasts_and_ends_when_the_run_stops() {
     ]);
     let scope = trial(json!({}));
     thread::scope(|threads| {
-        let waiting = threads.spawn(|| scope.enter_blocking(|| mock.agent().ask_blocking("?")));
+        let waiting = threads.spawn(|| ask_in(&scope, &mock.agent()));
         until(|| !scope.waited().is_zero());
         let before = scope.waited();
         until(|| scope.waited() > before + Duration::from_millis(20));
-        let other = Scope::new(scope.run(), 1, CallPurpose::Live);
-        other.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap_err();
+        ask_in(&next_trial(&scope), &mock.agent()).unwrap_err();
         until(|| waiting.is_finished());
         assert_eq!(kind(&waiting.join().unwrap().unwrap_err()), Kind::Auth);
     });
@@ -169,10 +167,9 @@ fn after_throttling_calls_queue() {
         Mock::new([Answer::error(429, "slow down"), Answer::text("1").delay(pause), "2".into()]);
     let (scope, started) = (trial(json!({})), Instant::now());
     thread::scope(|threads| {
-        threads.spawn(|| scope.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap());
+        threads.spawn(|| ask_in(&scope, &mock.agent()).unwrap());
         until(|| mock.requests().len() == 2);
-        let other = Scope::new(scope.run(), 1, CallPurpose::Live);
-        other.enter_blocking(|| mock.agent().ask_blocking("?")).unwrap();
+        ask_in(&next_trial(&scope), &mock.agent()).unwrap();
         // The first call held the only permit, so it has to be over.
         assert!(started.elapsed() >= pause);
     });

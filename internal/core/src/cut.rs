@@ -2,13 +2,11 @@
 
 use std::borrow::Cow;
 
-use crate::redact;
+use crate::{redact, secret::PIECE};
 
 /// The first `chars` characters of `text`, and the bytes left out. A key that the cut would split
 /// is redacted first, since its start might be too short to be recognised later.
 pub fn cut(text: &str, chars: usize) -> (Cow<'_, str>, usize) {
-    /// The shortest piece of a key that `redact` finds.
-    const PIECE: usize = 12;
     let end = |text: &str, chars| text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
     let head = &text[..end(text, chars)];
     let around = &text[..end(text, chars + PIECE)];

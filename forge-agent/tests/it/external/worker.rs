@@ -1,9 +1,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use forge_harness_agent::{
-    __private::CallPurpose,
     Message, ProviderErrorKind, Turn, Usage, WorkerAgent,
-    calls::Scope,
     mock::{Answer, Mock},
     rules::{Guard, Rules},
 };
@@ -11,14 +9,10 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{PROGRAMS, ask, id_in, is_running, shell, unmeasured, until};
-use crate::{add, failure, kind, trial};
+use crate::{add, failure, kind, next_trial, trial};
 
 fn worker() -> WorkerAgent {
     WorkerAgent::new("python3").args(["-B", "worker.py"]).current_dir(PROGRAMS)
-}
-
-fn beside(scope: &Scope) -> Scope {
-    Scope::new(scope.run(), 0, CallPurpose::Live)
 }
 
 fn with_add(question: &str) -> Turn {
@@ -33,7 +27,7 @@ async fn trials_share_a_few_processes_which_exit_by_themselves_at_the_end_of_the
     let farewell = dir.path().join("farewell");
     let trials = (0..20).map(async |_| {
         let mut agent = worker().processes(2).env("FAREWELL", &farewell);
-        ask(&mut agent, &beside(&scope), "who").await.unwrap().text
+        ask(&mut agent, &next_trial(&scope), "who").await.unwrap().text
     });
     let ids: HashSet<_> = join_all(trials).await.into_iter().collect();
     assert!(ids.len() <= 2 && ids.iter().all(|id| is_running(id)), "{ids:?}");
@@ -56,7 +50,7 @@ async fn only_a_line_feed_ends_a_line_and_stray_prints_are_no_answer() {
 async fn a_crash_or_a_hang_costs_that_trial_alone() {
     let (dir, scope) = (tempfile::tempdir().unwrap(), trial(json!({})));
     let alone =
-        async |question: &str| ask(&mut worker().processes(1), &beside(&scope), question).await;
+        async |question: &str| ask(&mut worker().processes(1), &next_trial(&scope), question).await;
     let (crashed, next) = tokio::join!(alone("crash"), alone("echo fine"));
     assert!(unmeasured(crashed.unwrap_err()).ends_with("RuntimeError: out of luck"));
     assert_eq!(next.unwrap().text, "fine");
@@ -121,7 +115,7 @@ async fn calls_of_a_client_made_once_land_in_their_own_trials_and_start_up_in_no
     let first = trial(json!({}));
     let trials = (1..=30).map(async |number| {
         let mut agent = worker().processes(3).env("WARM_UP", "1").upstream(mock.model());
-        let scope = beside(&first);
+        let scope = next_trial(&first);
         let reply = ask(&mut agent, &scope, format!("model {number}")).await.unwrap();
         assert_eq!(reply.text, number.to_string());
         assert_eq!(scope.take_transcript().usage().unwrap().input, number);

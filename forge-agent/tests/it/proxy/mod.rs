@@ -4,7 +4,8 @@ mod standalone;
 mod thinking;
 
 use forge_harness_agent::{
-    Model, ProviderErrorKind, Turn, install_tls_provider,
+    __private::install_tls_provider,
+    Model, ProviderErrorKind, Turn,
     mock::{Answer, Mock},
     proxy::ProxyAddress,
 };
@@ -99,11 +100,8 @@ async fn a_result_is_recorded_once_however_often_it_is_sent_and_the_budget_holds
         let result =
             json!({"role": "tool", "tool_call_id": said["tool_calls"][0]["id"], "content": "42"});
         let next = json!({"model": "mock", "messages": [said, result]});
-        [
-            post(url, key, &next).await.0,
-            post(url, key, &next).await.0,
-            post(url, key, &next).await.0,
-        ]
+        let send = async || post(url, key, &next).await.0;
+        [send().await, send().await, send().await]
     });
     assert_eq!(statuses.await, [200, 200, 402]);
     let said = scope.take_transcript().messages;

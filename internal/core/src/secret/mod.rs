@@ -15,6 +15,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+pub(crate) use pieces::PIECE;
 use pieces::Pieces;
 pub use reversible::{redact_json, restore_json};
 pub use variables::names_a_key;
@@ -131,7 +132,7 @@ impl KnownKeys {
 
 fn is_placeholder(value: &str) -> bool {
     let is_word = value.chars().all(|c| c.is_alphabetic() || c == '_');
-    value.len() < if is_word { pieces::PIECE } else { pieces::SHORTEST }
+    value.len() < if is_word { PIECE } else { pieces::SHORTEST }
 }
 
 /// A key as it is, inside a JSON string, inside a URL and inside base64.
