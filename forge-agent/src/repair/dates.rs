@@ -18,7 +18,7 @@ const MONTHS: [&[&str]; 12] = [
     &["december", "dezember", "décembre", "diciembre", "dicembre", "dezembro"],
 ];
 
-/// What may stand between the parts of a date.
+/// Words that may stand between the parts of a date.
 const FILLERS: [&str; 14] =
     ["st", "nd", "rd", "th", "day", "of", "de", "del", "er", "º", "年", "月", "년", "월"];
 
@@ -29,7 +29,7 @@ enum Year {
     Unstated,
 }
 
-/// Each as its year, month and day.
+/// The dates in a text, each as its year, month and day.
 pub struct Dates(HashSet<(Year, u32, u32)>);
 
 impl Dates {
@@ -40,7 +40,7 @@ impl Dates {
         let mut dates = HashSet::new();
         for at in 0..words.len() {
             let [a, b, c] = [word(at), word(at + 1), word(at + 2)];
-            if small(b).is_none() && !a.starts_with(|c: char| c.is_ascii_digit()) {
+            if short_number(b).is_none() && !a.starts_with(|c: char| c.is_ascii_digit()) {
                 continue;
             }
             let mut orders = vec![(year(a), b, c), (year(c), b, a), (year(c), a, b)];
@@ -49,23 +49,23 @@ impl Dates {
             }
             if !is_year(c) && !is_year(word(at.wrapping_sub(1))) {
                 let named =
-                    [(a, b), (b, a)].into_iter().filter(|(month, _)| small(month).is_none());
-                // In `4 Mar 26` the year is there, and 26 is no day.
+                    [(a, b), (b, a)].into_iter().filter(|(month, _)| short_number(month).is_none());
+                // In `4 Mar 26` the 26 is the year, so `Mar 26` is not a date without one.
                 let alone = |(month, _): &(&str, &str)| match *month == a {
-                    true => small(word(at.wrapping_sub(1))).is_none(),
+                    true => short_number(word(at.wrapping_sub(1))).is_none(),
                     false => year(c).is_none(),
                 };
                 orders.extend(named.filter(alone).map(|(m, d)| (Some(Year::Unstated), m, d)));
             }
             dates.extend(orders.into_iter().filter_map(|(y, m, d)| {
-                let (year, day) = y.zip(small(d))?;
+                let (year, day) = y.zip(short_number(d))?;
                 Some((year, month(m)?, day))
             }));
         }
         Self(dates)
     }
 
-    /// Whether the text is one of them as `YYYY-MM-DD`, with or without a time.
+    /// Whether `lowercase` is one of the dates, written as `YYYY-MM-DD` with or without a time.
     pub fn has(&self, lowercase: &str) -> bool {
         let day = lowercase.split(['t', ' ']).next().filter(|day| day.len() == 10).unwrap_or("");
         let parts: Vec<_> = day.split('-').map(str::parse::<u32>).collect();
@@ -83,13 +83,13 @@ fn year(word: &str) -> Option<Year> {
     }
 }
 
-/// A month's number, its name, or the first three letters or more of that.
+/// The month that `word` stands for: its number, its name, or at least three letters of its name.
 fn month(word: &str) -> Option<u32> {
     let is_named = |names: &[&str]| word.len() >= 3 && names.iter().any(|it| it.starts_with(word));
-    small(word).or_else(|| Some((1..).zip(MONTHS).find(|(_, names)| is_named(names))?.0))
+    short_number(word).or_else(|| Some((1..).zip(MONTHS).find(|(_, names)| is_named(names))?.0))
 }
 
 /// A number of one or two digits.
-fn small(word: &str) -> Option<u32> {
+fn short_number(word: &str) -> Option<u32> {
     word.parse().ok().filter(|_| word.len() <= 2)
 }

@@ -1,26 +1,26 @@
-//! What the agent had to read, and whether a value is in it.
+//! The material that the agent was given, and a search for values in it.
 
 use std::{collections::HashSet, iter, sync::OnceLock};
 
 use forge_harness_core::{Attachment, Message};
-use serde_json::Value;
-
-use super::{
-    dates::Dates,
-    numbers::{self, Number},
-    tree::{Kind, Node},
+use forge_harness_core::{
+    json_tree,
+    number::{Decimal, possible_numbers},
 };
+use serde_json::{Value, value::RawValue};
+
+use super::dates::Dates;
 use crate::Turn;
 
 /// Words are sorted by this many bytes from their start, which bounds the cost of repetitive text.
-const SORTED_BY: usize = 32;
+const SORT_KEY_BYTES: usize = 32;
 
 pub struct Document {
     /// What the user and the tools said, in this turn and before.
     pub text: String,
     pub attachments: Vec<Attachment>,
-    /// Made when it is first needed. There is none if a part can't be searched, as an image can't.
-    index: OnceLock<Option<Index>>,
+    /// Built on first use. `None` if some part can't be searched, such as an image.
+    index: OnceLock<Option<DocumentIndex>>,
 }
 
 impl Document {
@@ -41,13 +41,14 @@ impl Document {
         Self { text: parts.join("\n\n"), attachments, index: OnceLock::new() }
     }
 
-    /// Whether the value is a text or a number that is known not to be in it.
-    pub fn lacks(&self, value: &Node<'_>) -> bool {
-        let index = || self.index.get_or_init(|| self.searchable().map(Index::new)).as_ref();
-        match &value.kind {
-            Kind::Text(text) => index().is_some_and(|index| !index.has_text(text.trim())),
-            Kind::Number => index().is_some_and(|index| !index.has_number(value.raw)),
-            _ => false,
+    /// Whether `value` is a string or a number that the document certainly does not state.
+    pub fn lacks(&self, value: &RawValue) -> bool {
+        let index =
+            || self.index.get_or_init(|| self.searchable().map(DocumentIndex::new)).as_ref();
+        let is_number = value.get().starts_with(|c: char| c == '-' || c.is_ascii_digit());
+        match json_tree::string(value.get()) {
+            Ok(Some(text)) => index().is_some_and(|index| !index.has_text(text.trim())),
+            _ => is_number && index().is_some_and(|index| !index.has_number(value.get())),
         }
     }
 
@@ -59,7 +60,7 @@ impl Document {
         let mut all = String::new();
         for part in self.text.split("\n\n").map(Some).chain(files) {
             all.extend([part?, "\n"]);
-            // Escapes hide the words of a typed question or of a tool's JSON.
+            // A part that is JSON is also added unescaped, since escapes would hide its words.
             let mut pending = Vec::from_iter(serde_json::from_str(part?).ok());
             while let Some(value) = pending.pop() {
                 match value {
@@ -74,19 +75,19 @@ impl Document {
     }
 }
 
-struct Index {
+struct DocumentIndex {
     lowercase: String,
     /// The words with nothing between them, so that `INV 1001` is found in `inv-1001`.
     joined: String,
     /// Where the words start in `joined`, in order, and where the last one ends.
     bounds: Vec<usize>,
-    /// The same places, sorted by what follows them.
+    /// The same offsets, sorted by the text that follows them: a suffix array over words.
     sorted: Vec<usize>,
-    numbers: HashSet<Number>,
+    numbers: HashSet<Decimal>,
     dates: Dates,
 }
 
-impl Index {
+impl DocumentIndex {
     fn new(text: String) -> Self {
         let lowercase = text.to_lowercase();
         let words: Vec<_> = words(&lowercase).collect();
@@ -96,20 +97,20 @@ impl Index {
             bounds.push(joined.len());
         }
         let mut sorted = bounds.clone();
-        sorted.sort_unstable_by_key(|&at| head(&joined[at..]));
-        let (numbers, dates) = (numbers::all(&lowercase, &words), Dates::among(&words));
+        sorted.sort_unstable_by_key(|&at| sort_key(&joined[at..]));
+        let (numbers, dates) = (possible_numbers(&lowercase, &words), Dates::among(&words));
         Self { lowercase, joined, bounds, sorted, numbers, dates }
     }
 
     fn has_number(&self, json: &str) -> bool {
-        Number::parse(json).is_some_and(|number| self.numbers.contains(&number))
+        Decimal::parse(json).is_some_and(|number| self.numbers.contains(&number.abs()))
     }
 
     fn has_text(&self, text: &str) -> bool {
         let text = text.to_lowercase();
-        // The zeros of `0010` are part of a name, but `12.50` is an amount, and no `1250`.
+        // `0010` is an id, whose zeros count. `12.50` is an amount, and must not match `1250`.
         let padded = text.starts_with('0') && !text.starts_with("0.");
-        let is_number = !padded && !text.contains('e') && Number::parse(&text).is_some();
+        let is_number = !padded && !text.contains('e') && Decimal::parse(&text).is_some();
         if is_number && text.contains('.') {
             return self.has_number(&text);
         }
@@ -126,21 +127,22 @@ impl Index {
         if wanted.is_empty() {
             return self.lowercase.contains(text);
         }
-        let first = self.sorted.partition_point(|&at| head(&self.joined[at..]) < head(&wanted));
+        let first =
+            self.sorted.partition_point(|&at| sort_key(&self.joined[at..]) < sort_key(&wanted));
         self.sorted[first..]
             .iter()
-            .take_while(|&&at| head(&self.joined[at..]).starts_with(head(&wanted)))
+            .take_while(|&&at| sort_key(&self.joined[at..]).starts_with(sort_key(&wanted)))
             .filter(|&&at| self.joined[at..].starts_with(&wanted))
             .any(|at| self.bounds.binary_search(&(at + wanted.len())).is_ok())
     }
 }
 
-fn head(text: &str) -> &[u8] {
-    &text.as_bytes()[..text.len().min(SORTED_BY)]
+fn sort_key(text: &str) -> &[u8] {
+    &text.as_bytes()[..text.len().min(SORT_KEY_BYTES)]
 }
 
-/// Runs of digits and runs of letters. Scripts without case may have no spaces either, so each of
-/// their letters is a word.
+/// Splits a text into runs of digits and runs of letters. Scripts without case may have no spaces
+/// either, so each of their letters is a word.
 fn words(mut lowercase: &str) -> impl Iterator<Item = &str> {
     iter::from_fn(move || {
         lowercase = lowercase.trim_start_matches(|c: char| !c.is_alphanumeric());
@@ -166,9 +168,8 @@ mod tests {
         let document = Document::of(&Turn::new(document), &[]);
         for (values, lacking) in [(stated, false), (not_stated, true)] {
             let list = format!("[{values}]");
-            let list = Node::parse(serde_json::from_str(&list).unwrap()).unwrap();
-            for (_, value) in list.children() {
-                assert_eq!(document.lacks(value), lacking, "{} in {}", value.raw, document.text);
+            for value in json_tree::items(&list).unwrap() {
+                assert_eq!(document.lacks(value), lacking, "{value} in {}", document.text);
             }
         }
     }

@@ -1,22 +1,23 @@
-//! Mends the fields of a structured answer that are wrong, and no others.
+//! Repairs the wrong fields of a structured answer, and leaves the others alone.
 
 mod dates;
-mod diagnosis;
 mod document;
-mod numbers;
-mod outline;
+mod field_schema;
+mod inspection;
 mod request;
-mod tree;
+mod splice;
 
 use std::{collections::HashMap, sync::Arc};
 
-use diagnosis::Checks;
 use document::Document;
-use request::Request;
+use forge_harness_core::{Message, json};
+use inspection::AnswerChecks;
+use request::RepairRequest;
 use serde_json::{Value, value::RawValue};
 
-use crate::{Agent, Failure, Finish, Model, Reply, Result, Turn, calls::Scope, rules::Schema};
-use forge_harness_core::{Message, json};
+use crate::{
+    Agent, Failure, Finish, Model, Reply, Result, Turn, calls::Scope, rules::CompiledSchema,
+};
 
 /// An agent that checks the JSON answer of another, and asks a model for the fields that are wrong.
 ///
@@ -44,7 +45,7 @@ pub struct Repair<A> {
 }
 
 impl<A: Agent> Repair<A> {
-    /// Wraps `agent`, whose wrong fields `model` is asked for.
+    /// Wraps `agent`. `model` is asked for the fields that it gets wrong.
     pub fn new(agent: A, model: impl Into<Model>) -> Self {
         Self {
             agent,
@@ -57,29 +58,30 @@ impl<A: Agent> Repair<A> {
         }
     }
 
-    /// Holds the answer to the schema of a `T`.
+    /// Checks the answer against the schema of a `T`.
     #[cfg(feature = "tools")]
     #[must_use]
     pub fn output<T: schemars::JsonSchema + 'static>(self) -> Self {
         self.schema(crate::schema::of_output::<T>())
     }
 
-    /// Holds the answer to a JSON Schema.
+    /// Checks the answer against a JSON Schema.
     #[must_use]
     pub fn schema(self, schema: impl Into<Arc<Value>>) -> Self {
         Self { schema: Some(schema.into()), ..self }
     }
 
-    /// Names fields that are missing when they are absent, null or empty, whatever the schema
-    /// allows. `lines.price` is the `price` in `lines`, or in each of its items.
+    /// Requires these fields to be present and neither null nor empty, whatever the schema allows.
+    /// `lines.price` is the `price` in `lines`, or in each of its items.
     #[must_use]
     pub fn filled(mut self, fields: impl IntoIterator<Item: Into<String>>) -> Self {
         self.filled.extend(fields.into_iter().map(Into::into));
         self
     }
 
-    /// Names fields whose text, numbers and dates the document must state, in any spelling. Leave
-    /// out what is worked out from it, such as a sum, a category or a converted unit.
+    /// Requires the text, numbers and dates in these fields to appear in the document, in any
+    /// spelling. Leave out fields that are derived from it, such as a sum, a category or a
+    /// converted unit.
     #[must_use]
     pub fn in_document(mut self, fields: impl IntoIterator<Item: Into<String>>) -> Self {
         self.in_document.extend(fields.into_iter().map(Into::into));
@@ -99,28 +101,28 @@ impl<A: Agent> Repair<A> {
         Self { max_fields, ..self }
     }
 
-    /// A mistake in the setup would otherwise pass every answer, or cost a call for each.
-    fn checks(&self) -> Result<Checks<'_>> {
+    /// Refuses a mistaken setup, which would otherwise pass every answer or cost a call for each.
+    fn checks(&self) -> Result<AnswerChecks<'_>> {
         let mut names = self.filled.iter().chain(&self.in_document).peekable();
-        let compiled = self.schema.as_deref().map(Schema::compile).transpose()?;
+        let compiled = self.schema.as_deref().map(CompiledSchema::compile).transpose()?;
         if let Some(schema) = &self.schema {
-            if let Some(name) = names.find(|name| outline::lacks(schema, name)) {
+            if let Some(name) = names.find(|name| field_schema::lacks(schema, name)) {
                 return Err(format!("`Repair` checks `{name}`, which is not in its schema").into());
             }
         } else if names.peek().is_none() {
             return Err("`Repair` has nothing to check: give it a schema, or name fields".into());
         }
-        Ok(Checks { schema: compiled, filled: &self.filled, in_document: &self.in_document })
+        Ok(AnswerChecks { schema: compiled, filled: &self.filled, in_document: &self.in_document })
     }
 
-    async fn mend(&self, turn: &Turn, reply: &mut Reply) -> Result<()> {
+    async fn repair(&self, turn: &Turn, reply: &mut Reply) -> Result<()> {
         if reply.refusal().is_some() {
             return Ok(());
         }
         let checks = self.checks()?;
         let document = Document::of(turn, &reply.transcript.messages);
-        let Some(diagnosis) = checks.diagnose(&reply.text, &document) else { return Ok(()) };
-        let request = Request::new(&diagnosis, self.max_fields);
+        let Some(inspection) = checks.inspect(&reply.text, &document) else { return Ok(()) };
+        let request = RepairRequest::new(&inspection, self.max_fields);
         if request.is_empty() {
             return Ok(());
         }
@@ -135,13 +137,13 @@ impl<A: Agent> Repair<A> {
             answered => answered?,
         };
         let values = json::parse::<HashMap<String, &RawValue>>(&completion.text).ok();
-        let mended = values
+        let repaired = values
             .filter(|_| completion.finish == Finish::Stop)
-            .and_then(|values| checks.improve(&diagnosis, request.changes(&values), &document));
+            .and_then(|values| checks.improve(&inspection, request.edits(&values), &document));
 
         reply.transcript.messages.extend([Message::assistant(&reply.text), completion.message()]);
         reply.transcript.calls.push(completion.call);
-        if let Some(text) = mended {
+        if let Some(text) = repaired {
             reply.text = text;
         }
         Ok(())
@@ -150,7 +152,7 @@ impl<A: Agent> Repair<A> {
 
 impl<A: Agent> Agent for Repair<A> {
     async fn respond(&mut self, turn: &Turn) -> Result<Reply> {
-        // Before the wrapped agent is paid for.
+        // Fail on a mistaken setup before paying for the wrapped agent's calls.
         self.checks()?;
         let scope = Scope::current();
         let (before, stopwatch) = (scope.mark(), scope.stopwatch());
@@ -159,7 +161,7 @@ impl<A: Agent> Agent for Repair<A> {
         reply.transcript.latency = reply.transcript.latency.max(stopwatch.elapsed());
 
         let stopwatch = scope.stopwatch();
-        scope.enter(self.mend(turn, &mut reply)).await?;
+        scope.enter(self.repair(turn, &mut reply)).await?;
         reply.transcript.latency += stopwatch.elapsed();
         Ok(reply)
     }
