@@ -4,21 +4,21 @@ use std::{collections::HashMap, sync::Arc};
 
 use forge_harness_core::Digest;
 
-use super::{
-    DatasetError, Marks, Row, content,
-    fields::Fields,
-    limits, marks,
-    mismatch::Mismatch,
-    misspelt,
-    name::{Name, Role},
+use crate::{
+    DatasetError, Marks, Row, digest,
+    error::Result,
+    limits, marks, misspelt,
+    name::{FieldName, FieldRole},
+    row_parser::RowParser,
     row_type::RowType,
-    table::{Entry, Field, Span, Table},
-    value::{Kind, Value},
+    table::{RowTable, Span, StoredField, StoredRow},
+    value::{FieldValue, ValueKind},
+    value_error::ValueError,
 };
 
-/// A reader calls [`Builder::field`] for each value of a row, then [`Builder::end_row`].
-pub(super) struct Builder {
-    table: Table,
+/// A reader calls [`TableBuilder::field`] for each value of a row, then [`TableBuilder::end_row`].
+pub(super) struct TableBuilder {
+    table: RowTable,
     row_type: RowType,
     rows_in_earlier_files: usize,
     keys: HashMap<String, u32>,
@@ -26,38 +26,26 @@ pub(super) struct Builder {
     /// Where the open row starts, in the table's fields and in its text.
     first_field: usize,
     first_byte: usize,
-    /// For each name, one more than the last row that had it.
+    /// For each name, the last row (from 1) that had it, to catch a name that a row gives twice.
     last_row: Vec<usize>,
     digests: Vec<Digest>,
-    repeats: Repeats,
+    repeats: RepeatCounts,
     /// How many of the table's names are known not to be misspelt.
     names_checked: usize,
 }
 
-/// How many rows without an id have had each content, in all the files of a dataset.
-pub(super) type Repeats = HashMap<Digest, u32>;
+/// For each content digest, how many rows without an id have had it, across all files of a dataset.
+pub(super) type RepeatCounts = HashMap<Digest, u32>;
 
-/// The name of a value that is a whole row. Every table has it first.
-const WHOLE: u32 = 0;
-
-impl Builder {
+impl TableBuilder {
     pub fn new(
         file: Option<String>,
         row_type: RowType,
         rows_in_earlier_files: usize,
-        repeats: Repeats,
+        repeats: RepeatCounts,
     ) -> Self {
-        let table = Table {
-            file,
-            type_fields: row_type.fields,
-            text: String::new(),
-            names: vec![Name::whole()],
-            fields: Vec::new(),
-            marks: vec![Marks::default()],
-            entries: Vec::new(),
-        };
         Self {
-            table,
+            table: RowTable::new(file, row_type.fields),
             row_type,
             rows_in_earlier_files,
             keys: HashMap::new(),
@@ -76,21 +64,21 @@ impl Builder {
     }
 
     /// Refuses `count` more rows if they would pass the limit, before the work of reading them.
-    pub fn expect_rows(&self, count: usize) -> Result<(), DatasetError> {
-        if self.rows_in_earlier_files + self.table.entries.len() + count > limits::ROWS {
+    pub fn expect_rows(&self, count: usize) -> Result<()> {
+        if self.rows_in_earlier_files + self.table.rows.len() + count > limits::ROWS {
             let cause = format!("the dataset has more than the limit of {} rows", limits::ROWS);
             return Err(DatasetError::new(cause));
         }
         Ok(())
     }
 
-    pub fn add_name(&mut self, name: Name) -> u32 {
+    pub fn add_name(&mut self, name: FieldName) -> u32 {
         self.table.names.push(name);
         self.last_row.push(0);
         self.table.names.len() as u32 - 1
     }
 
-    /// The name for the next key of the open row.
+    /// The index of the name for the open row's next key. A new key is added to the table's names.
     pub fn key(&mut self, key: &str) -> u32 {
         // Most rows have the keys of the first, in its order, which saves hashing them.
         let usual = self.table.fields.len() - self.first_field + 1;
@@ -100,19 +88,19 @@ impl Builder {
         if let Some(known) = self.keys.get(key) {
             return *known;
         }
-        let name = self.add_name(Name::key(key, self.row_type.fields));
+        let name = self.add_name(FieldName::key(key, self.row_type.fields));
         self.keys.insert(key.to_owned(), name);
         name
     }
 
     /// Gives the open row its only value, which has no name.
-    pub fn whole(&mut self, kind: Kind, text: &str) -> Result<(), DatasetError> {
-        self.field(WHOLE, kind, text)
+    pub fn whole(&mut self, kind: ValueKind, text: &str) -> Result<()> {
+        self.field(RowTable::WHOLE, kind, text)
     }
 
-    pub fn field(&mut self, name: u32, kind: Kind, text: &str) -> Result<(), DatasetError> {
+    pub fn field(&mut self, name: u32, kind: ValueKind, text: &str) -> Result<()> {
         let bytes = self.table.text.len() + text.len();
-        let row = self.table.entries.len() + 1;
+        let row = self.table.rows.len() + 1;
         let cause = if bytes - self.first_byte > limits::ROW_BYTES {
             format!("the row is larger than the limit of {} MiB", limits::ROW_BYTES / limits::MIB)
         } else if bytes > i32::MAX as usize {
@@ -123,18 +111,18 @@ impl Builder {
             "given twice".to_owned()
         } else {
             let text = self.table.store(text);
-            self.table.fields.push(Field { name, kind, text });
+            self.table.fields.push(StoredField { name, kind, text });
             return Ok(());
         };
         Err(DatasetError::new(cause).in_field(&self.table.names[name as usize].written))
     }
 
     /// Closes the open row, which starts at a line of the file or is at an index of the list.
-    pub fn end_row(&mut self, position: usize) -> Result<(), DatasetError> {
+    pub fn end_row(&mut self, position: usize) -> Result<()> {
         self.expect_rows(1)?;
         let (id, marks) = self.read_fields()?;
-        let mut digest = content::of_fields(&mut self.digests);
-        // The marks come after the id is made: a row that becomes critical is still the same case.
+        let mut digest = digest::of_fields(&mut self.digests);
+        // Made before the marks join the digest, so that marking a row does not change its id.
         let id = id.unwrap_or_else(|| self.supply_id(digest));
         if marks.critical {
             digest = digest.and("critical");
@@ -143,19 +131,19 @@ impl Builder {
             digest = digest.and("must_pass");
         }
         let fields = Span { start: self.first_field as u32, end: self.table.fields.len() as u32 };
-        let marks = self.share(marks);
-        let entry = Entry { id, fields, digest, position: position as u32, marks };
-        (self.row_type.check)(Fields::new(&self.table, &entry))?;
+        let marks = self.intern(marks);
+        let stored = StoredRow { id, fields, digest, position: position as u32, marks };
+        (self.row_type.check)(RowParser::new(&self.table, &stored))?;
         if self.names_checked < self.table.names.len() {
-            misspelt::check(&self.table, &entry, self.row_type)?;
+            misspelt::check(&self.table, &stored, self.row_type)?;
             self.names_checked = self.table.names.len();
         }
-        self.table.entries.push(entry);
+        self.table.rows.push(stored);
         (self.first_field, self.first_byte) = (self.table.fields.len(), self.table.text.len());
         Ok(())
     }
 
-    /// The first row with some content is named by its digest, and the next ones are numbered.
+    /// The id of a row that has none: its digest, plus a number if an earlier row was identical.
     fn supply_id(&mut self, content: Digest) -> Span {
         let count = self.repeats.entry(content).or_default();
         *count += 1;
@@ -165,51 +153,48 @@ impl Builder {
         }
     }
 
-    pub fn finish(self, rows: &mut Vec<Row>) -> Result<Repeats, DatasetError> {
+    pub fn finish(self, rows: &mut Vec<Row>) -> Result<RepeatCounts> {
         let mut table = self.table;
-        if table.entries.is_empty() {
+        if table.rows.is_empty() {
             return Err(DatasetError::new("the dataset has no rows"));
         }
         table.text.shrink_to_fit();
         table.fields.shrink_to_fit();
-        table.entries.shrink_to_fit();
+        table.rows.shrink_to_fit();
         let table = Arc::new(table);
-        rows.extend((0..table.entries.len()).map(|index| Row::new(Arc::clone(&table), index)));
+        rows.extend((0..table.rows.len()).map(|index| Row::new(Arc::clone(&table), index)));
         Ok(self.repeats)
     }
 
     /// Finds the open row's id and marks, and leaves the digests of the rest in `self.digests`.
-    fn read_fields(&mut self) -> Result<(Option<Span>, Marks), DatasetError> {
+    fn read_fields(&mut self) -> Result<(Option<Span>, Marks)> {
         let (mut id, mut marks, mut roles_seen) = (None, Marks::default(), 0u8);
         self.digests.clear();
         for field in &self.table.fields[self.first_field..] {
             let (name, value) = (self.table.name(field), self.table.value(field));
             let role = 1 << name.role as u8;
             let read = match name.role {
-                // So that a new column changes only the rows that fill it.
-                Role::Content if matches!(value.kind, Kind::Cell) && value.text.is_empty() => {
-                    Ok(())
-                }
-                Role::Content | Role::Whole => {
-                    content::of_value(name.digest, value.kind, value.text)
+                // So that adding a column changes the digest of only the rows that fill it.
+                FieldRole::Content if value.is_empty_cell() => Ok(()),
+                FieldRole::Content | FieldRole::Whole => {
+                    digest::of_value(name.digest, value.kind, value.text)
                         .map(|digest| self.digests.push(digest))
                 }
-                _ if roles_seen & role != 0 => Err(Mismatch::new("given twice")),
-                Role::Id => written_id(value, field.text).map(|span| id = Some(span)),
-                Role::Critical => marks::flag(value).map(|flag| marks.critical = flag),
-                Role::MustPass => marks::flag(value).map(|flag| marks.must_pass = flag),
-                Role::HeldOut => marks::flag(value).map(|flag| marks.held_out = flag),
-                Role::Tags => marks::tags(value).map(|tags| marks.tags = tags),
+                _ if roles_seen & role != 0 => Err(ValueError::new("given twice")),
+                FieldRole::Id => written_id(value, field.text).map(|span| id = Some(span)),
+                FieldRole::Critical => marks::flag(value).map(|flag| marks.critical = flag),
+                FieldRole::MustPass => marks::flag(value).map(|flag| marks.must_pass = flag),
+                FieldRole::HeldOut => marks::flag(value).map(|flag| marks.held_out = flag),
+                FieldRole::Tags => marks::tags(value).map(|tags| marks.tags = tags),
             };
-            if let Err(mismatch) = read {
-                return Err(mismatch.under(&name.written).into());
-            }
+            read.map_err(|error| error.under(&name.written))?;
             roles_seen |= role;
         }
         Ok((id, marks))
     }
 
-    fn share(&mut self, marks: Marks) -> u32 {
+    /// The index of `marks` in the table, which stores each combination once.
+    fn intern(&mut self, marks: Marks) -> u32 {
         if marks == self.table.marks[0] {
             return 0;
         }
@@ -221,14 +206,14 @@ impl Builder {
 }
 
 /// The part of `span` that is the id: the value without the spaces around it.
-fn written_id(value: Value<'_>, span: Span) -> Result<Span, Mismatch> {
+fn written_id(value: FieldValue<'_>, span: Span) -> Result<Span, ValueError> {
     let id = value.text.trim();
     if value.is_blank() {
-        Err(Mismatch::new("the id is empty; fill it in, or leave out `id` to have one supplied"))
-    } else if matches!(value.kind, Kind::Json) && id.starts_with(['[', '{']) {
-        Err(Mismatch::new("an id is a string, a number or a bool"))
+        Err(ValueError::new("the id is empty; fill it in, or leave out `id` to have one supplied"))
+    } else if matches!(value.kind, ValueKind::Json) && id.starts_with(['[', '{']) {
+        Err(ValueError::new("an id is a string, a number or a bool"))
     } else if id.contains(char::is_control) {
-        Err(Mismatch::new(format!("the id {id:?} has a control character")))
+        Err(ValueError::new(format!("the id {id:?} has a control character")))
     } else {
         let start = span.end - value.text.trim_start().len() as u32;
         Ok(Span { start, end: start + id.len() as u32 })

@@ -7,7 +7,7 @@ use serde::{
     de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
-use super::conversation::take_answer;
+use crate::conversation::take_answer;
 
 /// The usual row: something to ask, and what the answer should be.
 ///
@@ -24,7 +24,7 @@ pub struct Case {
     pub expected: String,
 }
 
-/// The names of `input`, and then those of `expected`. A field's own name leads its list.
+/// The names accepted for `input`, then those for `expected`. Each field's own name comes first.
 static NAMES: [&str; 19] = [
     "input",
     "question",
@@ -48,7 +48,8 @@ static NAMES: [&str; 19] = [
 ];
 const MESSAGES: usize = 6;
 const EXPECTED: usize = 7;
-/// From here on, names that often stand beside the answer, for the working or an earlier reply.
+/// The names from this index on often hold the working or an earlier reply, so they count only in a
+/// row with no other answer.
 const LAST_RESORTS: usize = 16;
 
 impl<'de> Deserialize<'de> for Case {
@@ -99,7 +100,7 @@ impl<'de> Visitor<'de> for CaseVisitor {
     }
 }
 
-/// The value under a field's own name, or else the one on which its other names agree.
+/// The value under the field's own name, or else under its other names, which must agree.
 fn choose<E: Error>(names: &[&str], values: &mut [Option<String>]) -> Result<Option<String>, E> {
     if values[0].is_some() {
         return Ok(values[0].take());

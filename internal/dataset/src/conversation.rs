@@ -3,8 +3,8 @@
 use forge_harness_core::json;
 use serde_json::{Value, value::RawValue};
 
-/// Takes the assistant's message off the end of a JSON list of messages, as files for fine-tuning
-/// have it, so that the agent is not shown the answer.
+/// Removes and returns the assistant's message that ends a JSON list of messages, as in files for
+/// fine-tuning, so that the agent is not shown the answer.
 pub(super) fn take_answer(messages: &mut String) -> Result<Option<String>, &'static str> {
     let mut items: Vec<&RawValue> = serde_json::from_str(messages).unwrap_or_default();
     let last = items.pop().and_then(|last| json::from_str::<Value>(last.get()).ok());

@@ -1,6 +1,8 @@
 use std::fmt::{self, Write as _};
 
-use super::Place;
+use crate::Place;
+
+pub(super) type Result<T, E = DatasetError> = std::result::Result<T, E>;
 
 /// Why a dataset could not be loaded. It names the file, line and field where there is one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,7 +14,7 @@ pub struct DatasetError {
     cause: String,
 }
 
-/// A cause may quote a value, and a value may be megabytes long.
+/// How much of a message is shown. It may quote a value that is megabytes long.
 const SHOWN_CHARS: usize = 500;
 
 impl DatasetError {
@@ -70,4 +72,12 @@ fn write_plainly(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
         }
     }
     Ok(())
+}
+
+/// A JSON error's message, without a position that is relative to one value and not to the file.
+pub(super) fn json_cause(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    let cause = text.strip_suffix(&position).unwrap_or(&text);
+    if error.is_data() { cause.to_owned() } else { format!("not valid JSON: {cause}") }
 }

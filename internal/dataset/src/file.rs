@@ -8,10 +8,10 @@ use std::{
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
-use super::{DatasetError, builder::Builder, format::Format, limits, lines};
+use crate::{DatasetError, error::Result, limits, lines};
 
 /// The file that `pattern` names, or else those that it matches as a glob, sorted.
-pub(super) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>, DatasetError> {
+pub(super) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let error = |cause: String| DatasetError::new(cause).in_file(pattern);
     let literal = root.join(pattern);
     if literal.is_file() {
@@ -35,7 +35,7 @@ pub(super) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>, Datas
     Ok(paths)
 }
 
-/// Editors, spreadsheets and macOS leave such files beside the real ones.
+/// Whether this is a lock or metadata file, such as editors, spreadsheets and macOS leave behind.
 fn is_hidden(path: &Path) -> bool {
     matches!(path.file_name().unwrap_or_default().as_encoded_bytes(), [b'.', ..] | [b'~', b'$', ..])
 }
@@ -45,17 +45,7 @@ pub(super) fn shown(root: &Path, path: &Path) -> String {
     path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
-pub(super) fn read(
-    path: &Path,
-    encoding: Option<&str>,
-    builder: &mut Builder,
-) -> Result<(), DatasetError> {
-    let format = Format::of(path)?;
-    let text = decode(&read_bytes(path, format.byte_limit())?, encoding)?;
-    format.read(&text, builder)
-}
-
-fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, DatasetError> {
+pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(DatasetError::new)?;
     let size = file.metadata().map_err(DatasetError::new)?.len();
     if size > limit as u64 {
@@ -67,8 +57,8 @@ fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, DatasetError> {
     Ok(bytes)
 }
 
-/// The text, with LF for every line ending.
-fn decode(bytes: &[u8], label: Option<&str>) -> Result<String, DatasetError> {
+/// Decodes a file from the encoding `label`, by default UTF-8. Every line ending becomes LF.
+pub(super) fn decode(bytes: &[u8], label: Option<&str>) -> Result<String> {
     let encoding = label.map_or(Ok(UTF_8), |label| {
         Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
             DatasetError::new(format!(
@@ -94,5 +84,5 @@ fn decode(bytes: &[u8], label: Option<&str>) -> Result<String, DatasetError> {
          as in `encoding = \"windows-1252\"`",
         decoder.encoding().name()
     );
-    Err(DatasetError::new(cause).at(lines::breaks(&text[..stop]) + 1))
+    Err(DatasetError::new(cause).at(lines::line_breaks(&text[..stop]) + 1))
 }

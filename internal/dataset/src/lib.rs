@@ -1,4 +1,6 @@
-//! Rows from files and from code.
+//! Reads the rows of a dataset, from files or from code.
+//!
+//! This crate is internal and promises nothing. Depend on `forge-harness` instead.
 //!
 //! Each format has a reader that hands its rows, as named values, to one table builder. The
 //! builder gives a row its id, digest and marks, and checks it against the task's type, so those
@@ -6,36 +8,37 @@
 
 mod builder;
 mod case;
-mod content;
 mod conversation;
+mod digest;
 mod error;
-mod fields;
 mod file;
 mod format;
-mod json;
 mod limits;
 mod lines;
 mod marks;
-mod mismatch;
 mod misspelt;
 mod name;
-mod nested;
+mod place;
 mod row;
+mod row_parser;
 mod row_type;
 mod table;
 #[cfg(test)]
 mod tests;
 mod value;
+mod value_deserializer;
+mod value_error;
 
 use std::{collections::HashMap, path::Path};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use builder::{Builder, Repeats};
+use builder::{RepeatCounts, TableBuilder};
 pub use case::Case;
 pub use error::DatasetError;
 pub use marks::Marks;
-pub use row::{Place, Row};
+pub use place::Place;
+pub use row::Row;
 use row_type::RowType;
 
 /// Reads the rows of a file, or of every file that a glob matches, in the order of their paths.
@@ -65,28 +68,30 @@ pub fn from_values<T: DeserializeOwned>(
     from_json::<T>(&mut items.into_iter().map(|item| serde_json::to_string(&item)))
 }
 
+/// Like [`from_values`], for items that are already JSON text.
 pub fn from_json<T: DeserializeOwned>(
     items: &mut dyn Iterator<Item = serde_json::Result<String>>,
 ) -> Result<Vec<Row>, DatasetError> {
     from_json_as(RowType::of::<T>(), items)
 }
 
-/// The fields of a plain struct.
+/// The field names of `T`, aliases included. Empty unless it is a plain struct.
 pub fn field_names<T: DeserializeOwned>() -> &'static [&'static str] {
     RowType::of::<T>().fields
 }
 
+/// The part of [`load`] that is not generic, and so is compiled only once.
 fn load_as(
     row_type: RowType,
     root: &Path,
     pattern: &str,
     encoding: Option<&str>,
 ) -> Result<Vec<Row>, DatasetError> {
-    let (mut rows, mut repeats) = (Vec::new(), Repeats::default());
+    let (mut rows, mut repeats) = (Vec::new(), RepeatCounts::default());
     for path in file::matching(root, pattern)? {
         let shown = file::shown(root, &path);
-        let mut builder = Builder::new(Some(shown.clone()), row_type, rows.len(), repeats);
-        repeats = file::read(&path, encoding, &mut builder)
+        let mut builder = TableBuilder::new(Some(shown.clone()), row_type, rows.len(), repeats);
+        repeats = format::read_file(&path, encoding, &mut builder)
             .and_then(|()| builder.finish(&mut rows))
             .map_err(|error| error.in_file(&shown))?;
     }
@@ -97,7 +102,7 @@ fn from_json_as(
     row_type: RowType,
     items: &mut dyn Iterator<Item = serde_json::Result<String>>,
 ) -> Result<Vec<Row>, DatasetError> {
-    let mut builder = Builder::new(None, row_type, 0, Repeats::default());
+    let mut builder = TableBuilder::new(None, row_type, 0, RepeatCounts::default());
     // Collected first, so that an endless iterator meets the limit before any row is checked.
     let items: Vec<_> = items.take(limits::ROWS + 1).collect();
     builder.expect_rows(items.len())?;

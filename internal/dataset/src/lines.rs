@@ -1,11 +1,11 @@
-/// Finds the physical line of places in a text. Asked in order, it reads the text once.
-pub(super) struct Lines<'a> {
+/// Turns offsets in a text into line numbers, in one pass if they are asked for in order.
+pub(super) struct LineFinder<'a> {
     text: &'a str,
     offset: usize,
     line: usize,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineFinder<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, offset: 0, line: 1 }
     }
@@ -14,9 +14,9 @@ impl<'a> Lines<'a> {
     pub fn at(&mut self, offset: usize) -> usize {
         let offset = self.text.floor_char_boundary(offset);
         if offset >= self.offset {
-            self.line += breaks(&self.text[self.offset..offset]);
+            self.line += line_breaks(&self.text[self.offset..offset]);
         } else {
-            self.line -= breaks(&self.text[offset..self.offset]);
+            self.line -= line_breaks(&self.text[offset..self.offset]);
         }
         self.offset = offset;
         self.line
@@ -28,6 +28,6 @@ impl<'a> Lines<'a> {
     }
 }
 
-pub(super) fn breaks(text: &str) -> usize {
+pub(super) fn line_breaks(text: &str) -> usize {
     text.matches('\n').count()
 }

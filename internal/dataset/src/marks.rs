@@ -1,9 +1,10 @@
+use forge_harness_core::json_tree;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{
-    json, limits,
-    mismatch::Mismatch,
-    value::{Kind, Value},
+use crate::{
+    limits,
+    value::{FieldValue, ValueKind},
+    value_error::{ValueError, ValueResult},
 };
 
 /// What a row says about how its case counts. These add to what its task says.
@@ -13,57 +14,58 @@ pub struct Marks {
     pub critical: bool,
     /// The case has to work, but may flake.
     pub must_pass: bool,
-    /// The case is also reported apart, to speak for unseen ones.
+    /// The case is also reported apart, as an estimate of how unseen cases would do.
     pub held_out: bool,
     /// In the order written, each once.
     pub tags: Vec<String>,
 }
 
-/// A bool as people and spreadsheets write it.
-pub(super) fn truth(text: &str) -> Result<bool, Mismatch> {
+/// Parses a bool as people and spreadsheets write it.
+pub(super) fn parse_bool(text: &str) -> ValueResult<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "y" | "x" | "on" | "1" | "1.0" => Ok(true),
         "false" | "no" | "n" | "off" | "0" | "0.0" => Ok(false),
-        _ => Err(Mismatch::new(format!(
+        _ => Err(ValueError::new(format!(
             "{text:?} is neither true (true, yes, x, 1) nor false (false, no, 0)"
         ))),
     }
 }
 
-pub(super) fn flag(value: Value<'_>) -> Result<bool, Mismatch> {
-    if value.is_blank() { Ok(false) } else { truth(value.text) }
+/// Parses a mark such as `critical`. A blank one is false.
+pub(super) fn flag(value: FieldValue<'_>) -> ValueResult<bool> {
+    if value.is_blank() { Ok(false) } else { parse_bool(value.text) }
 }
 
 /// A list of tags, or one text with `,`, `;`, `|` or line breaks between them.
-pub(super) fn tags(value: Value<'_>) -> Result<Vec<String>, Mismatch> {
+pub(super) fn tags(value: FieldValue<'_>) -> ValueResult<Vec<String>> {
     let mut tags = Vec::new();
     let mut add = |tag: &str| {
-        // Composed, so that two tags that look the same are the same.
+        // In NFC, so that two tags that look the same are equal.
         let tag: String =
             if tag.is_ascii() { tag.trim().into() } else { tag.trim().nfc().collect() };
         if tag.contains(char::is_control) {
-            return Err(Mismatch::new(format!("the tag {tag:?} has a control character")));
+            return Err(ValueError::new(format!("the tag {tag:?} has a control character")));
         }
         if tags.len() == limits::TAGS {
-            return Err(Mismatch::new(format!("more than the limit of {} tags", limits::TAGS)));
+            return Err(ValueError::new(format!("more than the limit of {} tags", limits::TAGS)));
         }
         if !tag.is_empty() && !tags.contains(&tag) {
             tags.push(tag);
         }
         Ok(())
     };
-    let nonsense = || Mismatch::new(format!("{} is not a tag or a list of tags", value.text));
+    let nonsense = || ValueError::new(format!("{} is not a tag or a list of tags", value.text));
     let text = value.text.trim();
     if text.starts_with('[') {
-        for item in json::items(text).map_err(|_| nonsense())? {
-            match json::unquote(item.get())? {
-                (Kind::Text, tag) => add(&tag)?,
+        for item in json_tree::items(text).map_err(|_| nonsense())? {
+            match ValueKind::unquote(item.get())? {
+                (ValueKind::Text, tag) => add(&tag)?,
                 (_, number) if is_number(&number) => add(&number)?,
                 _ => return Err(nonsense()),
             }
         }
     } else if value.is_blank() {
-    } else if matches!(value.kind, Kind::Json) && !is_number(text) {
+    } else if matches!(value.kind, ValueKind::Json) && !is_number(text) {
         return Err(nonsense());
     } else {
         text.split([',', ';', '|', '\n']).try_for_each(add)?;

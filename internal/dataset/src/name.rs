@@ -4,7 +4,7 @@ use forge_harness_core::Digest;
 
 /// What a field means to the loader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum FieldRole {
     Content,
     /// The whole of a row that has no named fields: a string, say, or a tuple.
     Whole,
@@ -15,7 +15,7 @@ pub(super) enum Role {
     Tags,
 }
 
-impl Role {
+impl FieldRole {
     pub fn of(name: &str) -> Self {
         match fold(name).as_str() {
             "id" => Self::Id,
@@ -27,25 +27,25 @@ impl Role {
         }
     }
 
-    /// Whether the field is the loader's own, which a type need not know.
-    pub fn is_own(self) -> bool {
+    /// Whether the loader reads the field itself, so that a type need not declare it.
+    pub fn is_reserved(self) -> bool {
         !matches!(self, Self::Content | Self::Whole)
     }
 }
 
-/// A key or a column header, with all that is worked out once for it.
-pub(super) struct Name {
+/// A key or a column header, with the forms of it that are computed once for all rows.
+pub(super) struct FieldName {
     pub written: String,
-    /// What a map gets as the key.
+    /// The key that a map or a flattened struct sees.
     pub key: String,
     pub folded: String,
     pub digest: Digest,
-    pub role: Role,
+    pub role: FieldRole,
     /// The field of the task's type that it fills.
     pub fills: Option<&'static str>,
 }
 
-impl Name {
+impl FieldName {
     pub fn key(written: &str, type_fields: &[&'static str]) -> Self {
         let folded = fold(written);
         let mut name = Self {
@@ -53,7 +53,7 @@ impl Name {
             key: written.to_owned(),
             digest: Digest::of(&folded),
             folded,
-            role: Role::of(written),
+            role: FieldRole::of(written),
             fills: None,
         };
         name.fills = name.among(type_fields);
@@ -71,7 +71,7 @@ impl Name {
     }
 
     pub fn whole() -> Self {
-        Self { role: Role::Whole, ..Self::key("", &[]) }
+        Self { role: FieldRole::Whole, ..Self::key("", &[]) }
     }
 
     /// The one of `fields` that this names, an exact match first.
@@ -81,7 +81,8 @@ impl Name {
     }
 }
 
-/// A name without its case, spaces, `_` and `-`. Digests rest on this, so it can never change.
+/// A name without its case, spaces, `_` and `-`. Stored digests are made from this, so it must
+/// never change.
 pub(super) fn fold(name: &str) -> String {
     let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
     kept.flat_map(char::to_lowercase).collect()

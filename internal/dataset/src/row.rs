@@ -3,54 +3,37 @@ use std::{fmt, sync::Arc};
 use forge_harness_core::Digest;
 use serde::de::DeserializeOwned;
 
-use super::{
-    DatasetError, Marks,
-    fields::Fields,
-    table::{Entry, Table},
+use crate::{
+    DatasetError, Marks, Place,
+    row_parser::RowParser,
+    table::{RowTable, StoredRow},
 };
 
 /// One row of a dataset. Cheap to clone: the rows of a file share their text.
 #[derive(Clone)]
 pub struct Row {
-    table: Arc<Table>,
+    table: Arc<RowTable>,
     index: usize,
 }
 
-/// Where a row was written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place<'a> {
-    /// In a file.
-    File {
-        /// The path from the package folder, with `/` between its parts.
-        file: &'a str,
-        /// The physical line on which the row starts, from 1.
-        line: usize,
-    },
-    /// In an inline list, or among what a function returned.
-    List {
-        /// From 0.
-        index: usize,
-    },
-}
-
 impl Row {
-    pub(super) fn new(table: Arc<Table>, index: usize) -> Self {
+    pub(super) fn new(table: Arc<RowTable>, index: usize) -> Self {
         Self { table, index }
     }
 
     /// The row's `id` field, or else a digest of its content. Unique in the dataset.
     pub fn id(&self) -> &str {
-        self.table.text(self.entry().id)
+        self.table.text(self.stored().id)
     }
 
     /// Changes when the row is edited. It leaves out `id`, `tags` and `held_out`.
     pub fn digest(&self) -> Digest {
-        self.entry().digest
+        self.stored().digest
     }
 
     /// Where the row was written.
     pub fn place(&self) -> Place<'_> {
-        let position = self.entry().position as usize;
+        let position = self.stored().position as usize;
         match &self.table.file {
             Some(file) => Place::File { file, line: position },
             None => Place::List { index: position },
@@ -59,7 +42,7 @@ impl Row {
 
     /// What the row says about how its case counts.
     pub fn marks(&self) -> &Marks {
-        &self.table.marks[self.entry().marks as usize]
+        &self.table.marks[self.stored().marks as usize]
     }
 
     /// The row as a `T`.
@@ -68,11 +51,11 @@ impl Row {
     ///
     /// When the row is not a `T`. Loading has ruled that out for the type that it was given.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, DatasetError> {
-        Fields::new(&self.table, self.entry()).parse().map_err(|error| self.locate(error))
+        RowParser::new(&self.table, self.stored()).parse().map_err(|error| self.locate(error))
     }
 
     pub(super) fn has_written_id(&self) -> bool {
-        self.table.has_written_id(self.entry())
+        self.table.has_written_id(self.stored())
     }
 
     pub(super) fn locate(&self, error: DatasetError) -> DatasetError {
@@ -82,22 +65,13 @@ impl Row {
         }
     }
 
-    fn entry(&self) -> &Entry {
-        &self.table.entries[self.index]
+    fn stored(&self) -> &StoredRow {
+        &self.table.rows[self.index]
     }
 }
 
 impl fmt::Debug for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Row").field("id", &self.id()).field("place", &self.place()).finish()
-    }
-}
-
-impl fmt::Display for Place<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::File { file, line } => write!(f, "{file}:{line}"),
-            Self::List { index } => write!(f, "cases[{index}]"),
-        }
     }
 }

@@ -1,39 +1,43 @@
 use serde::de::{DeserializeOwned, Deserializer, Visitor};
 
-use super::{DatasetError, fields::Fields, mismatch::Mismatch};
+use crate::{
+    error::Result,
+    row_parser::RowParser,
+    value_error::{ValueError, ValueResult},
+};
 
-/// All that loading needs of a task's row type, so that the readers are compiled once.
+/// A task's row type with the generics erased, so that the readers are compiled only once.
 #[derive(Clone, Copy)]
 pub(super) struct RowType {
     /// Empty unless the type is a plain struct.
     pub fields: &'static [&'static str],
-    pub check: fn(Fields<'_>) -> Result<(), DatasetError>,
+    pub check: fn(RowParser<'_>) -> Result<()>,
 }
 
 impl RowType {
     pub fn of<T: DeserializeOwned>() -> Self {
         let mut fields: &[&str] = &[];
         // The probe has no data to give, so this always fails.
-        let _ = T::deserialize(Probe(&mut fields));
+        let _ = T::deserialize(FieldProbe(&mut fields));
         Self { fields, check: |fields| fields.parse::<T>().map(drop) }
     }
 }
 
-/// Notes the fields that a struct asks for.
-struct Probe<'a>(&'a mut &'static [&'static str]);
+/// A deserializer that only records the field names that a struct asks for.
+struct FieldProbe<'a>(&'a mut &'static [&'static str]);
 
-impl<'de> Deserializer<'de> for Probe<'_> {
-    type Error = Mismatch;
+impl<'de> Deserializer<'de> for FieldProbe<'_> {
+    type Error = ValueError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Mismatch> {
-        Err(Mismatch::new("no data"))
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> ValueResult<V::Value> {
+        Err(ValueError::new("no data"))
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Mismatch> {
+    ) -> ValueResult<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -42,7 +46,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         _: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mismatch> {
+    ) -> ValueResult<V::Value> {
         *self.0 = fields;
         self.deserialize_any(visitor)
     }

@@ -2,68 +2,77 @@
 
 use forge_harness_core::Digest;
 
-use super::{
+use crate::{
     Marks,
-    name::{Name, Role},
-    value::{Kind, Value},
+    name::{FieldName, FieldRole},
+    value::{FieldValue, ValueKind},
 };
 
 /// The rows of one file or list.
-pub(super) struct Table {
+#[derive(Default)]
+pub(super) struct RowTable {
     pub file: Option<String>,
     /// The fields of the type that the names were matched to.
     pub type_fields: &'static [&'static str],
     pub text: String,
-    pub names: Vec<Name>,
-    pub fields: Vec<Field>,
+    pub names: Vec<FieldName>,
+    pub fields: Vec<StoredField>,
     /// Each combination of marks, once. The first is the default.
     pub marks: Vec<Marks>,
-    pub entries: Vec<Entry>,
+    pub rows: Vec<StoredRow>,
 }
 
-/// One row.
-pub(super) struct Entry {
+pub(super) struct StoredRow {
     pub id: Span,
     pub fields: Span,
     pub digest: Digest,
     /// A line of the file, or an index in the list.
     pub position: u32,
+    /// An index into the table's marks.
     pub marks: u32,
 }
 
-/// One value of a row.
-pub(super) struct Field {
+pub(super) struct StoredField {
+    /// An index into the table's names.
     pub name: u32,
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub text: Span,
 }
 
-/// A range at half the size.
+/// A range of `u32`s, half the size of a `Range<usize>`.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
     pub start: u32,
     pub end: u32,
 }
 
-impl Table {
+impl RowTable {
+    /// The index of the name for the only value of a row that has no named fields.
+    pub const WHOLE: u32 = 0;
+
+    pub fn new(file: Option<String>, type_fields: &'static [&'static str]) -> Self {
+        let (names, marks) = (vec![FieldName::whole()], vec![Marks::default()]);
+        Self { file, type_fields, names, marks, ..Self::default() }
+    }
+
     pub fn text(&self, span: Span) -> &str {
         &self.text[span.start as usize..span.end as usize]
     }
 
-    pub fn fields(&self, entry: &Entry) -> &[Field] {
-        &self.fields[entry.fields.start as usize..entry.fields.end as usize]
+    pub fn fields(&self, stored: &StoredRow) -> &[StoredField] {
+        &self.fields[stored.fields.start as usize..stored.fields.end as usize]
     }
 
-    pub fn name(&self, field: &Field) -> &Name {
+    pub fn name(&self, field: &StoredField) -> &FieldName {
         &self.names[field.name as usize]
     }
 
-    pub fn value(&self, field: &Field) -> Value<'_> {
-        Value { kind: field.kind, text: self.text(field.text), role: self.name(field).role }
+    pub fn value(&self, field: &StoredField) -> FieldValue<'_> {
+        FieldValue { kind: field.kind, text: self.text(field.text), role: self.name(field).role }
     }
 
-    pub fn has_written_id(&self, entry: &Entry) -> bool {
-        self.fields(entry).iter().any(|field| matches!(self.name(field).role, Role::Id))
+    pub fn has_written_id(&self, stored: &StoredRow) -> bool {
+        self.fields(stored).iter().any(|field| matches!(self.name(field).role, FieldRole::Id))
     }
 
     /// Appends to the text.

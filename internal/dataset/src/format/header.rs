@@ -2,10 +2,11 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use super::records::{Record, Records};
+use super::csv::{CsvReader, CsvRecord};
 use crate::{
     DatasetError,
-    name::{Name, Role},
+    error::Result,
+    name::{FieldName, FieldRole},
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -13,31 +14,32 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far down the header may be, not counting empty lines.
 const LINES_SEARCHED: usize = 30;
 
-/// Longer lines and cells are data, which the search need not spend time on.
+/// Longer lines and cells can't be a header, so the search skips them.
 const LONGEST_HEADER: usize = 64 * 1024;
 const LONGEST_NAME: usize = 100;
 
-pub struct Header<'a> {
-    pub record: Record<'a>,
-    /// The records below it.
-    pub rows: Records<'a>,
+pub struct SheetHeader<'a> {
+    pub record: CsvRecord<'a>,
+    /// Reads the records below the header.
+    pub rows: CsvReader<'a>,
     delimiter: u8,
 }
 
-/// A line of the file that has something on it.
-struct Line<'a> {
+/// A line of the file that is not empty.
+struct SheetLine<'a> {
     number: usize,
     /// The file from this line on.
     rest: &'a str,
+    /// Whether the line above it is empty.
     follows_gap: bool,
 }
 
-impl<'a> Line<'a> {
-    fn split(&self, delimiter: u8) -> Result<Header<'a>, DatasetError> {
+impl<'a> SheetLine<'a> {
+    fn split(&self, delimiter: u8) -> Result<SheetHeader<'a>> {
         let (mut record, mut rows) =
-            (Record::default(), Records::new(self.rest, self.number, delimiter));
+            (CsvRecord::default(), CsvReader::new(self.rest, self.number, delimiter));
         rows.read(&mut record)?;
-        Ok(Header { record, rows, delimiter })
+        Ok(SheetHeader { record, rows, delimiter })
     }
 }
 
@@ -47,7 +49,7 @@ pub fn find<'a>(
     text: &'a str,
     usual: u8,
     type_fields: &[&'static str],
-) -> Result<Option<Header<'a>>, DatasetError> {
+) -> Result<Option<SheetHeader<'a>>> {
     let mut lines = first_lines(text);
     let mut delimiters = vec![usual];
     delimiters.extend(DELIMITERS.iter().filter(|delimiter| **delimiter != usual));
@@ -61,22 +63,22 @@ pub fn find<'a>(
     drop_inside_quotes(&mut lines, &delimiters);
     let splits = lines.iter().flat_map(|line| delimiters.iter().flat_map(|d| line.split(*d)));
     match splits
-        .map(|header| (named(&header.record, type_fields), header))
-        .min_by_key(|(named, _)| Reverse(*named))
+        .map(|header| (count_known_fields(&header.record, type_fields), header))
+        .min_by_key(|(known, _)| Reverse(*known))
     {
         Some((1.., header)) => check_title(&lines, &header, type_fields).map(|()| Some(header)),
-        _ => by_shape(&lines, &delimiters),
+        _ => find_by_shape(&lines, &delimiters),
     }
 }
 
-/// A line within a quoted cell is text, however much it looks like a header.
-fn drop_inside_quotes(lines: &mut Vec<Line<'_>>, delimiters: &[u8]) {
+/// Drops the lines that are inside a quoted cell, however much they look like a header.
+fn drop_inside_quotes(lines: &mut Vec<SheetLine<'_>>, delimiters: &[u8]) {
     let mut last_taken = 0;
     lines.retain(|line| {
         let starts_record = line.number > last_taken;
         if starts_record {
             let splits = delimiters.iter().flat_map(|delimiter| line.split(*delimiter));
-            let taken = splits.map(|split| split.record.breaks()).max();
+            let taken = splits.map(|split| split.record.line_breaks()).max();
             last_taken = line.number + taken.unwrap_or(0);
         }
         starts_record
@@ -84,14 +86,14 @@ fn drop_inside_quotes(lines: &mut Vec<Line<'_>>, delimiters: &[u8]) {
 }
 
 /// How many different fields of the type, `id` among them, the cells name.
-fn named(record: &Record<'_>, type_fields: &[&'static str]) -> usize {
+fn count_known_fields(record: &CsvRecord<'_>, type_fields: &[&'static str]) -> usize {
     let cells = record.cells.iter().filter(|cell| cell.text.len() <= LONGEST_NAME);
-    let names = cells.map(|cell| Name::key(&cell.text, type_fields));
-    let known = names.filter(|name| name.fills.is_some() || name.role == Role::Id);
+    let names = cells.map(|cell| FieldName::key(&cell.text, type_fields));
+    let known = names.filter(|name| name.fills.is_some() || name.role == FieldRole::Id);
     known.map(|name| name.folded).collect::<BTreeSet<_>>().len()
 }
 
-fn first_lines(text: &str) -> Vec<Line<'_>> {
+fn first_lines(text: &str) -> Vec<SheetLine<'_>> {
     let (mut lines, mut rest, mut follows_gap) = (Vec::new(), text, false);
     for (number, line) in (1..).zip(text.split_inclusive('\n')) {
         let is_empty = line.bytes().all(|b| b" \"\n".contains(&b) || DELIMITERS.contains(&b));
@@ -99,7 +101,7 @@ fn first_lines(text: &str) -> Vec<Line<'_>> {
             break;
         }
         if !is_empty {
-            lines.push(Line { number, rest, follows_gap });
+            lines.push(SheetLine { number, rest, follows_gap });
         }
         if lines.len() == LINES_SEARCHED {
             break;
@@ -109,20 +111,21 @@ fn first_lines(text: &str) -> Vec<Line<'_>> {
     lines
 }
 
-/// Lines above the header are skipped, so none of them may look like a row.
+/// Refuses a line above the header that looks like data, since those lines are skipped as a title.
 fn check_title(
-    lines: &[Line<'_>],
-    header: &Header<'_>,
+    lines: &[SheetLine<'_>],
+    header: &SheetHeader<'_>,
     type_fields: &[&'static str],
-) -> Result<(), DatasetError> {
+) -> Result<()> {
     let (header_line, width) = (header.record.line, header.record.cells.len());
     let Some(at) = lines.iter().position(|line| line.number == header_line) else { return Ok(()) };
     let touching = lines[..=at].iter().rposition(|line| line.follows_gap).unwrap_or(0);
     for (index, line) in lines[..at].iter().enumerate().filter(|(_, l)| !l.rest.starts_with('#')) {
-        let Ok(Header { record, .. }) = line.split(header.delimiter) else { continue };
+        let Ok(SheetHeader { record, .. }) = line.split(header.delimiter) else { continue };
         let is_wide = record.filled() > 1;
-        // A title stands alone, where the header of another table has a row under it.
-        let cause = if named(&record, type_fields) > 0 && !lines[index + 1].follows_gap {
+        // A title has an empty line under it, whereas the header of another table has a row.
+        let cause = if count_known_fields(&record, type_fields) > 0 && !lines[index + 1].follows_gap
+        {
             format!(
                 "this looks like a header, and so does line {header_line}; keep one table a file"
             )
@@ -139,18 +142,21 @@ fn check_title(
     Ok(())
 }
 
-/// Where no line names a known field, as for a map: the first line that is not plainly a title,
-/// split by the one delimiter that it holds.
-fn by_shape<'a>(lines: &[Line<'a>], delimiters: &[u8]) -> Result<Option<Header<'a>>, DatasetError> {
-    let splits = |line: &Line<'a>| -> Vec<_> {
+/// Finds the header where no line names a known field, as when rows are read into a map. It is the
+/// first line that is not plainly a title, split by the one delimiter that it holds.
+fn find_by_shape<'a>(
+    lines: &[SheetLine<'a>],
+    delimiters: &[u8],
+) -> Result<Option<SheetHeader<'a>>> {
+    let splits = |line: &SheetLine<'a>| -> Vec<_> {
         delimiters.iter().flat_map(|delimiter| line.split(*delimiter)).collect()
     };
     // A spreadsheet pads a title with empty cells; people put an empty line under it.
-    let is_padded = |line: &Line<'a>| {
+    let is_padded = |line: &SheetLine<'a>| {
         let splits = splits(line);
         splits.iter().any(|split| split.record.cells.len() > 1 && split.record.filled() == 1)
     };
-    let is_wide = |split: &Header<'_>| split.record.filled() > 1;
+    let is_wide = |split: &SheetHeader<'_>| split.record.filled() > 1;
     let Some(first) = lines.first() else { return Ok(None) };
     let first_wide = lines.iter().position(|line| splits(line).iter().any(is_wide));
     let Some(line) = first_wide

@@ -1,17 +1,19 @@
 //! Rows from JSONL and JSON.
 
+use forge_harness_core::json_tree::{self, JsonCollection, JsonEntry};
 use serde_json::value::RawValue;
 
 use crate::{
     DatasetError,
-    builder::Builder,
-    json::{self, Collection, Entry},
-    lines::Lines,
-    name::{Role, fold},
+    builder::TableBuilder,
+    error::{Result, json_cause},
+    lines::LineFinder,
+    name::{FieldRole, fold},
+    value::ValueKind,
 };
 
-/// One row a line. Only LF ends a line: U+2028 and its like are text.
-pub fn read_lines(text: &str, builder: &mut Builder) -> Result<(), DatasetError> {
+/// Reads JSONL. Only LF ends a line: U+2028 and its like are text.
+pub fn read_lines(text: &str, builder: &mut TableBuilder) -> Result<()> {
     let mut rows = Vec::new();
     for (line, row) in (1..).zip(text.split('\n')) {
         // Files that were joined end to end have a byte order mark at each seam.
@@ -28,9 +30,9 @@ pub fn read_lines(text: &str, builder: &mut Builder) -> Result<(), DatasetError>
     rows.into_iter().try_for_each(|(line, row)| read_row(row, line, builder))
 }
 
-/// One document or several, each a list of rows, an object around such a list, or one row.
-pub fn read_documents(text: &str, builder: &mut Builder) -> Result<(), DatasetError> {
-    let mut lines = Lines::new(text);
+/// Reads JSON documents. Each is a list of rows, an object around such a list, or one row.
+pub fn read_documents(text: &str, builder: &mut TableBuilder) -> Result<()> {
+    let mut lines = LineFinder::new(text);
     let mut rows = Vec::new();
     let mut documents = serde_json::Deserializer::from_str(text).into_iter();
     let mut start = 0;
@@ -46,53 +48,57 @@ pub fn read_documents(text: &str, builder: &mut Builder) -> Result<(), DatasetEr
 }
 
 /// Adds the row that starts at `position`. An error in a field is placed on that field's line.
-pub fn read_row(row: &str, position: usize, builder: &mut Builder) -> Result<(), DatasetError> {
+pub fn read_row(row: &str, position: usize, builder: &mut TableBuilder) -> Result<()> {
     if !row.starts_with('{') {
         return read_unnamed(row, builder)
             .and_then(|()| builder.end_row(position))
             .map_err(|error| error.at(position));
     }
-    let entries = json::entries(row).map_err(|error| syntax_in(row, &error).at(position))?;
+    let entries = json_tree::entries(row).map_err(|error| syntax_in(row, &error).at(position))?;
     let added = entries.iter().try_for_each(|(key, value)| add(key, value, builder));
     added.and_then(|()| builder.end_row(position)).map_err(|error| {
         let at_fault = entries.iter().rfind(|(key, _)| error.is_under(key));
-        error.at(position + at_fault.map_or(0, |(_, value)| Lines::new(row).of(value.get()) - 1))
+        error
+            .at(position
+                + at_fault.map_or(0, |(_, value)| LineFinder::new(row).of(value.get()) - 1))
     })
 }
 
-fn add(key: &str, value: &RawValue, builder: &mut Builder) -> Result<(), DatasetError> {
-    let (kind, text) = json::unquote(value.get()).map_err(|error| syntax(&error).in_field(key))?;
+fn add(key: &str, value: &RawValue, builder: &mut TableBuilder) -> Result<()> {
+    let (kind, text) =
+        ValueKind::unquote(value.get()).map_err(|error| syntax(&error).in_field(key))?;
     let name = builder.key(key);
     builder.field(name, kind, &text)
 }
 
-fn read_unnamed(row: &str, builder: &mut Builder) -> Result<(), DatasetError> {
+fn read_unnamed(row: &str, builder: &mut TableBuilder) -> Result<()> {
     let row: &RawValue = serde_json::from_str(row).map_err(|error| syntax_in(row, &error))?;
     if row.get() == "null" {
         return Err(DatasetError::new("the row is empty"));
     }
-    // A tuple that fills a field such as `id` or `critical` has to mean it to the loader too. Other
-    // tuples are left to serde, because a type's list of fields has its aliases among them.
+    // If the type has a reserved field such as `id` or `critical`, the tuple's items get the field
+    // names, so that the loader sees them too. Other tuples are left to serde, because a type's
+    // list of fields includes its aliases.
     let fields = builder.type_fields();
-    if fields.iter().any(|field| Role::of(field).is_own())
-        && let Ok(items) = json::items(row.get())
+    if fields.iter().any(|field| FieldRole::of(field).is_reserved())
+        && let Ok(items) = json_tree::items(row.get())
         && items.len() <= fields.len()
     {
         return fields.iter().zip(items).try_for_each(|(key, item)| add(key, item, builder));
     }
-    let (kind, text) = json::unquote(row.get()).map_err(|error| syntax(&error))?;
+    let (kind, text) = ValueKind::unquote(row.get()).map_err(|error| syntax(&error))?;
     builder.whole(kind, &text)
 }
 
 fn rows_of<'a>(
-    document: Collection<'a>,
+    document: JsonCollection<'a>,
     source: &'a str,
     type_fields: &[&str],
-) -> Result<Vec<&'a str>, DatasetError> {
+) -> Result<Vec<&'a str>> {
     let rows = match document {
-        Collection::List(rows) => rows,
-        Collection::Object(entries) => match list_in(&entries, type_fields)? {
-            Some(list) => json::items(list.get()).map_err(|error| syntax(&error))?,
+        JsonCollection::List(rows) => rows,
+        JsonCollection::Object(entries) => match list_in(&entries, type_fields)? {
+            Some(list) => json_tree::items(list.get()).map_err(|error| syntax(&error))?,
             None if entries.is_empty() => Vec::new(),
             None if is_by_columns(&entries) => {
                 let cause = "this is a table by columns; in pandas, save it with `orient=\"records\"`. \
@@ -106,23 +112,20 @@ fn rows_of<'a>(
 }
 
 /// Whether each value is an object from row numbers to cells, as pandas writes by default.
-fn is_by_columns(entries: &[Entry<'_>]) -> bool {
-    let is_numbered = |cells: Vec<Entry<'_>>| {
+fn is_by_columns(entries: &[JsonEntry<'_>]) -> bool {
+    let is_numbered = |cells: Vec<JsonEntry<'_>>| {
         !cells.is_empty() && cells.iter().all(|(row, _)| row.parse::<u32>().is_ok())
     };
-    entries.iter().all(|(_, column)| json::entries(column.get()).is_ok_and(is_numbered))
+    entries.iter().all(|(_, column)| json_tree::entries(column.get()).is_ok_and(is_numbered))
 }
 
 /// Keys beside a list of rows that only describe the file.
 const DESCRIPTIONS: [&str; 5] = ["$schema", "version", "name", "title", "description"];
 
 /// The list of rows in an object such as `{"cases": [...]}`, or none if the object is itself a row.
-fn list_in<'a>(
-    entries: &[Entry<'a>],
-    type_fields: &[&str],
-) -> Result<Option<&'a RawValue>, DatasetError> {
+fn list_in<'a>(entries: &[JsonEntry<'a>], type_fields: &[&str]) -> Result<Option<&'a RawValue>> {
     let is_field = |key: &str| type_fields.iter().any(|field| fold(field) == fold(key));
-    let holds_rows = |(key, value): &&Entry<'_>| {
+    let holds_rows = |(key, value): &&JsonEntry<'_>| {
         let inside = value.get().strip_prefix('[').map(str::trim_start);
         inside.is_some_and(|inside| inside.starts_with('{') || key == "cases") && !is_field(key)
     };
@@ -142,7 +145,7 @@ fn list_in<'a>(
     }
 }
 
-/// Names the two slips for which serde_json says only what it expected.
+/// A syntax error. It names comments and trailing commas, which serde_json does not.
 fn syntax_in(text: &str, error: &serde_json::Error) -> DatasetError {
     let above = text.split_inclusive('\n').take(error.line().saturating_sub(1));
     let offset = above.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
@@ -160,5 +163,5 @@ fn syntax_in(text: &str, error: &serde_json::Error) -> DatasetError {
 }
 
 fn syntax(error: &serde_json::Error) -> DatasetError {
-    DatasetError::new(json::cause(error))
+    DatasetError::new(json_cause(error))
 }

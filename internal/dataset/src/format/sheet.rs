@@ -1,26 +1,28 @@
 //! Rows from CSV and TSV.
 
 use super::{
-    header::{self, Header},
-    records::{Record, Records},
+    csv::{CsvReader, CsvRecord},
+    header::{self, SheetHeader},
 };
-use crate::{DatasetError, builder::Builder, limits, name::Name, value::Kind};
+use crate::{
+    DatasetError, builder::TableBuilder, error::Result, limits, name::FieldName, value::ValueKind,
+};
 
-pub fn read(text: &str, usual_delimiter: u8, builder: &mut Builder) -> Result<(), DatasetError> {
+pub fn read(text: &str, usual_delimiter: u8, builder: &mut TableBuilder) -> Result<()> {
     let found = header::find(text, usual_delimiter, builder.type_fields())?;
-    let Some(Header { record: header, mut rows, .. }) = found else { return Ok(()) };
+    let Some(SheetHeader { record: header, mut rows, .. }) = found else { return Ok(()) };
     let columns = Columns::new(&header, builder).map_err(|error| error.at(header.line))?;
     if builder.expect_rows(rows.at_most()).is_err() {
         builder.expect_rows(count(rows.clone())?)?;
     }
-    let mut record = Record::default();
+    let mut record = CsvRecord::default();
     while next_row(&mut rows, &mut record)? {
         columns.add_row(&record, builder).map_err(|error| error.at(record.line))?;
     }
     Ok(())
 }
 
-fn next_row<'a>(rows: &mut Records<'a>, record: &mut Record<'a>) -> Result<bool, DatasetError> {
+fn next_row<'a>(rows: &mut CsvReader<'a>, record: &mut CsvRecord<'a>) -> Result<bool> {
     while rows.read(record)? {
         if !record.cells.iter().all(|cell| cell.is_blank()) {
             return Ok(true);
@@ -29,9 +31,9 @@ fn next_row<'a>(rows: &mut Records<'a>, record: &mut Record<'a>) -> Result<bool,
     Ok(false)
 }
 
-/// Counts rows until there are too many.
-fn count(mut rows: Records<'_>) -> Result<usize, DatasetError> {
-    let (mut count, mut record) = (0, Record::default());
+/// Counts the rows, stopping once they pass the limit.
+fn count(mut rows: CsvReader<'_>) -> Result<usize> {
+    let (mut count, mut record) = (0, CsvRecord::default());
     while count <= limits::ROWS && next_row(&mut rows, &mut record)? {
         count += 1;
     }
@@ -39,23 +41,23 @@ fn count(mut rows: Records<'_>) -> Result<usize, DatasetError> {
 }
 
 struct Columns<'a> {
-    header: &'a Record<'a>,
-    /// None for a column without a header.
+    header: &'a CsvRecord<'a>,
+    /// Each column's index in the table's names. `None` for a column without a header.
     names: Vec<Option<u32>>,
-    /// Up to the last column with a header.
+    /// The number of columns up to the last one with a header.
     width: usize,
     is_spaced: bool,
 }
 
 impl<'a> Columns<'a> {
-    fn new(header: &'a Record<'a>, builder: &mut Builder) -> Result<Self, DatasetError> {
+    fn new(header: &'a CsvRecord<'a>, builder: &mut TableBuilder) -> Result<Self> {
         let (mut names, mut seen) = (Vec::new(), Vec::new());
         for cell in &header.cells {
             if cell.is_blank() {
                 names.push(None);
                 continue;
             }
-            let name = Name::header(cell.text.trim(), builder.type_fields());
+            let name = FieldName::header(cell.text.trim(), builder.type_fields());
             if seen.contains(&name.folded) {
                 return Err(DatasetError::new("two columns have this name").in_field(&name.written));
             }
@@ -66,13 +68,13 @@ impl<'a> Columns<'a> {
         Ok(Self { header, names, width, is_spaced: header.is_spaced() })
     }
 
-    fn add_row(&self, record: &Record<'_>, builder: &mut Builder) -> Result<(), DatasetError> {
+    fn add_row(&self, record: &CsvRecord<'_>, builder: &mut TableBuilder) -> Result<()> {
         self.check_shape(record)?;
         let is_spaced = self.is_spaced && record.is_spaced();
         for (column, cell) in record.cells.iter().enumerate() {
             let text = if is_spaced && !cell.quoted { cell.text.trim() } else { &cell.text };
             match self.names[column] {
-                Some(name) => builder.field(name, Kind::Cell, text)?,
+                Some(name) => builder.field(name, ValueKind::Cell, text)?,
                 None if cell.is_blank() => {}
                 // pandas and R number the rows in a first column with no header.
                 None if column == 0 && text.trim().parse::<u64>().is_ok() => {}
@@ -85,7 +87,7 @@ impl<'a> Columns<'a> {
         builder.end_row(record.line)
     }
 
-    fn check_shape(&self, record: &Record<'_>) -> Result<(), DatasetError> {
+    fn check_shape(&self, record: &CsvRecord<'_>) -> Result<()> {
         let (cells, line) = (record.cells.len(), self.header.line);
         if cells < self.width || cells > self.names.len() {
             let fix = if cells < self.width {

@@ -1,15 +1,15 @@
-//! TOML as JSON.
+//! Converts TOML to JSON.
 
 use ::toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
 
-use super::lined_json::LinedJson;
-use crate::{DatasetError, lines::Lines};
+use super::aligned_json::AlignedJson;
+use crate::{DatasetError, error::Result, lines::LineFinder};
 
-pub fn to_json(text: &str) -> Result<String, DatasetError> {
-    let mut lines = Lines::new(text);
+pub fn to_json(text: &str) -> Result<String> {
+    let mut lines = LineFinder::new(text);
     let table = DeTable::parse(text).map_err(|error| {
         let fault = DatasetError::new(format!("not valid TOML: {}", error.message()));
         match error.span() {
@@ -17,20 +17,20 @@ pub fn to_json(text: &str) -> Result<String, DatasetError> {
             None => fault,
         }
     })?;
-    let mut writer = Writer { source: text, lines, json: LinedJson::new() };
-    writer.table(table.get_ref())?;
-    Ok(writer.json.text)
+    let mut converter = TomlConverter { source: text, lines, json: AlignedJson::new() };
+    converter.table(table.get_ref())?;
+    Ok(converter.json.text)
 }
 
 /// The parser limits how deep values nest, which bounds the recursion here.
-struct Writer<'a> {
+struct TomlConverter<'a> {
     source: &'a str,
-    lines: Lines<'a>,
-    json: LinedJson,
+    lines: LineFinder<'a>,
+    json: AlignedJson,
 }
 
-impl Writer<'_> {
-    fn table(&mut self, table: &DeTable<'_>) -> Result<(), DatasetError> {
+impl TomlConverter<'_> {
+    fn table(&mut self, table: &DeTable<'_>) -> Result<()> {
         let mut entries: Vec<_> = table.iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
         self.json.text.push('{');
@@ -46,7 +46,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn value(&mut self, value: &Spanned<DeValue<'_>>) -> Result<(), DatasetError> {
+    fn value(&mut self, value: &Spanned<DeValue<'_>>) -> Result<()> {
         self.json.go_to(self.lines.at(value.span().start));
         match value.get_ref() {
             DeValue::String(text) => self.json.string(text),
@@ -57,8 +57,8 @@ impl Writer<'_> {
                 self.decimal(&number.map_err(|e| DatasetError::new(e).at(line))?.to_string())
             }
             DeValue::Float(number) => self.decimal(number.as_str()),
-            DeValue::Boolean(truth) => {
-                self.json.text.push_str(if *truth { "true" } else { "false" });
+            DeValue::Boolean(value) => {
+                self.json.text.push_str(if *value { "true" } else { "false" });
                 Ok(())
             }
             DeValue::Datetime(_) => self.json.string(&self.source[value.span()]),
@@ -77,7 +77,7 @@ impl Writer<'_> {
         }
     }
 
-    fn decimal(&mut self, digits: &str) -> Result<(), DatasetError> {
+    fn decimal(&mut self, digits: &str) -> Result<()> {
         self.json.number_or_string(digits.trim_start_matches('+'))
     }
 }

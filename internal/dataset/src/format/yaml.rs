@@ -1,15 +1,17 @@
-//! YAML as JSON, from the parser's events: only there is `0010` or `no` still what was written.
+//! Converts YAML to JSON. It works from the parser's events, because only there are `0010` and `no`
+//! still as they were written.
 
 use std::collections::{HashMap, HashSet};
 
+use forge_harness_core::json_tree;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
 
-use super::lined_json::LinedJson;
-use crate::{DatasetError, json, limits};
+use super::aligned_json::AlignedJson;
+use crate::{DatasetError, error::Result, limits};
 
-pub fn to_json(text: &str) -> Result<String, DatasetError> {
-    let mut writer = Writer {
-        json: LinedJson::new(),
+pub fn to_json(text: &str) -> Result<String> {
+    let mut converter = YamlConverter {
+        json: AlignedJson::new(),
         open: Vec::new(),
         anchors: HashMap::new(),
         alias_bytes_left: limits::ALIAS_BYTES + limits::ALIAS_FACTOR * text.len(),
@@ -19,21 +21,21 @@ pub fn to_json(text: &str) -> Result<String, DatasetError> {
             DatasetError::new(format!("not valid YAML: {}", error.info())).at(error.marker().line())
         })?;
         let line = span.start.line();
-        writer.event(&event, line).map_err(|error| error.at(line))?;
+        converter.event(&event, line).map_err(|error| error.at(line))?;
     }
-    Ok(writer.json.text)
+    Ok(converter.json.text)
 }
 
-struct Writer {
-    json: LinedJson,
-    open: Vec<Collection>,
+struct YamlConverter {
+    json: AlignedJson,
+    open: Vec<OpenCollection>,
     /// The JSON of each finished anchor, on one line.
     anchors: HashMap<usize, String>,
     alias_bytes_left: usize,
 }
 
-struct Collection {
-    next: Next,
+struct OpenCollection {
+    next: NextNode,
     is_empty: bool,
     start: usize,
     anchor: usize,
@@ -43,20 +45,20 @@ struct Collection {
 
 /// What the next node of a collection is.
 #[derive(Clone, Copy)]
-enum Next {
+enum NextNode {
     Item,
     Key,
     Value,
     Merged,
 }
 
-impl Writer {
-    fn event(&mut self, event: &Event<'_>, line: usize) -> Result<(), DatasetError> {
+impl YamlConverter {
+    fn event(&mut self, event: &Event<'_>, line: usize) -> Result<()> {
         let next = self.open.last().map(|collection| collection.next);
         match (event, next) {
-            (Event::Scalar { value, style, anchor_id, .. }, Some(Next::Key)) => {
+            (Event::Scalar { value, style, anchor_id, .. }, Some(NextNode::Key)) => {
                 if matches!(style, ScalarStyle::Plain { .. }) && value == "<<" {
-                    self.expect(Next::Merged);
+                    self.expect(NextNode::Merged);
                     return Ok(());
                 }
                 let start = self.begin(line);
@@ -64,7 +66,7 @@ impl Writer {
                 self.end(start, *anchor_id)?;
             }
             (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => self.close()?,
-            (_, Some(Next::Key)) if event.is_node() => {
+            (_, Some(NextNode::Key)) if event.is_node() => {
                 return Err(DatasetError::new(
                     "a key is not plain text; put a value that starts with `{` or `[` in quotes",
                 ));
@@ -86,11 +88,11 @@ impl Writer {
             }
             (Event::SequenceStart { anchor_id, tag, .. }, _) => {
                 core_tag(tag.as_deref())?;
-                self.open('[', Next::Item, *anchor_id, line);
+                self.open('[', NextNode::Item, *anchor_id, line);
             }
             (Event::MappingStart { anchor_id, tag, .. }, _) => {
                 core_tag(tag.as_deref())?;
-                self.open('{', Next::Key, *anchor_id, line);
+                self.open('{', NextNode::Key, *anchor_id, line);
             }
             (Event::Alias { anchor_id, .. }, _) => self.alias(*anchor_id, line)?,
             _ => {}
@@ -98,33 +100,33 @@ impl Writer {
         Ok(())
     }
 
-    /// Writes what comes before a node, and answers where the node starts.
+    /// Writes the separator that a node needs, and returns the node's offset in the JSON.
     fn begin(&mut self, line: usize) -> usize {
         match self.open.last_mut() {
-            Some(Collection { next: Next::Item | Next::Key, is_empty, .. }) => {
+            Some(OpenCollection { next: NextNode::Item | NextNode::Key, is_empty, .. }) => {
                 if !std::mem::take(is_empty) {
                     self.json.text.push(',');
                 }
             }
-            Some(Collection { next: Next::Value, .. }) => self.json.text.push(':'),
-            Some(Collection { next: Next::Merged, .. }) | None => {}
+            Some(OpenCollection { next: NextNode::Value, .. }) => self.json.text.push(':'),
+            Some(OpenCollection { next: NextNode::Merged, .. }) | None => {}
         }
         self.json.go_to(line);
         self.json.text.len()
     }
 
-    fn end(&mut self, start: usize, anchor: usize) -> Result<(), DatasetError> {
+    fn end(&mut self, start: usize, anchor: usize) -> Result<()> {
         if anchor != 0 {
-            self.spend(self.json.text.len() - start)?;
+            self.charge_alias_budget(self.json.text.len() - start)?;
             self.anchors.insert(anchor, self.json.text[start..].replace('\n', ""));
         }
         let Some(parent) = self.open.last_mut() else { return Ok(()) };
         match parent.next {
-            Next::Item => {}
-            Next::Key => parent.next = Next::Value,
-            Next::Value => parent.next = Next::Key,
-            Next::Merged => {
-                parent.next = Next::Key;
+            NextNode::Item => {}
+            NextNode::Key => parent.next = NextNode::Value,
+            NextNode::Value => parent.next = NextNode::Key,
+            NextNode::Merged => {
+                parent.next = NextNode::Key;
                 let node = self.json.text.split_off(start);
                 self.json.text.extend(node.matches('\n'));
                 parent.merged.push(node);
@@ -133,40 +135,40 @@ impl Writer {
         Ok(())
     }
 
-    fn expect(&mut self, next: Next) {
+    fn expect(&mut self, next: NextNode) {
         if let Some(collection) = self.open.last_mut() {
             collection.next = next;
         }
     }
 
-    fn open(&mut self, bracket: char, next: Next, anchor: usize, line: usize) {
+    fn open(&mut self, bracket: char, next: NextNode, anchor: usize, line: usize) {
         let start = self.begin(line);
         self.json.text.push(bracket);
-        self.open.push(Collection { next, is_empty: true, start, anchor, merged: Vec::new() });
+        self.open.push(OpenCollection { next, is_empty: true, start, anchor, merged: Vec::new() });
     }
 
-    fn close(&mut self) -> Result<(), DatasetError> {
+    fn close(&mut self) -> Result<()> {
         let Some(collection) = self.open.pop() else { return Ok(()) };
         if !collection.merged.is_empty() {
             self.merge(&collection)?;
         }
-        self.json.text.push(if matches!(collection.next, Next::Item) { ']' } else { '}' });
+        self.json.text.push(if matches!(collection.next, NextNode::Item) { ']' } else { '}' });
         self.end(collection.start, collection.anchor)
     }
 
     /// Adds the entries that `<<` brings and the mapping does not have itself.
-    fn merge(&mut self, mapping: &Collection) -> Result<(), DatasetError> {
+    fn merge(&mut self, mapping: &OpenCollection) -> Result<()> {
         let not_a_mapping = |_| DatasetError::new("`<<` takes a mapping, or a list of them");
         let own = format!("{}}}", &self.json.text[mapping.start..]);
-        let own = json::entries(&own).map_err(not_a_mapping)?;
+        let own = json_tree::entries(&own).map_err(not_a_mapping)?;
         let mut keys: HashSet<_> = own.into_iter().map(|(key, _)| key).collect();
         for node in &mapping.merged {
-            let sources = match json::items(node) {
+            let sources = match json_tree::items(node) {
                 Ok(items) => items.into_iter().map(|item| item.get()).collect(),
                 Err(_) => vec![node.as_str()],
             };
             for source in sources {
-                for (key, value) in json::entries(source).map_err(not_a_mapping)? {
+                for (key, value) in json_tree::entries(source).map_err(not_a_mapping)? {
                     if keys.insert(key.clone()) {
                         self.json.text.push_str(if keys.len() > 1 { "," } else { "" });
                         self.json.string(&key)?;
@@ -179,17 +181,17 @@ impl Writer {
         Ok(())
     }
 
-    fn alias(&mut self, anchor: usize, line: usize) -> Result<(), DatasetError> {
+    fn alias(&mut self, anchor: usize, line: usize) -> Result<()> {
         let Some(copy) = self.anchors.get(&anchor).cloned() else {
             return Err(DatasetError::new("an alias stands inside the value that it names"));
         };
-        self.spend(copy.len())?;
+        self.charge_alias_budget(copy.len())?;
         let start = self.begin(line);
         self.json.text.push_str(&copy);
         self.end(start, 0)
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), DatasetError> {
+    fn charge_alias_budget(&mut self, bytes: usize) -> Result<()> {
         self.alias_bytes_left = self.alias_bytes_left.checked_sub(bytes).ok_or_else(|| {
             DatasetError::new(format!(
                 "aliases expand past the limit of {} MiB plus {} times the file's size",
@@ -202,7 +204,7 @@ impl Writer {
 }
 
 /// The name of a standard tag. Any other is refused: dropping it would change the value.
-fn core_tag(tag: Option<&Tag>) -> Result<Option<&str>, DatasetError> {
+fn core_tag(tag: Option<&Tag>) -> Result<Option<&str>> {
     let Some(tag) = tag else { return Ok(None) };
     tag.core_suffix().map(Some).ok_or_else(|| {
         let tag = tag.original();

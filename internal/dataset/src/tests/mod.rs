@@ -28,14 +28,14 @@ fn parsed<T: DeserializeOwned>(name: &str, bytes: impl AsRef<[u8]>) -> Vec<T> {
     read::<T>(name, bytes).unwrap().iter().map(|row| row.parse().unwrap()).collect()
 }
 
-/// Asserts that the file is refused with a message that starts so.
+/// Asserts that the file is refused, with a message that begins with `start`.
 #[track_caller]
 fn refused<T: DeserializeOwned>(name: &str, bytes: impl AsRef<[u8]>, start: &str) {
     let message = read::<T>(name, bytes).unwrap_err().to_string();
     assert!(message.starts_with(start), "{message}");
 }
 
-/// All that a run sees of a file.
+/// The id, digest and case of each row: all that a run sees of a file.
 #[track_caller]
 fn seen(name: &str, bytes: impl AsRef<[u8]>) -> Vec<(String, Digest, Case)> {
     let rows = read::<Case>(name, bytes).unwrap();

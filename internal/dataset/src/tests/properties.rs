@@ -60,34 +60,9 @@ fn rows_survive_any_format_and_order() {
 
 #[test]
 fn any_text_loads_or_is_refused_with_its_file() {
-    let pieces = [
-        "input",
-        "id",
-        "tags",
-        "\n",
-        "\n",
-        "\"",
-        ",",
-        ";",
-        ": ",
-        "=",
-        "- ",
-        " ",
-        "[",
-        "]",
-        "{",
-        "}",
-        "é",
-        "1",
-        "&a ",
-        "*a",
-        "<<: ",
-        "\\",
-        "sep=",
-        "---\n",
-        "{\"input\":",
-        "input\n",
-    ];
+    let pieces = "input|id|tags|\n|\n|\"|,|;|: |=|- | |[|]|{|}|é|1|&a |*a|<<: |\\|sep=|---\n|\
+        {\"input\":|input\n";
+    let pieces: Vec<_> = pieces.split('|').collect();
     for seed in 0..500 {
         let text = text(&mut Rng::with_seed(seed), &pieces, 12);
         for name in ["a.jsonl", "a.json", "a.csv", "a.yaml", "a.toml"] {

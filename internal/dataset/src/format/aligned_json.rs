@@ -1,14 +1,15 @@
 //! YAML and TOML are rewritten as JSON with each value on the line that it had. The JSON reader
 //! then serves them too, and the lines in its messages are those of the file.
 
-use crate::DatasetError;
+use crate::{DatasetError, error::Result};
 
-pub struct LinedJson {
+/// JSON text that is being written, and the line that it has reached.
+pub struct AlignedJson {
     pub text: String,
     line: usize,
 }
 
-impl LinedJson {
+impl AlignedJson {
     pub fn new() -> Self {
         Self { text: String::new(), line: 1 }
     }
@@ -21,7 +22,7 @@ impl LinedJson {
         }
     }
 
-    pub fn string(&mut self, text: &str) -> Result<(), DatasetError> {
+    pub fn string(&mut self, text: &str) -> Result<()> {
         let (bytes, mut plain) = (text.as_bytes(), 0);
         // A plain loop, which in a debug build is several times as fast as serde_json's.
         while plain < bytes.len() && !matches!(bytes[plain], ..b' ' | b'"' | b'\\') {
@@ -37,8 +38,8 @@ impl LinedJson {
         Ok(())
     }
 
-    /// A number as it was written: as a string if JSON has no such spelling, as for `0010`.
-    pub fn number_or_string(&mut self, text: &str) -> Result<(), DatasetError> {
+    /// Writes a number as it was spelled. One that JSON can't spell, like `0010`, becomes a string.
+    pub fn number_or_string(&mut self, text: &str) -> Result<()> {
         let is_number = matches!(text.as_bytes(), [b'-' | b'0'..=b'9', ..])
             && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
         if !is_number {

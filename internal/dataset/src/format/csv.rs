@@ -5,18 +5,18 @@
 
 use std::borrow::Cow;
 
-use crate::{DatasetError, limits, lines::breaks};
+use crate::{DatasetError, error::Result, limits, lines::line_breaks};
 
-/// The records of a text whose lines end in LF, from a given line on.
+/// Reads the records of a text whose lines end in LF.
 #[derive(Clone)]
-pub struct Records<'a> {
+pub struct CsvReader<'a> {
     rest: &'a str,
     line: usize,
     delimiter: u8,
 }
 
 #[derive(Default)]
-pub struct Record<'a> {
+pub struct CsvRecord<'a> {
     pub line: usize,
     pub cells: Vec<Cell<'a>>,
 }
@@ -26,14 +26,15 @@ pub struct Cell<'a> {
     pub quoted: bool,
 }
 
-impl Record<'_> {
+impl CsvRecord<'_> {
+    /// How many cells are not blank.
     pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_blank()).count()
     }
 
     /// The line breaks within its cells.
-    pub fn breaks(&self) -> usize {
-        self.cells.iter().map(|cell| breaks(&cell.text)).sum()
+    pub fn line_breaks(&self) -> usize {
+        self.cells.iter().map(|cell| line_breaks(&cell.text)).sum()
     }
 
     /// Whether it was typed as `a, b, c`, with a space after every delimiter.
@@ -49,18 +50,18 @@ impl Cell<'_> {
     }
 }
 
-impl<'a> Records<'a> {
+impl<'a> CsvReader<'a> {
     pub fn new(rest: &'a str, line: usize, delimiter: u8) -> Self {
         Self { rest, line, delimiter }
     }
 
-    /// No more records than this are left.
+    /// An upper bound on the records that are left.
     pub fn at_most(&self) -> usize {
-        breaks(self.rest) + 1
+        line_breaks(self.rest) + 1
     }
 
-    /// Reads the next record into `record`, or answers false at the end.
-    pub fn read(&mut self, record: &mut Record<'a>) -> Result<bool, DatasetError> {
+    /// Reads the next record into `record`. Returns false at the end of the text.
+    pub fn read(&mut self, record: &mut CsvRecord<'a>) -> Result<bool> {
         if self.rest.is_empty() {
             return Ok(false);
         }
@@ -98,7 +99,7 @@ impl<'a> Records<'a> {
         Cell { text: Cow::Borrowed(text), quoted: false }
     }
 
-    fn quoted(&mut self) -> Result<Cell<'a>, DatasetError> {
+    fn quoted(&mut self) -> Result<Cell<'a>> {
         let inside = &skip_padding(self.rest)[1..];
         let (bytes, mut end, mut line, mut escapes) = (inside.as_bytes(), 0, self.line, false);
         loop {

@@ -1,0 +1,52 @@
+//! The digest of a row's content. Snapshots store these digests and the ids made from them, so the
+//! results here must never change.
+
+use forge_harness_core::{Digest, json_tree};
+
+use crate::{
+    limits,
+    value::ValueKind,
+    value_error::{ValueError, ValueResult},
+};
+
+/// Combines the digests of a row's fields. Their order does not matter.
+pub(super) fn of_fields(fields: &mut [Digest]) -> Digest {
+    fields.sort_unstable();
+    fields.iter().fold(Digest::default(), |all, field| all.join(*field))
+}
+
+/// Adds a value to `place`, the digest of its name or position.
+pub(super) fn of_value(place: Digest, kind: ValueKind, text: &str) -> ValueResult<Digest> {
+    nested(place, kind, text, 0)
+}
+
+fn nested(place: Digest, kind: ValueKind, text: &str, depth: usize) -> ValueResult<Digest> {
+    if depth > limits::DEPTH {
+        let cause = format!("nested deeper than the limit of {} levels", limits::DEPTH);
+        return Err(ValueError::new(cause));
+    }
+    let inner = |place, json| {
+        let (kind, text) = ValueKind::unquote(json)?;
+        nested(place, kind, &text, depth + 1)
+    };
+    match (kind, text.as_bytes()) {
+        (ValueKind::Text | ValueKind::Cell, _) => Ok(place.and(text)),
+        (ValueKind::Json, [b'[', ..]) => {
+            let items = json_tree::items(text)?;
+            let list = items.iter().try_fold(Digest::default(), |all, item| inner(all, item.get()));
+            Ok(place.and("list").join(list?))
+        }
+        (ValueKind::Json, [b'{', ..]) => {
+            let mut entries = json_tree::entries(text)?;
+            entries.sort_by(|a, b| a.0.cmp(&b.0));
+            if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(ValueError::new(format!("the key {:?} is given twice", pair[0].0)));
+            }
+            let object = entries.iter().try_fold(Digest::default(), |all, (key, value)| {
+                inner(all.and(key.as_bytes()), value.get())
+            });
+            Ok(place.and("object").join(object?))
+        }
+        (ValueKind::Json, _) => Ok(place.and("literal").and(text)),
+    }
+}

@@ -1,0 +1,222 @@
+//! Deserializes a row into the task's type.
+
+use std::{collections::BTreeMap, iter};
+
+use forge_harness_core::json::Verbatim;
+use serde::de::{
+    DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, Visitor,
+    value::{MapAccessDeserializer, MapDeserializer},
+};
+
+use crate::{
+    DatasetError,
+    error::Result,
+    name::{FieldName, FieldRole},
+    table::{RowTable, StoredField, StoredRow},
+    value::{FieldValue, ValueKind},
+    value_error::{ValueError, ValueResult},
+};
+
+/// Parses one row, adjusting it until the type accepts it.
+///
+/// Serde can't ask a type whether a field has a default, nor a flattened struct for its field
+/// names. So the row is first tried as it is. After an error that an [`Adjustment`] can fix, such
+/// as a blank cell for a field with a default, it is tried again.
+pub(super) struct RowParser<'a> {
+    table: &'a RowTable,
+    stored: &'a StoredRow,
+    fields: &'a [StoredField],
+    /// By the index of the field. The index after the last field stands for the supplied id.
+    adjustments: BTreeMap<usize, Adjustment>,
+}
+
+#[derive(Clone, Copy)]
+enum Adjustment {
+    LeaveOut,
+    Rename(&'static str),
+    /// Gives an empty map in place of the value. Only a type that ignores the field accepts that.
+    Corrupt,
+}
+
+impl<'a> RowParser<'a> {
+    pub fn new(table: &'a RowTable, stored: &'a StoredRow) -> Self {
+        Self { table, stored, fields: table.fields(stored), adjustments: BTreeMap::new() }
+    }
+
+    pub fn corrupting(mut self, index: usize) -> Self {
+        self.adjustments.insert(index, Adjustment::Corrupt);
+        self
+    }
+
+    pub fn parse<T: DeserializeOwned>(mut self) -> Result<T> {
+        if let [only] = self.fields
+            && matches!(self.table.name(only).role, FieldRole::Whole)
+        {
+            return Ok(T::deserialize(self.table.value(only))?);
+        }
+        loop {
+            match T::deserialize(RowDeserializer { row: &self, wanted: None, next: 0 }) {
+                Ok(row) => return Ok(row),
+                Err(error) => self.adjust_for(error)?,
+            }
+        }
+    }
+
+    /// Adds an adjustment that fixes `error`. Each field gets at most one, so the retries end.
+    fn adjust_for(&mut self, error: ValueError) -> Result<()> {
+        let supplied_id = self.fields.len();
+        let adjustment = match (error.index, error.missing) {
+            (Some(index), _) => {
+                let is_nothing = index == supplied_id || self.value(index).is_blank();
+                is_nothing.then_some((index, Adjustment::LeaveOut))
+            }
+            (None, Some(field)) => {
+                let supplied = (field == "id").then_some(supplied_id);
+                let index = self.find(|name| name.among(&[field]).is_some()).or(supplied);
+                index.map(|index| (index, Adjustment::Rename(field)))
+            }
+            // A struct that flattens another reports an unknown field only as text.
+            (None, None) => {
+                let unknown = |name: &FieldName| format!("unknown field `{}`", name.key);
+                self.find(|name| name.role.is_reserved() && error.cause.starts_with(&unknown(name)))
+                    .map(|index| (index, Adjustment::LeaveOut))
+            }
+        };
+        match adjustment {
+            Some((index, new)) if self.adjustments.insert(index, new).is_none() => Ok(()),
+            _ => Err(self.explain(error)),
+        }
+    }
+
+    fn explain(&self, mut error: ValueError) -> DatasetError {
+        if let (None, Some(field)) = (error.index, error.missing) {
+            let names = self.fields.iter().map(|field| self.table.name(field));
+            if let Some(name) = names.clone().find(|name| name.among(&[field]).is_some()) {
+                return DatasetError::new("has no value").in_field(&name.written);
+            }
+            let names: Vec<_> = names.map(|name| format!("`{}`", name.written)).collect();
+            if !names.is_empty() {
+                error.cause += &format!("; the row has {}", names.join(", "));
+            }
+        }
+        error.into()
+    }
+
+    fn to_json(&self) -> String {
+        let entry = |field| {
+            let key = FieldValue::new(ValueKind::Text, &self.table.name(field).key);
+            format!("{}:{}", key.to_json(), self.table.value(field).to_json())
+        };
+        format!("{{{}}}", self.fields.iter().map(entry).collect::<Vec<_>>().join(","))
+    }
+
+    fn find(&self, is_it: impl Fn(&FieldName) -> bool) -> Option<usize> {
+        self.fields.iter().position(|field| is_it(self.table.name(field)))
+    }
+
+    fn value(&self, index: usize) -> FieldValue<'a> {
+        match self.fields.get(index) {
+            Some(field) => self.table.value(field),
+            None => FieldValue::new(ValueKind::Text, self.table.text(self.stored.id)),
+        }
+    }
+
+    /// The key under which a type with the `wanted` fields gets the value at `index`, if it does.
+    fn key(&self, index: usize, wanted: Option<&'static [&'static str]>) -> Option<&'a str> {
+        match self.adjustments.get(&index) {
+            Some(Adjustment::LeaveOut) => return None,
+            Some(Adjustment::Rename(key)) => return Some(key),
+            Some(Adjustment::Corrupt) | None => {}
+        }
+        let Some(field) = self.fields.get(index) else {
+            return (wanted?.contains(&"id") && !self.table.has_written_id(self.stored))
+                .then_some("id");
+        };
+        let name = self.table.name(field);
+        let Some(wanted) = wanted else { return Some(&name.key) };
+        let is_as_loaded = std::ptr::eq(wanted, self.table.type_fields);
+        match if is_as_loaded { name.fills } else { name.among(wanted) } {
+            Some(key) if key == name.written => Some(key),
+            Some(key) if self.find(|other| other.written == key).is_none() => Some(key),
+            _ if name.role.is_reserved() => None,
+            _ => Some(&name.written),
+        }
+    }
+}
+
+/// One attempt at deserializing the row.
+struct RowDeserializer<'a> {
+    row: &'a RowParser<'a>,
+    /// The field names of the type, if it is a struct that lists them.
+    wanted: Option<&'static [&'static str]>,
+    next: usize,
+}
+
+impl<'de> MapAccess<'de> for RowDeserializer<'_> {
+    type Error = ValueError;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<Option<S::Value>> {
+        while self.next <= self.row.fields.len() {
+            self.next += 1;
+            if let Some(key) = self.row.key(self.next - 1, self.wanted) {
+                return seed.deserialize(FieldValue::new(ValueKind::Text, key)).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<S::Value> {
+        let index = self.next.saturating_sub(1);
+        if let Some(Adjustment::Corrupt) = self.row.adjustments.get(&index) {
+            return seed.deserialize(MapDeserializer::new(iter::empty::<((), ())>()));
+        }
+        seed.deserialize(self.row.value(index)).map_err(|error| {
+            let field = self.row.fields.get(index);
+            let name = field.map_or("id", |field| &self.row.table.name(field).written);
+            ValueError { index: Some(index), ..error.under(name) }
+        })
+    }
+}
+
+impl<'de> Deserializer<'de> for RowDeserializer<'_> {
+    type Error = ValueError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> ValueResult<V::Value> {
+        visitor.visit_map(self)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> ValueResult<V::Value> {
+        visitor.visit_map(Self { wanted: Some(fields), ..self })
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> ValueResult<V::Value> {
+        if name == Verbatim::REQUEST {
+            return FieldValue::new(ValueKind::Json, &self.row.to_json())
+                .deserialize_newtype_struct(name, visitor);
+        }
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> ValueResult<V::Value> {
+        visitor.visit_enum(MapAccessDeserializer::new(Self { wanted: Some(variants), ..self }))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct seq tuple tuple_struct map identifier ignored_any
+    }
+}
