@@ -3,24 +3,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use forge_harness_core::{Digest, bound::upper_bound};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    sample::{GOOD, Judged},
-    stored::Stored,
-};
+use super::sample::{GOOD, Prediction};
+
+/// Samples by label. They are `u32`s, so that no sum of stored counts overflows a `u64`.
+pub(super) type LabelCounts = BTreeMap<String, u32>;
 
 /// How well a scorer agrees with known labels. `Display` gives the whole report.
 ///
 /// A sample on which the scorer broke counts as a wrong prediction in every figure, and on a good
-/// answer as a false objection. A figure with nothing to divide by is 0, so no floor is met by chance.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(into = "Stored", try_from = "Stored")]
+/// answer as a false objection. A figure with nothing to divide by is 0, so that it can't pass an
+/// assertion by accident.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Calibration {
     pub(super) subject: Option<String>,
     pub(super) digest: Digest,
     /// How many samples of each label got each prediction.
-    pub(super) confusion: BTreeMap<String, BTreeMap<String, u64>>,
+    pub(super) confusion: BTreeMap<String, LabelCounts>,
     /// On how many samples of each label the scorer broke.
-    pub(super) errors: BTreeMap<String, u64>,
+    pub(super) errors: LabelCounts,
     pub(super) mistakes: Vec<Mistake>,
 }
 
@@ -32,7 +32,7 @@ pub struct Mistake {
     pub place: String,
     /// Its label.
     pub label: String,
-    /// What the scorer made of it; `None` if it broke.
+    /// The label that the scorer gave it, or `None` if the scorer broke.
     pub predicted: Option<String>,
     /// The scorer's reason, or its error.
     pub why: String,
@@ -49,7 +49,8 @@ pub struct FalseObjections {
 }
 
 impl FalseObjections {
-    /// The share that was seen; 1 if there was no good answer, so no ceiling is met by chance.
+    /// The observed rate. It is 1 if there was no good answer, so that it can't pass an assertion
+    /// by accident.
     pub fn rate(self) -> f64 {
         if self.of == 0 { 1.0 } else { share(self.count, self.of) }
     }
@@ -61,8 +62,8 @@ impl FalseObjections {
 }
 
 impl Calibration {
-    pub(super) fn count(&mut self, place: String, judged: Judged) {
-        let Judged { label, predicted, why, digest } = judged;
+    pub(super) fn count(&mut self, place: String, prediction: Prediction) {
+        let Prediction { label, predicted, why, digest } = prediction;
         self.digest = self.digest.join(digest);
         *match predicted.clone() {
             Some(predicted) => self.confusion.entry(label.clone()).or_default().entry(predicted),
@@ -74,7 +75,8 @@ impl Calibration {
         }
     }
 
-    /// Says what was measured, such as a model file's checksum, so a stored copy vouches for no other.
+    /// Records what was measured, such as a model file's checksum, so that a stored calibration is
+    /// not taken for that of another model.
     #[must_use]
     pub fn of(self, subject: impl Into<String>) -> Self {
         Self { subject: Some(subject.into()), ..self }
@@ -100,17 +102,17 @@ impl Calibration {
 
     /// A cell of the confusion matrix: the samples of one label that got one prediction.
     pub fn confusion(&self, label: &str, predicted: &str) -> u64 {
-        self.confusion.get(label).and_then(|row| row.get(predicted)).copied().unwrap_or(0)
+        total(self.confusion.get(label).and_then(|row| row.get(predicted)))
     }
 
     /// How many samples there are, errors included.
     pub fn samples(&self) -> u64 {
-        self.confusion.values().flat_map(BTreeMap::values).sum::<u64>() + self.errors()
+        total(self.confusion.values().flat_map(BTreeMap::values)) + self.errors()
     }
 
     /// On how many of them the scorer broke.
     pub fn errors(&self) -> u64 {
-        self.errors.values().sum()
+        total(self.errors.values())
     }
 
     /// The samples that the scorer got wrong or broke on, in the order of the file.
@@ -153,16 +155,16 @@ impl Calibration {
     }
 
     pub(super) fn errors_on(&self, label: &str) -> u64 {
-        self.errors.get(label).copied().unwrap_or(0)
+        total(self.errors.get(label))
     }
 
     fn labelled(&self, label: &str) -> u64 {
-        let row = self.confusion.get(label).into_iter().flat_map(BTreeMap::values);
-        row.sum::<u64>() + self.errors_on(label)
+        total(self.confusion.get(label).into_iter().flat_map(LabelCounts::values))
+            + self.errors_on(label)
     }
 
     fn predicted(&self, label: &str) -> u64 {
-        self.confusion.values().filter_map(|row| row.get(label)).sum()
+        total(self.confusion.values().filter_map(|row| row.get(label)))
     }
 
     fn mean(&self, figure: impl Fn(&str) -> f64) -> f64 {
@@ -170,6 +172,10 @@ impl Calibration {
         let count = labels.len().max(1) as f64;
         labels.into_iter().map(figure).sum::<f64>() / count
     }
+}
+
+fn total<'a>(counts: impl IntoIterator<Item = &'a u32>) -> u64 {
+    counts.into_iter().copied().map(u64::from).sum()
 }
 
 fn share(part: u64, whole: u64) -> f64 {

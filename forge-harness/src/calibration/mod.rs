@@ -1,4 +1,4 @@
-//! Measures a scorer against answers whose worth is known.
+//! Measures a scorer against answers that are labelled good or bad.
 //!
 //! ```no_run
 //! use forge_harness::{calibration::{Labelled, Sample, calibrate}, score::number};
@@ -20,6 +20,8 @@ mod view;
 use std::{env, panic, path::PathBuf};
 
 pub use figures::{Calibration, FalseObjections, Mistake};
+use forge_harness_agent::Reply;
+use forge_harness_dataset::DatasetError;
 pub use sample::Sample;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{
@@ -27,15 +29,12 @@ use tokio::{
     task::{JoinSet, LocalSet},
 };
 
-use crate::agent::Reply;
-use forge_harness_dataset as dataset;
-use forge_harness_dataset::DatasetError;
-
-/// How many samples wait for their scorer at once.
+/// How many samples are scored concurrently.
 const IN_FLIGHT: usize = 16;
 
 /// The usual row of a labelled file.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
 pub struct Labelled {
     /// What the agent was asked. Empty where the row has none.
     #[serde(default)]
@@ -61,7 +60,7 @@ impl Labelled {
 ///
 /// # Errors
 ///
-/// When the rows can't be loaded. A scorer's error is no error here: it is counted against it.
+/// When the rows can't be loaded. A scorer's error only counts as a wrong prediction.
 ///
 /// # Panics
 ///
@@ -82,24 +81,24 @@ pub async fn calibrate_async<T: DeserializeOwned>(
     mut sample: impl FnMut(T) -> Sample,
 ) -> Result<Calibration, DatasetError> {
     let package = env::var_os("CARGO_MANIFEST_DIR").map_or_else(|| ".".into(), PathBuf::from);
-    let rows = dataset::load::<T>(&package, pattern, None)?;
-    let (local, mut waiting, mut judged) = (LocalSet::new(), JoinSet::new(), Vec::new());
+    let rows = forge_harness_dataset::load::<T>(&package, pattern, None)?;
+    let (local, mut waiting, mut predictions) = (LocalSet::new(), JoinSet::new(), Vec::new());
     let mut unstarted = rows.iter().enumerate();
     loop {
         for (index, row) in unstarted.by_ref().take(IN_FLIGHT - waiting.len()) {
             let sample = sample(row.parse()?);
-            waiting.spawn_local_on(async move { (index, sample.judge().await) }, &local);
+            waiting.spawn_local_on(async move { (index, sample.predict().await) }, &local);
         }
         match local.run_until(waiting.join_next()).await {
-            Some(Ok(one)) => judged.push(one),
+            Some(Ok(one)) => predictions.push(one),
             Some(Err(error)) => panic::resume_unwind(error.into_panic()),
             None => break,
         }
     }
-    judged.sort_unstable_by_key(|(index, _)| *index);
+    predictions.sort_unstable_by_key(|(index, _)| *index);
     let mut calibration = Calibration::default();
-    for (row, (_, judged)) in rows.iter().zip(judged) {
-        calibration.count(row.place().to_string(), judged);
+    for (row, (_, prediction)) in rows.iter().zip(predictions) {
+        calibration.count(row.place().to_string(), prediction);
     }
     Ok(calibration)
 }

@@ -1,21 +1,19 @@
 use std::{fmt, pin::Pin};
 
+use forge_harness_agent::Reply;
 use forge_harness_core::Digest;
 
-use crate::{
-    agent::{self, Reply},
-    score::{Scorer, checks},
-};
+use crate::score::{Scorer, checks};
 
 /// The label of a good answer. Any other label is an objection.
 pub(super) const GOOD: &str = "good";
 const BAD: &str = "bad";
 
-/// One answer whose worth is known, and a scorer's opinion of it on its way.
+/// A labelled answer, with the scorer's pending prediction for it.
 #[must_use]
-pub struct Sample(Pin<Box<dyn Future<Output = Judged>>>);
+pub struct Sample(Pin<Box<dyn Future<Output = Prediction>>>);
 
-pub(super) struct Judged {
+pub(super) struct Prediction {
     pub label: String,
     /// `None` if the scorer broke.
     pub predicted: Option<String>,
@@ -40,21 +38,21 @@ impl Sample {
                     }
                     Err(error) => {
                         let why = error.to_string();
-                        return Judged { label: label(good), predicted: None, why, digest };
+                        return Prediction { label: label(good), predicted: None, why, digest };
                     }
                 }
             }
             let deciding = made.into_iter().min_by_key(|check| check.passed);
             let predicted = deciding.as_ref().map(|check| label(check.passed));
             let why = deciding.map(|check| check.why.into_owned()).unwrap_or_default();
-            Judged { label: label(good), predicted, why, digest }
+            Prediction { label: label(good), predicted, why, digest }
         }))
     }
 
     /// For a classifier that tells faults apart: it should predict `label`. Both `label` and the
     /// prediction are `good_label` for an answer with no fault.
     pub fn classified(
-        predicted: impl Future<Output = agent::Result<String>> + 'static,
+        predicted: impl Future<Output = forge_harness_agent::Result<String>> + 'static,
         label: &str,
         good_label: &str,
     ) -> Self {
@@ -66,11 +64,11 @@ impl Sample {
                 Ok(predicted) => (Some(plain(predicted)), String::new()),
                 Err(error) => (None, error.to_string()),
             };
-            Judged { label, predicted, why, digest: Digest::default() }
+            Prediction { label, predicted, why, digest: Digest::default() }
         }))
     }
 
-    pub(super) async fn judge(self) -> Judged {
+    pub(super) async fn predict(self) -> Prediction {
         self.0.await
     }
 }

@@ -1,29 +1,28 @@
+//! How a [`Calibration`] is serialized.
+
 use std::collections::BTreeMap;
 
-use forge_harness_core::Digest;
-use serde::{Deserialize, Serialize};
+use forge_harness_core::{Digest, Format};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Calibration, Mistake};
+use super::figures::{Calibration, LabelCounts, Mistake};
 
-const FORMAT: u32 = 1;
-
-/// A calibration as it is saved. All but `format` may be absent, so that a newer one is named as such.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Stored {
-    format: u32,
+struct StoredCalibration {
+    format: Format<1>,
     subject: Option<String>,
-    /// For readers of the file. They are worked out again from the counts when it is loaded.
+    /// Only for people who read the file. Loading works them out again from the counts.
     #[serde(skip_deserializing)]
-    figures: Figures,
-    digest: Option<Digest>,
-    confusion: Option<BTreeMap<String, BTreeMap<String, u32>>>,
-    errors: Option<BTreeMap<String, u32>>,
+    figures: StoredFigures,
+    digest: Digest,
+    confusion: BTreeMap<String, LabelCounts>,
+    errors: LabelCounts,
     #[serde(default)]
     mistakes: Vec<Mistake>,
 }
 
 #[derive(Default, Serialize)]
-struct Figures {
+struct StoredFigures {
     accuracy: f64,
     precision: f64,
     recall: f64,
@@ -34,49 +33,29 @@ struct Figures {
     false_objections_upper_bound: f64,
 }
 
-fn converted<A, B>(map: BTreeMap<String, A>, convert: impl Fn(A) -> B) -> BTreeMap<String, B> {
-    map.into_iter().map(|(label, value)| (label, convert(value))).collect()
-}
-
-impl From<Calibration> for Stored {
-    fn from(it: Calibration) -> Self {
-        let objections = it.false_objections();
-        let figures = Figures {
-            accuracy: it.accuracy(),
-            precision: it.precision(),
-            recall: it.recall(),
-            f1: it.f1(),
-            kappa: it.kappa(),
+impl Serialize for Calibration {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let objections = self.false_objections();
+        let figures = StoredFigures {
+            accuracy: self.accuracy(),
+            precision: self.precision(),
+            recall: self.recall(),
+            f1: self.f1(),
+            kappa: self.kappa(),
             false_objections: objections.count,
             good_samples: objections.of,
             false_objections_upper_bound: objections.upper_bound(),
         };
-        let narrow = |counts| converted(counts, |n| u32::try_from(n).unwrap_or(u32::MAX));
-        Self {
-            format: FORMAT,
-            subject: it.subject,
-            figures,
-            digest: Some(it.digest),
-            confusion: Some(converted(it.confusion, narrow)),
-            errors: Some(narrow(it.errors)),
-            mistakes: it.mistakes,
-        }
+        let Self { subject, digest, confusion, errors, mistakes } = self.clone();
+        StoredCalibration { format: Format, subject, figures, digest, confusion, errors, mistakes }
+            .serialize(serializer)
     }
 }
 
-impl TryFrom<Stored> for Calibration {
-    type Error = String;
-
-    fn try_from(it: Stored) -> Result<Self, String> {
-        forge_harness_core::version::admit(it.format, FORMAT).map_err(|error| error.to_string())?;
-        // Counts are read as `u32`, so that no sum of them overflows.
-        let widen = |counts| converted(counts, u64::from);
-        Ok(Self {
-            subject: it.subject,
-            digest: it.digest.ok_or("missing field `digest`")?,
-            confusion: converted(it.confusion.ok_or("missing field `confusion`")?, widen),
-            errors: widen(it.errors.ok_or("missing field `errors`")?),
-            mistakes: it.mistakes,
-        })
+impl<'de> Deserialize<'de> for Calibration {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let StoredCalibration { subject, digest, confusion, errors, mistakes, .. } =
+            StoredCalibration::deserialize(deserializer)?;
+        Ok(Self { subject, digest, confusion, errors, mistakes })
     }
 }

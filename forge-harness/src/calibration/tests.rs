@@ -13,7 +13,7 @@ fn on<T: DeserializeOwned>(lines: &str, sample: impl FnMut(T) -> Sample) -> Cali
     calibrate(file.to_str().unwrap(), sample).unwrap()
 }
 
-/// So many rows of each kind, told apart by an id.
+/// JSONL with the given number of each kind of row. Every row gets an id of its own.
 fn rows(header: &str, kinds: &[(usize, &str)]) -> String {
     let rows = kinds.iter().flat_map(|&(count, row)| vec![row; count]).enumerate();
     let line = |(id, row): (usize, &str)| {
@@ -124,10 +124,8 @@ fn a_stored_calibration_rests_on_its_counts_and_a_newer_one_is_refused() {
 
 #[test]
 fn a_row_can_be_a_recorded_conversation_or_hold_one_with_its_expected_calls() {
-    use crate::{
-        agent::Recorded,
-        score::{ExpectedCall, called, calls_exactly},
-    };
+    use crate::score::{ExpectedCall, called, calls_exactly};
+    use forge_harness_agent::Recorded;
 
     #[derive(Deserialize)]
     struct Row {

@@ -1,3 +1,5 @@
+//! How a [`Calibration`] is printed.
+
 use std::fmt;
 
 use super::{Calibration, Mistake};
@@ -18,7 +20,7 @@ impl fmt::Display for Calibration {
         let (count, of, bound) =
             (objections.count, objections.of, 100.0 * objections.upper_bound());
         writeln!(f, "false objections  {count} of {of}, at most {bound:.2}% (95% confidence)\n")?;
-        self.matrix(f)?;
+        write_matrix(self, f)?;
         if !self.mistakes.is_empty() {
             writeln!(f)?;
         }
@@ -30,27 +32,23 @@ impl fmt::Display for Calibration {
     }
 }
 
-impl Calibration {
-    fn matrix(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let labels = self.labels();
-        let names: Vec<_> = labels.iter().map(|label| plain(label)).collect();
-        let width = names.iter().map(|name| name.chars().count()).fold(6, usize::max);
-        let first = width.max(16);
-        write!(f, "{:first$}", "label \\ scored")?;
-        names
-            .iter()
-            .map(String::as_str)
-            .chain(["error"])
-            .try_for_each(|it| write!(f, "  {it:>width$}"))?;
-        for (label, name) in labels.iter().zip(&names) {
-            write!(f, "\n{name:first$}")?;
-            let cells = labels.iter().map(|predicted| self.confusion(label, predicted));
-            cells
-                .chain([self.errors_on(label)])
-                .try_for_each(|cell| write!(f, "  {cell:>width$}"))?;
-        }
-        Ok(())
+fn write_matrix(calibration: &Calibration, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let labels = calibration.labels();
+    let names: Vec<_> = labels.iter().map(|label| plain(label)).collect();
+    let width = names.iter().map(|name| name.chars().count()).fold(6, usize::max);
+    let first = width.max(16);
+    write!(f, "{:first$}", "label \\ scored")?;
+    for name in names.iter().map(String::as_str).chain(["error"]) {
+        write!(f, "  {name:>width$}")?;
     }
+    for (label, name) in labels.iter().zip(&names) {
+        write!(f, "\n{name:first$}")?;
+        let cells = labels.iter().map(|predicted| calibration.confusion(label, predicted));
+        for cell in cells.chain([calibration.errors_on(label)]) {
+            write!(f, "  {cell:>width$}")?;
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Display for Mistake {
@@ -64,7 +62,7 @@ impl fmt::Display for Mistake {
     }
 }
 
-/// The start of a text on one line, with nothing that a terminal would obey.
+/// The start of a text, with spaces for its line breaks and terminal escapes.
 fn plain(text: &str) -> String {
     text.chars().take(REASON).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
