@@ -6,7 +6,7 @@ use std::time::Duration;
 use criterion::{Criterion, criterion_group, criterion_main};
 use forge_harness::{
     agent::{Reply, mock::Mock},
-    score::{Judged, checks, prelude::*},
+    score::{builtin::JudgeScorer, checks, prelude::*},
 };
 use serde_json::json;
 
@@ -15,7 +15,7 @@ fn judges(c: &mut Criterion) {
     let text = "Opened boxes can be returned within 30 days. ".repeat(20);
     let reply = Reply::new(&text).answering("Can I return an opened box?");
     let reply = reply.with_tool_call("policy", json!({"topic": "returns"}), &text);
-    let mut time = |name, verdict: serde_json::Value, build: &dyn Fn(Judge) -> Judged| {
+    let mut time = |name, verdict: serde_json::Value, build: &dyn Fn(Judge) -> JudgeScorer| {
         let mock = Mock::with(move |_| verdict.to_string());
         let run = || {
             for checking in checks(build(Judge::new(mock.model())), &reply) {

@@ -15,7 +15,7 @@ use forge_harness::{
 };
 use serde_json::json;
 
-/// Each is one token for every model.
+/// Words that are one token in every model.
 const WORDS: [&str; 12] =
     ["the", "order", "left", "our", "store", "by", "train", "on", "time", "with", "a", "box"];
 
@@ -36,7 +36,8 @@ fn megabytes() -> Option<i64> {
     Some(line.split_whitespace().nth(1)?.parse::<i64>().ok()? / 1024)
 }
 
-/// The first check of a model loads it, so only `Loads::Yes` reports that.
+/// Whether a benchmark is the first to use its model, and so reports the time and memory of loading
+/// it.
 #[derive(PartialEq)]
 enum Loads {
     Yes,
@@ -95,8 +96,8 @@ fn models(c: &mut Criterion) {
         checks(grounded_in_tools().model(deberta.clone()), &reply)
     });
 
-    // The stand-in is tiny, so this times what surrounds a verifier's model. Its copy reads
-    // as many tokens as the published one.
+    // The test model is tiny, so this times the work around it. The copy's token limit is raised to
+    // that of the published model.
     let copy = tempfile::tempdir().unwrap();
     for file in folder.join("tool-call").read_dir().unwrap().map(Result::unwrap) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();

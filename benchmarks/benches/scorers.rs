@@ -14,7 +14,7 @@ const SIZES: [(&str, usize); 2] = [("short", 60), ("100KB", 100_000)];
 const WORDS: [&str; 10] =
     ["the", "database", "is", "locked", "while", "another", "writer", "holds", "it", "open"];
 
-/// What is looked for comes last, so that the whole reply is read.
+/// Random words. The text that the scorers look for comes last, so that they read the whole reply.
 fn prose(bytes: usize, seed: u64) -> String {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut text = String::new();

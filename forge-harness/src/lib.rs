@@ -141,7 +141,6 @@ mod user_code;
 
 pub use forge_harness_agent as agent;
 pub use forge_harness_core::Digest;
-pub use forge_harness_dataset as dataset;
 pub use forge_harness_gate as gate;
 pub use forge_harness_store::{report, snapshot};
 #[cfg(feature = "onnx")]
@@ -149,6 +148,11 @@ pub use forge_harness_verifier as verifier;
 pub use macros::{baseline, candidate, setup, task, variant};
 pub use session::plan;
 pub use trial::{Ask, AskError, Trial};
+
+/// The usual row of a dataset, and the error that loading a dataset can give.
+pub mod dataset {
+    pub use forge_harness_dataset::{Case, DatasetError};
+}
 
 /// Everything that a suite usually needs: `use forge_harness::prelude::*`.
 pub mod prelude {

@@ -1,4 +1,4 @@
-//! A reply holds at most one last number, and a number is read whole however it is written.
+//! The `number` scorer agrees with itself, and reads a number whole however it is written.
 
 #![no_main]
 
@@ -8,7 +8,7 @@ use forge_harness::{
 };
 use libfuzzer_sys::fuzz_target;
 
-/// `None` if the scorer refuses what it was told to expect.
+/// `None` if the scorer refuses its expected value.
 fn check(scorer: impl Scorer, text: &str) -> Option<Check> {
     match checks(scorer, &Reply::new(text)).remove(0) {
         Checking::Ready(check) => check.ok(),

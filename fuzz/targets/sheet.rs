@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, fs, sync::LazyLock};
 
-use forge_harness::dataset::{self, Case, DatasetError, Row};
+use forge_harness_dataset::{self as dataset, Case, DatasetError, Row};
 use libfuzzer_sys::fuzz_target;
 use tempfile::TempDir;
 
@@ -19,7 +19,7 @@ fn load(bytes: impl AsRef<[u8]>) -> Result<Vec<Row>, DatasetError> {
     dataset::load::<Case>(FOLDER.path(), FILE, None)
 }
 
-/// What a snapshot and a task see of the rows, each of which loading has promised to be a case.
+/// The id, digest and case of each row. Loading has checked that every row is a case.
 fn cases(rows: Vec<Row>) -> Vec<(String, Case)> {
     rows.iter()
         .map(|row| (format!("{} {}", row.id(), row.digest()), row.parse().unwrap()))

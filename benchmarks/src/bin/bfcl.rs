@@ -1,33 +1,34 @@
-//! Holds the trajectory scorers to the Berkeley Function Calling Leaderboard's accepted answers.
+//! Checks the trajectory scorers against the Berkeley Function Calling Leaderboard's accepted
+//! answers.
 
 use std::{collections::BTreeMap, error::Error, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use forge_harness::{
     agent::Reply,
-    dataset,
     score::{Category, Check, checks, prelude::*},
 };
+use forge_harness_dataset as dataset;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 /// Scores every accepted answer and wrong ones made from them, and fails on any wrong verdict.
 #[derive(Parser)]
-struct Options {
+struct BfclArgs {
     /// The folder that holds `bfcl.jsonl`.
     data: PathBuf,
 }
 
 #[derive(Deserialize)]
-struct Problem {
+struct BfclProblem {
     /// For each call, a tool with the accepted values of its arguments; `""` makes one optional.
     ground_truth: Vec<BTreeMap<String, Value>>,
 }
 
-type Answer = Vec<(String, Value)>;
+type ToolCalls = Vec<(String, Value)>;
 
 fn main() -> ExitCode {
-    match compare(Options::parse()) {
+    match compare(BfclArgs::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{error}");
@@ -36,18 +37,19 @@ fn main() -> ExitCode {
     }
 }
 
-fn compare(Options { data }: Options) -> Result<(), Box<dyn Error>> {
-    let rows = dataset::load::<Problem>(&data, "bfcl.jsonl", None)?;
+fn compare(BfclArgs { data }: BfclArgs) -> Result<(), Box<dyn Error>> {
+    let rows = dataset::load::<BfclProblem>(&data, "bfcl.jsonl", None)?;
     let mut rng = fastrand::Rng::with_seed(1);
     let mut tally = BTreeMap::<&str, (usize, usize)>::new();
     for row in &rows {
-        let truth: Answer = row.parse::<Problem>()?.ground_truth.into_iter().flatten().collect();
+        let truth: ToolCalls =
+            row.parse::<BfclProblem>()?.ground_truth.into_iter().flatten().collect();
         let scorer =
             calls_in_any_order(truth.iter().map(|(tool, it)| call(tool).with(pattern(it))));
         let forms =
             truth.iter().map(|(tool, it)| spellings(it).into_iter().map(|it| (tool.clone(), it)));
         let accepted = combinations(forms.map(Iterator::collect));
-        let wrong = accepted.iter().take(1).flat_map(spoilt);
+        let wrong = accepted.iter().take(1).flat_map(mutations);
         let accepted = accepted.iter().map(|answer| ("accepted", None, answer.clone()));
         for (kind, category, mut answer) in accepted.chain(wrong) {
             rng.shuffle(&mut answer);
@@ -71,7 +73,7 @@ fn compare(Options { data }: Options) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn score(scorer: impl Scorer, answer: &Answer) -> Result<Check, Box<dyn Error>> {
+fn score(scorer: impl Scorer, answer: &ToolCalls) -> Result<Check, Box<dyn Error>> {
     let made =
         |reply: Reply, (tool, with): &(String, Value)| reply.with_tool_call(tool, with.clone(), "");
     let check = checks(scorer, &answer.iter().fold(Reply::default(), made)).pop();
@@ -82,7 +84,8 @@ fn choices(field: &Value) -> &[Value] {
     field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice)
 }
 
-/// Objects list the accepted values of their fields at every depth.
+/// Converts BFCL's accepted arguments to a pattern. At every depth, an object lists the accepted
+/// values of each field.
 fn pattern(accepted: &Value) -> Value {
     let field = |field: &Value| {
         let (absent, values): (Vec<_>, Vec<_>) = choices(field).iter().partition(|it| *it == "");
@@ -126,9 +129,9 @@ fn combinations<T: Clone>(lists: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
 }
 
 /// Wrong answers, each one edit from a right one, with the diagnosis that it should get.
-fn spoilt(answer: &Answer) -> Vec<(&'static str, Option<Category>, Answer)> {
+fn mutations(answer: &ToolCalls) -> Vec<(&'static str, Option<Category>, ToolCalls)> {
     let mut wrong = Vec::new();
-    let mut add = |kind, category, edit: &dyn Fn(&mut Answer)| {
+    let mut add = |kind, category, edit: &dyn Fn(&mut ToolCalls)| {
         let mut answer = answer.clone();
         edit(&mut answer);
         wrong.push((kind, Some(category), answer));
@@ -140,19 +143,19 @@ fn spoilt(answer: &Answer) -> Vec<(&'static str, Option<Category>, Answer)> {
         add("wrong tool", Category::WrongTool, &|it| it[at].0.push('2'));
         add("extra argument", Category::WrongArguments, &|it| it[at].1["other"] = 1.into());
         for key in made.1.as_object().into_iter().flat_map(Map::keys) {
-            add("wrong value", Category::WrongArguments, &|it| spoil(&mut it[at].1[key]));
+            add("wrong value", Category::WrongArguments, &|it| mutate(&mut it[at].1[key]));
         }
     }
     wrong
 }
 
 /// Changes one value deep inside to one that no case accepts, keeping its type where that can be.
-fn spoil(value: &mut Value) {
+fn mutate(value: &mut Value) {
     match value {
         Value::String(text) => text.push('~'),
         Value::Number(number) => *value = (number.as_f64().unwrap_or(0.0) * 1.001 + 0.137).into(),
-        Value::Array(items) if !items.is_empty() => items.iter_mut().take(1).for_each(spoil),
-        Value::Object(fields) if !fields.is_empty() => fields.values_mut().take(1).for_each(spoil),
+        Value::Array(items) if !items.is_empty() => items.iter_mut().take(1).for_each(mutate),
+        Value::Object(fields) if !fields.is_empty() => fields.values_mut().take(1).for_each(mutate),
         // Some cases accept both `true` and `false`.
         _ => *value = value.to_string().into(),
     }

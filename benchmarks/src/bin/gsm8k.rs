@@ -13,13 +13,13 @@ const REQUIRED_PERCENT: usize = 99;
 
 /// Compares `number` with graded GSM8K solutions, and fails if under 99% agree.
 #[derive(Parser)]
-struct Options {
+struct Gsm8kArgs {
     /// JSONL rows of `id`, `answer` and `outputs`, which maps a model to `text` and `correct`.
     file: PathBuf,
 }
 
 #[derive(Deserialize)]
-struct Problem {
+struct GradedProblem {
     id: String,
     answer: String,
     outputs: BTreeMap<String, Solution>,
@@ -32,7 +32,7 @@ struct Solution {
 }
 
 fn main() -> ExitCode {
-    let Options { file } = Options::parse();
+    let Gsm8kArgs { file } = Gsm8kArgs::parse();
     match fs::read_to_string(&file).map_err(Into::into).and_then(|rows| compare(&rows)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -45,7 +45,7 @@ fn main() -> ExitCode {
 fn compare(rows: &str) -> Result<(), Box<dyn Error>> {
     let (mut agreed, mut total) = (0, 0);
     for problem in serde_json::Deserializer::from_str(rows).into_iter() {
-        let Problem { id, answer, outputs } = problem?;
+        let GradedProblem { id, answer, outputs } = problem?;
         for (model, Solution { text, correct }) in outputs {
             for checking in checks(number(&answer), &Reply::new(text)) {
                 let check = checking.ready().ok_or("`number` did not answer at once")??;

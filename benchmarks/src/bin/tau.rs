@@ -5,12 +5,13 @@ use std::{error::Error, fs, path::PathBuf, process::ExitCode};
 use clap::Parser;
 use forge_harness::{
     agent::{
+        __private::Rulebook,
         Arguments, Message, Recorded, Reply, ToolCall,
-        rules::{Rule, Rulebook, Rules, ToolDefinition},
+        rules::{Rule, Rules, ToolDefinition},
     },
-    dataset,
     score::{Check, checks, prelude::*},
 };
+use forge_harness_dataset as dataset;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -25,32 +26,32 @@ const CHANGES: [&str; 4] = [
 /// Prints every objection, and fails on one to a call that its tool accepted, or if the rules
 /// miss a call that was spoilt on purpose.
 #[derive(Parser)]
-struct Options {
+struct TauArgs {
     /// The folder that holds `tau-airline-trajectories.jsonl` and `tau-airline-context.json`.
     data: PathBuf,
 }
 
 #[derive(Deserialize)]
-struct Context {
+struct TauContext {
     tools: Vec<ToolDefinition>,
 }
 
 #[derive(Deserialize)]
-struct Conversation {
+struct TauConversation {
     /// Judged on the final state of the database, and on what the user was told.
     passed: bool,
-    expected_actions: Vec<Action>,
+    expected_actions: Vec<TauAction>,
     messages: Recorded,
 }
 
 #[derive(Deserialize)]
-struct Action {
+struct TauAction {
     name: String,
     kwargs: Value,
 }
 
 fn main() -> ExitCode {
-    match compare(Options::parse()) {
+    match compare(TauArgs::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{error}");
@@ -59,7 +60,8 @@ fn main() -> ExitCode {
     }
 }
 
-/// The policy makes what may be done to a reservation depend on its details, which booking returns too.
+/// τ-bench's policy as rules. A reservation's details must be known before it is changed, and
+/// booking it returns them too.
 fn policy() -> Rules {
     let rules = Rules::new().terminal("transfer_to_human_agents").error_prefix("Error");
     CHANGES.iter().fold(rules, |rules, tool| {
@@ -69,16 +71,17 @@ fn policy() -> Rules {
     })
 }
 
-fn compare(Options { data }: Options) -> Result<(), Box<dyn Error>> {
+fn compare(TauArgs { data }: TauArgs) -> Result<(), Box<dyn Error>> {
     let file = data.join("tau-airline-context.json");
     let context = fs::read_to_string(&file).map_err(|e| format!("{}: {e}", file.display()))?;
-    let Context { tools } = serde_json::from_str(&context)?;
-    let (rulebook, follows) = (policy().for_tools(&tools)?, follows_rules(&policy(), &tools));
-    let rows = dataset::load::<Conversation>(&data, "tau-airline-trajectories.jsonl", None)?;
+    let TauContext { tools } = serde_json::from_str(&context)?;
+    let rulebook = Rulebook::new(policy(), &tools)?;
+    let follows = follows_rules(&policy(), &tools);
+    let rows = dataset::load::<TauConversation>(&data, "tau-airline-trajectories.jsonl", None)?;
     let [mut calls, mut kept, mut agreed, mut objections, mut to_valid, mut spoilt, mut caught] =
         [0; 7];
     for row in &rows {
-        let Conversation { passed, expected_actions, messages: log } = row.parse()?;
+        let TauConversation { passed, expected_actions, messages: log } = row.parse()?;
         let reply = log.reply();
         let changes = expected_actions.iter().filter(|action| writes(&action.name));
         let same_changes = calls_in_any_order(changes.map(|it| call(&it.name).with(&it.kwargs)));
@@ -158,7 +161,8 @@ fn objects(rulebook: &Rulebook, before: &[Message], made: ToolCall, rule: Rule) 
     rulebook.check(before, next).iter().any(|objection| objection.rule == rule)
 }
 
-/// The call made wrong in each way that applies to it, so that having no objection means something.
+/// Broken copies of a call, each with the rule that should catch it. They show that the rules can
+/// object at all.
 fn spoil(made: &ToolCall) -> Vec<(Rule, ToolCall)> {
     let Arguments::Json(Value::Object(fields)) = &made.arguments else { return Vec::new() };
     let with = |arguments| ToolCall { arguments, ..made.clone() };

@@ -7,11 +7,12 @@ use std::{
     task::{Context, Poll},
 };
 
+use forge_harness_agent::Reply;
+
 use super::{
     Category, Check, Part, Score, ScoreError, Scorer, Signature,
-    scoring::{Later, State},
+    scoring::{ScoreFuture, ScoringState},
 };
-use crate::agent::Reply;
 
 /// Runs a scorer on a reply, as `t.check` does. There is always at least one check.
 pub fn checks(scorer: impl Scorer, reply: &Reply) -> Vec<Checking> {
@@ -23,18 +24,19 @@ pub fn checks(scorer: impl Scorer, reply: &Reply) -> Vec<Checking> {
     parts.into_iter().map(Checking::new).collect()
 }
 
-/// A plain check that passed. It has the digest of a [`failed`] one of the same name.
+/// A passed check with no scorer behind it, as for `t.ensure`. It has the same digest as a
+/// [`failed`] one of that name.
 pub(crate) fn passed(name: &str) -> Check {
-    scored(&Signature::new(name.to_owned()), Score::pass(""))
+    to_check(&Signature::new(name.to_owned()), Score::pass(""))
 }
 
-/// A plain check that failed.
+/// A failed check with no scorer behind it.
 pub(crate) fn failed(name: &str, category: Category, why: impl Into<Cow<'static, str>>) -> Check {
-    scored(&Signature::new(name.to_owned()), Score::fail(why).diagnosed(category))
+    to_check(&Signature::new(name.to_owned()), Score::fail(why).diagnosed(category))
 }
 
-fn scored(signature: &Signature, score: Score) -> Check {
-    let name = shared(&signature.full_name());
+fn to_check(signature: &Signature, score: Score) -> Check {
+    let name = interned(&signature.full_name());
     let mut check = Check::passed(name, signature.label(), signature.full_digest());
     (check.weight, check.critical) = (signature.weight, signature.critical);
     (check.score, check.passed, check.why) = (score.value, score.passed, score.why);
@@ -42,9 +44,9 @@ fn scored(signature: &Signature, score: Score) -> Check {
     check
 }
 
-/// A name that shares its memory with the latest like it. A run holds one for each check of each
-/// case, and they are mostly the same few.
-fn shared(name: &str) -> Arc<str> {
+/// A shared copy of `name`, if it was used lately. A run holds a name for every check of every
+/// case, and most are the same few.
+fn interned(name: &str) -> Arc<str> {
     const LATEST: usize = 16;
     thread_local!(static NAMES: RefCell<Vec<Arc<str>>> = const { RefCell::new(Vec::new()) });
     NAMES.with_borrow_mut(|names| {
@@ -57,29 +59,30 @@ fn shared(name: &str) -> Arc<str> {
     })
 }
 
-/// A check that is finished or on its way. Either kind can be awaited.
+/// A check that is either finished or still to be awaited. Both kinds can be awaited.
 #[derive(Debug)]
 #[must_use]
 pub enum Checking {
     /// The scorer answered at once.
     Ready(Result<Check, ScoreError>),
-    /// The scorer has to be waited for, and does nothing until it is.
+    /// The scorer is asynchronous, and does nothing until it is awaited.
     Pending(PendingCheck),
 }
 
 impl Checking {
     fn new(Part { mut signature, scoring }: Part) -> Self {
         if signature.name.trim().is_empty() {
-            signature = signature.broken("a check needs a name".into());
+            signature = signature.invalid("a check needs a name".into());
         }
-        let state = signature.error.take().map_or(scoring.0, |error| State::Ready(Err(error)));
+        let state =
+            signature.error.take().map_or(scoring.0, |error| ScoringState::Ready(Err(error)));
         let finish = |signature: &Signature, result: Result<Score, ScoreError>| match result {
-            Ok(score) => Ok(scored(signature, score)),
+            Ok(score) => Ok(to_check(signature, score)),
             Err(error) => Err(error.in_check(signature.full_name().into())),
         };
         match state {
-            State::Ready(result) => Self::Ready(finish(&signature, result)),
-            State::Pending(score) => Self::Pending(PendingCheck {
+            ScoringState::Ready(result) => Self::Ready(finish(&signature, result)),
+            ScoringState::Pending(score) => Self::Pending(PendingCheck {
                 name: signature.full_name().into(),
                 critical: signature.critical,
                 check: Box::pin(async move { finish(&signature, score.await) }),
@@ -98,7 +101,7 @@ impl Checking {
 
 impl IntoFuture for Checking {
     type Output = Result<Check, ScoreError>;
-    type IntoFuture = Later<Check>;
+    type IntoFuture = ScoreFuture<Check>;
 
     fn into_future(self) -> Self::IntoFuture {
         match self {
@@ -113,12 +116,12 @@ impl IntoFuture for Checking {
 pub struct PendingCheck {
     name: Arc<str>,
     critical: bool,
-    check: Later<Check>,
+    check: ScoreFuture<Check>,
 }
 
 impl PendingCheck {
     /// The name that the check will have.
-    pub fn name(&self) -> &Arc<str> {
+    pub(crate) fn name(&self) -> &Arc<str> {
         &self.name
     }
 

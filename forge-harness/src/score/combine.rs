@@ -1,10 +1,11 @@
-//! Scorers made of scorers. An error inside is an error outside, and a critical scorer inside
-//! makes the whole critical.
+//! Scorers that combine others. An inner scorer's error is the whole check's error, and a critical
+//! inner scorer makes the whole check critical.
+
+use forge_harness_agent::Reply;
 
 use super::{
-    Category, Score, ScoreError, Scorer, Scoring, Signature, scoring::State, signature::listed,
+    Category, Score, ScoreError, Scorer, Scoring, Signature, excerpt::listed, scoring::ScoringState,
 };
-use crate::agent::Reply;
 
 /// Passes where `scorer` fails, and scores 1 minus its score.
 pub fn not<S: Scorer>(scorer: S) -> Not<S> {
@@ -19,7 +20,7 @@ pub struct Not<S>(S);
 impl<S: Scorer> Scorer for Not<S> {
     fn signature(&self) -> Signature {
         let inner = self.0.signature();
-        Signature { name: format!("not_{}", inner.name).into(), ..inner }.hidden("not")
+        Signature { name: format!("not_{}", inner.name).into(), ..inner }.in_digest("not")
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
@@ -32,12 +33,12 @@ impl<S: Scorer> Scorer for Not<S> {
 
 /// One check that passes if any of these does, with the best score among those that pass.
 pub fn any_of<S: Scorers>(scorers: S) -> Combined<S> {
-    Combined { scorers, rule: Rule::Any }
+    Combined { scorers, combinator: Combinator::Any }
 }
 
 /// One check that passes if all of these do, with the weighted mean of their scores.
 pub fn all_of<S: Scorers>(scorers: S) -> Combined<S> {
-    Combined { scorers, rule: Rule::All }
+    Combined { scorers, combinator: Combinator::All }
 }
 
 /// The scorer of [`any_of`] and [`all_of`].
@@ -45,17 +46,17 @@ pub fn all_of<S: Scorers>(scorers: S) -> Combined<S> {
 #[must_use = "a scorer does nothing until it is given to `t.check`"]
 pub struct Combined<S> {
     scorers: S,
-    rule: Rule,
+    combinator: Combinator,
 }
 
 impl<S: Scorers> Scorer for Combined<S> {
     fn signature(&self) -> Signature {
         let inner: Vec<_> = self.scorers.each().iter().map(Scorer::signature).collect();
-        let name = match self.rule {
-            Rule::Any => "any_of",
-            Rule::All => "all_of",
+        let name = match self.combinator {
+            Combinator::Any => "any_of",
+            Combinator::All => "all_of",
         };
-        let mut whole = Signature::new(name).shown(&listed(inner.iter().map(Signature::label)));
+        let mut whole = Signature::new(name).in_label(&listed(inner.iter().map(Signature::label)));
         for signature in inner {
             whole.digest = whole.digest.join(signature.full_digest());
             whole.critical |= signature.critical;
@@ -65,40 +66,40 @@ impl<S: Scorers> Scorer for Combined<S> {
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
-        let rule = self.rule;
+        let combinator = self.combinator;
         let (mut signatures, mut scorings) = (Vec::new(), Vec::new());
         for scorer in self.scorers.each() {
             match scorer.score(reply) {
-                // No judge is paid for a check that is an error already.
-                broken @ Scoring(State::Ready(Err(_))) => return broken,
+                // The whole check is now an error, so no judge should be paid for it.
+                invalid @ Scoring(ScoringState::Ready(Err(_))) => return invalid,
                 scoring => scorings.push(scoring),
             }
             signatures.push(scorer.signature());
         }
         let ready = scorings.iter().map(|scoring| match &scoring.0 {
-            State::Ready(Ok(score)) => Some(score.clone()),
+            ScoringState::Ready(Ok(score)) => Some(score.clone()),
             _ => None,
         });
         if let Some(scores) = ready.collect::<Option<Vec<_>>>() {
-            return rule.combine(&signatures, &scores).into();
+            return combinator.combine(&signatures, &scores).into();
         }
         Scoring::later(async move {
             let mut scores = Vec::new();
             for scoring in scorings {
                 scores.push(scoring.await?);
             }
-            rule.combine(&signatures, &scores)
+            combinator.combine(&signatures, &scores)
         })
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Rule {
+enum Combinator {
     Any,
     All,
 }
 
-impl Rule {
+impl Combinator {
     fn combine(self, signatures: &[Signature], scores: &[Score]) -> Result<Score, ScoreError> {
         let each = || signatures.iter().zip(scores);
         let order =

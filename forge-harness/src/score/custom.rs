@@ -1,9 +1,9 @@
 use std::{borrow::Cow, fmt};
 
+use forge_harness_agent::Reply;
 use serde::Serialize;
 
 use super::{Diagnosis, Scorer, Scoring, Signature};
-use crate::agent::Reply;
 
 /// Your own scorer, from a closure.
 ///
@@ -39,7 +39,7 @@ impl<F> Custom<F> {
         Self { signature: self.signature.argument(value), ..self }
     }
 
-    /// Says what is wrong when the check fails: a [`Category`](super::Category) or a [`Diagnosis`].
+    /// Sets what a failure reports: a [`Category`](super::Category) or a [`Diagnosis`].
     pub fn diagnosed(self, diagnosis: impl Into<Diagnosis>) -> Self {
         Self { diagnosis: Some(diagnosis.into()), ..self }
     }

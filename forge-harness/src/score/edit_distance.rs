@@ -1,16 +1,18 @@
 use std::collections::BTreeMap;
 
+use forge_harness_agent::Reply;
+
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    normal::{Casing, Spelling, Typography, not_empty},
+    normalize::not_empty,
+    options::{MatchOptions, option_setters},
 };
-use crate::agent::Reply;
 
-/// The reply is few edits (Levenshtein, in characters) from this text.
+/// The reply is close to this text, by Levenshtein distance in characters.
 ///
 /// The score is 1 minus the edits over the longer length, and passes from 0.8 up.
 pub fn edit_distance<T: AsRef<str>>(expected: T) -> EditDistance<T> {
-    EditDistance { expected, at_most: None, spelling: Spelling::default() }
+    EditDistance { expected, at_most: None, options: MatchOptions::default() }
 }
 
 /// The scorer of [`edit_distance`].
@@ -19,31 +21,21 @@ pub fn edit_distance<T: AsRef<str>>(expected: T) -> EditDistance<T> {
 pub struct EditDistance<T> {
     expected: T,
     at_most: Option<usize>,
-    spelling: Spelling,
+    options: MatchOptions,
 }
 
 impl<T: AsRef<str>> EditDistance<T> {
-    /// Passes by the number of edits, whatever the score. A blank reply still fails.
+    /// Passes with at most this many edits, whatever the score. A blank reply still fails.
     pub fn at_most(self, edits: usize) -> Self {
         Self { at_most: Some(edits), ..self }
     }
 
-    /// Takes upper and lower case for the same.
-    pub fn ignore_case(mut self) -> Self {
-        self.spelling.casing = Casing::Ignored;
-        self
-    }
-
-    /// Tells typographic quotes, spaces and hyphens from plain ones.
-    pub fn exact_typography(mut self) -> Self {
-        self.spelling.typography = Typography::Exact;
-        self
-    }
+    option_setters!(ignore_case, exact_typography);
 
     fn compare(&self, text: &str) -> Result<Score, ScoreError> {
         let expected = not_empty(self.expected.as_ref().trim())?;
-        let spelling = self.spelling.when_expecting(expected);
-        let (text, expected) = (spelling.normal(text.trim()), spelling.normal(expected));
+        let options = self.options.when_expecting(expected);
+        let (text, expected) = (options.normalize(text.trim()), options.normalize(expected));
         let edits = levenshtein(&text, &expected);
         let longer = text.chars().count().max(expected.chars().count());
         let similarity = 1.0 - edits as f64 / longer as f64;
@@ -59,7 +51,7 @@ impl<T: AsRef<str>> EditDistance<T> {
 impl<T: AsRef<str>> Scorer for EditDistance<T> {
     fn signature(&self) -> Signature {
         let signature = Signature::new("edit_distance").text(self.expected.as_ref());
-        self.spelling.sign(signature.amount("at_most", self.at_most.map(|edits| edits as f64)))
+        self.options.sign(signature.amount("at_most", self.at_most.map(|edits| edits as f64)))
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
@@ -67,12 +59,12 @@ impl<T: AsRef<str>> Scorer for EditDistance<T> {
     }
 }
 
-/// One bit for each row of a strip of the distance table.
+/// One bit for each row in a strip: the rows of the distance table that are computed together.
 type Rows = u128;
 const STRIP: usize = Rows::BITS as usize;
 
-/// Takes time in proportion to length times distance: it tries a narrow band around the table's
-/// diagonal, and widens it until no path outside could be shorter (Ukkonen, 1985).
+/// The edit distance, in time proportional to length times distance. It tries a narrow band around
+/// the table's diagonal, and widens it until no path outside could be shorter (Ukkonen, 1985).
 pub(super) fn levenshtein(a: &str, b: &str) -> usize {
     if a == b {
         return 0;
@@ -88,7 +80,7 @@ pub(super) fn levenshtein(a: &str, b: &str) -> usize {
     let mut band = STRIP.max(gap / 2);
     loop {
         let edits = within_band(&short, &long, 128 + others.len(), band);
-        // Each step away from the diagonal has to be made up for by one back.
+        // A path that strays n cells from the diagonal costs at least 2n more edits.
         let enough = (edits - gap) / 2;
         if enough <= band || band >= short.len() {
             return edits;

@@ -1,8 +1,8 @@
 use std::{fmt, sync::Arc};
 
-use crate::agent;
+use forge_harness_agent::Error;
 
-/// A scorer broke, so the reply could not be measured. This is never a score.
+/// A scorer could not measure the reply. This is neither a pass nor a fail.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ScoreError {
     kind: ScoreErrorKind,
@@ -14,11 +14,11 @@ pub struct ScoreError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ScoreErrorKind {
-    /// It was given something that it can't use: an empty needle, a bad regex, a bad weight.
+    /// It was given an argument that it can't use, such as an empty expected text or a bad regex.
     BadArgument,
     /// It gave a score that is not a number from 0 to 1.
     BadScore,
-    /// The reply does not say what it measures, such as the cost.
+    /// The reply does not report what the scorer measures, such as its cost.
     Unmeasured,
     /// Something that it relies on, such as a model, is failing for now.
     Unavailable,
@@ -27,7 +27,7 @@ pub enum ScoreErrorKind {
 }
 
 impl ScoreError {
-    /// An error of some kind.
+    /// An error of the given kind.
     pub fn new(kind: ScoreErrorKind, message: impl fmt::Display) -> Self {
         Self { kind, message: message.to_string(), check: None }
     }
@@ -52,7 +52,7 @@ impl ScoreError {
         self.kind == ScoreErrorKind::Unavailable
     }
 
-    /// The name of the check that could not be made, on an error from [`checks`](super::checks).
+    /// The name of the check that broke. Only errors from [`checks`](super::checks) have one.
     pub fn check(&self) -> Option<&str> {
         self.check.as_deref()
     }
@@ -62,7 +62,7 @@ impl ScoreError {
     }
 
     /// A `ScoreError` keeps its kind; any other error is of the kind `Other`.
-    pub(super) fn from_any(error: agent::Error) -> Self {
+    pub(super) fn from_any(error: Error) -> Self {
         match error.as_std().downcast_ref::<Self>() {
             Some(error) => error.clone(),
             None => Self::new(ScoreErrorKind::Other, error),

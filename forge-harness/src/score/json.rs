@@ -2,19 +2,23 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use forge_harness_core::{compiled::Cache, json};
+use forge_harness_agent::Reply;
+use forge_harness_core::{
+    compiled::Cache,
+    json,
+    json_tree::{self, JsonFields, JsonTree},
+};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
     Category, Diagnosis, Part, Score, ScoreError, Scorer, Scoring, Signature,
-    json_tree::{Difference, ExtraFields, Fields, Likeness, Tree, json_text},
-    normal::Casing,
-    signature::{clipped, listed},
+    excerpt::{clipped, listed},
+    json_diff::{Extras, JsonDifference, JsonEquality, json_text, parse_expected},
+    options::{MatchOptions, option_setters},
 };
-use crate::agent::Reply;
 
-static PARSED: Cache<Result<Arc<Tree>, ScoreError>> = Cache::new();
+static PARSED: Cache<Result<Arc<JsonTree>, ScoreError>> = Cache::new();
 
 /// The reply is JSON and nothing else: no fence, no prose.
 pub fn valid_json() -> ValidJson {
@@ -29,7 +33,7 @@ pub struct ValidJson {
 }
 
 impl ValidJson {
-    /// Also takes JSON that is [found](forge_harness_core::json) behind reasoning, a fence or prose.
+    /// Also accepts JSON after reasoning, in a code fence or in prose.
     pub fn anywhere(self) -> Self {
         Self { anywhere: true }
     }
@@ -57,10 +61,8 @@ pub(super) fn not_json(error: &serde_json::Error) -> Score {
 /// The order of keys does not matter, and `1` is `1.0`, but `"0010"` is not `10`.
 pub fn json_equals(expected: impl Serialize) -> JsonMatch {
     let expected = json_text(&expected)
-        .and_then(|json| PARSED.get(&json, || Tree::parse(&json).map(Arc::new)));
-    let likeness =
-        Likeness { casing: Casing::Exact, tolerance: None, extra_fields: ExtraFields::Wrong };
-    JsonMatch { expected, likeness }
+        .and_then(|json| PARSED.get(&json, || parse_expected(&json).map(Arc::new)));
+    JsonMatch { expected, options: MatchOptions::default(), extra_fields: Extras::Wrong }
 }
 
 /// The JSON in the reply has the fields of this object, as [`json_equals`] compares them.
@@ -68,68 +70,57 @@ pub fn json_equals(expected: impl Serialize) -> JsonMatch {
 /// Each field is a check of its own, such as `json_fields.total` or `json_fields.buyer.name`. A
 /// list is one field. Other fields in the reply are ignored.
 pub fn json_fields(expected: impl Serialize) -> JsonMatch {
-    let JsonMatch { expected, likeness } = json_equals(expected);
-    let expected = expected.and_then(|tree| match branch(&tree) {
+    let JsonMatch { expected, options, .. } = json_equals(expected);
+    let expected = expected.and_then(|tree| match nested_fields(&tree) {
         Some(_) => Ok(tree),
         None => Err(ScoreError::bad_argument(
             "the expected value is not an object with fields; `json_equals` takes any JSON",
         )),
     });
-    JsonMatch { expected, likeness: Likeness { extra_fields: ExtraFields::Ignored, ..likeness } }
+    JsonMatch { expected, options, extra_fields: Extras::Ignored }
 }
 
 /// The scorer of [`json_equals`] and [`json_fields`].
 #[derive(Clone, Debug)]
 #[must_use = "a scorer does nothing until it is given to `t.check`"]
 pub struct JsonMatch {
-    expected: Result<Arc<Tree>, ScoreError>,
-    likeness: Likeness,
+    expected: Result<Arc<JsonTree>, ScoreError>,
+    options: MatchOptions,
+    extra_fields: Extras,
 }
 
-/// An expected field, and what the reply has there.
-struct Field<'a> {
+/// An expected field, and how the reply scored on it.
+struct ScoredField<'a> {
     path: Vec<&'a str>,
-    expected: &'a Tree,
+    expected: &'a JsonTree,
     score: Score,
 }
 
 impl JsonMatch {
-    /// Takes upper and lower case for the same in values, though not in keys.
-    pub fn ignore_case(mut self) -> Self {
-        self.likeness.casing = Casing::Ignored;
-        self
-    }
-
-    /// Allows each number to be off by this much.
-    pub fn tolerance(mut self, tolerance: f64) -> Self {
-        self.likeness.tolerance = Some(tolerance);
-        self
-    }
+    option_setters!(ignore_case, tolerance);
 
     fn by_field(&self) -> bool {
-        self.likeness.extra_fields == ExtraFields::Ignored
+        self.extra_fields == Extras::Ignored
     }
 
-    fn sign(&self, expected: Option<&Tree>) -> Signature {
-        let json = expected.map(Tree::to_string).unwrap_or_default();
-        Signature::new(if self.by_field() { "json_fields" } else { "json_equals" })
-            .shown(&clipped(&json))
-            .hidden(&json)
-            .amount("tolerance", self.likeness.tolerance)
-            .flag("ignore_case", self.likeness.casing == Casing::Ignored)
+    fn sign(&self, expected: Option<&JsonTree>) -> Signature {
+        let json = expected.map(JsonTree::to_string).unwrap_or_default();
+        let name = if self.by_field() { "json_fields" } else { "json_equals" };
+        self.options.sign(Signature::new(name).in_label(&clipped(&json)).in_digest(&json))
     }
 
-    fn compare(&self, path: &[&str], expected: &Tree, found: Option<&RawValue>) -> Score {
-        match self.likeness.compare(expected, found) {
+    fn compare(&self, path: &[&str], expected: &JsonTree, found: Option<&RawValue>) -> Score {
+        let equality = JsonEquality { options: self.options, extra_fields: self.extra_fields };
+        match equality.compare(expected, found) {
             Ok(()) => Score::pass("equal"),
-            Err(inner) => path.iter().copied().rfold(inner, Difference::in_field).into_score(),
+            Err(inner) => path.iter().copied().rfold(inner, JsonDifference::in_field).into_score(),
         }
     }
 
-    /// The expected value alone decides which fields there are.
-    fn fields<'a>(&self, expected: &'a Tree, reply: &Reply) -> Vec<Field<'a>> {
+    /// Scores each expected field. Which fields there are never depends on the reply.
+    fn fields<'a>(&self, expected: &'a JsonTree, reply: &Reply) -> Vec<ScoredField<'a>> {
         let text = json::mended(&reply.text);
-        let found = json::parse::<Fields>(&text);
+        let found = json::parse::<JsonFields>(&text);
         let mut fields = Vec::new();
         self.walk(&[], expected, found.as_ref().ok(), &mut fields);
         let unusable = match found {
@@ -139,39 +130,40 @@ impl JsonMatch {
             }
             Err(error) => not_json(&error),
         };
-        fields.into_iter().map(|field| Field { score: unusable.clone(), ..field }).collect()
+        fields.into_iter().map(|field| ScoredField { score: unusable.clone(), ..field }).collect()
     }
 
     fn walk<'a>(
         &self,
         path: &[&'a str],
-        object: &'a Tree,
-        found: Option<&Fields>,
-        fields: &mut Vec<Field<'a>>,
+        object: &'a JsonTree,
+        found: Option<&JsonFields>,
+        fields: &mut Vec<ScoredField<'a>>,
     ) {
-        for (key, expected) in branch(object).into_iter().flatten() {
+        for (key, expected) in nested_fields(object).into_iter().flatten() {
             let path = [path, &[key]].concat();
             let found = found.and_then(|found| found.get(key).copied());
-            if branch(expected).is_some() {
-                let found = found.and_then(|json| serde_json::from_str(json.get()).ok());
+            if nested_fields(expected).is_some() {
+                let found = found.and_then(|json| json_tree::fields(json.get()).ok());
                 self.walk(&path, expected, found.as_ref(), fields);
             } else {
-                fields.push(Field { score: self.compare(&path, expected, found), path, expected });
+                let score = self.compare(&path, expected, found);
+                fields.push(ScoredField { path, expected, score });
             }
         }
     }
 }
 
-/// The fields of an object that has some.
-fn branch(tree: &Tree) -> Option<&BTreeMap<String, Tree>> {
+/// The fields of `tree`, if it is an object that is not empty.
+fn nested_fields(tree: &JsonTree) -> Option<&BTreeMap<String, JsonTree>> {
     match tree {
-        Tree::Object(fields) if !fields.is_empty() => Some(fields),
+        JsonTree::Object(fields) if !fields.is_empty() => Some(fields),
         _ => None,
     }
 }
 
 /// All fields as one score: the share that is right.
-fn share(fields: &[Field]) -> Score {
+fn share_right(fields: &[ScoredField]) -> Score {
     let mut wrong: Vec<_> =
         fields.iter().map(|field| &field.score).filter(|score| !score.passed).collect();
     let value = (fields.len() - wrong.len()) as f64 / fields.len() as f64;
@@ -189,7 +181,7 @@ impl Scorer for JsonMatch {
     fn score(&self, reply: &Reply) -> Scoring {
         match &self.expected {
             Err(error) => error.clone().into(),
-            Ok(expected) if self.by_field() => share(&self.fields(expected, reply)).into(),
+            Ok(expected) if self.by_field() => share_right(&self.fields(expected, reply)).into(),
             Ok(expected) => match json::find(&json::mended(&reply.text)) {
                 Ok(found) => self.compare(&[], expected, Some(found)).into(),
                 Err(error) => not_json(&error).into(),
@@ -198,8 +190,8 @@ impl Scorer for JsonMatch {
     }
 
     fn parts(&self, reply: &Reply) -> Vec<Part> {
-        let part = |Field { path, expected, score }| {
-            let signature = path.iter().fold(self.sign(Some(expected)), Signature::hidden);
+        let part = |ScoredField { path, expected, score }| {
+            let signature = path.iter().fold(self.sign(Some(expected)), Signature::in_digest);
             Part { signature: signature.part(path.join(".")), scoring: score.into() }
         };
         match &self.expected {

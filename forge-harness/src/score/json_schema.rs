@@ -1,51 +1,50 @@
-use std::sync::Arc;
-
+use forge_harness_agent::__private::CompiledSchema;
 use forge_harness_core::{compiled::Cache, json};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Category, Score, ScoreError, Scorer, Scoring, Signature,
+    Category, Score, ScoreError, Signature,
+    excerpt::clipped,
     json::not_json,
-    json_tree::{Tree, json_text},
-    signature::clipped,
+    json_diff::{json_text, parse_expected},
+    simple::SimpleScorer,
 };
-use crate::agent::{Reply, rules::Schema};
 
-/// Saves signing a schema again. The compiled form is shared with the call rules.
-static SIGNED: Cache<Result<Arc<Compiled>, ScoreError>> = Cache::new();
+const NAME: &str = "json_schema";
+
+static SCORERS: Cache<SimpleScorer> = Cache::new();
 
 /// The JSON in the reply fits this schema: JSON text, or anything else that is `Serialize`.
 ///
 /// `format` is checked, and an unknown one is an error. A `$ref` to a file or a URL is an error too:
 /// nothing is fetched.
-pub fn json_schema(schema: impl Serialize) -> JsonSchema {
-    JsonSchema(json_text(&schema).and_then(|text| SIGNED.get(&text, || compile(&text))))
+pub fn json_schema(schema: impl Serialize) -> SimpleScorer {
+    let broken =
+        |error: ScoreError| SimpleScorer::new(Signature::new(NAME), move |_| error.clone());
+    json_text(&schema)
+        .map_or_else(broken, |text| SCORERS.get(&text, || compile(&text).unwrap_or_else(broken)))
 }
 
-/// The scorer of [`json_schema`].
-#[derive(Clone, Debug)]
-#[must_use = "a scorer does nothing until it is given to `t.check`"]
-pub struct JsonSchema(Result<Arc<Compiled>, ScoreError>);
-
-#[derive(Debug)]
-struct Compiled {
-    signature: Signature,
-    schema: Schema,
+struct SchemaCheck {
+    schema: CompiledSchema,
     /// The schema's own integers of over 64 bits.
     long_integers: Vec<String>,
     has_multiple_of: bool,
 }
 
-fn compile(text: &str) -> Result<Arc<Compiled>, ScoreError> {
-    let sorted = Tree::parse(text)?.to_string();
+fn compile(text: &str) -> Result<SimpleScorer, ScoreError> {
+    let sorted = parse_expected(text)?.to_string();
     let mut schema = serde_json::from_str(&sorted).map_err(ScoreError::bad_argument)?;
     widths_as_bounds(&mut schema);
-    let schema = Schema::compile_for_check(&schema).map_err(ScoreError::bad_argument)?;
-    let signature = Signature::new("json_schema").shown(&clipped(&sorted)).hidden(&sorted);
+    let schema = CompiledSchema::compile_for_check(&schema).map_err(ScoreError::bad_argument)?;
+    let signature = Signature::new(NAME).in_label(&clipped(&sorted)).in_digest(&sorted);
     let long_integers = json::long_integers(text).map(String::from).collect();
     let has_multiple_of = sorted.contains("\"multipleOf\":");
-    Ok(Arc::new(Compiled { signature, schema, long_integers, has_multiple_of }))
+    let compiled = SchemaCheck { schema, long_integers, has_multiple_of };
+    Ok(SimpleScorer::new(signature, move |reply| {
+        compiled.check_precision(&reply.text).map(|()| compiled.score(&reply.text))
+    }))
 }
 
 /// Replaces the formats that schemars and OpenAPI give numbers, such as `uint8`, with their bounds.
@@ -88,8 +87,8 @@ fn widths_as_bounds(schema: &mut Value) {
     }
 }
 
-impl Compiled {
-    /// The validator rounds integers of over 64 bits. That is refused where it could decide.
+impl SchemaCheck {
+    /// Refuses a reply whose result could turn on the validator rounding integers of over 64 bits.
     fn check_precision(&self, text: &str) -> Result<(), ScoreError> {
         let rounded = |integer: &str| serde_json::from_str::<f64>(integer).unwrap_or(f64::INFINITY);
         let are_confused =
@@ -123,20 +122,5 @@ impl Compiled {
             _ => Category::WrongField,
         };
         Score::fail(violation.to_string()).diagnosed(category)
-    }
-}
-
-impl Scorer for JsonSchema {
-    fn signature(&self) -> Signature {
-        self.0.as_ref().map_or_else(|_| Signature::new("json_schema"), |it| it.signature.clone())
-    }
-
-    fn score(&self, reply: &Reply) -> Scoring {
-        match &self.0 {
-            Ok(compiled) => {
-                compiled.check_precision(&reply.text).map(|()| compiled.score(&reply.text)).into()
-            }
-            Err(error) => error.clone().into(),
-        }
     }
 }

@@ -1,11 +1,12 @@
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 
-use super::{Category, Diagnosis, Score, Scorer, Scoring, Signature, normal::nfc};
-use crate::agent::Reply;
+use forge_harness_agent::Reply;
+
+use super::{Category, Diagnosis, Score, Scorer, Scoring, Signature, normalize::nfc};
 
 /// The reply has this many characters, apart from white space around it: `length(1..=280)`.
 pub fn length(range: impl RangeBounds<usize>) -> Length {
-    // Wide and signed, so that every bound has a neighbour and the digest is the same everywhere.
+    // In `i128`, a bound plus or minus 1 never overflows, and digests agree across platforms.
     let least = match range.start_bound() {
         Bound::Included(&least) => least as i128,
         Bound::Excluded(&under) => under as i128 + 1,
@@ -46,9 +47,9 @@ impl Scorer for Length {
             (least, &i128::MAX) => format!("{least}.."),
             (least, most) => format!("{least}..={most}"),
         };
-        let signature = Signature::new("length").shown(&range).hidden(&range);
+        let signature = Signature::new("length").in_label(&range).in_digest(&range);
         match self.range.is_empty() {
-            true => signature.broken(format!("no length is in {range}")),
+            true => signature.invalid(format!("no length is in {range}")),
             false => signature.flag("in_words", self.unit == Unit::Words),
         }
     }

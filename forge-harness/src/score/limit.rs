@@ -1,80 +1,47 @@
-//! Limits on what a reply took.
+//! Scorers that limit the time, tokens or money that a reply took.
 
 use std::time::Duration;
 
-use forge_harness_core::Transcript;
-
-use super::{Category, Diagnosis, Score, ScoreError, ScoreErrorKind, Scorer, Scoring, Signature};
-use crate::agent::Reply;
+use super::{
+    Category, Diagnosis, Score, ScoreError, ScoreErrorKind, Signature, simple::SimpleScorer,
+};
 
 /// The reply took no longer than this.
-pub fn max_latency(limit: Duration) -> Limit {
-    Limit(Most::Latency(limit))
+pub fn max_latency(limit: Duration) -> SimpleScorer {
+    let signature = Signature::new("max_latency").in_label(&format!("{limit:?}"));
+    SimpleScorer::new(signature.in_digest(limit.as_nanos().to_le_bytes()), move |reply| {
+        let took = reply.transcript.latency;
+        score(took <= limit, format!("took {took:.1?}"), "answer sooner")
+    })
 }
 
 /// The reply took no more tokens than this, input and output together. Unknown usage is an error.
-pub fn max_tokens(limit: u64) -> Limit {
-    Limit(Most::Tokens(limit))
+pub fn max_tokens(limit: u64) -> SimpleScorer {
+    SimpleScorer::new(Signature::new("max_tokens").argument(&limit), move |reply| {
+        let used = reply.transcript.usage().map(|usage| usage.total());
+        used.ok_or_else(|| unknown("usage")).map(|used| {
+            score(used <= limit, format!("used {used} tokens"), "read and write fewer tokens")
+        })
+    })
 }
 
 /// The reply cost no more dollars than this. An unknown cost is an error.
-pub fn max_cost(dollars: f64) -> Limit {
-    Limit(Most::Dollars(dollars))
+pub fn max_cost(dollars: f64) -> SimpleScorer {
+    SimpleScorer::new(Signature::new("max_cost").amount("dollars", Some(dollars)), move |reply| {
+        let cost = reply.transcript.cost().filter(|cost| cost.is_finite() && *cost >= 0.0);
+        cost.ok_or_else(|| unknown("cost")).map(|cost| {
+            // Allow for rounding: costs of 0.1 and 0.2 add up to just over 0.3.
+            let within = cost <= dollars * (1.0 + 1e-12);
+            score(within, format!("cost ${cost:.6}"), "make fewer or cheaper model calls")
+        })
+    })
 }
 
-/// The scorer of [`max_latency`], [`max_tokens`] and [`max_cost`].
-#[derive(Clone, Copy, Debug)]
-#[must_use = "a scorer does nothing until it is given to `t.check`"]
-pub struct Limit(Most);
-
-#[derive(Clone, Copy, Debug)]
-enum Most {
-    Latency(Duration),
-    Tokens(u64),
-    Dollars(f64),
+fn score(within: bool, why: String, hint: &'static str) -> Score {
+    Score::new(within, why).diagnosed(Diagnosis::new(Category::OverLimit, hint))
 }
 
-impl Scorer for Limit {
-    fn signature(&self) -> Signature {
-        match self.0 {
-            Most::Latency(limit) => Signature::new("max_latency")
-                .shown(&format!("{limit:?}"))
-                .hidden(limit.as_nanos().to_le_bytes()),
-            Most::Tokens(limit) => Signature::new("max_tokens").argument(&limit),
-            Most::Dollars(limit) => Signature::new("max_cost").amount("dollars", Some(limit)),
-        }
-    }
-
-    fn score(&self, reply: &Reply) -> Scoring {
-        self.0.score(&reply.transcript).into()
-    }
-}
-
-impl Most {
-    fn score(self, transcript: &Transcript) -> Result<Score, ScoreError> {
-        let unknown = |what, method| {
-            let message =
-                format!("the reply's {what} is unknown; report it with `Reply::{method}`");
-            ScoreError::new(ScoreErrorKind::Unmeasured, message)
-        };
-        let (within, why, hint) = match self {
-            Self::Latency(limit) => {
-                let took = transcript.latency;
-                (took <= limit, format!("took {took:.1?}"), "answer sooner")
-            }
-            Self::Tokens(limit) => {
-                let used =
-                    transcript.usage().ok_or_else(|| unknown("usage", "with_usage"))?.total();
-                (used <= limit, format!("used {used} tokens"), "read and write fewer tokens")
-            }
-            Self::Dollars(limit) => {
-                let cost = transcript.cost().filter(|cost| cost.is_finite() && *cost >= 0.0);
-                let cost = cost.ok_or_else(|| unknown("cost", "with_cost"))?;
-                // A sum of floats can overshoot: 0.1 + 0.2 is within 0.3.
-                let within = cost <= limit * (1.0 + 1e-12);
-                (within, format!("cost ${cost:.6}"), "make fewer or cheaper model calls")
-            }
-        };
-        Ok(Score::new(within, why).diagnosed(Diagnosis::new(Category::OverLimit, hint)))
-    }
+fn unknown(what: &str) -> ScoreError {
+    let message = format!("the reply's {what} is unknown; report it with `Reply::with_{what}`");
+    ScoreError::new(ScoreErrorKind::Unmeasured, message)
 }

@@ -2,24 +2,25 @@
 
 use std::borrow::Cow;
 
-use forge_harness_core::json;
-use serde_json::{Value, value::RawValue};
+use forge_harness_agent::Reply;
+use forge_harness_core::{json, json_tree};
+use serde_json::Value;
 
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    normal::{Casing, Spelling, Typography, not_empty},
-    signature::{listed, quoted},
+    excerpt::{listed, quoted},
+    normalize::not_empty,
+    options::{MatchOptions, option_setters},
 };
-use crate::agent::Reply;
 
 /// The reply has every one of these texts. The score is the share that it has.
 pub fn contains_all<T: Texts>(expected: T) -> ListMatch<T> {
-    ListMatch { expected, need: Need::All, spelling: Spelling::default() }
+    ListMatch { expected, quantifier: Quantifier::All, options: MatchOptions::default() }
 }
 
 /// The reply has at least one of these texts.
 pub fn contains_any<T: Texts>(expected: T) -> ListMatch<T> {
-    ListMatch { need: Need::Any, ..contains_all(expected) }
+    ListMatch { quantifier: Quantifier::Any, ..contains_all(expected) }
 }
 
 /// The scorer of [`contains_all`] and [`contains_any`].
@@ -27,28 +28,18 @@ pub fn contains_any<T: Texts>(expected: T) -> ListMatch<T> {
 #[must_use = "a scorer does nothing until it is given to `t.check`"]
 pub struct ListMatch<T> {
     expected: T,
-    need: Need,
-    spelling: Spelling,
+    quantifier: Quantifier,
+    options: MatchOptions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Need {
+enum Quantifier {
     All,
     Any,
 }
 
 impl<T: Texts> ListMatch<T> {
-    /// Takes upper and lower case for the same.
-    pub fn ignore_case(mut self) -> Self {
-        self.spelling.casing = Casing::Ignored;
-        self
-    }
-
-    /// Tells typographic quotes, spaces and hyphens from plain ones.
-    pub fn exact_typography(mut self) -> Self {
-        self.spelling.typography = Typography::Exact;
-        self
-    }
+    option_setters!(ignore_case, exact_typography);
 
     fn search(&self, text: &str) -> Result<Score, ScoreError> {
         let expected = self.expected.texts()?;
@@ -56,17 +47,17 @@ impl<T: Texts> ListMatch<T> {
             return Err(ScoreError::bad_argument("the list of expected texts is empty"));
         }
         expected.iter().try_for_each(|item| not_empty(item).map(drop))?;
-        let normal = self.spelling.normal(text);
-        let has = |item: &&Cow<str>| match self.spelling.when_expecting(item) {
-            usual if usual == self.spelling => normal.contains(&*usual.normal(item)),
-            exact => exact.normal(text).contains(&*exact.normal(item)),
+        let normal = self.options.normalize(text);
+        let has = |item: &&Cow<str>| match self.options.when_expecting(item) {
+            usual if usual == self.options => normal.contains(&*usual.normalize(item)),
+            exact => exact.normalize(text).contains(&*exact.normalize(item)),
         };
-        let score = match self.need {
-            Need::Any => match expected.iter().find(has) {
+        let score = match self.quantifier {
+            Quantifier::Any => match expected.iter().find(has) {
                 Some(item) => Score::pass(format!("found {}", quoted(item))),
                 None => Score::fail("found none"),
             },
-            Need::All => {
+            Quantifier::All => {
                 let missing: Vec<_> = expected.iter().filter(|item| !has(item)).collect();
                 let share = (expected.len() - missing.len()) as f64 / expected.len() as f64;
                 let why = match missing.is_empty() {
@@ -82,13 +73,13 @@ impl<T: Texts> ListMatch<T> {
 
 impl<T: Texts> Scorer for ListMatch<T> {
     fn signature(&self) -> Signature {
-        let name = if self.need == Need::All { "contains_all" } else { "contains_any" };
+        let name = if self.quantifier == Quantifier::All { "contains_all" } else { "contains_any" };
         let items = self.expected.texts().unwrap_or_default();
         let signature = Signature::new(name)
-            .shown(&listed(items.iter().map(|item| quoted(item))))
-            .hidden((items.len() as u64).to_le_bytes());
-        self.spelling
-            .sign(items.iter().map(|item| item.as_bytes()).fold(signature, Signature::hidden))
+            .in_label(&listed(items.iter().map(|item| quoted(item))))
+            .in_digest((items.len() as u64).to_le_bytes());
+        self.options
+            .sign(items.iter().map(|item| item.as_bytes()).fold(signature, Signature::in_digest))
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
@@ -98,8 +89,8 @@ impl<T: Texts> Scorer for ListMatch<T> {
 
 /// A list of texts: an array, slice or `Vec` of them, a JSON value, or one text.
 ///
-/// A text in square brackets is a JSON list, as a dataset's list arrives in `case.expected`. Any
-/// other is a list of one. Nothing is ever split on commas.
+/// A text in square brackets is read as a JSON list, which is how a dataset's list arrives in
+/// `case.expected`. Any other text is a list of one: nothing is split on commas.
 pub trait Texts {
     /// The items.
     fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError>;
@@ -111,15 +102,16 @@ impl Texts for str {
         if !(list.starts_with('[') && list.ends_with(']')) {
             return Ok(vec![self.into()]);
         }
-        // Taking ['a', 'b'] for one text would let `not(contains_any(..))` pass on any reply.
+        // A malformed list such as ['a', 'b'] is an error. Read as one text, it would let
+        // `not(contains_any(..))` pass on any reply.
         let bad = || {
             ScoreError::bad_argument(format!(
                 r#"{} is not a JSON list of texts or numbers, such as ["a", "[b]", 3]"#,
                 quoted(list)
             ))
         };
-        let items: Vec<&RawValue> = serde_json::from_str(list).map_err(|_| bad())?;
-        items
+        json_tree::items(list)
+            .map_err(|_| bad())?
             .into_iter()
             .map(|item| match item.get().bytes().next() {
                 Some(b'"') => json::from_str(item.get()).map(Cow::Owned).map_err(|_| bad()),

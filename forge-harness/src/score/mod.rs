@@ -1,16 +1,45 @@
 //! Scorers, and the checks that they make.
 //!
-//! A [`Scorer`] looks at a reply and gives a [`Score`]. [`checks`] runs one, as `t.check` does,
-//! and gives the [`Check`]s that a trial records.
+//! A scorer looks at a reply and gives it a score from 0 to 1, a pass or a fail, and a reason. In a
+//! task, `t.check` records that as a [`Check`].
+//!
+//! ```
+//! use forge_harness::prelude::*;
+//!
+//! #[task]
+//! async fn explains_a_locked_database(t: Trial) -> Result<()> {
+//!     let reply = t.ask("My database is locked.").await?;
+//!     t.check(&reply, contains("busy_timeout").ignore_case().weight(2.0));
+//!     t.check(&reply, not(contains("DROP TABLE")).critical());
+//!     Ok(())
+//! }
+//! # fn main() {}
+//! ```
+//!
+//! A scorer's own options, such as `ignore_case`, come first, and are listed on its type in
+//! [`builtin`]. The modifiers of [`Scorer`], such as `weight`, follow them and work on any scorer.
+//!
+//! | to check | start with |
+//! |---|---|
+//! | text | [`equals`], [`contains`], [`contains_all`], [`matches()`], [`token_f1()`] |
+//! | a number | [`number()`] |
+//! | JSON | [`json_equals`], [`json_fields`], [`valid_json`] |
+//! | tool calls | [`called`], [`calls_exactly`], [`follows_rules`] |
+//! | time and money | [`max_latency`], [`max_tokens`], [`max_cost`] |
+//! | what only a model can tell | `Judge` |
+//! | several things at once | [`not`], [`any_of`], [`all_of`] |
+//!
+//! # Writing your own
+//!
+//! Wrap a closure in [`custom()`], or implement [`Scorer`]. To test a scorer, run it with [`checks`],
+//! as `t.check` does.
 //!
 //! ```
 //! use forge_harness::{agent::Reply, score::{checks, prelude::*}};
 //!
-//! let reply = Reply::new("Set busy_timeout.");
-//! for checking in checks(contains("busy_timeout").weight(2.0), &reply) {
-//!     let check = checking.ready().expect("`contains` answers at once")?;
-//!     assert!(check.passed);
-//!     assert_eq!(check.label, r#"contains("busy_timeout")"#);
+//! let brief = custom("brief", |reply| reply.text.lines().count() <= 3);
+//! for checking in checks(brief, &Reply::new("Set busy_timeout.")) {
+//!     assert!(checking.ready().expect("a closure answers at once")?.passed);
 //! }
 //! # Ok::<(), forge_harness::score::ScoreError>(())
 //! ```
@@ -18,29 +47,29 @@
 mod check;
 mod combine;
 mod custom;
-mod decimal;
 mod edit_distance;
 mod error;
+mod excerpt;
 mod json;
+mod json_diff;
 #[cfg(feature = "json-schema")]
 mod json_schema;
-mod json_tree;
 #[cfg(feature = "http")]
 pub(crate) mod judge;
 mod length;
 mod limit;
 mod list;
-mod modified;
-mod normal;
+mod normalize;
 mod number;
-mod numeral;
 #[cfg(feature = "onnx")]
 mod onnx;
+mod options;
 mod pattern;
 mod refused;
 mod scorer;
 mod scoring;
 mod signature;
+mod simple;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -49,49 +78,66 @@ mod trajectory;
 
 pub use check::{Checking, PendingCheck, checks};
 pub(crate) use check::{failed, passed};
-pub use combine::{Combined, Not, Scorers, all_of, any_of, not};
-pub use custom::{Custom, custom};
-pub use edit_distance::{EditDistance, edit_distance};
+pub use combine::Scorers;
 pub use error::{ScoreError, ScoreErrorKind};
 pub use forge_harness_gate::CheckId;
 pub use forge_harness_store::journal::{Category, Check, Diagnosis, Hint};
-pub use json::{JsonMatch, ValidJson, json_equals, json_fields, valid_json};
-#[cfg(feature = "json-schema")]
-pub use json_schema::{JsonSchema, json_schema};
-#[cfg(feature = "http")]
-pub use judge::{Judge, Judged};
-pub use length::{Length, length};
-pub use limit::{Limit, max_cost, max_latency, max_tokens};
-pub use list::{ListMatch, Texts, contains_all, contains_any};
-pub use modified::Modified;
-pub use number::{Number, number};
-#[cfg(feature = "onnx")]
-pub use onnx::*;
-pub use pattern::{Matches, matches};
-pub use refused::{Refused, refused};
-pub use scorer::{Part, Scorer};
-pub use scoring::{Score, Scoring};
+pub use list::Texts;
+#[doc(inline)]
+pub use prelude::*;
+pub use scorer::Part;
+pub use scoring::Scoring;
 pub use signature::Signature;
-pub use text::{TextMatch, contains, ends_with, equals, starts_with};
-pub use token_f1::{TokenF1, token_f1};
-pub use trajectory::*;
 
-/// The everyday scorers, which the crate's prelude includes.
-pub mod prelude {
+/// The types that the built-in scorers return. Their methods are the scorers' options.
+pub mod builtin {
     #[cfg(feature = "http")]
-    pub use super::Judge;
+    pub use super::judge::JudgeScorer;
+    #[cfg(feature = "onnx")]
+    pub use super::onnx::{Classified, Grounded, Similar, Verified};
+    pub use super::{
+        combine::{Combined, Not},
+        custom::Custom,
+        edit_distance::EditDistance,
+        json::{JsonMatch, ValidJson},
+        length::Length,
+        list::ListMatch,
+        number::NumberMatch,
+        pattern::RegexMatch,
+        scorer::Modified,
+        simple::SimpleScorer,
+        text::TextMatch,
+        trajectory::{CallSequence, Called, FollowsRules},
+    };
+}
+
+/// Every built-in scorer, and what writing one takes. The crate's prelude includes this.
+pub mod prelude {
     #[cfg(feature = "json-schema")]
     pub use super::json_schema::json_schema;
+    #[cfg(feature = "http")]
+    pub use super::judge::Judge;
     #[cfg(feature = "onnx")]
     pub use super::onnx::{classified_as, grounded_in, grounded_in_tools, similar_to, verified};
-    pub use super::trajectory::{
-        ExpectedCall, anything, call, called, calls_exactly, calls_in_any_order, calls_in_order,
-        follows_rules, including, max_steps, never_called, no_calls, one_of, optional,
-    };
     pub use super::{
-        Score, Scorer, all_of, any_of, contains, contains_all, contains_any, custom::custom,
-        edit_distance::edit_distance, ends_with, equals, json_equals, json_fields, length::length,
-        matches, max_cost, max_latency, max_tokens, not, number::number, refused::refused,
-        starts_with, token_f1::token_f1, valid_json,
+        combine::{all_of, any_of, not},
+        custom::custom,
+        edit_distance::edit_distance,
+        json::{json_equals, json_fields, valid_json},
+        length::length,
+        limit::{max_cost, max_latency, max_tokens},
+        list::{contains_all, contains_any},
+        number::number,
+        pattern::matches,
+        refused::refused,
+        scorer::Scorer,
+        scoring::Score,
+        text::{contains, ends_with, equals, starts_with},
+        token_f1::token_f1,
+        trajectory::{
+            ExpectedCall, anything, call, called, calls_exactly, calls_in_any_order,
+            calls_in_order, follows_rules, including, max_steps, never_called, no_calls, one_of,
+            optional,
+        },
     };
 }

@@ -1,16 +1,16 @@
 use std::{convert::Infallible, sync::Arc};
 
+use forge_harness_agent::Reply;
 use forge_harness_core::compiled::Cache;
 use regex::Regex;
 use regex_syntax::ast::{self, Ast, LiteralKind};
 
 use super::{
-    Category::BadFormat,
-    Diagnosis, Score, ScoreError, Scorer, Scoring, Signature,
-    normal::{Typography, lookalikes, nfc, not_empty},
-    signature::quoted,
+    Category, Diagnosis, Score, ScoreError, Scorer, Scoring, Signature,
+    excerpt::quoted,
+    normalize::{lookalikes, nfc, not_empty},
+    options::{MatchOptions, option_setters},
 };
-use crate::agent::Reply;
 
 static EXACT: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();
 static WIDENED: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();
@@ -18,48 +18,42 @@ static WIDENED: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();
 /// This [regex](https://docs.rs/regex/latest/regex/#syntax) matches somewhere in the reply.
 ///
 /// `^` and `$` also match inside any white space around the reply. `(?i)` ignores case.
-pub fn matches<T: AsRef<str>>(pattern: T) -> Matches<T> {
-    Matches { pattern, typography: Typography::Ignored }
+pub fn matches<T: AsRef<str>>(pattern: T) -> RegexMatch<T> {
+    RegexMatch { pattern, options: MatchOptions::default() }
 }
 
 /// The scorer of [`matches()`].
 #[derive(Clone, Debug)]
 #[must_use = "a scorer does nothing until it is given to `t.check`"]
-pub struct Matches<T> {
+pub struct RegexMatch<T> {
     pattern: T,
-    typography: Typography,
+    options: MatchOptions,
 }
 
-impl<T> Matches<T> {
-    /// Tells typographic quotes, spaces and hyphens from plain ones.
-    pub fn exact_typography(self) -> Self {
-        Self { typography: Typography::Exact, ..self }
-    }
+impl<T> RegexMatch<T> {
+    option_setters!(exact_typography);
 }
 
-impl<T: AsRef<str>> Scorer for Matches<T> {
+impl<T: AsRef<str>> Scorer for RegexMatch<T> {
     fn signature(&self) -> Signature {
-        Signature::new("matches")
-            .text(self.pattern.as_ref())
-            .flag("exact_typography", self.typography == Typography::Exact)
+        self.options.sign(Signature::new("matches").text(self.pattern.as_ref()))
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
-        score(&reply.text, self.pattern.as_ref(), self.typography).into()
+        score(&reply.text, self.pattern.as_ref(), self.options).into()
     }
 }
 
-fn score(text: &str, pattern: &str, typography: Typography) -> Result<Score, ScoreError> {
+fn score(text: &str, pattern: &str, options: MatchOptions) -> Result<Score, ScoreError> {
     let compile =
         |pattern: &str| Regex::new(pattern).map(Arc::new).map_err(ScoreError::bad_argument);
     // Most texts have nothing typographic, and the pattern as written is the faster one.
     let is_plain = text.is_ascii() && pattern.is_ascii();
     let exact = EXACT.get(not_empty(pattern)?, || compile(&nfc(pattern)))?;
-    let regex = match typography.when_expecting(pattern) {
-        Typography::Ignored if !is_plain => {
-            WIDENED.get(pattern, || compile(&widened(exact.as_str())))?
-        }
-        _ => exact,
+    let regex = if is_plain || options.when_expecting(pattern).exact_typography {
+        exact
+    } else {
+        WIDENED.get(pattern, || compile(&widened(exact.as_str())))?
     };
     let text = nfc(text);
     let found = regex.find(&text).or_else(|| {
@@ -68,16 +62,18 @@ fn score(text: &str, pattern: &str, typography: Typography) -> Result<Score, Sco
     });
     Ok(match found {
         Some(found) => Score::pass(format!("matched {}", quoted(found.as_str()))),
-        None => Score::fail("no match")
-            .diagnosed(Diagnosis::new(BadFormat, "write the answer in the pattern asked for")),
+        None => Score::fail("no match").diagnosed(Diagnosis::new(
+            Category::BadFormat,
+            "write the answer in the pattern asked for",
+        )),
     })
 }
 
-/// The pattern with a class of lookalikes for each quote, space and hyphen that stands for itself.
-/// Making the reply plain instead would let `^[ -~]*$` pass a text that is not ASCII.
+/// The pattern with each literal quote, space and hyphen replaced by a class of its lookalikes.
+/// Normalizing the reply instead would let `^[ -~]*$` pass a text that is not ASCII.
 fn widened(pattern: &str) -> String {
     let Ok(ast) = ast::parse::Parser::new().parse(pattern) else { return pattern.into() };
-    let Ok(literals) = ast::visit(&ast, Literals::default());
+    let Ok(literals) = ast::visit(&ast, LiteralCollector::default());
     let mut widened = pattern.to_owned();
     for ast::Literal { span, c, .. } in literals.into_iter().rev() {
         if let Some((plain, typographic)) = lookalikes(c) {
@@ -89,11 +85,11 @@ fn widened(pattern: &str) -> String {
     widened
 }
 
-/// Collects the characters that are outside any class, and are not given by their number.
+/// Collects the literal characters that are neither in a class nor written as a code, like `\x27`.
 #[derive(Default)]
-struct Literals(Vec<ast::Literal>);
+struct LiteralCollector(Vec<ast::Literal>);
 
-impl ast::Visitor for Literals {
+impl ast::Visitor for LiteralCollector {
     type Output = Vec<ast::Literal>;
     type Err = Infallible;
 

@@ -1,21 +1,22 @@
 use std::{borrow::Cow, fmt, future, pin::Pin};
 
+use forge_harness_agent::Error;
+
 use super::{Category, Diagnosis, ScoreError, ScoreErrorKind};
-use crate::agent;
 
-pub(super) type Later<T> = Pin<Box<dyn Future<Output = Result<T, ScoreError>>>>;
+pub(super) type ScoreFuture<T> = Pin<Box<dyn Future<Output = Result<T, ScoreError>>>>;
 
-/// What a scorer thinks of a reply.
+/// A scorer's result for one reply.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Score {
     /// From 0 to 1.
     pub value: f64,
-    /// Whether that is good enough.
+    /// Whether the reply passes.
     pub passed: bool,
     /// What the scorer saw. It may quote the expected value.
     pub why: Cow<'static, str>,
-    /// What is wrong, should the check fail.
+    /// What kind of mistake it is. Used only if the check fails.
     pub diagnosis: Diagnosis,
 }
 
@@ -36,19 +37,19 @@ impl Score {
         Self::new(false, why)
     }
 
-    /// A score from 0 to 1, which passes from 0.5 up. Any other value is the scorer's error.
+    /// A score from 0 to 1, which passes at 0.5 or above. Any other value becomes an error.
     pub fn graded(value: f64, why: impl Into<Cow<'static, str>>) -> Self {
         Self { value, ..Self::fail(why) }.pass_mark(0.5)
     }
 
-    /// Passes from `mark` up.
+    /// Passes if the value is at least `mark`.
     #[must_use]
     pub fn pass_mark(self, mark: f64) -> Self {
-        // 1.0 - 0.9 is a hair under 0.1, and should still reach that mark.
+        // Allow for rounding: 1.0 - 0.9 is just under 0.1, and should still reach that mark.
         Self { passed: self.value >= mark - 1e-12, ..self }
     }
 
-    /// Says what is wrong, should the check fail: a [`Category`] or a [`Diagnosis`].
+    /// Sets the kind of mistake that a failure reports: a [`Category`] or a [`Diagnosis`].
     #[must_use]
     pub fn diagnosed(self, diagnosis: impl Into<Diagnosis>) -> Self {
         Self { diagnosis: diagnosis.into(), ..self }
@@ -66,39 +67,39 @@ impl Score {
 /// A scorer's answer: a [`Score`] or a [`ScoreError`], now or later.
 ///
 /// Make one with `.into()` from a `Score`, a `bool`, an `f64` or a `Result` of one of them, or with
-/// [`later`](Self::later). Every way in turns a score outside 0 to 1 into an error.
+/// [`later`](Self::later). A score outside 0 to 1 becomes an error.
 #[must_use]
-pub struct Scoring(pub(super) State);
+pub struct Scoring(pub(super) ScoringState);
 
-pub(super) enum State {
+pub(super) enum ScoringState {
     Ready(Result<Score, ScoreError>),
-    Pending(Later<Score>),
+    Pending(ScoreFuture<Score>),
 }
 
 impl Scoring {
-    /// An answer that has to be waited for. The future need not be `Send`.
+    /// An answer that comes from a future, which need not be `Send`.
     pub fn later<T: Into<Self>>(answer: impl Future<Output = T> + 'static) -> Self {
-        Self(State::Pending(Box::pin(async move { answer.await.into().await })))
+        Self(ScoringState::Pending(Box::pin(async move { answer.await.into().await })))
     }
 
     /// Changes the score once there is one. An error stays an error.
     pub fn map(self, change: impl FnOnce(Score) -> Score + 'static) -> Self {
         match self.0 {
-            State::Ready(result) => result.map(change).into(),
-            State::Pending(score) => Self::later(async move { score.await.map(change) }),
+            ScoringState::Ready(result) => result.map(change).into(),
+            ScoringState::Pending(score) => Self::later(async move { score.await.map(change) }),
         }
     }
 }
 
 impl From<Score> for Scoring {
     fn from(score: Score) -> Self {
-        Self(State::Ready(score.in_range()))
+        Self(ScoringState::Ready(score.in_range()))
     }
 }
 
 impl From<ScoreError> for Scoring {
     fn from(error: ScoreError) -> Self {
-        Self(State::Ready(Err(error)))
+        Self(ScoringState::Ready(Err(error)))
     }
 }
 
@@ -114,7 +115,7 @@ impl From<f64> for Scoring {
     }
 }
 
-impl<T: Into<Self>, E: Into<agent::Error>> From<Result<T, E>> for Scoring {
+impl<T: Into<Self>, E: Into<Error>> From<Result<T, E>> for Scoring {
     fn from(result: Result<T, E>) -> Self {
         match result {
             Ok(answer) => answer.into(),
@@ -125,12 +126,12 @@ impl<T: Into<Self>, E: Into<agent::Error>> From<Result<T, E>> for Scoring {
 
 impl IntoFuture for Scoring {
     type Output = Result<Score, ScoreError>;
-    type IntoFuture = Later<Score>;
+    type IntoFuture = ScoreFuture<Score>;
 
     fn into_future(self) -> Self::IntoFuture {
         match self.0 {
-            State::Ready(result) => Box::pin(future::ready(result)),
-            State::Pending(score) => score,
+            ScoringState::Ready(result) => Box::pin(future::ready(result)),
+            ScoringState::Pending(score) => score,
         }
     }
 }
@@ -138,8 +139,8 @@ impl IntoFuture for Scoring {
 impl fmt::Debug for Scoring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            State::Ready(result) => result.fmt(f),
-            State::Pending(_) => f.write_str("Pending"),
+            ScoringState::Ready(result) => result.fmt(f),
+            ScoringState::Pending(_) => f.write_str("Pending"),
         }
     }
 }

@@ -1,14 +1,14 @@
 use std::{borrow::Cow, fmt::Write};
 
-use forge_harness_core::{Digest, cut};
+use forge_harness_core::Digest;
 use serde::Serialize;
 
-use super::ScoreError;
+use super::{
+    ScoreError,
+    excerpt::{SHOWN, clipped},
+};
 
-/// How many characters of a text a label or a reason shows.
-const SHOWN: usize = 60;
-
-/// What a scorer is and what it was given: the source of a check's name, label and digest.
+/// A scorer's name and arguments, from which its checks get their name, label and digest.
 ///
 /// Add everything that decides the score, so that a snapshot notices when it is edited.
 #[derive(Clone, Debug)]
@@ -40,22 +40,23 @@ impl Signature {
             Ok(mut value) => {
                 value.sort_all_objects();
                 let json = value.to_string();
-                self.shown(&clipped(&json)).hidden(&json)
+                self.in_label(&clipped(&json)).in_digest(&json)
             }
-            Err(error) => self.broken(format!("an argument is not serializable: {error}")),
+            Err(error) => self.invalid(format!("an argument is not serializable: {error}")),
         }
     }
 
     /// Adds an argument that is text.
     pub fn text(self, text: &str) -> Self {
-        let mut signature = self.shown("").hidden(text);
+        let mut signature = self.in_label("").in_digest(text);
         let _ = write!(signature.arguments, "{:?}", clipped(text));
         signature
     }
 
-    /// Adds an option if it is on, so that a new option leaves older snapshots valid.
+    /// Adds a boolean option. One that is off leaves the digest alone, so adding an option to a
+    /// scorer keeps older snapshots valid.
     pub fn flag(self, name: &str, on: bool) -> Self {
-        if on { self.shown(name).hidden("flag").hidden(name) } else { self }
+        if on { self.in_label(name).in_digest("flag").in_digest(name) } else { self }
     }
 
     /// Marks one of a scorer's several checks, which is then named `scorer.part`.
@@ -63,25 +64,26 @@ impl Signature {
         Self { part: Some(part.into()), ..self }
     }
 
-    /// Adds an option if it is set, which has to be a number from 0 up.
+    /// Adds a numeric option, if it is set. A negative or non-finite one makes the check an error.
     pub(super) fn amount(self, name: &str, amount: Option<f64>) -> Self {
         match amount {
             None => self,
-            Some(amount) if amount.is_finite() && amount >= 0.0 => {
-                self.shown(&format!("{name} {amount}")).hidden(name).hidden(amount.to_le_bytes())
-            }
-            Some(amount) => self.broken(format!("{name} {amount} is not a number from 0 up")),
+            Some(amount) if amount.is_finite() && amount >= 0.0 => self
+                .in_label(&format!("{name} {amount}"))
+                .in_digest(name)
+                .in_digest(amount.to_le_bytes()),
+            Some(amount) => self.invalid(format!("{name} {amount} is not a number from 0 up")),
         }
     }
 
-    /// Adds to the digest alone.
-    pub(super) fn hidden(mut self, bytes: impl AsRef<[u8]>) -> Self {
+    /// Adds to the digest, and not to the label.
+    pub(super) fn in_digest(mut self, bytes: impl AsRef<[u8]>) -> Self {
         self.digest = self.digest.and(bytes);
         self
     }
 
-    /// Adds to the label alone.
-    pub(super) fn shown(mut self, argument: &str) -> Self {
+    /// Adds to the label, and not to the digest.
+    pub(super) fn in_label(mut self, argument: &str) -> Self {
         if self.arguments.is_empty() {
             self.arguments = String::with_capacity(SHOWN + 8);
         } else {
@@ -92,7 +94,7 @@ impl Signature {
     }
 
     /// Makes every check of this scorer an error.
-    pub(super) fn broken(mut self, message: String) -> Self {
+    pub(super) fn invalid(mut self, message: String) -> Self {
         self.error.get_or_insert_with(|| ScoreError::bad_argument(message));
         self
     }
@@ -123,28 +125,4 @@ impl Signature {
         }
         label
     }
-}
-
-/// The start of a text, short enough for one line.
-pub(super) fn clipped(text: &str) -> Cow<'_, str> {
-    if text.len() <= SHOWN {
-        return text.into();
-    }
-    match cut(text, SHOWN) {
-        (head, 0) => head,
-        (head, _) => format!("{head}…").into(),
-    }
-}
-
-/// The start of a text in quotes, with line breaks and control characters escaped.
-pub(super) fn quoted(text: &str) -> String {
-    format!("{:?}", clipped(text))
-}
-
-/// The first few items, and how many more there are.
-pub(super) fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
-    const FEW: usize = 5;
-    let count = items.len();
-    let few = items.take(FEW).collect::<Vec<_>>().join(", ");
-    if count > FEW { format!("{few} and {} more", count - FEW) } else { few }
 }

@@ -1,30 +1,32 @@
 //! Scorers that look for one text.
 
+use forge_harness_agent::Reply;
+
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    normal::{Casing, Spelling, Typography, not_empty},
-    signature::quoted,
+    excerpt::quoted,
+    normalize::not_empty,
+    options::{MatchOptions, option_setters},
 };
-use crate::agent::Reply;
 
 /// The reply is this text, apart from white space around either.
 pub fn equals<T: AsRef<str>>(expected: T) -> TextMatch<T> {
-    TextMatch { expected, place: Place::Whole, spelling: Spelling::default() }
+    TextMatch { expected, anchor: Anchor::Whole, options: MatchOptions::default() }
 }
 
 /// The reply has this text somewhere. For numbers use `number`: `47` contains `7`.
 pub fn contains<T: AsRef<str>>(expected: T) -> TextMatch<T> {
-    TextMatch { place: Place::Anywhere, ..equals(expected) }
+    TextMatch { anchor: Anchor::Anywhere, ..equals(expected) }
 }
 
 /// The reply starts with this text, after any white space.
 pub fn starts_with<T: AsRef<str>>(expected: T) -> TextMatch<T> {
-    TextMatch { place: Place::Start, ..equals(expected) }
+    TextMatch { anchor: Anchor::Start, ..equals(expected) }
 }
 
 /// The reply ends with this text, before any white space.
 pub fn ends_with<T: AsRef<str>>(expected: T) -> TextMatch<T> {
-    TextMatch { place: Place::End, ..equals(expected) }
+    TextMatch { anchor: Anchor::End, ..equals(expected) }
 }
 
 /// The scorer of [`equals`], [`contains`], [`starts_with`] and [`ends_with`].
@@ -32,49 +34,39 @@ pub fn ends_with<T: AsRef<str>>(expected: T) -> TextMatch<T> {
 #[must_use = "a scorer does nothing until it is given to `t.check`"]
 pub struct TextMatch<T> {
     expected: T,
-    place: Place,
-    spelling: Spelling,
+    anchor: Anchor,
+    options: MatchOptions,
 }
 
 impl<T> TextMatch<T> {
-    /// Takes upper and lower case for the same.
-    pub fn ignore_case(mut self) -> Self {
-        self.spelling.casing = Casing::Ignored;
-        self
-    }
-
-    /// Tells typographic quotes, spaces and hyphens from plain ones.
-    pub fn exact_typography(mut self) -> Self {
-        self.spelling.typography = Typography::Exact;
-        self
-    }
+    option_setters!(ignore_case, exact_typography);
 }
 
 impl<T: AsRef<str>> Scorer for TextMatch<T> {
     fn signature(&self) -> Signature {
-        let name = match self.place {
-            Place::Whole => "equals",
-            Place::Anywhere => "contains",
-            Place::Start => "starts_with",
-            Place::End => "ends_with",
+        let name = match self.anchor {
+            Anchor::Whole => "equals",
+            Anchor::Anywhere => "contains",
+            Anchor::Start => "starts_with",
+            Anchor::End => "ends_with",
         };
-        self.spelling.sign(Signature::new(name).text(self.expected.as_ref()))
+        self.options.sign(Signature::new(name).text(self.expected.as_ref()))
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
-        self.place.score(&reply.text, self.expected.as_ref(), self.spelling).into()
+        self.anchor.score(&reply.text, self.expected.as_ref(), self.options).into()
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Place {
+enum Anchor {
     Whole,
     Anywhere,
     Start,
     End,
 }
 
-impl Place {
+impl Anchor {
     fn trim(self, text: &str) -> &str {
         match self {
             Self::Whole => text.trim(),
@@ -84,10 +76,10 @@ impl Place {
         }
     }
 
-    fn score(self, text: &str, expected: &str, spelling: Spelling) -> Result<Score, ScoreError> {
+    fn score(self, text: &str, expected: &str, options: MatchOptions) -> Result<Score, ScoreError> {
         let (text, expected) = (self.trim(text), not_empty(self.trim(expected))?);
-        let spelling = spelling.when_expecting(expected);
-        let (normal, expected) = (spelling.normal(text), spelling.normal(expected));
+        let options = options.when_expecting(expected);
+        let (normal, expected) = (options.normalize(text), options.normalize(expected));
         // Dropping an invisible character can leave white space at an end.
         let (normal, expected) = (self.trim(&normal), self.trim(&expected));
         Ok(match self {

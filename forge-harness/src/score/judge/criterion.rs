@@ -38,7 +38,7 @@ impl Criterion {
             // git changes the line endings of an included file from one platform to the next.
             let signature = Signature::new(name).text(&text.replace("\r\n", "\n"));
             match text.trim().is_empty() {
-                true => signature.broken(format!("the {what} is empty")),
+                true => signature.invalid(format!("the {what} is empty")),
                 false => signature,
             }
         };
@@ -64,8 +64,9 @@ impl Criterion {
         }
     }
 
-    /// What the answer is held against. It is material and no instruction, as it may be retrieved.
-    pub fn exhibit(&self) -> Option<(&'static str, &str)> {
+    /// The text that the answer is compared with, and its tag. It goes in the material and not in
+    /// the instructions, since it may come from an untrusted source.
+    pub fn evidence(&self) -> Option<(&'static str, &str)> {
         match self {
             Self::Reference(reference) => Some(("reference", reference)),
             Self::Context(context) => Some(("context", context)),

@@ -1,23 +1,26 @@
 //! Scorers that ask a model.
 
-mod closing;
 mod criterion;
-mod dossier;
-mod form;
+mod final_answer;
+mod input;
 mod pairwise;
+mod prompt;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
-pub(crate) use closing::Closing;
 use criterion::Criterion;
-pub(crate) use dossier::{Detail, Dossier};
-pub(crate) use form::{Form, digest_of};
-use verdict::Scale;
+pub(crate) use final_answer::FinalAnswer;
+use forge_harness_agent::{Model, Reply};
+use forge_harness_core::Message;
+pub(crate) use input::{Detail, JudgeInput};
+pub(crate) use prompt::{JudgePrompt, model_digest};
+use verdict::VerdictScale;
+pub(crate) use {
+    FinalAnswer as Closing, JudgeInput as Dossier, JudgePrompt as Form, model_digest as digest_of,
+};
 
 use super::{Score, ScoreError, Scorer, Scoring, Signature};
-use crate::agent::{Model, Reply};
-use forge_harness_core::Message;
 
 /// What every judge is told, before its criterion.
 const ROLE: &str = "You judge an AI agent's answer by one criterion, and by nothing else. \
@@ -58,32 +61,32 @@ impl Judge {
     }
 
     /// The reply meets the rubric. The judge sees the conversation with its tool calls.
-    pub fn rubric(&self, rubric: impl AsRef<str>) -> Judged {
+    pub fn rubric(&self, rubric: impl AsRef<str>) -> JudgeScorer {
         self.by(Criterion::Rubric(rubric.as_ref().into()))
     }
 
     /// The reply says what the reference answer says, in whatever words.
-    pub fn agrees_with(&self, reference: impl AsRef<str>) -> Judged {
+    pub fn agrees_with(&self, reference: impl AsRef<str>) -> JudgeScorer {
         self.by(Criterion::Reference(reference.as_ref().into()))
     }
 
     /// The context supports all that the reply claims.
-    pub fn faithful_to(&self, context: impl AsRef<str>) -> Judged {
+    pub fn faithful_to(&self, context: impl AsRef<str>) -> JudgeScorer {
         self.by(Criterion::Context(context.as_ref().into()))
     }
 
     /// The results of the conversation's tool calls support all that the reply claims.
-    pub fn faithful_to_tools(&self) -> Judged {
+    pub fn faithful_to_tools(&self) -> JudgeScorer {
         self.by(Criterion::ToolResults)
     }
 
     /// The reply addresses the question, rightly or not.
-    pub fn relevant(&self) -> Judged {
+    pub fn relevant(&self) -> JudgeScorer {
         self.by(Criterion::Relevance)
     }
 
-    fn by(&self, criterion: Criterion) -> Judged {
-        Judged { judge: self.clone(), criterion, scale: Scale::PassOrFail }
+    fn by(&self, criterion: Criterion) -> JudgeScorer {
+        JudgeScorer { judge: self.clone(), criterion, scale: VerdictScale::PassOrFail }
     }
 
     fn instructions(&self, parts: &[&str]) -> String {
@@ -95,64 +98,65 @@ impl Judge {
 /// The scorer that a [`Judge`] makes.
 #[derive(Clone, Debug)]
 #[must_use = "a scorer does nothing until it is given to `t.check`"]
-pub struct Judged {
+pub struct JudgeScorer {
     judge: Judge,
     criterion: Criterion,
-    scale: Scale,
+    scale: VerdictScale,
 }
 
-impl Judged {
+impl JudgeScorer {
     /// Asks for a score from 0 to 1, which passes from 0.5 up, in place of a pass or a fail.
     pub fn graded(self) -> Self {
-        Self { scale: Scale::Graded, ..self }
+        Self { scale: VerdictScale::Graded, ..self }
     }
 
-    fn form(&self) -> Form {
+    fn prompt(&self) -> JudgePrompt {
         let instructions = self.judge.instructions(&[ROLE, &self.criterion.instructions()]);
-        self.scale.form(&instructions)
+        self.scale.prompt(&instructions)
     }
 
-    fn dossier(&self, reply: &Reply) -> Dossier {
-        let mut dossier = Dossier::default();
-        if let Some((tag, text)) = self.criterion.exhibit() {
-            dossier.text(tag, text);
+    fn input(&self, reply: &Reply) -> JudgeInput {
+        let mut input = JudgeInput::default();
+        if let Some((tag, text)) = self.criterion.evidence() {
+            input.text(tag, text);
         }
-        dossier.messages(before(reply), self.criterion.detail());
-        dossier.text("answer", &reply.text);
-        dossier
+        input.messages(messages_before(reply), self.criterion.detail());
+        input.text("answer", &reply.text);
+        input
     }
 }
 
-/// All that led to the answer.
-fn before(reply: &Reply) -> impl Iterator<Item = &Message> {
+/// The messages that led to the answer.
+fn messages_before(reply: &Reply) -> impl Iterator<Item = &Message> {
     reply.conversation.iter().chain(&reply.transcript.messages)
 }
 
-impl Scorer for Judged {
+impl Scorer for JudgeScorer {
     fn signature(&self) -> Signature {
-        let mut signature = self.criterion.signature().flag("graded", self.scale == Scale::Graded);
-        let judge = digest_of(&self.judge.model).join(self.form().digest());
+        let mut signature =
+            self.criterion.signature().flag("graded", self.scale == VerdictScale::Graded);
+        let judge = model_digest(&self.judge.model).join(self.prompt().digest());
         signature.digest = signature.digest.join(judge);
         signature
     }
 
     fn score(&self, reply: &Reply) -> Scoring {
         let diagnosis = self.criterion.diagnosis();
-        let asked = || before(reply).any(|message| matches!(message, Message::User { .. }));
+        let asked = || messages_before(reply).any(|it| matches!(it, Message::User { .. }));
         if matches!(self.criterion, Criterion::Relevance) && !asked() {
             let why = "the reply carries no question; give it one with `Reply::answering`";
             return ScoreError::bad_argument(why).into();
         }
-        // Saying nothing makes no false claim, and must not pass for that.
+        // An empty answer makes no false claim, so a judge might pass it.
         let acted = matches!(self.criterion, Criterion::Rubric(_))
             && reply.transcript.tool_calls().next().is_some();
         if reply.text.trim().is_empty() && !acted {
             return Score::fail("the answer is empty").diagnosed(diagnosis).into();
         }
         let (model, scale) = (self.judge.model.clone(), self.scale);
-        let (form, dossier) = (self.form(), self.dossier(reply));
+        let (prompt, input) = (self.prompt(), self.input(reply));
         Scoring::later(async move {
-            let score = form.fill(&model, &dossier, |closing| scale.read(closing)).await;
+            let score = prompt.ask(&model, &input, |answer| scale.read(answer)).await;
             score.map(|score| score.diagnosed(diagnosis))
         })
     }

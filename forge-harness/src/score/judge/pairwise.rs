@@ -1,11 +1,12 @@
-//! Which of two conversations a judge prefers, asked in both orders.
+//! Asks a judge which of two conversations is better. It is asked in both orders, to cancel any
+//! bias for a position.
 
 use forge_harness_core::Message;
 use forge_harness_store::report::Preference;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Closing, Detail, Dossier, Form, Judge};
+use super::{Detail, FinalAnswer, Judge, JudgeInput, JudgePrompt};
 use crate::score::ScoreError;
 
 const ROLE: &str = "You compare two AI agents on the same task. The material has what their \
@@ -21,7 +22,7 @@ enum Better {
 }
 
 #[derive(Deserialize)]
-struct Verdict {
+struct PairwiseAnswer {
     #[serde(default)]
     reason: String,
     better: Better,
@@ -36,9 +37,9 @@ impl Judge {
         candidate: &[Message],
     ) -> Result<(Preference, String), ScoreError> {
         let [mut baseline, mut candidate] = [baseline, candidate].map(|messages| {
-            let mut dossier = Dossier::default();
-            dossier.messages(messages, Detail::Tools);
-            dossier
+            let mut input = JudgeInput::default();
+            input.messages(messages, Detail::Tools);
+            input
         });
         if baseline == candidate {
             return Ok((Preference::Identical, String::new()));
@@ -49,12 +50,14 @@ impl Judge {
             ("reason", json!({"type": "string"}), "what decides it, in a sentence or two"),
             ("better", better, r#""first", "second" or "tie""#),
         ];
-        let form = Form::new(&self.instructions(&[ROLE, rubric]), &fields);
-        let ask = async |first: &Dossier, second: &Dossier| {
-            let mut dossier = shared.clone();
-            dossier.group("first", first.clone());
-            dossier.group("second", second.clone());
-            form.fill(&self.model, &dossier, |closing: Closing| closing.json::<Verdict>()).await
+        let prompt = JudgePrompt::new(&self.instructions(&[ROLE, rubric]), &fields);
+        let ask = async |first: &JudgeInput, second: &JudgeInput| {
+            let mut input = shared.clone();
+            input.group("first", first.clone());
+            input.group("second", second.clone());
+            prompt
+                .ask(&self.model, &input, |answer: FinalAnswer| answer.json::<PairwiseAnswer>())
+                .await
         };
         let (one, other) = (ask(&baseline, &candidate).await?, ask(&candidate, &baseline).await?);
         let preference = match (one.better, other.better) {

@@ -1,28 +1,28 @@
-//! A judge's answer as a score. Nothing is defaulted, clamped or repaired.
+//! Turns a judge's answer into a score. A missing or contradictory verdict is an error.
 
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Closing, Form};
+use super::{FinalAnswer, JudgePrompt};
 use crate::score::Score;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scale {
+pub enum VerdictScale {
     PassOrFail,
     Graded,
 }
 
 /// A model may give both fields, though it was asked for one.
 #[derive(Deserialize)]
-struct Verdict {
+struct JudgeAnswer {
     reason: Option<String>,
     pass: Option<bool>,
     score: Option<f64>,
 }
 
-impl Scale {
+impl VerdictScale {
     /// The reason comes first, so that the verdict follows from it.
-    pub fn form(self, instructions: &str) -> Form {
+    pub fn prompt(self, instructions: &str) -> JudgePrompt {
         let reason = ("reason", json!({"type": "string"}), "the evidence, in a sentence or two");
         let verdict = match self {
             Self::PassOrFail => {
@@ -34,18 +34,18 @@ impl Scale {
                 "from 0, the criterion is not met at all, to 1, it is fully met",
             ),
         };
-        Form::new(instructions, &[reason, verdict])
+        JudgePrompt::new(instructions, &[reason, verdict])
     }
 
-    pub fn read(self, closing: Closing<'_>) -> Result<Score, String> {
-        if let (Self::PassOrFail, Closing::Word { word, reply }) = (self, closing) {
+    pub fn read(self, answer: FinalAnswer<'_>) -> Result<Score, String> {
+        if let (Self::PassOrFail, FinalAnswer::Word { word, reply }) = (self, answer) {
             return match &*word.to_ascii_lowercase() {
                 "yes" | "pass" | "true" => Ok(Score::pass(reply.trim().to_owned())),
                 "no" | "fail" | "false" => Ok(Score::fail(reply.trim().to_owned())),
                 _ => Err(format!("the verdict `{word}` is neither yes nor no")),
             };
         }
-        let Verdict { reason, pass, score } = closing.json()?;
+        let JudgeAnswer { reason, pass, score } = answer.json()?;
         let why = reason.unwrap_or_else(|| "the judge gave no reason".into());
         match (self, pass, score) {
             (_, _, Some(score)) if !(0.0..=1.0).contains(&score) => {

@@ -1,9 +1,8 @@
-use super::{later, with_model};
-use crate::{
-    agent::Reply,
-    score::{Score, Scorer, Scoring, Signature},
-    verifier::{Classifier, Error, Source},
-};
+use forge_harness_agent::Reply;
+use forge_harness_verifier::{Classifier, Error, Source};
+
+use super::{score_later, with_model};
+use crate::score::{Score, Scorer, Scoring, Signature};
 
 /// A sequence classifier gives the reply this label. The score is the label's probability, and
 /// passes from 0.5 up. A reply that is too long for the model is an error.
@@ -36,7 +35,7 @@ impl Scorer for Classified {
 
     fn score(&self, reply: &Reply) -> Scoring {
         let (Self { label, model, first }, text) = (self.clone(), reply.text.clone());
-        later(async move {
+        score_later(async move {
             let classifier = Classifier::load(&model).await?;
             let prediction = match &first {
                 Some(first) => classifier.classify_pair(first, &text).await?,

@@ -1,14 +1,12 @@
+use forge_harness_agent::Reply;
 use forge_harness_core::Message;
+use forge_harness_verifier::{Claim, Entailment, Source};
 
-use super::{later, with_model};
-use crate::{
-    agent::Reply,
-    score::{
-        Category, Diagnosis, Score, Scorer, Scoring, Signature,
-        normal::not_empty,
-        signature::{listed, quoted},
-    },
-    verifier::{Claim, Entailment, Source},
+use super::{score_later, with_model};
+use crate::score::{
+    Category, Diagnosis, Score, Scorer, Scoring, Signature,
+    excerpt::{listed, quoted},
+    normalize::not_empty,
 };
 
 const UNSUPPORTED: Diagnosis =
@@ -60,7 +58,7 @@ impl Scorer for Grounded {
                 .collect(),
         };
         let (model, answer) = (self.model.clone(), reply.text.clone());
-        later(async move {
+        score_later(async move {
             let claims = Entailment::load(&model).await?.claims(&context, &answer).await?;
             let score = match claims.as_slice() {
                 [] => Score::fail("the reply states nothing"),

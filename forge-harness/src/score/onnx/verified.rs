@@ -1,21 +1,20 @@
+use forge_harness_agent::{
+    __private::Rulebook,
+    Reply,
+    rules::{Action, Mode, Rules, RulesError, Subject, ToolDefinition, Verifier},
+};
 use forge_harness_core::Message;
+use forge_harness_verifier::{self as verifier, Error, Judgement, OnnxVerifier, VerifierInput};
 
-use super::{later, with_model};
-use crate::{
-    agent::{
-        Reply,
-        rules::{Action, Mode, Rulebook, Rules, RulesError, Subject, ToolDefinition, Verifier},
-    },
-    score::{
-        Category, Score, ScoreError, Scorer, Scoring, Signature, follows_rules, signature::listed,
-    },
-    verifier::{self, Error, Judgement, OnnxVerifier, VerifierInput},
+use super::{score_later, with_model};
+use crate::score::{
+    Category, Score, ScoreError, Scorer, Scoring, Signature, excerpt::listed, follows_rules,
 };
 
 /// The reply to `request` keeps to the rules, and then gets past a verifier.
 ///
-/// A broken rule fails the check before the model is asked. The verifier is in shadow unless
-/// [`mode`](Verified::mode) says otherwise: its findings go in the check's reason, and fail nothing.
+/// A broken rule fails the check before the model is asked. By default the verifier runs in shadow
+/// mode: its findings go in the check's reason, and fail nothing. See [`mode`](Verified::mode).
 pub fn verified(
     verifier: &OnnxVerifier,
     request: impl AsRef<str>,
@@ -25,7 +24,7 @@ pub fn verified(
     Verified {
         verifier: verifier.clone(),
         mode: Mode::Shadow,
-        rulebook: rules.clone().for_tools(tools),
+        rulebook: Rulebook::new(rules.clone(), tools),
         history: Vec::new(),
         request: request.as_ref().into(),
     }
@@ -42,11 +41,12 @@ pub struct Verified {
     request: String,
 }
 
-/// A call or the answer, and what the verifier made of it.
-type Judged = (String, verifier::Result<Judgement>);
+/// The name of a call or of the answer, and the verifier's judgement of it.
+type NamedJudgement = (String, verifier::Result<Judgement>);
 
 impl Verified {
-    /// Advisory marks an objection as a warning. Enforce fails the check, and needs a proof.
+    /// Sets what an objection does. `Advisory` reports it as a warning. `Enforce` fails the check,
+    /// and needs the verifier's proof.
     pub fn mode(self, mode: Mode) -> Self {
         Self { mode, ..self }
     }
@@ -56,7 +56,7 @@ impl Verified {
         Self { history: history.into(), ..self }
     }
 
-    async fn judge(&self, rulebook: &Rulebook, reply: &Reply) -> Vec<Judged> {
+    async fn judge(&self, rulebook: &Rulebook, reply: &Reply) -> Vec<NamedJudgement> {
         let mut conversation = self.history.clone();
         conversation.push(Message::user(&*self.request));
         let mut inputs = Vec::new();
@@ -80,12 +80,13 @@ impl Verified {
         judged
     }
 
-    fn conclude(&self, judged: Vec<Judged>) -> verifier::Result<Score> {
+    fn conclude(&self, judged: Vec<NamedJudgement>) -> verifier::Result<Score> {
         let (count, mut notes) = (judged.len(), Vec::new());
         for (name, judgement) in judged {
             let finding = match judgement {
                 Ok(judgement) => judgement.finding,
-                // What could not have failed the check does not leave it unmeasured.
+                // Unless the verifier is enforced it cannot fail the check, so an input that is too
+                // long is only noted.
                 Err(error @ Error::TooLong { .. }) if self.mode != Mode::Enforce => {
                     notes.push((Action::Record, format!("{name} was {error}")));
                     continue;
@@ -93,14 +94,14 @@ impl Verified {
                 Err(error) => return Err(error),
             };
             let action = self.mode.action(&finding);
-            let came_of_it = match action {
+            let outcome = match action {
                 Action::Allow => continue,
                 Action::Record => "recorded",
                 Action::Advise => "warning",
                 Action::Block => "blocked",
             };
             let (label, confidence) = (finding.label, finding.confidence);
-            notes.push((action, format!("{came_of_it}: {name} is {label} ({confidence:.3})")));
+            notes.push((action, format!("{outcome}: {name} is {label} ({confidence:.3})")));
         }
         notes.sort_by_key(|(action, _)| std::cmp::Reverse(*action));
         let Some(&(strongest, _)) = notes.first() else {
@@ -118,7 +119,7 @@ impl Scorer for Verified {
     fn signature(&self) -> Signature {
         let rules = self.rulebook.iter().flat_map(|it| serde_json::to_vec(it.rules()));
         let signature = Signature::new("verified").text(self.verifier.name()).argument(&self.mode);
-        let signature = rules.fold(signature.hidden(&self.request), Signature::hidden);
+        let signature = rules.fold(signature.in_digest(&self.request), Signature::in_digest);
         with_model(signature, self.verifier.fingerprint())
     }
 
@@ -130,7 +131,7 @@ impl Scorer for Verified {
         let by_rules =
             follows_rules(rulebook.rules(), rulebook.tools()).after(&self.history).score(reply);
         let (this, reply) = (self.clone(), reply.clone());
-        later(async move {
+        score_later(async move {
             this.verifier.load().await?;
             let refused = |why| Error::Setting(format!("the verifier is refused: {why}"));
             this.verifier.authorize(this.mode).map_err(refused)?;

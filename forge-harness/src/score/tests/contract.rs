@@ -25,7 +25,7 @@ fn a_bad_argument_is_an_error_also_when_negated() {
         &contains("a").weight(f64::INFINITY),
         &contains("a").pass_mark(80.0),
         &any_of((contains("a"), contains("a").weight(-1.0))),
-        &all_of(Vec::<Limit>::new()),
+        &all_of(Vec::<builtin::SimpleScorer>::new()),
     ];
     for scorer in scorers {
         for error in [error(scorer), error(not(scorer))] {
@@ -100,10 +100,7 @@ fn a_digest_ignores_spelling() {
     assert_eq!(digest(&json_equals(value)), digest(&json_equals(r#"{ "b":[1], "a":null }"#)));
     assert_eq!(digest(&number("4,200.0")), digest(&number(4200)));
     assert_eq!(digest(&contains_all(r#"["a"]"#)), digest(&contains_all(["a"])));
-    assert_eq!(
-        crate::score::passed("sent").digest,
-        crate::score::failed("sent", Category::Assertion, "no").digest
-    );
+    assert_eq!(passed("sent").digest, failed("sent", Category::Assertion, "no").digest);
 }
 
 /// Snapshots hold digests, so the one here can never change.

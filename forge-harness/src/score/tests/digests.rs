@@ -1,6 +1,6 @@
 use super::*;
 
-/// Snapshots hold these. If this fails, users' checks would look edited.
+/// Snapshots hold these digests. If one changed, users' checks would look edited.
 #[test]
 fn the_digests_of_checks_never_change() {
     let row =

@@ -6,8 +6,9 @@ mod number;
 mod properties;
 mod text;
 
+use forge_harness_agent::Reply;
+
 use super::*;
-use crate::agent::Reply;
 
 fn all(scorer: impl Scorer, reply: &Reply) -> Vec<Result<Check, ScoreError>> {
     let wait = |checking| match checking {
@@ -20,7 +21,7 @@ fn all(scorer: impl Scorer, reply: &Reply) -> Vec<Result<Check, ScoreError>> {
 }
 
 #[track_caller]
-fn only(scorer: impl Scorer, reply: &Reply) -> Result<Check, ScoreError> {
+pub(super) fn only(scorer: impl Scorer, reply: &Reply) -> Result<Check, ScoreError> {
     let [result] = all(scorer, reply).try_into().expect("one check");
     result
 }

@@ -4,10 +4,10 @@ use serde_json::Value;
 use super::*;
 use crate::score::edit_distance::levenshtein;
 
-/// Pieces that mean something to one reader or another.
+/// Fragments that are special to the JSON reader or the number reader.
 const AWKWARD: &str = r#"(<think>|</think>|```|json|frac|[0-9]{1,4}|[-−.,:/eE%$^ \n"\\{}\[\])]|é|u\x{308}|東|a){0,24}"#;
 
-/// What numbers are written with, and next to.
+/// Fragments of numbers, and of the text around them.
 const NUMERIC: &str = r"([0-9]{1,3}|[-−.,，/ '^{}$kMm½²٣万π√]|\\frac\{|\}\{|e| million| and a half|minus |\x{a0}){0,12}";
 
 fn values() -> impl Strategy<Value = Value> {

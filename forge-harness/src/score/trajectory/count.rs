@@ -1,13 +1,15 @@
 //! Scorers of how often tools were called.
 
+use forge_harness_agent::Reply;
+
 use super::{
     ExpectedCall,
-    diff::{self, ExtraCalls, Line},
-    made::Made,
+    actual::ActualCall,
+    diff::{self, DiffLine},
 };
-use crate::{
-    agent::Reply,
-    score::{Category, Score, ScoreError, Scorer, Scoring, Signature},
+use crate::score::{
+    Category, Score, ScoreError, Scorer, Scoring, Signature, json_diff::Extras,
+    simple::SimpleScorer,
 };
 
 /// The agent made this call at least once: a tool's name, or a [`call`](super::call).
@@ -36,16 +38,16 @@ impl Called {
 
     fn count(&self, reply: &Reply) -> Result<Score, ScoreError> {
         let Self { expected, times } = self;
-        expected.usable()?;
+        expected.validate()?;
         let fits = if *times == Some(0) { ExpectedCall::may_fit } else { ExpectedCall::fits };
-        let made = Made::all(reply);
+        let made = ActualCall::all(reply);
         let (found, others): (Vec<_>, _) = made.iter().partition(|made| fits(expected, made));
         let (count, wanted) = (found.len(), times.unwrap_or(1));
         let lines = if count < wanted {
-            let missing = diff::Missing { call: expected, steps: 0..usize::MAX };
-            diff::lines(&[missing], &others, ExtraCalls::Ignored, |_| None)
+            let missing = diff::MissingCall { call: expected, steps: 0..usize::MAX };
+            diff::lines(&[missing], &others, Extras::Ignored, |_| None)
         } else if count > wanted && times.is_some() {
-            found[wanted..].iter().copied().map(Line::unexpected).collect()
+            found[wanted..].iter().copied().map(DiffLine::unexpected).collect()
         } else {
             return Ok(Score::pass(format!("{count} such {}", calls(count))));
         };
@@ -73,25 +75,12 @@ impl Scorer for Called {
 }
 
 /// The agent made at most this many tool calls.
-pub fn max_steps(steps: usize) -> MaxSteps {
-    MaxSteps(steps)
-}
-
-/// The scorer of [`max_steps`].
-#[derive(Clone, Copy, Debug)]
-#[must_use = "a scorer does nothing until it is given to `t.check`"]
-pub struct MaxSteps(usize);
-
-impl Scorer for MaxSteps {
-    fn signature(&self) -> Signature {
-        Signature::new("max_steps").argument(&self.0)
-    }
-
-    fn score(&self, reply: &Reply) -> Scoring {
+pub fn max_steps(limit: usize) -> SimpleScorer {
+    SimpleScorer::new(Signature::new("max_steps").argument(&limit), move |reply| {
         let steps = reply.transcript.tool_calls().count();
-        let score = Score::new(steps <= self.0, format!("{steps} {}", calls(steps)));
-        score.diagnosed(Category::TooManySteps).into()
-    }
+        let score = Score::new(steps <= limit, format!("{steps} {}", calls(steps)));
+        score.diagnosed(Category::TooManySteps)
+    })
 }
 
 fn calls(count: usize) -> &'static str {

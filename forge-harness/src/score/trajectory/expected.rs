@@ -3,6 +3,7 @@ use std::{fmt, sync::Arc};
 use forge_harness_core::{
     Arguments, Digest, ToolCall,
     json::{self, Verbatim},
+    json_tree::JsonTree,
 };
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -11,11 +12,11 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::{made::Made, pattern::Pattern};
+use super::{actual::ActualCall, pattern::ArgumentPattern};
 use crate::score::{
     ScoreError, Signature,
-    json_tree::{Tree, json_text},
-    signature::clipped,
+    excerpt::clipped,
+    json_diff::{json_text, parse_expected},
 };
 
 /// A call of this tool, with any arguments until [`with`](ExpectedCall::with) says which.
@@ -31,15 +32,15 @@ pub fn call(tool: impl Into<String>) -> ExpectedCall {
 #[must_use]
 pub struct ExpectedCall {
     pub(super) name: String,
-    arguments: Result<Option<Arc<Expected>>, ScoreError>,
+    arguments: Result<Option<Arc<ExpectedArguments>>, ScoreError>,
     digest: Digest,
 }
 
 #[derive(Debug)]
-struct Expected {
-    /// The one spelling of the pattern.
+struct ExpectedArguments {
+    /// The canonical JSON of the pattern, which the digest covers.
     json: String,
-    pattern: Pattern,
+    pattern: ArgumentPattern,
 }
 
 impl ExpectedCall {
@@ -56,18 +57,18 @@ impl ExpectedCall {
         self.expecting(&arguments, including)
     }
 
-    fn expecting(self, arguments: &impl Serialize, wrap: fn(Tree) -> Tree) -> Self {
+    fn expecting(self, arguments: &impl Serialize, wrap: fn(JsonTree) -> JsonTree) -> Self {
         let bad =
             |why| ScoreError::bad_argument(format!("the arguments of `{}`: {why}", self.name));
         let expected = || {
             if !matches!(self.arguments, Ok(None)) {
                 return Err(bad("they are given twice"));
             }
-            let tree = wrap(Tree::parse(&json_text(arguments)?)?);
+            let tree = wrap(parse_expected(&json_text(arguments)?)?);
             let json = tree.to_string();
-            match Pattern::new(tree).map_err(bad)? {
+            match ArgumentPattern::new(tree).map_err(bad)? {
                 pattern if pattern.takes_objects() => {
-                    Ok(Some(Arc::new(Expected { json, pattern })))
+                    Ok(Some(Arc::new(ExpectedArguments { json, pattern })))
                 }
                 _ => Err(bad("they are not an object")),
             }
@@ -77,9 +78,15 @@ impl ExpectedCall {
         call
     }
 
-    /// Expects arguments that were `written` so. Snapshots hold the digest of their `value`, which
-    /// may have rounded an integer; the digest of the row covers every digit.
-    fn expecting_exactly(self, value: &Value, written: &str, wrap: fn(Tree) -> Tree) -> Self {
+    /// Expects the arguments as they were `written`, with every digit. The digest still comes from
+    /// `value`, which may have rounded an integer, because snapshots hold that one. The digest of
+    /// the row covers the exact digits.
+    fn expecting_exactly(
+        self,
+        value: &Value,
+        written: &str,
+        wrap: fn(JsonTree) -> JsonTree,
+    ) -> Self {
         let rounded = self.clone().expecting(value, wrap);
         match json::long_integers(written).next() {
             Some(_) => Self { digest: rounded.digest, ..self.expecting(&written, wrap) },
@@ -87,31 +94,31 @@ impl ExpectedCall {
         }
     }
 
-    pub(super) fn usable(&self) -> Result<(), ScoreError> {
+    pub(super) fn validate(&self) -> Result<(), ScoreError> {
         if self.name.trim().is_empty() {
             return Err(ScoreError::bad_argument("an expected call needs a tool's name"));
         }
         self.arguments.as_ref().map(drop).map_err(Clone::clone)
     }
 
-    fn expected(&self) -> Option<&Expected> {
+    fn expected(&self) -> Option<&ExpectedArguments> {
         self.arguments.as_ref().ok()?.as_deref()
     }
 
-    /// Whether this is the call. One with malformed arguments is not.
-    pub(super) fn fits(&self, made: &Made<'_>) -> bool {
+    /// Whether `made` is this call. A call with malformed arguments never is.
+    pub(super) fn fits(&self, made: &ActualCall<'_>) -> bool {
         self.name == made.call.name
             && !made.is_malformed()
             && self.expected().is_none_or(|it| it.pattern.fits(made.arguments()))
     }
 
-    /// Whether this may be the call: with malformed arguments, there is no telling that it is not.
-    pub(super) fn may_fit(&self, made: &Made<'_>) -> bool {
+    /// Whether `made` could be this call. One with malformed arguments can't be ruled out.
+    pub(super) fn may_fit(&self, made: &ActualCall<'_>) -> bool {
         self.fits(made) || (made.is_malformed() && self.name == made.call.name)
     }
 
     /// How the arguments of a call of the same tool differ, by JSON path.
-    pub(super) fn differences(&self, made: &Made<'_>) -> Vec<String> {
+    pub(super) fn differences(&self, made: &ActualCall<'_>) -> Vec<String> {
         if made.is_malformed() {
             return vec!["the arguments are not a JSON object".into()];
         }
@@ -127,12 +134,12 @@ impl ExpectedCall {
     }
 
     pub(super) fn sign(&self, signature: Signature) -> Signature {
-        signature.shown(&self.to_string()).hidden(self.digest().to_string())
+        signature.in_label(&self.to_string()).in_digest(self.digest().to_string())
     }
 }
 
-fn including(fields: Tree) -> Tree {
-    Tree::Object([("$including".into(), fields)].into())
+fn including(fields: JsonTree) -> JsonTree {
+    JsonTree::Object([("$including".into(), fields)].into())
 }
 
 impl fmt::Display for ExpectedCall {
@@ -160,7 +167,7 @@ impl From<&Self> for ExpectedCall {
     }
 }
 
-/// Expects again a call that was once made, as in a recorded conversation.
+/// Expects a call that was made before, as in a recorded conversation.
 impl From<&ToolCall> for ExpectedCall {
     fn from(made: &ToolCall) -> Self {
         match &made.arguments {
@@ -172,10 +179,10 @@ impl From<&ToolCall> for ExpectedCall {
     }
 }
 
-/// A misspelt `arguments` would accept any, so unknown keys are refused.
+/// A call as a row writes it. Unknown keys are refused, or a misspelt `arguments` would match any.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct CallObject {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     arguments: Option<Verbatim>,
@@ -185,16 +192,16 @@ struct Written {
 
 impl Serialize for ExpectedCall {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.usable().map_err(ser::Error::custom)?;
+        self.validate().map_err(ser::Error::custom)?;
         let arguments = self.expected().map(|expected| Verbatim(expected.json.clone()));
-        Written { name: self.name.clone(), arguments, including: None }.serialize(serializer)
+        CallObject { name: self.name.clone(), arguments, including: None }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for ExpectedCall {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let call = deserializer.deserialize_any(NameOrObject)?;
-        call.usable().map(|()| call).map_err(de::Error::custom)
+        call.validate().map(|()| call).map_err(de::Error::custom)
     }
 }
 
@@ -216,7 +223,7 @@ impl<'de> Visitor<'de> for NameOrObject {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ExpectedCall, A::Error> {
-        let written = Written::deserialize(MapAccessDeserializer::new(map))?;
+        let written = CallObject::deserialize(MapAccessDeserializer::new(map))?;
         let value = |text: &str| json::from_str::<Value>(text).map_err(de::Error::custom);
         let mut call = call(written.name);
         if let Some(Verbatim(arguments)) = written.arguments {

@@ -1,7 +1,8 @@
-//! Pairs expected calls with made ones. Each function gives, for each expected call, its made one.
+//! Pairs expected calls with the calls that were made.
 
 use std::collections::VecDeque;
 
+/// For each expected call, the index of the call that it is paired with.
 pub(super) type Pairs = Vec<Option<usize>>;
 
 /// As many pairs as there can be, in any order: a maximum bipartite matching.
@@ -13,15 +14,15 @@ pub(super) fn unordered(
     let mut pairs = vec![None; expected];
     let mut owners: Vec<Option<usize>> = vec![None; made];
     let mut free: VecDeque<_> = (0..made).collect();
-    // Most calls take the first free one that fits, which for calls in order is the very first.
+    // First, greedily: each call takes the first free step that fits.
     for (call, pair) in pairs.iter_mut().enumerate() {
         let at = free.iter().position(|&step| fits(call, step));
         if let Some(step) = at.and_then(|at| free.remove(at)) {
             (*pair, owners[step]) = (Some(step), Some(call));
         }
     }
-    // The rest look for a chain of calls that can each move over. Steps from which one search found
-    // no way on stay marked until the pairs change.
+    // Then search an augmenting path for each unpaired call. The steps that a failed search reached
+    // stay marked until the pairs change, since they lead to no free step.
     let mut reached_from: Vec<Option<usize>> = vec![None; made];
     let mut free = free.len();
     for start in 0..expected {
@@ -60,7 +61,7 @@ pub(super) fn ordered(expected: usize, made: usize, fits: impl Fn(usize, usize) 
     if earliest.iter().flatten().count() == expected.min(made) {
         return earliest;
     }
-    // A pair at either end is always part of some best answer, so only the middle needs a table.
+    // Some best answer keeps any matching prefix and suffix, so only the middle needs a table.
     let head = (0..expected.min(made)).take_while(|&at| fits(at, at)).count();
     let tail = (1..=expected.min(made) - head).take_while(|n| fits(expected - n, made - n)).count();
     let (rows, columns) = (expected - head - tail, made - head - tail);

@@ -1,25 +1,25 @@
 //! The call rules as a scorer.
 
-use forge_harness_core::Message;
-
-use super::diff::{self, Line};
-use crate::{
-    agent::{
-        Reply,
-        rules::{Objection, Rule, Rulebook, Rules, RulesError, ToolDefinition},
-    },
-    score::{Category, Score, ScoreError, Scorer, Scoring, Signature},
+use forge_harness_agent::{
+    __private::Rulebook,
+    Reply,
+    rules::{Rule, Rules, RulesError, ToolDefinition},
 };
+use forge_harness_core::{Message, review::Objection};
 
-/// Every call that the agent made, and its answer, keep to the rules. What a guard withheld was
-/// not made.
+use super::diff::{self, DiffLine};
+use crate::score::{Category, Score, ScoreError, Scorer, Scoring, Signature};
+
+/// Every call that the agent made, and its answer, keep to the rules. A call that a guard withheld
+/// does not count as made.
 pub fn follows_rules(
     rules: &Rules,
     tools: impl IntoIterator<Item = impl Into<ToolDefinition>>,
 ) -> FollowsRules<'static> {
-    let signature = Signature::new("follows_rules");
-    let rulebook = rules.clone().for_tools(tools);
-    let signature = rulebook.iter().fold(signature, sign);
+    let rulebook = Rulebook::new(rules.clone(), tools);
+    // The digest leaves out the tools: they belong to the agent, so a change to them is under test.
+    let rules = rulebook.iter().map(|it| serde_json::to_vec(it.rules()).unwrap_or_default());
+    let signature = rules.fold(Signature::new("follows_rules"), Signature::in_digest);
     FollowsRules { rulebook, signature, history: &[] }
 }
 
@@ -39,11 +39,6 @@ impl FollowsRules<'_> {
     }
 }
 
-/// The tools are left out: they belong to the agent, and a change to them is what is under test.
-fn sign(signature: Signature, rulebook: &Rulebook) -> Signature {
-    signature.hidden(serde_json::to_vec(rulebook.rules()).unwrap_or_default())
-}
-
 impl Scorer for FollowsRules<'_> {
     fn signature(&self) -> Signature {
         self.signature.clone()
@@ -59,17 +54,15 @@ impl Scorer for FollowsRules<'_> {
         if objections.is_empty() {
             return Score::pass("no objection").into();
         }
-        let first_steps = messages.iter().scan(0, |steps, message| {
-            let made = if let Message::Assistant { tool_calls, .. } = message {
-                tool_calls.len()
-            } else {
-                0
+        let mut first_steps = vec![0];
+        for (at, message) in messages.iter().enumerate() {
+            let calls = match message {
+                Message::Assistant { tool_calls, .. } => tool_calls.len(),
+                _ => 0,
             };
-            *steps += made;
-            Some(*steps - made)
-        });
-        let first_steps: Vec<_> = first_steps.collect();
-        let line = |(message, objection): (usize, Objection)| Line {
+            first_steps.push(first_steps[at] + calls);
+        }
+        let line = |(message, objection): (usize, Objection)| DiffLine {
             step: objection.call.map(|call| first_steps[message] + call),
             category: match objection.rule {
                 Rule::MalformedCall | Rule::UnknownTool | Rule::InvalidArguments => {

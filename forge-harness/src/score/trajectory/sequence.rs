@@ -2,82 +2,84 @@
 
 use std::collections::HashMap;
 
+use forge_harness_agent::Reply;
 use forge_harness_core::{Arguments, Digest, ToolCall};
 
 use super::{
     ExpectedCall,
-    diff::{self, ExtraCalls, Line, Missing},
-    made::Made,
+    actual::ActualCall,
+    diff::{self, DiffLine, MissingCall},
     matching,
 };
-use crate::{
-    agent::Reply,
-    score::{Score, ScoreError, Scorer, Scoring, Signature, signature::clipped},
+use crate::score::{
+    Score, ScoreError, Scorer, Scoring, Signature, excerpt::clipped, json_diff::Extras,
 };
 
 /// The agent made these calls, in this order, and no others.
-pub fn calls_exactly(expected: impl IntoIterator<Item = impl Into<ExpectedCall>>) -> Calls {
+pub fn calls_exactly(expected: impl IntoIterator<Item = impl Into<ExpectedCall>>) -> CallSequence {
     let expected = expected.into_iter().map(Into::into).collect();
-    Calls { name: "calls_exactly", expected, order: Order::Kept, extra: ExtraCalls::Wrong }
+    CallSequence { name: "calls_exactly", expected, order: CallOrder::Kept, extra: Extras::Wrong }
 }
 
 /// The agent made these calls in this order, with any others before, between and after them.
-pub fn calls_in_order(expected: impl IntoIterator<Item = impl Into<ExpectedCall>>) -> Calls {
-    Calls { name: "calls_in_order", ..calls_exactly(expected).allow_others() }
+pub fn calls_in_order(expected: impl IntoIterator<Item = impl Into<ExpectedCall>>) -> CallSequence {
+    CallSequence { name: "calls_in_order", ..calls_exactly(expected).allow_others() }
 }
 
 /// The agent made these calls, each as often as it is listed, and no others.
-pub fn calls_in_any_order(expected: impl IntoIterator<Item = impl Into<ExpectedCall>>) -> Calls {
-    Calls { name: "calls_in_any_order", order: Order::Any, ..calls_exactly(expected) }
+pub fn calls_in_any_order(
+    expected: impl IntoIterator<Item = impl Into<ExpectedCall>>,
+) -> CallSequence {
+    CallSequence { name: "calls_in_any_order", order: CallOrder::Any, ..calls_exactly(expected) }
 }
 
 /// The agent called no tool.
-pub fn no_calls() -> Calls {
-    Calls { name: "no_calls", ..calls_exactly([""; 0]) }
+pub fn no_calls() -> CallSequence {
+    CallSequence { name: "no_calls", ..calls_exactly([""; 0]) }
 }
 
 /// The scorer of [`calls_exactly`], [`calls_in_order`], [`calls_in_any_order`] and [`no_calls`].
 ///
-/// It passes only in full. Its score is the calls that matched, out of those expected, or out of
-/// those made if they are more and others are not allowed.
+/// It passes only if everything matches. Its score is the number of matched calls, divided by the
+/// number expected or, if that is more and other calls are not allowed, by the number made.
 #[derive(Clone, Debug)]
 #[must_use = "a scorer does nothing until it is given to `t.check`"]
-pub struct Calls {
+pub struct CallSequence {
     name: &'static str,
     expected: Vec<ExpectedCall>,
-    order: Order,
-    extra: ExtraCalls,
+    order: CallOrder,
+    extra: Extras,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Order {
+enum CallOrder {
     Kept,
     Any,
 }
 
-impl Calls {
+impl CallSequence {
     /// Ignores calls beyond the expected ones.
     pub fn allow_others(self) -> Self {
-        Self { extra: ExtraCalls::Ignored, ..self }
+        Self { extra: Extras::Ignored, ..self }
     }
 
     fn compare(&self, reply: &Reply) -> Result<Score, ScoreError> {
         let Self { expected, extra, .. } = self;
-        expected.iter().try_for_each(ExpectedCall::usable)?;
-        let made = Made::all(reply);
+        expected.iter().try_for_each(ExpectedCall::validate)?;
+        let made = ActualCall::all(reply);
         let out_of = match extra {
-            ExtraCalls::Wrong => expected.len().max(made.len()),
-            ExtraCalls::Ignored if !expected.is_empty() => expected.len(),
-            ExtraCalls::Ignored => {
+            Extras::Wrong => expected.len().max(made.len()),
+            Extras::Ignored if !expected.is_empty() => expected.len(),
+            Extras::Ignored => {
                 let why = "with no expected call and others allowed, every reply would pass";
                 return Err(ScoreError::bad_argument(why));
             }
         };
         let fits = |call: usize, step: usize| expected[call].fits(&made[step]);
         let pairs = match self.order {
-            Order::Kept => matching::ordered(expected.len(), made.len(), fits),
-            Order::Any => {
-                let steps = twins_first(expected, &made);
+            CallOrder::Kept => matching::ordered(expected.len(), made.len(), fits),
+            CallOrder::Any => {
+                let steps = identical_first(expected, &made);
                 let fits = |call, at: usize| fits(call, steps[at]);
                 let pairs = matching::unordered(expected.len(), made.len(), fits);
                 pairs.into_iter().map(|at| Some(steps[at?])).collect()
@@ -91,19 +93,19 @@ impl Calls {
         Ok(Score { value: matched as f64 / out_of as f64, ..failure })
     }
 
-    fn explain(&self, pairs: &[Option<usize>], made: &[Made<'_>]) -> Vec<Line> {
+    fn explain(&self, pairs: &[Option<usize>], made: &[ActualCall<'_>]) -> Vec<DiffLine> {
         let mut spare: Vec<_> = made.iter().map(Some).collect();
         pairs.iter().flatten().for_each(|&step| spare[step] = None);
         let spare: Vec<_> = spare.into_iter().flatten().collect();
-        // In a kept order, a call belongs between the matched calls on either side of it.
-        let in_order = if self.order == Order::Kept { pairs } else { &[] };
+        // Where order counts, a missing call belongs between its matched neighbours.
+        let in_order = if self.order == CallOrder::Kept { pairs } else { &[] };
         let matched: Vec<_> =
             (0..).zip(in_order).filter_map(|(call, it)| Some((call, (*it)?))).collect();
         let missing = (0..pairs.len()).filter(|&call| pairs[call].is_none()).map(|call| {
             let (earlier, later) = matched.split_at(matched.partition_point(|it| it.0 < call));
             let steps = earlier.last().map_or(0, |it| it.1 + 1)
                 ..later.first().map_or(made.len(), |it| it.1);
-            Missing { call: &self.expected[call], steps }
+            MissingCall { call: &self.expected[call], steps }
         });
         let due = |step| {
             let (call, _) = matched.get(matched.partition_point(|it| it.1 < step))?;
@@ -113,9 +115,9 @@ impl Calls {
     }
 }
 
-/// All steps, with those that are spelt just like an expected call first and in its order. Matching
-/// finds as many pairs in any order, but in this one it need not search for them.
-fn twins_first(expected: &[ExpectedCall], made: &[Made<'_>]) -> Vec<usize> {
+/// The steps, reordered so that those identical to an expected call come first and in its order.
+/// This only speeds up matching, which then finds most pairs without a search.
+fn identical_first(expected: &[ExpectedCall], made: &[ActualCall<'_>]) -> Vec<usize> {
     let mut places: HashMap<Digest, Vec<usize>> = HashMap::new();
     for (place, call) in expected.iter().enumerate().rev() {
         places.entry(call.digest()).or_default().push(place);
@@ -130,18 +132,15 @@ fn twins_first(expected: &[ExpectedCall], made: &[Made<'_>]) -> Vec<usize> {
     steps
 }
 
-impl Scorer for Calls {
+impl Scorer for CallSequence {
     fn signature(&self) -> Signature {
         let names: Vec<_> = self.expected.iter().map(|call| call.name.as_str()).collect();
         let digest =
             self.expected.iter().map(ExpectedCall::digest).fold(Digest::default(), Digest::join);
         Signature::new(self.name)
-            .shown(&clipped(&names.join(", ")).escape_debug().to_string())
-            .hidden(digest.to_string())
-            .flag(
-                "allow_others",
-                self.extra == ExtraCalls::Ignored && self.name != "calls_in_order",
-            )
+            .in_label(&clipped(&names.join(", ")).escape_debug().to_string())
+            .in_digest(digest.to_string())
+            .flag("allow_others", self.extra == Extras::Ignored && self.name != "calls_in_order")
     }
 
     fn score(&self, reply: &Reply) -> Scoring {

@@ -1,14 +1,12 @@
-use forge_harness_core::{Arguments, Message, ToolCall};
+use forge_harness_agent::{
+    Reply,
+    rules::{Rules, ToolDefinition},
+};
+use forge_harness_core::{Message, ToolCall};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{
-    agent::{
-        Reply,
-        rules::{Rules, ToolDefinition},
-    },
-    score::{Category, Check, ScoreError, ScoreErrorKind, Scorer, checks},
-};
+use crate::score::{Category, Check, ScoreErrorKind, Scorer, tests::only};
 
 fn made(calls: &[(&str, Value)]) -> Reply {
     let add =
@@ -20,12 +18,16 @@ fn named(names: &str) -> Reply {
     made(&names.split_whitespace().map(|name| (name, json!({}))).collect::<Vec<_>>())
 }
 
-fn result(scorer: impl Scorer, reply: &Reply) -> Result<Check, ScoreError> {
-    checks(scorer, reply).remove(0).ready().unwrap()
+/// A reply with one call, whose arguments the model wrote as this text.
+fn written(name: &str, arguments: &str) -> Reply {
+    let (mut reply, tool_calls) = (Reply::new(""), vec![ToolCall::new("1", name, arguments)]);
+    let message = Message::Assistant { text: "".into(), tool_calls, reasoning: None };
+    reply.transcript.messages.push(message);
+    reply
 }
 
 fn check(scorer: impl Scorer, reply: &Reply) -> Check {
-    result(scorer, reply).unwrap()
+    only(scorer, reply).unwrap()
 }
 
 fn failure(scorer: impl Scorer, reply: &Reply) -> (Category, String) {
@@ -121,22 +123,14 @@ fn a_failure_is_a_diff_by_step_and_path() {
 
 #[test]
 fn a_malformed_call_never_passes_a_check() {
-    let mut reply = Reply::new("");
-    let arguments = Arguments::Malformed("{\"id\":".into());
-    let tool_calls =
-        vec![ToolCall { id: "1".into(), name: "wipe".into(), arguments, exact_arguments: None }];
-    reply.transcript.messages.push(Message::Assistant {
-        text: "".into(),
-        tool_calls,
-        reasoning: None,
-    });
+    let reply = written("wipe", "{\"id\":");
     assert_eq!(failure(called("wipe"), &reply).0, Category::WrongArguments);
     assert!(!check(never_called(call("wipe").with(json!({"id": 1}))), &reply).passed);
 }
 
 #[test]
 fn an_expectation_that_checks_nothing_or_makes_no_sense_is_an_error() {
-    let broken = |scorer: &dyn Scorer| result(scorer, &named("f")).unwrap_err().kind();
+    let broken = |scorer: &dyn Scorer| only(scorer, &named("f")).unwrap_err().kind();
     assert_eq!(broken(&calls_in_order([""; 0])), ScoreErrorKind::BadArgument);
     assert_eq!(broken(&never_called("")), ScoreErrorKind::BadArgument);
     for with in [json!([1]), json!({"x": one_of([0; 0])}), json!({"$any": true, "x": 1})] {
@@ -163,7 +157,7 @@ fn the_rules_score_a_reply_by_step() {
     let starts: Vec<_> = why.lines().map(|line| line.split(':').next().unwrap()).collect();
     assert_eq!(starts, ["step 1", "step 2", "answer"]);
     assert!(check(scorer.after(&named("find").transcript.messages), &named("refund")).passed);
-    assert!(result(follows_rules(&rules, &tools[1..]), &named("")).is_err());
+    assert!(only(follows_rules(&rules, &tools[1..]), &named("")).is_err());
 }
 
 #[test]
@@ -199,14 +193,8 @@ fn a_wrong_step_is_told_what_was_expected_there() {
 #[test]
 fn integers_in_arguments_are_exact_at_any_size() {
     let activated = |iccid: &str| {
-        let tool_calls = vec![ToolCall::new("1", "activate", &format!(r#"{{"iccid": {iccid}}}"#))];
-        let mut reply = Reply::new("");
-        reply.transcript.messages.push(Message::Assistant {
-            text: "".into(),
-            tool_calls,
-            reasoning: None,
-        });
-        // As a journal keeps it.
+        let mut reply = written("activate", &format!(r#"{{"iccid": {iccid}}}"#));
+        // The digits must also survive being stored in a journal.
         let stored = serde_json::to_string(&reply.transcript).unwrap();
         reply.transcript = serde_json::from_str(&stored).unwrap();
         reply

@@ -1,12 +1,10 @@
 mod prompts;
 mod verdicts;
 
-use crate::{
-    agent::{
-        Reply,
-        mock::{Answer, Mock},
-    },
-    score::{Check, Judge, ScoreError, Scorer, checks},
+use crate::score::{Check, Judge, ScoreError, Scorer, checks};
+use forge_harness_agent::{
+    Reply,
+    mock::{Answer, Mock},
 };
 
 const PASS: &str = r#"{"reason": "It does.", "pass": true}"#;

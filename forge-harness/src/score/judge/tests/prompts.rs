@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use forge_harness_agent::Model;
 use forge_harness_core::Message;
 use serde_json::json;
 
 use super::*;
-use crate::{agent::Model, score::ScoreErrorKind};
+use crate::score::ScoreErrorKind;
 
 #[tokio::test]
 async fn each_judge_sees_the_question_and_what_its_criterion_needs() {

@@ -1,15 +1,16 @@
-//! What is made of a judge's reply.
+//! How a judge's reply becomes a score.
 
+use forge_harness_agent::{
+    __private::{CacheMode, CallPurpose, CallSettings, RunContext},
+    calls::Scope,
+};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{
-    agent::calls::{CacheMode, Purpose, Run, Scope, Settings},
-    score::{
-        Category, ScoreErrorKind,
-        judge::{Closing, Scale},
-        not,
-    },
+use crate::score::{
+    Category, ScoreErrorKind,
+    judge::{FinalAnswer, VerdictScale},
+    not,
 };
 
 async fn passed(judge_says: &str, graded: &str) -> Result<bool, String> {
@@ -20,9 +21,9 @@ async fn passed(judge_says: &str, graded: &str) -> Result<bool, String> {
 
 /// A trial of a new run, with a cache in that folder.
 fn trial(cache: &tempfile::TempDir, mode: CacheMode) -> Scope {
-    let mut settings = Settings::default();
+    let mut settings = CallSettings::default();
     (settings.cache.dir, settings.cache.mode) = (cache.path().into(), mode);
-    Scope::new(&Run::new(settings), 0, Purpose::Judge)
+    Scope::new(&RunContext::new(settings), 0, CallPurpose::Judge)
 }
 
 #[tokio::test]
@@ -167,7 +168,7 @@ proptest! {
     ) {
         let graded = pieces.concat();
         let quoted = format!("It says: {graded}");
-        let read = Closing::of(&quoted, &graded).and_then(|it| Scale::PassOrFail.read(it));
+        let read = FinalAnswer::of(&quoted, &graded).and_then(|it| VerdictScale::PassOrFail.read(it));
         prop_assert!(read.is_err(), "{read:?}");
     }
 }

@@ -1,25 +1,23 @@
-//! Asks a model for a structured answer about a dossier, and again if the answer can't be used.
+//! Asks a model for a JSON answer, and asks again if that answer can't be used.
 
+use forge_harness_agent::{Completion, Error, Model, Prompt, ProviderError, ProviderErrorKind};
 use forge_harness_core::{Digest, Message, redact};
 use serde_json::{Map, Value, json};
 
-use super::{Closing, Dossier, closing::visible, dossier::HOW_TO_READ};
-use crate::{
-    agent::{Completion, Error, Model, Prompt, ProviderError, ProviderErrorKind},
-    score::{ScoreError, ScoreErrorKind, signature::quoted},
-};
+use super::{FinalAnswer, JudgeInput, final_answer::visible, input::HOW_TO_READ};
+use crate::score::{ScoreError, ScoreErrorKind, excerpt::quoted};
 
 const ATTEMPTS: usize = 3;
 
 /// What a model is told to do, and the fields of the JSON object that it is to answer with.
 #[derive(Clone, Debug)]
-pub struct Form {
+pub struct JudgePrompt {
     system: String,
     schema: Value,
 }
 
-impl Form {
-    /// A field is its name, its schema and its meaning. The model writes them in this order.
+impl JudgePrompt {
+    /// Each field is a name, a schema and a description. The model writes the fields in this order.
     pub fn new(instructions: &str, fields: &[(&str, Value, &str)]) -> Self {
         // Not every server shows the model the schema, or enforces it.
         let mut system = format!(
@@ -41,32 +39,43 @@ impl Form {
         Self { system, schema }
     }
 
-    /// Covers the whole prompt but the dossier.
+    /// Covers everything that is sent except the input.
     pub fn digest(&self) -> Digest {
         Digest::of(&self.system)
     }
 
-    /// `read` gives the answer, or says what is wrong with it.
+    /// Asks `model` about `input`. `read` parses the answer, or says what is wrong with it, which
+    /// the model is told before its next attempt.
+    pub async fn ask<T>(
+        &self,
+        model: &Model,
+        input: &JudgeInput,
+        read: impl Fn(FinalAnswer<'_>) -> Result<T, String>,
+    ) -> Result<T, ScoreError> {
+        let mut replies = Vec::new();
+        let answer = self.attempts(model, &input.to_string(), read, &mut replies).await;
+        // Keep failed exchanges out of the cache. Bad replies that led to a good one stay, so that
+        // a replay finds every step.
+        if answer.is_err() {
+            replies.iter().for_each(Completion::discard);
+        }
+        answer
+    }
+
     pub async fn fill<T>(
         &self,
         model: &Model,
-        dossier: &Dossier,
-        read: impl Fn(Closing<'_>) -> Result<T, String>,
+        input: &JudgeInput,
+        read: impl Fn(FinalAnswer<'_>) -> Result<T, String>,
     ) -> Result<T, ScoreError> {
-        let mut replies = Vec::new();
-        let filled = self.attempts(model, &dossier.to_string(), read, &mut replies).await;
-        // Unusable replies that led to a usable one stay cached, so that a replay takes the same way.
-        if filled.is_err() {
-            replies.iter().for_each(Completion::discard);
-        }
-        filled
+        self.ask(model, input, read).await
     }
 
     async fn attempts<T>(
         &self,
         model: &Model,
         material: &str,
-        read: impl Fn(Closing<'_>) -> Result<T, String>,
+        read: impl Fn(FinalAnswer<'_>) -> Result<T, String>,
         replies: &mut Vec<Completion>,
     ) -> Result<T, ScoreError> {
         let system = Message::System { text: self.system.clone() };
@@ -82,7 +91,7 @@ impl Form {
                 Err(error) => return Err(no_reply(error)),
             };
             let text = visible(&redact(reply.whole_text().map_err(no_reply)?));
-            let why = match Closing::of(&text, material).and_then(&read) {
+            let why = match FinalAnswer::of(&text, material).and_then(&read) {
                 Ok(answer) => return Ok(answer),
                 Err(why) => why,
             };
@@ -111,8 +120,8 @@ fn no_reply(error: Error) -> ScoreError {
     }
 }
 
-/// Covers what decides how a model answers. Its address and key differ between machines.
-pub fn digest_of(model: &Model) -> Digest {
+/// Covers the model's name and parameters, but not its address or key, which vary by machine.
+pub fn model_digest(model: &Model) -> Digest {
     let mut parameters = Value::Object(model.parameters().clone());
     parameters.sort_all_objects();
     Digest::of(model.name()).and(parameters.to_string())

@@ -1,16 +1,14 @@
-//! Finds what a model concluded, and tells it from what the model only quoted.
+//! Finds a model's final answer, and refuses one that it only quoted from the graded text.
 //!
 //! A server that enforces the schema gives bare JSON. Any other may put prose first, in which the
 //! graded text can be quoted, so only the end of the reply counts.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::sync::LazyLock;
 
-use forge_harness_core::json;
+use forge_harness_core::{json, json_tree, number::Decimal};
 use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-
-use crate::score::decimal::Decimal;
 
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)\bverdict[*_]*\s*:[\s*_"']*([a-z]+)[*_"']*\s*(?:[.,;!]|$)"#)
@@ -22,17 +20,17 @@ static ESCAPE: LazyLock<Regex> =
 
 /// How a model's reply ends.
 #[derive(Clone, Copy, Debug)]
-pub enum Closing<'a> {
+pub enum FinalAnswer<'a> {
     /// With this JSON.
     Json(&'a str),
     /// With a line such as `Verdict: yes`.
     Word { word: &'a str, reply: &'a str },
 }
 
-impl<'a> Closing<'a> {
-    /// The error says what is wrong, to the model and to the user.
+impl<'a> FinalAnswer<'a> {
+    /// The final answer of a reply about `material`. Both the model and the user see the error.
     pub(super) fn of(reply: &'a str, material: &str) -> Result<Self, String> {
-        let (closing, source) = match final_json(reply) {
+        let (answer, source) = match final_json(reply) {
             Some(json) => (Self::Json(json), json),
             None => final_word(reply)?,
         };
@@ -41,7 +39,7 @@ impl<'a> Closing<'a> {
         if is_quoted(source) || fields(source).is_some_and(|it| it.iter().all(|it| is_quoted(it))) {
             return Err("its conclusion is a quotation from the material".into());
         }
-        Ok(closing)
+        Ok(answer)
     }
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T, String> {
@@ -67,20 +65,20 @@ fn final_json(reply: &str) -> Option<&str> {
     }
 }
 
-fn final_word(reply: &str) -> Result<(Closing<'_>, &str), String> {
+fn final_word(reply: &str) -> Result<(FinalAnswer<'_>, &str), String> {
     let last_line = reply.trim_end().lines().next_back().unwrap_or_default();
     let mut found = VERDICT.captures_iter(last_line).map(|captures| captures.extract());
     let (source, [word]) = found.next().filter(|_| !last_line.contains('{')).ok_or(NO_JSON)?;
     if found.any(|(_, [other])| !other.eq_ignore_ascii_case(word)) {
         return Err("it gives two verdicts".into());
     }
-    Ok((Closing::Word { word, reply }, source))
+    Ok((FinalAnswer::Word { word, reply }, source))
 }
 
-/// Each key with its value. A quotation may put them in another order, or leave some out.
+/// Each key with its value, to be looked for one by one: a quotation may reorder or omit fields.
 fn fields(object: &str) -> Option<Vec<String>> {
     let object = json::mended(object);
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&object).ok()?;
+    let fields = json_tree::fields(&object).ok()?;
     let field = |(key, value): (String, &RawValue)| match Decimal::parse(value.get()) {
         Some(number) => format!("{key} {number}"),
         None => format!("{key} {value}"),
@@ -88,7 +86,8 @@ fn fields(object: &str) -> Option<Vec<String>> {
     Some(fields.into_iter().map(field).collect())
 }
 
-/// What is left of a text when a quotation changes its spacing, punctuation, case or escapes.
+/// The lowercase letters and digits of a text, which survive a quotation that changes spacing,
+/// punctuation, case or escapes.
 fn letters(text: &str) -> String {
     let unescaped = ESCAPE.replace_all(text, |escape: &Captures<'_>| {
         let code = escape.get(1).and_then(|hex| u32::from_str_radix(hex.as_str(), 16).ok());
@@ -97,7 +96,7 @@ fn letters(text: &str) -> String {
     unescaped.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// Drops the characters that take no room, which would hide a word.
+/// Drops zero-width characters, which could hide a word from the patterns here.
 pub(super) fn visible(text: &str) -> String {
     text.replace(['\u{200b}', '\u{200c}', '\u{200d}', '\u{2060}', '\u{feff}'], "")
 }
