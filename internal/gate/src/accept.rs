@@ -1,11 +1,11 @@
-//! Deliberate trade-offs.
+//! `[[accept]]` entries, by which a user allows a regression on purpose.
 
 use std::fmt::{self, Write as _};
 
 use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::{Against, Baselines, PolicyError, policy::require_score};
+use crate::{Against, Baselines};
 
 /// An `[[accept]]` entry of `forge.toml`. It displays as that TOML.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct Accept {
     /// The snapshot that it holds against.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Digest>,
-    /// Why it is worth it.
+    /// Why the regression is worth it.
     pub reason: String,
 }
 
@@ -46,13 +46,13 @@ pub enum AcceptStatus {
     Used,
     /// It holds, but covered nothing: there was no drop, or a larger one.
     Unused,
-    /// Its baseline has moved on, so it can be deleted.
+    /// Its baseline has changed, so it can be deleted.
     Lapsed,
 }
 
 impl Accept {
-    /// An entry for the baselines of this run.
-    pub(super) fn propose(case: Option<&str>, down_to: f64, baselines: &Baselines) -> Self {
+    /// An entry for the baselines of this run, with `down_to` rounded down to 4 decimals.
+    pub(crate) fn propose(case: Option<&str>, down_to: f64, baselines: &Baselines) -> Self {
         Self {
             case: case.map(str::to_owned),
             checks: Vec::new(),
@@ -63,7 +63,7 @@ impl Accept {
         }
     }
 
-    pub(super) fn holds(&self, against: Against, baselines: &Baselines) -> bool {
+    pub(crate) fn holds(&self, against: Against, baselines: &Baselines) -> bool {
         match against {
             Against::Live => self.baseline.is_some() && self.baseline == baselines.live,
             Against::Snapshot => {
@@ -72,23 +72,22 @@ impl Accept {
         }
     }
 
-    pub(super) fn has_lapsed(&self, baselines: &Baselines) -> bool {
+    pub(crate) fn has_lapsed(&self, baselines: &Baselines) -> bool {
         !Against::BOTH.into_iter().any(|against| self.holds(against, baselines))
     }
 
-    pub(super) fn validate(&self) -> Result<(), PolicyError> {
-        require_score("accept.down_to", self.down_to)?;
-        let problem = if self.reason.trim().is_empty() {
-            "needs a `reason`"
-        } else if self.baseline.is_none() && self.snapshot.is_none() {
-            "needs the `baseline` or `snapshot` that it holds against, as a reject prints it"
-        } else if self.case.is_none() && !self.checks.is_empty() {
-            "has `checks`, which need a `case`"
-        } else {
-            return Ok(());
+    /// Whether it allows all of these checks to regress.
+    pub(crate) fn covers(&self, checks: &[String]) -> bool {
+        self.checks.is_empty() || checks.iter().all(|check| self.checks.contains(check))
+    }
+
+    pub(crate) fn usage(&self, used: bool, baselines: &Baselines) -> AcceptUse {
+        let status = match (used, self.has_lapsed(baselines)) {
+            (true, _) => AcceptStatus::Used,
+            (false, true) => AcceptStatus::Lapsed,
+            (false, false) => AcceptStatus::Unused,
         };
-        let subject = self.case.as_deref().unwrap_or("the suite's score");
-        Err(PolicyError { key: "[[accept]]".into(), problem: format!("for {subject} {problem}") })
+        AcceptUse { entry: self.clone(), status }
     }
 }
 
@@ -113,7 +112,7 @@ impl fmt::Display for Accept {
     }
 }
 
-/// A TOML string with no control character left for a terminal to act on.
+/// A TOML string with control characters escaped, so that it is safe to print.
 struct Quoted<'a>(&'a str);
 
 impl fmt::Display for Quoted<'_> {

@@ -1,12 +1,11 @@
-//! What the gate is told before any trial: the cases, and what to hold them against.
+//! What the gate is told before any trial: the cases, and what to compare them with.
 
 use std::{fmt, sync::Arc};
 
 use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::contrast::Moments;
-use crate::CheckId;
+use crate::{CheckId, stats::stratified::Moments};
 
 /// A case, as far as the gate needs to know it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,17 +14,17 @@ pub struct CaseInfo {
     pub id: Arc<str>,
     /// Its weight in the suite's score.
     pub weight: f64,
-    /// One failed trial by the candidate rejects.
+    /// Whether one failed trial of the candidate rejects.
     pub critical: bool,
-    /// It rejects when it mostly fails, whatever the baseline did.
+    /// Whether it rejects when it mostly fails, whatever the baseline did.
     pub must_pass: bool,
-    /// It is also reported apart.
+    /// Whether it is hidden from `improve`'s proposer, and summarised separately.
     pub held_out: bool,
     /// The groups that it is reported in.
     pub tags: Vec<Arc<str>>,
     /// The score from which a trial passes. Without one, every check has to pass.
     pub pass_mark: Option<f64>,
-    /// The accepted scores that the candidate is held against.
+    /// Its scores in the snapshot.
     pub stored: Option<StoredCase>,
 }
 
@@ -49,7 +48,7 @@ impl CaseInfo {
     }
 }
 
-/// One agent's accepted scores on one case.
+/// One agent's scores on one case, as a snapshot stores them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredCase {
     /// The trials' scores.
@@ -58,7 +57,7 @@ pub struct StoredCase {
     pub checks: Vec<StoredCheck>,
 }
 
-/// The accepted scores of one check.
+/// The stored scores of one check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredCheck {
     /// Which check.
@@ -72,20 +71,20 @@ pub struct StoredCheck {
 }
 
 impl StoredCheck {
-    /// The one with this id, among checks that are sorted by it.
-    pub(super) fn find<'a>(sorted: &'a [Self], id: &CheckId) -> Option<&'a Self> {
+    /// Finds a check in a list that is sorted by id.
+    pub(crate) fn find<'a>(sorted: &'a [Self], id: &CheckId) -> Option<&'a Self> {
         sorted.get(sorted.binary_search_by(|check| check.id.cmp(id)).ok()?)
     }
 }
 
-/// Some scores in brief. Rounding these to 4 decimals never looks like a change.
+/// Summary statistics of some scores. Rounding them to 4 decimals never looks like a change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     /// How many scores, at least 1.
     pub trials: u32,
     /// How many of them passed.
     pub passed: u32,
-    /// How many of them came only after an error of the agent's own.
+    /// How many of them needed another attempt after an error of the agent's own.
     #[serde(default)]
     pub erred: u32,
     /// Their mean.
@@ -118,8 +117,8 @@ impl Tally {
         })
     }
 
-    /// The tally of scores that are 1 for a pass and 0 for a fail. A snapshot need not spell out
-    /// the rest of a tally that equals this.
+    /// The tally of scores that are 1 for a pass and 0 for a fail. A snapshot stores such a
+    /// tally as its two counts alone.
     pub fn pass_or_fail(passed: u32, trials: u32) -> Self {
         let mean = f64::from(passed) / f64::from(trials.max(1));
         let (min, max) = (f64::from(passed == trials), f64::from(passed > 0));
@@ -130,14 +129,14 @@ impl Tally {
         self.passed < self.trials
     }
 
-    pub(super) fn moments(&self) -> Moments {
+    pub(crate) fn moments(&self) -> Moments {
         let count = f64::from(self.trials);
         let squares = count * self.spread * self.spread;
         Moments { count, mean: self.mean, squares, min: self.min, max: self.max }
     }
 }
 
-/// What the candidate is held against: a live baseline, a snapshot, both or neither.
+/// What the candidate is compared with: a live baseline, a snapshot, both or neither.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baselines {
     /// What identifies the live baseline, such as its name and a digest of its definition. Accept
@@ -154,7 +153,7 @@ impl Baselines {
     }
 
     /// The baseline that a promotion is measured from.
-    pub(super) fn primary(&self) -> Option<Against> {
+    pub(crate) fn primary(&self) -> Option<Against> {
         match self {
             Self { live: Some(_), .. } => Some(Against::Live),
             Self { snapshot: Some(_), .. } => Some(Against::Snapshot),
@@ -178,12 +177,12 @@ pub struct SnapshotInfo {
 pub enum Against {
     /// The baseline agent, run beside the candidate.
     Live,
-    /// The accepted scores.
+    /// The stored scores.
     Snapshot,
 }
 
 impl Against {
-    pub(super) const BOTH: [Self; 2] = [Self::Live, Self::Snapshot];
+    pub(crate) const BOTH: [Self; 2] = [Self::Live, Self::Snapshot];
 }
 
 impl fmt::Display for Against {

@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-/// Which check of a case this is: the scorer's name, and which one of that name.
+/// Identifies a check within its case, from one trial or run to the next.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CheckId {
     /// The scorer's name, such as `contains`.

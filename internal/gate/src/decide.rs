@@ -1,264 +1,252 @@
-//! Adds the cases' findings and the last look at the suite up to a decision.
+//! Combines the results of all tests into a decision.
 
-use super::{
-    Accept, AcceptStatus, AcceptUse, Against, CaseResult, Caveat, Decision, Finding, Gate, Limit,
-    Reason, Sharding, Side, Verdict,
-    limit::Standing,
-    look::Fall,
-    own_errors::{Excess, ExcessStanding},
+use std::collections::BTreeSet;
+
+use crate::{
+    Accept, Against, CaseResult, Caveat, Decision, Difference, Finding, Limit, Reason, Sharding,
+    Side, Verdict,
+    case_test::{Assessment, DropTests, FixTests, critical, proposed_accept},
+    design::Design,
+    limit::LimitStatus,
+    observations::Observations,
+    own_errors::{ErrorExcess, ExcessStatus},
+    stats::stratified::StratifiedDifference,
+    suite_test::{ScoreDrop, SuiteTest},
+    summary::Summarizer,
+    validity,
 };
 
-/// The cases' charges, added up.
-#[derive(Default)]
-struct Docket {
-    results: Vec<CaseResult>,
-    critical: usize,
-    regressed: Vec<usize>,
-    must_pass: Vec<usize>,
-    used: Vec<usize>,
+/// All that a decision is made from.
+pub struct TestResults<'a> {
+    pub design: &'a Design,
+    pub observed: &'a Observations,
+    pub drops: &'a DropTests,
+    pub fixes: &'a FixTests,
+    pub suite: &'a SuiteTest,
+    pub finished: bool,
 }
 
-impl Gate {
-    /// The verdict on what was observed so far. Before the gate is finished that is `invalid`,
-    /// unless a reject is already proven.
-    pub fn decision(&self) -> Decision {
-        let mut docket = self.docket();
-        let obstacles = self.obstacles();
-        let sound = obstacles.is_empty();
-        let mut invalid = self.other_flaws();
-        invalid.extend(obstacles);
+/// The reasons to reject as they are collected, and what accept entries did or could do about them.
+#[derive(Default)]
+struct Rejections {
+    reasons: Vec<Reason>,
+    to_accept: Vec<Accept>,
+    /// Positions in the policy.
+    accepts_used: BTreeSet<usize>,
+}
 
-        let promotes = self.look.higher && !self.policy.partial && invalid.is_empty();
-        // Under a trade, what quality lost was weighed, and is flagged rather than rejected.
-        let traded = promotes && self.trades();
-        let mut to_accept = Vec::new();
-        let mut reasons = self.case_reasons(&mut docket, traded, &mut to_accept);
-        let (summaries, difference) = self.summaries(sound);
-        for against in Against::BOTH {
-            match self.look.falls[against as usize] {
-                Fall::Accepted(position) => docket.used.push(position),
-                Fall::Shown(_) if self.trades() && against == Against::Live => {
-                    reasons.push(Reason::WorseTrade);
-                }
-                Fall::Shown(by) if !traded => reasons.push(Reason::LowerScore { against, by }),
-                _ => {}
-            }
-        }
-        for &Excess { against, baseline, candidate, standing } in &self.look.errors {
-            match standing {
-                ExcessStanding::Shown => {
-                    reasons.push(Reason::MoreErrors { against, baseline, candidate });
-                }
-                ExcessStanding::Accepted(position) => docket.used.push(position),
-                ExcessStanding::Doubtful => {}
-            }
-        }
-        let fell = |reason: &Reason| {
-            use Reason::{LowerScore, MoreErrors, WorseTrade};
-            matches!(reason, LowerScore { .. } | MoreErrors { .. } | WorseTrade)
-        };
-        if let (Some(score), Some(difference)) = (summaries.candidate.score, difference)
-            && reasons.iter().any(fell)
-            && !self.policy.partial
-        {
-            // This run's score is noisy too, and the entry has to hold for the next.
-            let down_to = score - (difference.high - difference.estimate);
-            to_accept.push(Accept::propose(None, down_to, &self.baselines));
-        }
-        for (limit, standing) in &self.look.limits {
-            if let Standing::Broken(measured) = *standing {
-                reasons.push(Reason::LimitBroken { limit: limit.clone(), measured });
-            }
-        }
+impl TestResults<'_> {
+    pub fn decide(&self) -> Decision {
+        let Self { design, observed, suite, .. } = *self;
+        let unmeasurable = validity::unmeasurable(&design.policy, observed);
+        let has_scores = unmeasurable.is_empty();
+        let too_few_measured =
+            unmeasurable.iter().any(|it| matches!(it, Reason::Unmeasured { .. }));
+        let invalid = [self.other_invalid_reasons(), unmeasurable].concat();
+        let promotes = suite.higher && !design.policy.partial && invalid.is_empty();
+        // A better trade has already weighed the lost quality, which is flagged and does not reject.
+        let traded = promotes && design.trades();
 
-        let unmeasured = docket.results.iter_mut().filter(|r| r.finding == Finding::Unmeasured);
-        let too_many = invalid.iter().any(|reason| matches!(reason, Reason::Unmeasured { .. }));
-        unmeasured.for_each(|result| result.red = too_many);
+        let summarizer = Summarizer { design, observed, has_scores };
+        let whole = summarizer.group(observed.cases());
+        let difference =
+            design.baselines.primary().filter(|_| has_scores).and_then(|it| self.difference(it));
+
+        let mut found = Rejections::default();
+        let mut cases = self.reject_by_cases(traded, &mut found);
+        // The proposed entry leaves room for noise in this run's score, so that it holds for the next.
+        let floor = whole
+            .candidate
+            .score
+            .zip(difference)
+            .map(|(score, it)| score - (it.high - it.estimate));
+        self.reject_by_suite(traded, floor, &mut found);
+        let Rejections { mut reasons, to_accept, accepts_used } = found;
         reasons.extend(invalid);
         if reasons.is_empty() {
-            reasons.push(self.passing_reason(promotes));
+            reasons.push(self.reason_without_faults(promotes));
         }
+        for case in cases.iter_mut().filter(|case| case.finding == Finding::Unmeasured) {
+            case.red = too_few_measured;
+        }
+
         let verdict = Verdict::of(&reasons);
-        let lost = !docket.regressed.is_empty() || self.look.falls.iter().any(Fall::is_shown);
+        let lost_quality = || suite.is_lower() || cases.iter().any(|it| it.finding.is_regression());
+        let status = |(position, entry): (_, &Accept)| {
+            entry.usage(accepts_used.contains(&position), &design.baselines)
+        };
         Decision {
             verdict,
             reasons,
-            caveats: self.caveats(&docket.results, too_many),
-            needs_review: verdict == Verdict::Promote && lost,
-            rounds: self.rounds,
-            measured: self.measured().count(),
-            cases: docket.results,
-            baseline: summaries.baseline,
-            snapshot: summaries.snapshot,
-            candidate: summaries.candidate,
+            caveats: self.caveats(&cases, too_few_measured),
+            needs_review: verdict == Verdict::Promote && lost_quality(),
+            rounds: observed.rounds,
+            measured: whole.candidate.cases,
+            cases,
+            baseline: whole.baseline,
+            snapshot: design.has_live().then(|| summarizer.snapshot(observed.cases())).flatten(),
+            candidate: whole.candidate,
             difference,
-            tags: summaries.tags,
-            held_out: summaries.held_out,
+            tags: summarizer.by_tag(),
+            held_out: summarizer.held_out(),
             to_accept,
-            accepts: self.accept_uses(&docket.used),
+            accepts: design.policy.accepts.iter().enumerate().map(status).collect(),
         }
     }
 
-    fn docket(&self) -> Docket {
-        let mut docket =
-            Docket { results: Vec::with_capacity(self.cases.len()), ..Docket::default() };
-        for case in 0..self.cases.len() {
-            let charges = self.charges(case);
-            docket.results.push(self.result(case, &charges));
-            docket.critical += usize::from(charges.critical);
-            if charges.regression.is_some() {
-                docket.regressed.push(case);
-            }
-            if charges.must_pass {
-                docket.must_pass.push(case);
-            }
-            docket.used.extend_from_slice(&charges.accepted);
+    /// Returns every case's result.
+    fn reject_by_cases(&self, traded: bool, found: &mut Rejections) -> Vec<CaseResult> {
+        let Self { design, observed, drops, fixes, .. } = *self;
+        let (mut critical, mut regressed, mut rejected) = (0, Vec::new(), BTreeSet::new());
+        let mut results = Vec::with_capacity(observed.infos().len());
+        for case in observed.cases() {
+            let assessment = Assessment::of(design, drops, case);
+            results.push(assessment.result(design, fixes, case));
+            critical += usize::from(assessment.critical);
+            regressed.extend(assessment.regression.map(|_| case.index));
+            rejected.extend(assessment.must_pass_broken.then_some(case.index));
+            found.accepts_used.extend(assessment.accepts_used);
         }
-        docket
-    }
-
-    fn case_reasons(
-        &self,
-        docket: &mut Docket,
-        traded: bool,
-        to_accept: &mut Vec<Accept>,
-    ) -> Vec<Reason> {
-        let mut reasons = Vec::new();
-        let mut rejected = docket.must_pass.clone();
-        if docket.critical > 0 {
-            reasons.push(Reason::CriticalFailures { cases: docket.critical });
+        let (must_pass, allowed) = (rejected.len(), design.policy.allow_regressions);
+        if critical > 0 {
+            found.reasons.push(Reason::CriticalFailures { cases: critical });
         }
-        let allowed = self.policy.allow_regressions;
-        // An unfinished trade might yet outweigh its regressions.
-        let unweighed = self.trades() && (!self.is_finished() || self.policy.sharding.is_slice());
-        if docket.regressed.len() > allowed && !traded && !unweighed {
-            reasons.push(Reason::Regressions { cases: docket.regressed.len(), allowed });
-            rejected.extend(&docket.regressed);
+        // Until the whole suite has run, a trade may yet outweigh its regressions.
+        let unweighed = design.trades() && (!self.finished || design.policy.sharding.is_slice());
+        if regressed.len() > allowed && !traded && !unweighed {
+            found.reasons.push(Reason::Regressions { cases: regressed.len(), allowed });
+            rejected.extend(regressed);
         }
-        if !docket.must_pass.is_empty() {
-            reasons.push(Reason::MustPassBroken { cases: docket.must_pass.len() });
+        if must_pass > 0 {
+            found.reasons.push(Reason::MustPassBroken { cases: must_pass });
         }
-        rejected.sort_unstable();
-        rejected.dedup();
         for case in rejected {
-            let result = &mut docket.results[case];
-            result.red = true;
-            let critical = matches!(result.finding, Finding::CriticalFailure(_));
-            if !critical && self.baselines.primary().is_some() {
-                to_accept.push(self.entry_for(case));
+            results[case].red = true;
+            let critical = matches!(results[case].finding, Finding::CriticalFailure(_));
+            if !critical && design.baselines.primary().is_some() {
+                found.to_accept.push(proposed_accept(design, observed.case(case)));
             }
         }
-        reasons
+        results
     }
 
-    fn passing_reason(&self, promotes: bool) -> Reason {
-        if let Sharding::Slice(shard) = self.policy.sharding {
-            return Reason::OneShard { shard };
-        }
-        match promotes {
-            true if self.trades() => Reason::BetterTrade,
-            true => Reason::HigherScore,
-            false if self.policy.partial => Reason::Partial,
-            false if self.policy.require_promotion => Reason::NotPromoted,
-            false => Reason::NoChangeShown,
-        }
-    }
-
-    /// Whether more rounds could still give a valid verdict.
-    pub(super) fn is_measurable(&self) -> bool {
-        self.obstacles().is_empty()
-    }
-
-    /// What makes the scores meaningless.
-    fn obstacles(&self) -> Vec<Reason> {
-        let cases = self.cases.len();
-        let (mut measured, mut critical, mut silent) = (0, false, [0; 2]);
-        for case in 0..cases {
-            if self.is_measured(case) {
-                measured += 1;
-            } else {
-                critical |= self.is_critical(case);
-            }
-            silent[0] += usize::from(self.was_silent(case, Side::Baseline));
-            silent[1] += usize::from(self.was_silent(case, Side::Candidate));
-        }
-        let mut reasons = Vec::new();
-        // A slice may well be empty, or hold just the few cases that went wrong.
-        let whole = !self.policy.sharding.is_slice();
-        let too_few = cases - measured > self.policy.allow_unmeasured || (measured == 0 && whole);
-        if cases == 0 && whole {
-            reasons.push(Reason::NoCases);
-        } else if too_few || critical {
-            reasons.push(Reason::Unmeasured { measured, cases });
-        }
-        for (side, silent) in Side::BOTH.into_iter().zip(silent) {
-            // Whoever picks the cases that the baseline gives up on wants to see them fixed.
-            let picked = self.policy.partial && side == Side::Baseline;
-            if silent * 2 > cases && whole && !picked {
-                reasons.push(Reason::DeadAgent { side, silent, cases });
+    /// `floor` is the `down_to` of the entry that would accept the suite's score.
+    fn reject_by_suite(&self, traded: bool, floor: Option<f64>, found: &mut Rejections) {
+        let (design, earlier) = (self.design, found.reasons.len());
+        for (against, score_drop) in Against::BOTH.into_iter().zip(self.suite.score_drops) {
+            match score_drop {
+                ScoreDrop::Accepted(position) => drop(found.accepts_used.insert(position)),
+                ScoreDrop::Shown(_) if design.trades() && against == Against::Live => {
+                    found.reasons.push(Reason::WorseTrade);
+                }
+                ScoreDrop::Shown(by) if !traded => {
+                    found.reasons.push(Reason::LowerScore { against, by })
+                }
+                ScoreDrop::Shown(_) | ScoreDrop::NotShown => {}
             }
         }
-        reasons
-    }
-
-    /// What else makes the run invalid.
-    fn other_flaws(&self) -> Vec<Reason> {
-        let mut reasons = Vec::new();
-        if self.baselines.primary().is_none() {
-            reasons.push(Reason::NoBaseline);
-        }
-        if !self.is_finished() {
-            reasons.push(Reason::Interrupted);
-        }
-        let unchecked = (0..self.cases.len()).filter(|&case| self.is_unchecked(case)).count();
-        if unchecked > 0 {
-            reasons.push(Reason::CriticalUnchecked { cases: unchecked });
-        }
-        for (limit, standing) in &self.look.limits {
-            if *standing == Standing::Unmeasurable {
-                reasons.push(Reason::LimitUnmeasurable { limit: limit.clone() });
+        for &ErrorExcess { against, baseline, candidate, status } in &self.suite.error_excesses {
+            match status {
+                ExcessStatus::Accepted(position) => drop(found.accepts_used.insert(position)),
+                ExcessStatus::Shown => {
+                    found.reasons.push(Reason::MoreErrors { against, baseline, candidate })
+                }
+                ExcessStatus::InDoubt => {}
             }
         }
-        reasons
+        if found.reasons.len() > earlier && !design.policy.partial {
+            found
+                .to_accept
+                .extend(floor.map(|floor| Accept::propose(None, floor, &design.baselines)));
+        }
+        for (limit, status) in &self.suite.limits {
+            if let LimitStatus::Broken(measured) = *status {
+                found.reasons.push(Reason::LimitBroken { limit: limit.clone(), measured });
+            }
+        }
     }
 
-    fn caveats(&self, results: &[CaseResult], too_many_unmeasured: bool) -> Vec<Caveat> {
-        let suspected = results.iter().filter(|r| matches!(r.finding, Finding::Suspected)).count();
-        let unmeasured =
-            results.iter().filter(|r| matches!(r.finding, Finding::Unmeasured)).count();
-        let policy = &self.policy;
-        let in_doubt = self.look.limits.iter().filter_map(|(limit, standing)| match *standing {
-            Standing::Doubtful(measured) => {
+    /// What makes the run invalid even though it has a score.
+    fn other_invalid_reasons(&self) -> Vec<Reason> {
+        let Design { baselines, policy, .. } = self.design;
+        let unchecked =
+            self.observed.cases().filter(|&it| critical::is_unchecked(it, policy)).count();
+        let limits = self.suite.limits.iter().filter(|(_, it)| *it == LimitStatus::Unmeasurable);
+        let reasons = [
+            baselines.primary().is_none().then_some(Reason::NoBaseline),
+            (!self.finished).then_some(Reason::Interrupted),
+            (unchecked > 0).then_some(Reason::CriticalUnchecked { cases: unchecked }),
+        ];
+        let limits = limits.map(|(limit, _)| Reason::LimitUnmeasurable { limit: limit.clone() });
+        reasons.into_iter().flatten().chain(limits).collect()
+    }
+
+    /// The reason for the verdict of a valid run in which no test rejects.
+    fn reason_without_faults(&self, promotes: bool) -> Reason {
+        let policy = &self.design.policy;
+        match policy.sharding {
+            Sharding::Slice(shard) => Reason::OneShard { shard },
+            _ if promotes && self.design.trades() => Reason::BetterTrade,
+            _ if promotes => Reason::HigherScore,
+            _ if policy.partial => Reason::Partial,
+            _ if policy.require_promotion => Reason::NotPromoted,
+            _ => Reason::NoChangeShown,
+        }
+    }
+
+    fn caveats(&self, cases: &[CaseResult], too_few_measured: bool) -> Vec<Caveat> {
+        let count = |finding| cases.iter().filter(|case| case.finding == finding).count();
+        let (suspected, unmeasured) = (count(Finding::Suspected), count(Finding::Unmeasured));
+        let policy = &self.design.policy;
+        let caveats = [
+            (suspected > 0).then_some(Caveat::Suspected { cases: suspected }),
+            (unmeasured > 0 && !too_few_measured)
+                .then_some(Caveat::Unmeasured { cases: unmeasured }),
+            (policy.partial && Limit::all(policy).count() > 0).then_some(Caveat::LimitsSkipped),
+            (policy.trades() && !self.design.trades()).then_some(Caveat::TradeSkipped),
+            (!policy.reruns).then_some(Caveat::RerunsOff),
+        ];
+        let limits = self.suite.limits.iter().map(|(limit, status)| match *status {
+            LimitStatus::InDoubt(measured) => {
                 Some(Caveat::LimitInDoubt { limit: limit.clone(), measured })
             }
             _ => None,
         });
-        let erring = self.look.errors.iter().find(|it| it.standing == ExcessStanding::Doubtful);
-        [
-            (suspected > 0, Caveat::Suspected { cases: suspected }),
-            (unmeasured > 0 && !too_many_unmeasured, Caveat::Unmeasured { cases: unmeasured }),
-            (policy.partial && !Limit::all(policy).is_empty(), Caveat::LimitsSkipped),
-            (policy.trades() && !self.trades(), Caveat::TradeSkipped),
-            (!policy.reruns, Caveat::RerunsOff),
-        ]
-        .into_iter()
-        .filter_map(|(applies, caveat)| applies.then_some(caveat))
-        .chain(in_doubt)
-        .chain(erring.map(|excess| Caveat::ErrorsInDoubt { candidate: excess.candidate }))
-        .collect()
+        let errors = self.suite.error_excess(ExcessStatus::InDoubt);
+        let errors = errors.map(|excess| Caveat::ErrorsInDoubt { candidate: excess.candidate });
+        caveats.into_iter().chain(limits).chain([errors]).flatten().collect()
     }
 
-    fn accept_uses(&self, used: &[usize]) -> Vec<AcceptUse> {
-        let mut uses: Vec<_> = (self.policy.accepts.iter().cloned())
-            .map(|entry| {
-                let lapsed = entry.has_lapsed(&self.baselines);
-                let status = if lapsed { AcceptStatus::Lapsed } else { AcceptStatus::Unused };
-                AcceptUse { entry, status }
-            })
-            .collect();
-        for &position in used {
-            uses[position].status = AcceptStatus::Used;
+    fn difference(&self, against: Against) -> Option<Difference> {
+        let Design { policy, thresholds, .. } = self.design;
+        let mut total = StratifiedDifference::default();
+        for case in self.observed.measured() {
+            let Some([before, after]) = case.moments(against, |trial| trial.score) else {
+                continue;
+            };
+            let proven = || {
+                self.drops.regressed_against(case.index, against)
+                    || self.fixes.is_proven(case.index)
+            };
+            // A proven change that never varied does not widen the interval.
+            let exact = before.min == before.max
+                && before.mean != after.mean
+                && policy.reruns
+                && proven()
+                && !Side::BOTH.into_iter().any(|side| case.varied(side));
+            if exact {
+                total.add_exact(case.info.weight, after.mean - before.mean);
+            } else {
+                total.add(case.info.weight, &before, &after, against == Against::Live);
+            }
         }
-        uses
+        let (estimate, margin) = (total.estimate(), 1.96 * total.standard_error());
+        (!total.is_empty()).then(|| Difference {
+            against,
+            estimate,
+            low: (estimate - margin).max(-1.0),
+            high: (estimate + margin).min(1.0),
+            detectable_drop: total.drop_at(thresholds.detectable_z(against, policy.fixed_rounds())),
+        })
     }
 }

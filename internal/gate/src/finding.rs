@@ -4,26 +4,26 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Against, Tally};
+use crate::{Against, Tally};
 
 /// One case's finding, and the trials behind it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CaseResult {
-    /// The case.
+    /// The case's id.
     pub id: Arc<str>,
     /// What was found.
     pub finding: Finding,
     /// Whether this case is a reason that the run fails.
     pub red: bool,
-    /// The live baseline or, without one, the snapshot.
+    /// The live baseline's trials or, without one, the snapshot's.
     pub baseline: Option<Counts>,
-    /// The snapshot, where there is a live baseline too.
+    /// The snapshot's, where there is a live baseline too.
     pub snapshot: Option<Counts>,
-    /// The candidate.
+    /// The candidate's.
     pub candidate: Counts,
 }
 
-/// All of one side's trials of one case.
+/// Counts of all of one side's trials of one case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     /// How many passed.
@@ -42,7 +42,7 @@ impl From<&Tally> for Counts {
     }
 }
 
-/// What was found in a case. Where several apply, it is the gravest.
+/// What was found in a case. Where several apply, it is the most severe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Finding {
@@ -70,21 +70,21 @@ pub enum Finding {
     Unmeasured,
 }
 
-/// What got worse.
+/// A proven regression of one case.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Regression {
-    /// Than what. Where both baselines show it, the live one.
+    /// The baseline that it is proven against. Where both show it, the live one.
     pub against: Against,
-    /// The checks that are proven worse. None where only the case's total is.
+    /// The checks that are proven worse. Empty where only the case's total is.
     pub checks: Vec<String>,
 }
 
-/// What failed that must never fail.
+/// The failure of a critical case or check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CriticalFailure {
-    /// In how many of the candidate's trials.
+    /// How many of the candidate's trials had it.
     pub failed: u32,
-    /// The critical checks that failed. None where only the case is critical.
+    /// The critical checks that failed. Empty where only the case is critical.
     pub checks: Vec<String>,
     /// Whether the case is also proven to be worse than its baseline.
     pub regressed: bool,
@@ -120,20 +120,19 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, checks) = match self {
-            Self::Passed => ("passed", &[][..]),
-            Self::KnownFailure => ("known failure", &[][..]),
-            Self::Fixed => ("fixed", &[][..]),
-            Self::Improved => ("improved, not proven", &[][..]),
-            Self::Flaky => ("flaky", &[][..]),
-            Self::Suspected => ("suspected, not proven", &[][..]),
-            Self::Regressed(regression) => ("regressed", &regression.checks[..]),
-            Self::Accepted => ("accepted", &[][..]),
-            Self::MustPassBroken => ("must pass, but mostly fails", &[][..]),
-            Self::CriticalFailure(failure) => ("critical failure", &failure.checks[..]),
-            Self::Unmeasured => ("unmeasured", &[][..]),
+        f.write_str(match self {
+            Self::KnownFailure => "known failure",
+            Self::Improved => "improved, not proven",
+            Self::Suspected => "suspected, not proven",
+            Self::MustPassBroken => "must pass, but mostly fails",
+            Self::CriticalFailure(_) => "critical failure",
+            _ => self.kind(),
+        })?;
+        let checks = match self {
+            Self::Regressed(regression) => &regression.checks[..],
+            Self::CriticalFailure(failure) => &failure.checks,
+            _ => &[],
         };
-        f.write_str(name)?;
         if checks.is_empty() { Ok(()) } else { write!(f, " in {}", checks.join(", ")) }
     }
 }
@@ -166,7 +165,7 @@ impl fmt::Display for CaseResult {
     }
 }
 
-/// `3/4`, with the score where passes alone don't give it, and any errors.
+/// `3/4`, with the score where that differs from the pass rate, and any errors.
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.passed, self.trials)?;

@@ -17,39 +17,54 @@
 //! }
 //! assert_eq!(gate.decision().verdict, Verdict::Reject);
 //! ```
+//!
+//! # Method
+//!
+//! *Screening* runs each case once a side. *Confirmation* reruns each case that moved, under a
+//! sequential test. Whole *rounds* are then added while the suite's score is in doubt. These tests
+//! share one *error rate*: how often an unchanged agent may be rejected, and how often promoted.
+//!
+//! | module | job |
+//! |---|---|
+//! | `gate` | takes a run through its phases, and owns the parts below |
+//! | `design`, `thresholds` | what is fixed before the first trial, and each test's part of the error rate |
+//! | `observations`, `queue` | the trials so far, and those that are still out |
+//! | `case_test` | regressions, fixes, `must_pass` and critical checks |
+//! | `suite_test`, `limit`, `own_errors` | the suite's score, floors and limits, and the agent's errors |
+//! | `recorder` | the further trials for a snapshot |
+//! | `decide`, `validity`, `summary` | the [`Decision`], from the results of those tests |
+//! | `stats` | e-values, Fisher's exact test and the stratified z, on plain numbers |
 
 mod accept;
-mod bounds;
 mod case;
+mod case_test;
 mod check_id;
 pub mod compare;
 mod conclude;
-mod contrast;
-mod critical;
 mod decide;
 mod decision;
-mod evidence;
+mod design;
 mod finding;
-mod fix;
-mod inquiry;
-mod judge;
-mod ledger;
+mod gate;
+mod inputs;
 mod limit;
-mod look;
+mod observations;
 mod own_errors;
 mod policy;
 pub mod proposal;
+mod queue;
 mod reason;
-mod record;
-mod schedule;
+mod recorder;
 mod shard;
 mod stats;
+mod suite_test;
 mod summary;
-mod terms;
 #[cfg(test)]
 mod tests;
+mod thresholds;
 mod trial;
 mod verdict;
+mod validity;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
 pub use case::{Against, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally};
@@ -57,16 +72,16 @@ pub use check_id::CheckId;
 pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference};
 pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
+pub use gate::Gate;
+pub use inputs::GateInputs;
 pub use limit::Limit;
 pub use own_errors::OwnErrors;
 pub use policy::{Policy, PolicyError};
 pub use reason::{Caveat, Reason};
-pub use record::Depth;
-pub use schedule::Gate;
+pub use recorder::Depth;
 pub use shard::{Shard, ShardError, Sharding};
 pub use stats::weighted_mean;
 pub use summary::{GroupSummary, Repeats, Summary};
-pub use terms::GateInputs;
 pub use trial::{
     CheckScore, Grade, Measurement, Planned, Purpose, Scores, Side, TrialEnding, TrialId,
 };

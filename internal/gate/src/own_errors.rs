@@ -1,4 +1,4 @@
-//! Whether the candidate ends in more errors of its own than its baseline does.
+//! Tests whether the candidate ends in more errors of its own than its baseline does.
 //!
 //! Such a trial is attempted again, since the cause may be an outage that nobody recognised, and
 //! only the last attempt is scored. Without this test an agent could fail one call in five unseen.
@@ -7,7 +7,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Against, Gate, Side, bounds::MAX_ROUNDS, ledger::Entry};
+use crate::{
+    Against, Side,
+    design::Design,
+    observations::{Observations, ObservedTrial},
+    stats::fisher,
+    thresholds::MAX_ROUNDS,
+};
 
 /// An excess of this share of the trials is worth another round, however few errors that is.
 const WORTH_A_ROUND: f64 = 0.02;
@@ -22,8 +28,8 @@ pub struct OwnErrors {
 }
 
 impl OwnErrors {
-    fn add(&mut self, trials: &[Entry]) {
-        // A cached reply is one that got through.
+    fn add(&mut self, trials: &[ObservedTrial]) {
+        // The cache holds only calls that succeeded, so counting those would bias the rate down.
         for trial in trials.iter().filter(|trial| trial.erred || !trial.cached) {
             self.trials += 1;
             self.erred += u32::from(trial.erred);
@@ -41,87 +47,53 @@ impl fmt::Display for OwnErrors {
     }
 }
 
-/// The candidate has more errors than a baseline.
+/// The candidate has a higher rate of errors than a baseline.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Excess {
+pub(crate) struct ErrorExcess {
     pub against: Against,
     pub baseline: OwnErrors,
     pub candidate: OwnErrors,
-    pub standing: ExcessStanding,
+    pub status: ExcessStatus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum ExcessStanding {
-    /// More rounds could prove it.
-    Doubtful,
+pub(crate) enum ExcessStatus {
+    /// It is not significant, but more rounds could make it so.
+    InDoubt,
     Shown,
-    /// The accept entry at this position covers it.
+    /// The accept entry at this position in the policy covers it.
     Accepted(usize),
 }
 
-impl Gate {
-    pub(super) fn excess_errors(&self, against: Against) -> Option<Excess> {
+impl ErrorExcess {
+    /// Fisher's exact test over the whole rounds, against a baseline that the run has.
+    pub fn test(design: &Design, observed: &Observations, against: Against) -> Option<Self> {
         let (mut baseline, mut candidate) = (OwnErrors::default(), OwnErrors::default());
-        for (index, case) in self.measured() {
-            match (against, &case.stored) {
-                (Against::Live, _) if self.baselines.live.is_none() => return None,
-                (Against::Live, _) => {
-                    baseline.add(self.ledger.first(index, Side::Baseline, self.rounds));
-                }
+        for case in observed.measured() {
+            match (against, case.stored()) {
+                (Against::Live, _) => baseline.add(case.in_rounds(Side::Baseline)),
                 (Against::Snapshot, Some(stored)) => {
                     baseline.trials += stored.total.trials;
                     baseline.erred += stored.total.erred;
                 }
                 (Against::Snapshot, None) => continue,
             }
-            candidate.add(self.ledger.first(index, Side::Candidate, self.rounds));
+            candidate.add(case.in_rounds(Side::Candidate));
         }
-        let excess = candidate.rate() - baseline.rate();
-        if excess <= 0.0 {
-            return None;
-        }
-        let (p, level) = (fisher(baseline, candidate), self.bounds.errors);
-        // A real excess gains as much evidence in each round as in the last.
-        let on_course = p <= level.powf(f64::from(self.rounds + 1) / f64::from(MAX_ROUNDS + 1));
+        let excess = Some(candidate.rate() - baseline.rate()).filter(|&excess| excess > 0.0)?;
+        let p =
+            fisher::p_large((baseline.erred, baseline.trials), (candidate.erred, candidate.trials));
+        let level = design.thresholds.own_errors_level;
+        // For a real excess, log p falls by about as much in each round.
+        let on_course = p <= level.powf(f64::from(observed.rounds + 1) / f64::from(MAX_ROUNDS + 1));
         let may_be_shown =
             on_course || (excess >= WORTH_A_ROUND && baseline.erred * 4 < candidate.erred);
-        let standing = match self.suite_entry(against) {
+        let status = match design.suite_accepts(against).next() {
             _ if p > level && !may_be_shown => return None,
-            Some(position) => ExcessStanding::Accepted(position),
-            None if p <= level => ExcessStanding::Shown,
-            None => ExcessStanding::Doubtful,
+            Some((position, _)) => ExcessStatus::Accepted(position),
+            None if p <= level => ExcessStatus::Shown,
+            None => ExcessStatus::InDoubt,
         };
-        Some(Excess { against, baseline, candidate, standing })
-    }
-}
-
-/// Fisher's exact test: were the agents alike, how often would the baseline get this few of all
-/// the errors? In logarithms, as a suite may have any number of trials.
-fn fisher(baseline: OwnErrors, candidate: OwnErrors) -> f64 {
-    let ln = |count: u32| f64::from(count).ln();
-    let erred = baseline.erred + candidate.erred;
-    let (mut ln_ways, mut all_ways) = (0.0, vec![0.0]);
-    let fewest = erred.saturating_sub(candidate.trials);
-    // The ways to give the baseline each number of the errors, relative to the fewest.
-    for own in fewest..erred.min(baseline.trials) {
-        ln_ways += ln(baseline.trials - own) + ln(erred - own);
-        ln_ways -= ln(own + 1) + ln(candidate.trials + own + 1 - erred);
-        all_ways.push(ln_ways);
-    }
-    let most = all_ways.iter().copied().fold(0.0, f64::max);
-    let sum = |ways: &[f64]| ways.iter().map(|ways| (ways - most).exp()).sum::<f64>();
-    sum(&all_ways[..=(baseline.erred - fewest) as usize]) / sum(&all_ways)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn fishers_test_gives_the_textbook_figures() {
-        let errors = |erred, trials| OwnErrors { erred, trials };
-        assert!((fisher(errors(0, 4), errors(4, 4)) - 1.0 / 70.0).abs() < 1e-12);
-        assert!((fisher(errors(1, 4), errors(3, 4)) - 17.0 / 70.0).abs() < 1e-12);
-        assert!((fisher(errors(50_000, 100_000), errors(50_000, 100_000)) - 0.5).abs() < 0.01);
+        Some(Self { against, baseline, candidate, status })
     }
 }

@@ -1,12 +1,16 @@
 //! The gate's settings.
+//!
+//! To add one, give it a field, a default and a check here, and read it where it applies. Its key in
+//! `forge.toml`, its `FORGE_` variable and its place in a shard's note follow from the field.
 
 use std::{collections::BTreeMap, time::Duration};
 
+use forge_harness_core::Digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::{Accept, Sharding};
+use crate::{Accept, Sharding};
 
-/// The rounds of a sharded run, unless `rounds` is set. No shard can tell when the suite is in doubt.
+/// The rounds of a sharded run, unless `rounds` is set. No shard can tell if the suite needs more.
 const SHARDED_ROUNDS: u32 = 3;
 
 /// The keys of `forge.toml` that shape the verdict.
@@ -26,9 +30,9 @@ pub struct Policy {
     pub allow_unmeasured: usize,
     /// How many regressions do not reject. Default 0.
     pub allow_regressions: usize,
-    /// A critical failure does not reject where the baseline has it too. Default false.
+    /// Whether a critical failure is allowed where the baseline has it too. Default false.
     pub allow_known_critical: bool,
-    /// Only `promote` passes. Default false.
+    /// Whether only `promote` passes. Default false.
     pub require_promotion: bool,
     /// A floor under the suite's score.
     pub min_score: Option<f64>,
@@ -49,14 +53,14 @@ pub struct Policy {
     /// The `[[accept]]` entries.
     #[serde(skip)]
     pub accepts: Vec<Accept>,
-    /// The cases are only some of the suite's. Such a run never promotes, and is not held to
-    /// floors and limits, which speak of the whole suite.
+    /// Whether the cases are only some of the suite's. Such a run never promotes, and skips floors
+    /// and limits, which are about the whole suite.
     #[serde(skip)]
     pub partial: bool,
     /// The share of `error_rate` that this gate may spend, where it is one of several. Default 1.
     #[serde(skip)]
     pub share: f64,
-    /// Whether rises are confirmed even where that changes no verdict, to name them. Default true.
+    /// Whether rises that can't change the verdict are confirmed for the report. Default true.
     #[serde(skip)]
     pub name_fixes: bool,
     /// This gate's part in a sharded run.
@@ -91,7 +95,7 @@ impl Default for Policy {
     }
 }
 
-/// A setting that makes no sense.
+/// An invalid setting.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{key}` {problem}")]
 pub struct PolicyError {
@@ -112,8 +116,7 @@ impl Policy {
             require(key, count.into(), (1..=1000).contains(&count), "from 1 to 1000")?;
         }
         if !self.reruns && self.rounds.is_some_and(|rounds| rounds > 1) {
-            let problem = "can't be above 1 while `reruns` is off".to_owned();
-            return Err(PolicyError { key: "rounds".to_owned(), problem });
+            return invalid("rounds", "can't be above 1 while `reruns` is off".to_owned());
         }
         require_score("min_score", self.min_score.unwrap_or(0.0))?;
         for (tag, &floor) in &self.min_tag_score {
@@ -129,29 +132,57 @@ impl Policy {
         ] {
             require(key, amount, amount.is_finite() && amount >= 0.0, "0 or more")?;
         }
-        self.accepts.iter().try_for_each(Accept::validate)
+        self.accepts.iter().try_for_each(validate_accept)
     }
 
-    pub(super) fn trades(&self) -> bool {
+    /// A digest of the settings that decide which trials are planned, and of whether the run records
+    /// `afresh`. A run can be resumed only while this stays the same.
+    pub fn plan_digest(&self, afresh: bool) -> Digest {
+        let Self { rounds, reruns, record_trials, error_rate, .. } = self;
+        Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {afresh}"))
+    }
+
+    pub(crate) fn trades(&self) -> bool {
         self.latency_weight > 0.0 || self.cost_weight > 0.0
     }
 
     /// The number of rounds, where it does not depend on the scores.
-    pub(super) fn fixed_rounds(&self) -> Option<u32> {
+    pub(crate) fn fixed_rounds(&self) -> Option<u32> {
         let sharded = (self.sharding != Sharding::Off).then_some(SHARDED_ROUNDS);
         if self.reruns { self.rounds.or(sharded) } else { Some(1) }
     }
+
+    /// Whether a round may follow the fixed ones, to replace cached trials.
+    pub(crate) fn may_add_rounds(&self) -> bool {
+        self.reruns && self.sharding == Sharding::Off
+    }
 }
 
-pub(super) fn require_score(key: &str, score: f64) -> Result<(), PolicyError> {
+fn validate_accept(entry: &Accept) -> Result<(), PolicyError> {
+    require_score("accept.down_to", entry.down_to)?;
+    let problem = if entry.reason.trim().is_empty() {
+        "needs a `reason`"
+    } else if entry.baseline.is_none() && entry.snapshot.is_none() {
+        "needs the `baseline` or `snapshot` that it holds against, as a reject prints it"
+    } else if entry.case.is_none() && !entry.checks.is_empty() {
+        "has `checks`, which need a `case`"
+    } else {
+        return Ok(());
+    };
+    let subject = entry.case.as_deref().unwrap_or("the suite's score");
+    invalid("[[accept]]", format!("for {subject} {problem}"))
+}
+
+fn require_score(key: &str, score: f64) -> Result<(), PolicyError> {
     require(key, score, (0.0..=1.0).contains(&score), "a score from 0 to 1")
 }
 
 fn require(key: &str, value: f64, holds: bool, expected: &str) -> Result<(), PolicyError> {
-    if holds {
-        return Ok(());
-    }
-    Err(PolicyError { key: key.to_owned(), problem: format!("must be {expected}, not {value}") })
+    if holds { Ok(()) } else { invalid(key, format!("must be {expected}, not {value}")) }
+}
+
+fn invalid(key: &str, problem: String) -> Result<(), PolicyError> {
+    Err(PolicyError { key: key.to_owned(), problem })
 }
 
 fn switch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {

@@ -1,14 +1,12 @@
 //! A suite split over machines that can't talk to one another.
 //!
-//! What a shard plans depends on its own cases alone. The gate of the merged run holds each case to
-//! the bar of its shard, so it asks for no trial that the shards did not run.
+//! What a shard plans depends on its own cases alone. The gate of the merged run tests each case at
+//! the same level as its shard did, so it asks for no trial that the shards did not run.
 
 use std::{fmt, num::NonZeroU16, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
-
-use super::{CaseInfo, Gate, inquiry::Suspects};
 
 /// One slice of a suite, written `2/8`. Which slice a case is in depends on its id alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -83,16 +81,16 @@ pub enum Sharding {
     /// The run is not sharded.
     #[default]
     Off,
-    /// It has one shard's cases. It rejects only what the merged run is sure to, and says nothing of
-    /// the suite's score.
+    /// The gate has one shard's cases. It rejects only what the merged run is sure to reject, and does
+    /// not test the suite's score.
     Slice(Shard),
-    /// It has the cases of this many shards, and is given their trials.
+    /// The gate has the cases of this many shards, and is given their trials.
     Merged(NonZeroU16),
 }
 
 impl Sharding {
     /// How many shards split the error rate of single cases.
-    pub(super) fn count(self) -> u16 {
+    pub(crate) fn count(self) -> u16 {
         match self {
             Self::Off => 1,
             Self::Slice(shard) => shard.count.get(),
@@ -100,38 +98,12 @@ impl Sharding {
         }
     }
 
-    pub(super) fn is_slice(self) -> bool {
+    pub(crate) fn is_slice(self) -> bool {
         matches!(self, Self::Slice(_))
     }
 
-    /// Which of a gate's pools a case is in.
-    fn pool(self, case: &CaseInfo) -> usize {
-        if let Self::Merged(count) = self { index_of(&case.id, count).into() } else { 0 }
-    }
-
-    pub(super) fn pools(self, cases: &[CaseInfo]) -> Vec<Pool> {
-        let mut pools = vec![Pool::default(); self.count().into()];
-        for case in cases {
-            pools[self.pool(case)].stored += usize::from(case.stored.is_some());
-        }
-        pools
-    }
-}
-
-/// The cases that share one part of the error rate: a shard's, or else all.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Pool {
-    pub suspects: Suspects,
-    /// How many of them the snapshot holds.
-    pub stored: usize,
-}
-
-impl Gate {
-    pub(super) fn pool_index(&self, case: usize) -> usize {
-        self.policy.sharding.pool(&self.cases[case])
-    }
-
-    pub(super) fn pool(&self, case: usize) -> Pool {
-        self.pools[self.pool_index(case)]
+    /// See [`Design::family`](crate::design::Design::family).
+    pub(crate) fn family(self, id: &str) -> usize {
+        if let Self::Merged(count) = self { index_of(id, count).into() } else { 0 }
     }
 }

@@ -1,15 +1,17 @@
-//! Scores, latency and cost over the suite and over groups of its cases.
+//! Scores, latency and cost, over the suite and over groups of its cases.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Against, Difference, Gate, Side, contrast::Contrast, evidence::Proof, ledger::Entry,
-    look::Prices,
+use crate::{
+    Side, Tally,
+    design::Design,
+    observations::{CaseView, Observations},
+    stats::{p95, weighted_mean},
 };
 
-/// One side over some cases. Only the whole rounds count, so that each case counts alike.
+/// One side's results on some cases. Only whole rounds count, so no case weighs more for its reruns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// The weighted mean of the cases' scores. `None` where too little was measured to tell.
@@ -18,17 +20,17 @@ pub struct Summary {
     pub cases: usize,
     /// How many of them passed most of their trials.
     pub passed: usize,
-    /// How many trials passed or failed, for any purpose.
+    /// How many trials were scored, in whole rounds or not.
     pub trials: usize,
     /// In seconds. A snapshot has none.
     pub p95_latency: Option<f64>,
     /// The mean cost a case, in dollars, over the trials that reported one.
     pub cost: Option<f64>,
-    /// Where every case has several trials.
+    /// `None` unless every case has several trials.
     pub repeats: Option<Repeats>,
 }
 
-/// How the cases fare over `k` trials each.
+/// How the cases do over `k` trials each.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Repeats {
     /// The fewest trials that any case has.
@@ -39,197 +41,117 @@ pub struct Repeats {
     pub pass_all_k: f64,
 }
 
-/// Both sides over some of the cases.
+/// Both sides' results on the same cases.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GroupSummary {
-    /// The live baseline or, without one, the snapshot.
+    /// The live baseline's or, without one, the snapshot's.
     pub baseline: Option<Summary>,
-    /// The candidate.
+    /// The candidate's.
     pub candidate: Summary,
 }
 
-pub(super) struct Summaries {
-    pub baseline: Option<Summary>,
-    pub snapshot: Option<Summary>,
-    pub candidate: Summary,
-    pub tags: BTreeMap<Arc<str>, GroupSummary>,
-    pub held_out: Option<GroupSummary>,
-}
-
-#[derive(Default)]
-struct Totals {
-    summary: Summary,
+/// One case's part in a summary.
+struct CaseMean {
     weight: f64,
     score: f64,
-    seconds: Vec<f32>,
-    dollars: f64,
-    priced: u32,
-    /// Passes and trials, a case.
-    passes: Vec<(u32, u32)>,
+    passed: u32,
+    trials: u32,
 }
 
-impl Totals {
-    fn add(&mut self, weight: f64, score: f64, passed: u32, trials: u32) {
-        self.weight += weight;
-        self.score += weight * score;
-        self.summary.cases += 1;
-        self.summary.passed += usize::from(passed * 2 > trials);
-        self.passes.push((passed, trials));
-    }
-
-    fn add_trials(&mut self, weight: f64, trials: &[Entry]) {
-        let (mut sum, mut passed) = (0.0, 0);
-        for trial in trials {
-            sum += trial.score;
-            passed += u32::from(trial.passed);
-            self.seconds.push(trial.seconds);
-            if let Some(cost) = trial.cost {
-                self.dollars += f64::from(cost);
-                self.priced += 1;
-            }
-        }
-        self.add(weight, sum / trials.len() as f64, passed, trials.len() as u32);
-    }
-
-    fn finish(mut self, sound: bool) -> Summary {
-        let k = self.passes.iter().map(|&(_, trials)| trials).min().filter(|&k| k > 1);
-        let repeats = k.map(|k| {
-            // The chance that `k` of a case's trials, drawn without replacement, are all of a kind.
-            let all = |kind: u32, trials: u32| -> f64 {
-                (0..k).map(|i| f64::from(kind.saturating_sub(i)) / f64::from(trials - i)).product()
-            };
-            let mean = |of: &dyn Fn(u32, u32) -> f64| {
-                let sum: f64 = self.passes.iter().map(|&(passed, trials)| of(passed, trials)).sum();
-                sum / self.passes.len() as f64
-            };
-            let pass_at_k = mean(&|passed, trials| 1.0 - all(trials - passed, trials));
-            Repeats { k, pass_at_k, pass_all_k: mean(&all) }
-        });
-        Summary {
-            score: (sound && self.weight > 0.0).then(|| self.score / self.weight),
-            p95_latency: p95(&mut self.seconds),
-            cost: (self.priced > 0).then(|| self.dollars / f64::from(self.priced)),
-            repeats,
-            ..self.summary
-        }
+impl Repeats {
+    fn of(cases: &[CaseMean]) -> Option<Self> {
+        let k = cases.iter().map(|case| case.trials).min().filter(|&k| k > 1)?;
+        // The chance that `k` trials, drawn without replacement, all come from `some` of them.
+        let all_from = |some: u32, trials: u32| -> f64 {
+            (0..k).map(|i| f64::from(some.saturating_sub(i)) / f64::from(trials - i)).product()
+        };
+        let mean =
+            |of: &dyn Fn(&CaseMean) -> f64| cases.iter().map(of).sum::<f64>() / cases.len() as f64;
+        let pass_at_k = mean(&|case| 1.0 - all_from(case.trials - case.passed, case.trials));
+        Some(Self { k, pass_at_k, pass_all_k: mean(&|case| all_from(case.passed, case.trials)) })
     }
 }
 
-impl Gate {
-    /// `sound` is whether enough was measured for a score to mean anything.
-    pub(super) fn summaries(&self, sound: bool) -> (Summaries, Option<Difference>) {
+pub(crate) struct Summarizer<'a> {
+    pub design: &'a Design,
+    pub observed: &'a Observations,
+    /// Whether enough was measured for a score to mean anything.
+    pub has_scores: bool,
+}
+
+impl<'a> Summarizer<'a> {
+    pub fn by_tag(&self) -> BTreeMap<Arc<str>, GroupSummary> {
         let mut tagged: BTreeMap<&Arc<str>, Vec<usize>> = BTreeMap::new();
-        let mut held_out = Vec::new();
-        for (index, case) in self.cases.iter().enumerate() {
-            for tag in &case.tags {
-                let cases = tagged.entry(tag).or_default();
-                if cases.last() != Some(&index) {
-                    cases.push(index);
-                }
-            }
-            if case.held_out {
-                held_out.push(index);
-            }
+        for (index, case) in self.observed.infos().iter().enumerate() {
+            case.tags.iter().for_each(|tag| tagged.entry(tag).or_default().push(index));
         }
-        let group = |cases: &[usize]| GroupSummary {
-            baseline: match self.baselines.live {
-                Some(_) => Some(self.side_summary(cases, Side::Baseline, sound)),
-                None => self.stored_summary(cases, sound),
-            },
-            candidate: self.side_summary(cases, Side::Candidate, sound),
+        let group = |(tag, mut cases): (&Arc<str>, Vec<usize>)| {
+            cases.dedup();
+            (tag.clone(), self.group(cases.iter().map(|&index| self.observed.case(index))))
         };
-        let all: Vec<_> = (0..self.cases.len()).collect();
-        let GroupSummary { baseline, candidate } = group(&all);
-        let summaries = Summaries {
-            baseline,
-            snapshot: self.baselines.live.as_ref().and_then(|_| self.stored_summary(&all, sound)),
-            candidate,
-            tags: tagged.into_iter().map(|(tag, cases)| (tag.clone(), group(&cases))).collect(),
-            held_out: (!held_out.is_empty()).then(|| group(&held_out)),
+        tagged.into_iter().map(group).collect()
+    }
+
+    pub fn held_out(&self) -> Option<GroupSummary> {
+        let cases = self.observed.cases().filter(|case| case.info.held_out);
+        cases.clone().next().map(|_| self.group(cases))
+    }
+
+    pub fn group(&self, cases: impl Iterator<Item = CaseView<'a>> + Clone) -> GroupSummary {
+        let baseline = match self.design.has_live() {
+            true => Some(self.side(cases.clone(), Side::Baseline)),
+            false => self.snapshot(cases.clone()),
         };
-        (summaries, self.baselines.primary().filter(|_| sound).and_then(|a| self.difference(a)))
+        GroupSummary { baseline, candidate: self.side(cases, Side::Candidate) }
     }
 
-    fn side_summary(&self, cases: &[usize], side: Side, sound: bool) -> Summary {
-        // With nothing to compare them to, the recorded trials are the run.
-        let fewest = |case: &usize| self.ledger.scored(*case, side).len() as u32;
-        let measured = cases.iter().filter(|&&case| self.is_measured(case));
-        let rounds = match self.baselines.primary() {
-            Some(_) => self.rounds,
-            None => measured.map(fewest).min().unwrap_or(1),
+    pub fn snapshot(&self, cases: impl Iterator<Item = CaseView<'a>>) -> Option<Summary> {
+        self.design.baselines.snapshot?;
+        let mean = |case: CaseView<'_>| {
+            let Tally { mean, passed, trials, .. } =
+                case.stored().filter(|_| case.is_measured())?.total;
+            Some(CaseMean { weight: case.info.weight, score: mean, passed, trials })
         };
-        let mut totals = Totals::default();
-        for &case in cases {
-            for trial in self.ledger.all(case, side) {
-                totals.summary.trials += usize::from(trial.is_scored());
-            }
-            if self.is_measured(case) {
-                totals.add_trials(self.cases[case].weight, self.round_trials(case, side, rounds));
-            }
-        }
-        totals.finish(sound)
+        let means: Vec<_> = cases.filter_map(mean).collect();
+        let trials = means.iter().map(|case| case.trials as usize).sum();
+        Some(Summary { trials, ..self.of_means(&means) })
     }
 
-    fn stored_summary(&self, cases: &[usize], sound: bool) -> Option<Summary> {
-        self.baselines.snapshot?;
-        let mut totals = Totals::default();
-        for &index in cases {
-            let case = &self.cases[index];
-            if let Some(stored) = case.stored.as_ref().filter(|_| self.is_measured(index)) {
-                totals.add(
-                    case.weight,
-                    stored.total.mean,
-                    stored.total.passed,
-                    stored.total.trials,
-                );
-                totals.summary.trials += stored.total.trials as usize;
-            }
+    fn side(&self, cases: impl Iterator<Item = CaseView<'a>> + Clone, side: Side) -> Summary {
+        let measured = cases.clone().filter(|case| case.is_measured());
+        let rounds = match self.design.baselines.primary() {
+            Some(_) => self.observed.rounds,
+            // A run with no baseline is a first recording, so its recorded trials count as rounds.
+            None => measured.clone().map(|case| case.scored(side).len() as u32).min().unwrap_or(1),
+        };
+        let (mut means, mut seconds, mut dollars) = (Vec::new(), Vec::new(), Vec::new());
+        for case in measured {
+            let trials = case.fresh(side, rounds);
+            seconds.extend(trials.iter().map(|trial| trial.seconds));
+            dollars.extend(trials.iter().filter_map(|trial| trial.cost));
+            means.push(CaseMean {
+                weight: case.info.weight,
+                score: trials.iter().map(|trial| trial.score).sum::<f64>() / trials.len() as f64,
+                passed: trials.iter().filter(|trial| trial.passed).count() as u32,
+                trials: trials.len() as u32,
+            });
         }
-        Some(totals.finish(sound))
+        Summary {
+            trials: cases.flat_map(|case| case.all(side)).filter(|trial| trial.is_scored()).count(),
+            p95_latency: p95(&mut seconds),
+            cost: weighted_mean(dollars.into_iter().map(|cost| (1.0, cost.into()))),
+            ..self.of_means(&means)
+        }
     }
 
-    fn difference(&self, against: Against) -> Option<Difference> {
-        let mut contrast = Contrast::default();
-        for (index, case) in self.measured() {
-            let Some((before, after)) = self.sides(index, against, Prices::default()) else {
-                continue;
-            };
-            // A proven change that never varied adds nothing to the doubt.
-            let exact = before.min == before.max
-                && before.mean != after.mean
-                && self.is_proven(index, against)
-                && !Side::BOTH.into_iter().any(|side| self.varied(index, side));
-            if exact {
-                contrast.add_exact(case.weight, after.mean - before.mean);
-            } else {
-                contrast.add(case.weight, &before, &after, against == Against::Live);
-            }
+    fn of_means(&self, cases: &[CaseMean]) -> Summary {
+        let score = weighted_mean(cases.iter().map(|case| (case.weight, case.score)));
+        Summary {
+            score: score.filter(|_| self.has_scores),
+            cases: cases.len(),
+            passed: cases.iter().filter(|case| case.passed * 2 > case.trials).count(),
+            repeats: Repeats::of(cases),
+            ..Summary::default()
         }
-        if contrast.is_empty() {
-            return None;
-        }
-        let (estimate, margin) = (contrast.difference(), 1.96 * contrast.standard_error());
-        Some(Difference {
-            against,
-            estimate,
-            low: (estimate - margin).max(-1.0),
-            high: (estimate + margin).min(1.0),
-            detectable_drop: contrast.drop_at(self.bounds.detectable(against, &self.policy)),
-        })
     }
-
-    fn is_proven(&self, case: usize, against: Against) -> bool {
-        let drop = self.inquiries.get(&case).map(|inquiry| inquiry.against(against).proof);
-        self.policy.reruns && [drop, self.fixes.get(&case).copied()].contains(&Some(Proof::Proven))
-    }
-}
-
-/// The least value that 95% of them don't exceed.
-pub(super) fn p95(values: &mut [f32]) -> Option<f64> {
-    let rank = (values.len() * 95).div_ceil(100).checked_sub(1)?;
-    Some((*values.select_nth_unstable_by(rank, f32::total_cmp).1).into())
-}
-
-pub(super) fn percent(score: f64) -> String {
-    format!("{:.1}%", score * 100.0)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::CheckId;
 
-/// Which agent.
+/// One of the two agents that are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Side {
@@ -18,7 +18,7 @@ pub enum Side {
 }
 
 impl Side {
-    pub(super) const BOTH: [Self; 2] = [Self::Baseline, Self::Candidate];
+    pub(crate) const BOTH: [Self; 2] = [Self::Baseline, Self::Candidate];
 }
 
 impl fmt::Display for Side {
@@ -35,7 +35,7 @@ impl fmt::Display for Side {
 pub struct TrialId {
     /// The case's position in the list that the gate was given.
     pub case: usize,
-    /// The agent.
+    /// Which agent runs it.
     pub side: Side,
     /// Counts this agent's trials on this case, from 0.
     pub number: u32,
@@ -45,11 +45,11 @@ pub struct TrialId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
-    /// The first look at a case.
+    /// Screening: the first trial of a case.
     Screen,
-    /// To prove or give up a change in one case, or to try a critical case again.
+    /// To confirm or clear a change that screening saw, or to repeat a critical case.
     Confirm,
-    /// Part of another whole round.
+    /// Part of a further whole round, for the test of the suite.
     Extend,
     /// For a snapshot.
     Record,
@@ -60,11 +60,11 @@ pub enum Purpose {
 pub struct Planned {
     /// Which trial.
     pub id: TrialId,
-    /// Why.
+    /// Why it is run.
     pub purpose: Purpose,
 }
 
-/// What came of a trial.
+/// A trial's result.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Measurement {
     /// It could not be measured, retries included. Its case is unmeasured and gets no more trials.
@@ -92,10 +92,10 @@ pub struct Scores {
     pub latency: Duration,
     /// What it cost, in dollars, if that is known.
     pub cost: Option<f64>,
-    /// A cache gave a screening trial its reply or a judge's. It may raise a doubt, but decides and
-    /// excuses nothing. Leave it unset where the whole run is replayed.
+    /// Whether the cache served this screening trial's reply, or a judge's. Such a trial can call for
+    /// fresh ones, but is never evidence itself. Leave it unset where the whole run is replayed.
     pub cached: bool,
-    /// An earlier attempt at it ended in an error of the agent's own.
+    /// Whether an earlier attempt at it ended in an error of the agent's own.
     pub erred: bool,
 }
 
@@ -129,7 +129,13 @@ pub enum TrialEnding {
     NoReply,
 }
 
-/// A trial's score, and whether it passed.
+impl TrialEnding {
+    pub(crate) fn is_finished(self) -> bool {
+        matches!(self, Self::Finished | Self::Mute)
+    }
+}
+
+/// A trial's result over all of its checks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Grade {
     /// The weighted mean of its checks.
@@ -148,36 +154,36 @@ impl Scores {
 
     /// The trial's score and whether it passed.
     ///
-    /// A trial that was cut short fails, and what it missed counts as one failed check. The gate
-    /// puts the checks that it knows the case to have in that one's place.
+    /// A trial that was cut short fails, and what it missed counts as one failed check. Where the
+    /// gate knows which checks those are, it counts them instead.
     pub fn grade(&self, pass_mark: Option<f64>) -> Grade {
-        self.sum().grade(self.ending, 0.0, pass_mark)
+        self.totals().grade(self.ending, 0.0, pass_mark)
     }
 
-    /// Whether the checks that ran fall short by themselves, however the trial ended.
-    pub(super) fn checks_fall_short(&self, pass_mark: Option<f64>) -> bool {
-        !self.sum().grade(TrialEnding::Finished, 0.0, pass_mark).passed
+    /// Whether the checks that ran fail the trial by themselves, however it ended.
+    pub(crate) fn checks_fail(&self, pass_mark: Option<f64>) -> bool {
+        !self.totals().grade(TrialEnding::Finished, 0.0, pass_mark).passed
     }
 
-    fn sum(&self) -> GradeSum {
-        let mut sum = GradeSum::default();
+    fn totals(&self) -> CheckTotals {
+        let mut totals = CheckTotals::default();
         for check in &self.checks {
-            sum.add(check.weight, check.score, check.passed, check.critical);
+            totals.add(check.weight, check.score, check.passed, check.critical);
         }
-        sum
+        totals
     }
 
-    /// Whether every number is one that can go into a mean.
-    pub(super) fn is_sound(&self) -> bool {
-        let sound = |number: f64| number.is_finite() && number >= 0.0;
-        self.cost.is_none_or(sound)
-            && self.checks.iter().all(|check| sound(check.score) && sound(check.weight))
+    /// Whether every number is finite and not negative.
+    pub(crate) fn are_valid(&self) -> bool {
+        let valid = |number: f64| number.is_finite() && number >= 0.0;
+        self.cost.is_none_or(valid)
+            && self.checks.iter().all(|check| valid(check.score) && valid(check.weight))
     }
 }
 
-/// The checks that ran, added up.
+/// Sums over the checks of a trial that ran.
 #[derive(Default)]
-pub(super) struct GradeSum {
+pub(crate) struct CheckTotals {
     count: f64,
     weight: f64,
     earned: f64,
@@ -185,7 +191,7 @@ pub(super) struct GradeSum {
     failed_critical: bool,
 }
 
-impl GradeSum {
+impl CheckTotals {
     pub fn add(&mut self, weight: f64, score: f64, passed: bool, critical: bool) {
         self.count += 1.0;
         self.weight += weight;
@@ -196,7 +202,7 @@ impl GradeSum {
 
     /// `missed` is the weight of the checks that an early ending is known to have kept from running.
     pub fn grade(&self, ending: TrialEnding, missed: f64, pass_mark: Option<f64>) -> Grade {
-        let finished = matches!(ending, TrialEnding::Finished | TrialEnding::Mute);
+        let finished = ending.is_finished();
         let score = if self.weight == 0.0 {
             f64::from(finished && !self.failed)
         } else if finished {
@@ -206,7 +212,7 @@ impl GradeSum {
             self.earned / (self.weight + missed)
         };
         let enough = match pass_mark {
-            // A sum of tenths can land a hair under the mark that it should meet.
+            // Rounding can leave a sum just under a mark that it meets.
             Some(mark) => score >= mark - 1e-9 && !self.failed_critical,
             None => !self.failed,
         };

@@ -1,0 +1,131 @@
+//! Applies the accept entries to one case's test results, and gives its finding.
+
+use super::{critical, drops::DropTests, fixes::FixTests};
+use crate::{
+    Accept, Against, CaseResult, Counts, CriticalFailure, Finding, Regression, Side, StoredCheck,
+    TOLERANCE, design::Design, observations::CaseView, stats::sequential::TestState,
+};
+
+/// All that counts against the candidate in one case. Its [`Finding`] names only the most severe.
+#[derive(Default)]
+pub struct Assessment {
+    /// A critical failure that the policy does not allow.
+    pub critical: bool,
+    /// A proven regression that no entry accepts.
+    pub regression: Option<Regression>,
+    /// A proven failure of `must_pass` that no entry accepts.
+    pub must_pass_broken: bool,
+    suspected: bool,
+    /// The positions in the policy of the accept entries that covered something.
+    pub accepts_used: Vec<usize>,
+}
+
+impl Assessment {
+    pub fn of(design: &Design, drops: &DropTests, case: CaseView<'_>) -> Self {
+        let mut this = Self { critical: critical::rejects(design, case), ..Self::default() };
+        let Some(drops) = drops.results(design, case) else { return this };
+        // An entry's `down_to` is the worst trial of the run that it was written for. Noise will give
+        // a worse one some day, so the entry applies until every trial is worse.
+        let best = case.scored(Side::Candidate).iter().map(|it| it.score).fold(0.0, f64::max);
+        let find_entry = |fits: &dyn Fn(&Accept) -> bool| {
+            let mut entries = design.case_accepts(case.index);
+            entries.find(|(_, it)| best >= it.down_to - TOLERANCE && fits(it)).map(|found| found.0)
+        };
+        for (against, change) in Against::BOTH.into_iter().zip(&drops.regressions) {
+            if change.state != TestState::Proven {
+                continue;
+            }
+            let checks = case.check_names(change.checks.iter().copied());
+            let own = find_entry(&|it| it.holds(against, &design.baselines) && it.covers(&checks));
+            match own.or_else(|| suite_accept_covering(design, case, against)) {
+                Some(position) => this.accepts_used.push(position),
+                None => drop(this.regression.get_or_insert(Regression { against, checks })),
+            }
+        }
+        if drops.must_pass == TestState::Proven {
+            match find_entry(&|entry| !entry.has_lapsed(&design.baselines)) {
+                Some(position) => this.accepts_used.push(position),
+                None => this.must_pass_broken = true,
+            }
+        }
+        let unsettled = |state: &_| matches!(state, TestState::Suspected | TestState::Open(_));
+        Self { suspected: drops.states().iter().any(unsettled), ..this }
+    }
+
+    /// The case's result. It is red only if it fails the run whatever the other cases did.
+    pub fn result(&self, design: &Design, fixes: &FixTests, case: CaseView<'_>) -> CaseResult {
+        let stored = case.stored().map(|stored| Counts::from(&stored.total));
+        let (baseline, snapshot) = if design.has_live() {
+            (Some(case.counts(Side::Baseline)), stored)
+        } else {
+            (stored, None)
+        };
+        let candidate = case.counts(Side::Candidate);
+        let mixed = |counts: Counts| counts.passed > 0 && counts.passed < counts.trials;
+        let finding = if self.critical {
+            Finding::CriticalFailure(Box::new(CriticalFailure {
+                failed: critical::failures(case, Side::Candidate),
+                checks: case.check_names(critical::failed_checks(case, Side::Candidate)),
+                regressed: self.regression.is_some(),
+            }))
+        } else if let Some(regression) = &self.regression {
+            Finding::Regressed(Box::new(regression.clone()))
+        } else if self.must_pass_broken {
+            Finding::MustPassBroken
+        } else if !case.is_measured() {
+            Finding::Unmeasured
+        } else if !self.accepts_used.is_empty() {
+            Finding::Accepted
+        } else if self.suspected {
+            Finding::Suspected
+        } else if fixes.is_proven(case.index) && candidate.passed > 0 {
+            Finding::Fixed
+        } else if mixed(candidate) || baseline.is_some_and(mixed) {
+            Finding::Flaky
+        } else if candidate.passed == 0 {
+            Finding::KnownFailure
+        } else if baseline.is_some_and(|it| it.passed == 0 && it.score < candidate.score) {
+            Finding::Improved
+        } else {
+            Finding::Passed
+        };
+        let red =
+            self.critical || self.must_pass_broken || critical::is_unchecked(case, &design.policy);
+        CaseResult { id: case.info.id.clone(), finding, red, baseline, snapshot, candidate }
+    }
+}
+
+/// The position of an accept entry for the suite's score that also covers this case's regression.
+///
+/// A drop spread over the suite consists of cases that flake more, and chance picks which of them a
+/// run proves. So the entry covers a case that still matches its baseline in a quarter of its trials.
+pub fn suite_accept_covering(
+    design: &Design,
+    case: CaseView<'_>,
+    against: Against,
+) -> Option<usize> {
+    let (position, _) = design.suite_accepts(against).next()?;
+    let before = match against {
+        Against::Live => case.counts(Side::Baseline).score?,
+        Against::Snapshot => case.stored()?.total.mean,
+    };
+    let trials = case.scored(Side::Candidate);
+    let matching = trials.iter().filter(|trial| trial.score >= before - TOLERANCE).count();
+    (matching * 4 >= trials.len() && matching < trials.len()).then_some(position)
+}
+
+/// The entry that would accept a case as it is now. It lists every check that lost any points, since
+/// chance picks which of them a run proves.
+pub fn proposed_accept(design: &Design, case: CaseView<'_>) -> Accept {
+    let trials = case.scored(Side::Candidate);
+    let worst = trials.iter().map(|trial| trial.score).fold(1.0, f64::min);
+    let live = case.tally_checks(case.scored(Side::Baseline));
+    let baselines = [&live[..], case.stored().map_or(&[][..], |stored| &stored.checks)];
+    let lower = trials.iter().flat_map(|trial| case.checks(trial)).filter(|check| {
+        let mut before =
+            baselines.iter().flat_map(|it| StoredCheck::find(it, case.check_id(check.key)));
+        before.any(|before| before.tally.max - f64::from(check.score) > TOLERANCE)
+    });
+    let checks = case.check_names(lower.map(|check| check.key));
+    Accept { checks, ..Accept::propose(Some(&case.info.id), worst, &design.baselines) }
+}

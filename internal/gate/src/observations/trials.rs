@@ -1,0 +1,132 @@
+//! The trials of one case, as they are entered.
+
+use std::collections::HashSet;
+
+use forge_harness_core::Digest;
+
+use super::checks::{CheckRange, CheckTable, ObservedCheck};
+use crate::{CaseInfo, Measurement, Side, TrialEnding, TrialId, trial::CheckTotals};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum TrialState {
+    #[default]
+    Pending,
+    Error,
+    Scored(TrialEnding),
+}
+
+/// A planned trial and, once it is scored, what the gate keeps of its [`Scores`](crate::Scores).
+#[derive(Clone, Debug, Default)]
+pub struct ObservedTrial {
+    pub state: TrialState,
+    pub score: f64,
+    pub passed: bool,
+    /// Whether the checks that ran fail it by themselves, even if it had not been cut short.
+    pub failed_its_checks: bool,
+    pub cached: bool,
+    pub erred: bool,
+    pub answers: Digest,
+    pub seconds: f32,
+    pub cost: Option<f32>,
+    pub checks: CheckRange,
+}
+
+impl ObservedTrial {
+    pub fn is_scored(&self) -> bool {
+        matches!(self.state, TrialState::Scored(_))
+    }
+
+    pub fn was_cut_short(&self) -> bool {
+        matches!(self.state, TrialState::Scored(ending) if !ending.is_finished())
+    }
+}
+
+/// Both sides' trials of one case, by number.
+#[derive(Debug, Default)]
+pub(super) struct CaseTrials {
+    pub sides: [Vec<ObservedTrial>; 2],
+    pub pending: u32,
+    pub screened: bool,
+    pub has_error: bool,
+    any_cut_short: bool,
+}
+
+impl CaseTrials {
+    /// Adds a pending trial, and returns its number.
+    pub fn add_pending(&mut self, side: Side) -> u32 {
+        let trials = &mut self.sides[side as usize];
+        if trials.is_empty() {
+            // Most cases never get a second trial.
+            trials.reserve_exact(1);
+        }
+        trials.push(ObservedTrial::default());
+        self.pending += 1;
+        trials.len() as u32 - 1
+    }
+
+    /// Enters the result of a pending trial.
+    pub fn enter(
+        &mut self,
+        id: TrialId,
+        result: &Measurement,
+        case: &CaseInfo,
+        table: &mut CheckTable,
+    ) {
+        let trial = match result {
+            Measurement::Scored(scores) if scores.are_valid() => {
+                let grade = scores.grade(case.pass_mark);
+                ObservedTrial {
+                    state: TrialState::Scored(scores.ending),
+                    score: grade.score,
+                    passed: grade.passed,
+                    failed_its_checks: !grade.passed && scores.checks_fail(case.pass_mark),
+                    cached: scores.cached && id.number == 0,
+                    erred: scores.erred,
+                    answers: scores.answers,
+                    seconds: scores.latency.as_secs_f32(),
+                    cost: scores.cost.map(|cost| cost as f32),
+                    checks: table.add_scores(&scores.checks),
+                }
+            }
+            _ => ObservedTrial { state: TrialState::Error, ..ObservedTrial::default() },
+        };
+        self.pending -= 1;
+        self.has_error |= trial.state == TrialState::Error;
+        self.any_cut_short |= trial.was_cut_short();
+        self.sides[id.side as usize][id.number as usize] = trial;
+        if self.any_cut_short {
+            self.fail_missed_checks(case, table);
+        }
+    }
+
+    /// Rescores each trial that was cut short: it fails every check that it did not reach and that
+    /// another trial or the snapshot shows the case to have.
+    fn fail_missed_checks(&mut self, case: &CaseInfo, table: &mut CheckTable) {
+        let observed = self.sides.iter().flatten().flat_map(|trial| table.get(trial.checks));
+        let mut known: Vec<_> =
+            observed.filter(|it| it.ran).map(|it| (it.key, it.weight, it.critical)).collect();
+        let stored = case.stored.iter().flat_map(|stored| &stored.checks);
+        known.extend(stored.map(|it| (table.intern(&it.id), it.weight as f32, it.critical)));
+        let mut seen = HashSet::new();
+        known.retain(|&(key, ..)| seen.insert(key));
+
+        for trial in self.sides.iter_mut().flatten().filter(|trial| trial.was_cut_short()) {
+            let mut checks = table.get(trial.checks).to_vec();
+            checks.retain(|check| check.ran);
+            let (mut totals, mut missed) = (CheckTotals::default(), 0.0);
+            for check in &checks {
+                totals.add(check.weight.into(), check.score.into(), check.passed, check.critical);
+            }
+            let ran: HashSet<_> = checks.iter().map(|check| check.key).collect();
+            for &(key, weight, critical) in known.iter().filter(|(key, ..)| !ran.contains(key)) {
+                missed += f64::from(weight);
+                let (score, passed, ran) = (0.0, false, false);
+                checks.push(ObservedCheck { key, weight, score, passed, critical, ran });
+            }
+            if table.get(trial.checks) != checks {
+                trial.checks = table.add(&checks);
+            }
+            trial.score = totals.grade(TrialEnding::CutShort, missed, case.pass_mark).score;
+        }
+    }
+}
