@@ -81,12 +81,10 @@ impl Accept {
         self.checks.is_empty() || checks.iter().all(|check| self.checks.contains(check))
     }
 
-    pub(crate) fn usage(&self, used: bool, baselines: &Baselines) -> AcceptUse {
-        let status = match (used, self.has_lapsed(baselines)) {
-            (true, _) => AcceptStatus::Used,
-            (false, true) => AcceptStatus::Lapsed,
-            (false, false) => AcceptStatus::Unused,
-        };
+    /// Its status in a run where it covered nothing.
+    pub(crate) fn unused(&self, baselines: &Baselines) -> AcceptUse {
+        let lapsed = self.has_lapsed(baselines);
+        let status = if lapsed { AcceptStatus::Lapsed } else { AcceptStatus::Unused };
         AcceptUse { entry: self.clone(), status }
     }
 }

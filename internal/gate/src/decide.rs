@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Accept, Against, CaseResult, Caveat, Decision, Difference, Finding, Limit, Reason, Sharding,
-    Side, Verdict,
+    Accept, AcceptStatus, Against, CaseResult, Caveat, Decision, Difference, Finding, Limit,
+    Reason, Sharding, Side, Verdict,
     case_test::{Assessment, DropTests, FixTests, critical, proposed_accept},
     design::Design,
+    experiment::Experiment,
     limit::LimitStatus,
-    observations::Observations,
     own_errors::{ErrorExcess, ExcessStatus},
     stats::stratified::StratifiedDifference,
     suite_test::{ScoreDrop, SuiteTest},
@@ -18,8 +18,7 @@ use crate::{
 
 /// All that a decision is made from.
 pub struct TestResults<'a> {
-    pub design: &'a Design,
-    pub observed: &'a Observations,
+    pub experiment: &'a Experiment,
     pub drops: &'a DropTests,
     pub fixes: &'a FixTests,
     pub suite: &'a SuiteTest,
@@ -32,13 +31,14 @@ struct Rejections {
     reasons: Vec<Reason>,
     to_accept: Vec<Accept>,
     /// Positions in the policy.
-    accepts_used: BTreeSet<usize>,
+    accepts_used: Vec<usize>,
 }
 
 impl TestResults<'_> {
     pub fn decide(&self) -> Decision {
-        let Self { design, observed, suite, .. } = *self;
-        let unmeasurable = validity::unmeasurable(&design.policy, observed);
+        let Self { experiment, suite, .. } = *self;
+        let design = &experiment.design;
+        let unmeasurable = validity::unmeasurable(experiment);
         let has_scores = unmeasurable.is_empty();
         let too_few_measured =
             unmeasurable.iter().any(|it| matches!(it, Reason::Unmeasured { .. }));
@@ -47,19 +47,16 @@ impl TestResults<'_> {
         // A better trade has already weighed the lost quality, which is flagged and does not reject.
         let traded = promotes && design.trades();
 
-        let summarizer = Summarizer { design, observed, has_scores };
-        let whole = summarizer.group(observed.cases());
+        let summarizer = Summarizer { experiment, has_scores };
+        let whole = summarizer.group(experiment.cases());
         let difference =
             design.baselines.primary().filter(|_| has_scores).and_then(|it| self.difference(it));
 
         let mut found = Rejections::default();
         let mut cases = self.reject_by_cases(traded, &mut found);
         // The proposed entry leaves room for noise in this run's score, so that it holds for the next.
-        let floor = whole
-            .candidate
-            .score
-            .zip(difference)
-            .map(|(score, it)| score - (it.high - it.estimate));
+        let margin = difference.map(|it| it.high - it.estimate);
+        let floor = whole.candidate.score.zip(margin).map(|(score, margin)| score - margin);
         self.reject_by_suite(traded, floor, &mut found);
         let Rejections { mut reasons, to_accept, accepts_used } = found;
         reasons.extend(invalid);
@@ -72,40 +69,44 @@ impl TestResults<'_> {
 
         let verdict = Verdict::of(&reasons);
         let lost_quality = || suite.is_lower() || cases.iter().any(|it| it.finding.is_regression());
-        let status = |(position, entry): (_, &Accept)| {
-            entry.usage(accepts_used.contains(&position), &design.baselines)
-        };
+        let mut accepts: Vec<_> =
+            design.policy.accepts.iter().map(|it| it.unused(&design.baselines)).collect();
+        accepts_used.into_iter().for_each(|position| accepts[position].status = AcceptStatus::Used);
         Decision {
             verdict,
             reasons,
             caveats: self.caveats(&cases, too_few_measured),
             needs_review: verdict == Verdict::Promote && lost_quality(),
-            rounds: observed.rounds,
+            rounds: experiment.rounds,
             measured: whole.candidate.cases,
             cases,
             baseline: whole.baseline,
-            snapshot: design.has_live().then(|| summarizer.snapshot(observed.cases())).flatten(),
+            snapshot: design.has_live().then(|| summarizer.snapshot(experiment.cases())).flatten(),
             candidate: whole.candidate,
             difference,
             tags: summarizer.by_tag(),
             held_out: summarizer.held_out(),
             to_accept,
-            accepts: design.policy.accepts.iter().enumerate().map(status).collect(),
+            accepts,
         }
     }
 
     /// Returns every case's result.
     fn reject_by_cases(&self, traded: bool, found: &mut Rejections) -> Vec<CaseResult> {
-        let Self { design, observed, drops, fixes, .. } = *self;
+        let (experiment, design) = (self.experiment, &self.experiment.design);
         let (mut critical, mut regressed, mut rejected) = (0, Vec::new(), BTreeSet::new());
-        let mut results = Vec::with_capacity(observed.infos().len());
-        for case in observed.cases() {
-            let assessment = Assessment::of(design, drops, case);
-            results.push(assessment.result(design, fixes, case));
+        let mut results = Vec::with_capacity(experiment.infos().len());
+        for case in experiment.cases() {
+            let assessment = Assessment::of(&case, self.drops);
+            results.push(assessment.result(&case, self.fixes));
             critical += usize::from(assessment.critical);
-            regressed.extend(assessment.regression.map(|_| case.index));
-            rejected.extend(assessment.must_pass_broken.then_some(case.index));
-            found.accepts_used.extend(assessment.accepts_used);
+            if assessment.regression.is_some() {
+                regressed.push(case.index);
+            }
+            if assessment.must_pass_broken {
+                rejected.insert(case.index);
+            }
+            found.accepts_used.extend_from_slice(&assessment.accepts_used);
         }
         let (must_pass, allowed) = (rejected.len(), design.policy.allow_regressions);
         if critical > 0 {
@@ -124,7 +125,7 @@ impl TestResults<'_> {
             results[case].red = true;
             let critical = matches!(results[case].finding, Finding::CriticalFailure(_));
             if !critical && design.baselines.primary().is_some() {
-                found.to_accept.push(proposed_accept(design, observed.case(case)));
+                found.to_accept.push(proposed_accept(&experiment.case(case)));
             }
         }
         results
@@ -132,10 +133,10 @@ impl TestResults<'_> {
 
     /// `floor` is the `down_to` of the entry that would accept the suite's score.
     fn reject_by_suite(&self, traded: bool, floor: Option<f64>, found: &mut Rejections) {
-        let (design, earlier) = (self.design, found.reasons.len());
+        let (design, earlier) = (&self.experiment.design, found.reasons.len());
         for (against, score_drop) in Against::BOTH.into_iter().zip(self.suite.score_drops) {
             match score_drop {
-                ScoreDrop::Accepted(position) => drop(found.accepts_used.insert(position)),
+                ScoreDrop::Accepted(position) => found.accepts_used.push(position),
                 ScoreDrop::Shown(_) if design.trades() && against == Against::Live => {
                     found.reasons.push(Reason::WorseTrade);
                 }
@@ -147,17 +148,17 @@ impl TestResults<'_> {
         }
         for &ErrorExcess { against, baseline, candidate, status } in &self.suite.error_excesses {
             match status {
-                ExcessStatus::Accepted(position) => drop(found.accepts_used.insert(position)),
+                ExcessStatus::Accepted(position) => found.accepts_used.push(position),
                 ExcessStatus::Shown => {
                     found.reasons.push(Reason::MoreErrors { against, baseline, candidate })
                 }
                 ExcessStatus::InDoubt => {}
             }
         }
-        if found.reasons.len() > earlier && !design.policy.partial {
-            found
-                .to_accept
-                .extend(floor.map(|floor| Accept::propose(None, floor, &design.baselines)));
+        if let Some(floor) =
+            floor.filter(|_| found.reasons.len() > earlier && !design.policy.partial)
+        {
+            found.to_accept.push(Accept::propose(None, floor, &design.baselines));
         }
         for (limit, status) in &self.suite.limits {
             if let LimitStatus::Broken(measured) = *status {
@@ -168,9 +169,8 @@ impl TestResults<'_> {
 
     /// What makes the run invalid even though it has a score.
     fn other_invalid_reasons(&self) -> Vec<Reason> {
-        let Design { baselines, policy, .. } = self.design;
-        let unchecked =
-            self.observed.cases().filter(|&it| critical::is_unchecked(it, policy)).count();
+        let baselines = &self.experiment.design.baselines;
+        let unchecked = self.experiment.cases().filter(critical::is_unchecked).count();
         let limits = self.suite.limits.iter().filter(|(_, it)| *it == LimitStatus::Unmeasurable);
         let reasons = [
             baselines.primary().is_none().then_some(Reason::NoBaseline),
@@ -183,10 +183,10 @@ impl TestResults<'_> {
 
     /// The reason for the verdict of a valid run in which no test rejects.
     fn reason_without_faults(&self, promotes: bool) -> Reason {
-        let policy = &self.design.policy;
+        let policy = &self.experiment.design.policy;
         match policy.sharding {
             Sharding::Slice(shard) => Reason::OneShard { shard },
-            _ if promotes && self.design.trades() => Reason::BetterTrade,
+            _ if promotes && self.experiment.design.trades() => Reason::BetterTrade,
             _ if promotes => Reason::HigherScore,
             _ if policy.partial => Reason::Partial,
             _ if policy.require_promotion => Reason::NotPromoted,
@@ -197,13 +197,13 @@ impl TestResults<'_> {
     fn caveats(&self, cases: &[CaseResult], too_few_measured: bool) -> Vec<Caveat> {
         let count = |finding| cases.iter().filter(|case| case.finding == finding).count();
         let (suspected, unmeasured) = (count(Finding::Suspected), count(Finding::Unmeasured));
-        let policy = &self.design.policy;
+        let policy = &self.experiment.design.policy;
         let caveats = [
             (suspected > 0).then_some(Caveat::Suspected { cases: suspected }),
             (unmeasured > 0 && !too_few_measured)
                 .then_some(Caveat::Unmeasured { cases: unmeasured }),
             (policy.partial && Limit::all(policy).count() > 0).then_some(Caveat::LimitsSkipped),
-            (policy.trades() && !self.design.trades()).then_some(Caveat::TradeSkipped),
+            (policy.trades() && !self.experiment.design.trades()).then_some(Caveat::TradeSkipped),
             (!policy.reruns).then_some(Caveat::RerunsOff),
         ];
         let limits = self.suite.limits.iter().map(|(limit, status)| match *status {
@@ -218,9 +218,9 @@ impl TestResults<'_> {
     }
 
     fn difference(&self, against: Against) -> Option<Difference> {
-        let Design { policy, thresholds, .. } = self.design;
+        let Design { policy, thresholds, .. } = &self.experiment.design;
         let mut total = StratifiedDifference::default();
-        for case in self.observed.measured() {
+        for case in self.experiment.measured() {
             let Some([before, after]) = case.moments(against, |trial| trial.score) else {
                 continue;
             };

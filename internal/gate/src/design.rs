@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{
-    Accept, Against, Baselines, CaseInfo, Policy,
-    thresholds::{MAX_ROUNDS, Thresholds},
-};
+use crate::{Accept, Against, Baselines, CaseInfo, Policy, thresholds::Thresholds};
 
 /// The design of a run, in the sense of an experiment's.
 #[derive(Debug)]
@@ -15,7 +12,7 @@ pub struct Design {
     pub thresholds: Thresholds,
     /// For each case that accept entries name, their positions in the policy.
     accepts_by_case: BTreeMap<usize, Vec<usize>>,
-    /// For each [family](Self::family), how many of its cases the snapshot holds.
+    /// For each [family](crate::Sharding::family), how many of its cases the snapshot holds.
     pub stored_by_family: Vec<usize>,
 }
 
@@ -30,7 +27,9 @@ impl Design {
         let mut accepts_by_case = BTreeMap::new();
         let mut stored_by_family = vec![0; policy.sharding.count().into()];
         for (index, case) in cases.iter().enumerate() {
-            accepts_by_case.extend(accepts_by_id.get(&*case.id).map(|it| (index, it.clone())));
+            if let Some(positions) = accepts_by_id.get(&*case.id) {
+                accepts_by_case.insert(index, positions.clone());
+            }
             stored_by_family[policy.sharding.family(&case.id)] +=
                 usize::from(case.stored.is_some());
         }
@@ -38,10 +37,12 @@ impl Design {
         Self { baselines, policy, thresholds, accepts_by_case, stored_by_family }
     }
 
-    /// The index of a case's family: the cases whose tests share one part of the error rate. That is
-    /// all of them, except that in a merged run each shard's cases are a family.
-    pub fn family(&self, case: &CaseInfo) -> usize {
-        self.policy.sharding.family(&case.id)
+    /// Whether any case can be compared with this baseline.
+    pub fn has(&self, against: Against) -> bool {
+        match against {
+            Against::Live => self.has_live(),
+            Against::Snapshot => self.stored_by_family.iter().any(|&cases| cases > 0),
+        }
     }
 
     pub fn has_live(&self) -> bool {
@@ -51,10 +52,6 @@ impl Design {
     /// Whether quality is traded for latency or cost. A snapshot has neither to compare with.
     pub fn trades(&self) -> bool {
         self.policy.trades() && self.has_live()
-    }
-
-    pub fn is_last_round(&self, round: u32) -> bool {
-        round >= self.policy.fixed_rounds().unwrap_or(MAX_ROUNDS)
     }
 
     /// The accept entries that name a case, with their positions in the policy.

@@ -5,8 +5,7 @@ use crate::{
     Sharding, Side, StoredCase, TrialId,
     case_test::{DropTests, FixTests},
     decide::TestResults,
-    design::Design,
-    observations::Observations,
+    experiment::Experiment,
     queue::TrialQueue,
     recorder::Recorder,
     suite_test::SuiteTest,
@@ -16,8 +15,7 @@ use crate::{
 /// Plans trials and decides what their scores prove. See the [crate](crate) for an example.
 #[derive(Debug)]
 pub struct Gate {
-    design: Design,
-    observed: Observations,
+    experiment: Experiment,
     queue: TrialQueue,
     phase: GatePhase,
     drops: DropTests,
@@ -44,18 +42,11 @@ enum GatePhase {
 
 impl Gate {
     /// A gate with its screening planned. `policy` should be [valid](Policy::validate).
-    pub fn new(mut cases: Vec<CaseInfo>, baselines: Baselines, policy: Policy) -> Self {
-        for case in &mut cases {
-            case.stored.take_if(|stored| baselines.snapshot.is_none() || stored.total.trials == 0);
-            if let Some(stored) = &mut case.stored {
-                stored.checks.sort_by(|a, b| a.id.cmp(&b.id));
-            }
-        }
-        let design = Design::new(&cases, baselines, policy);
+    pub fn new(cases: Vec<CaseInfo>, baselines: Baselines, policy: Policy) -> Self {
+        let experiment = Experiment::new(cases, baselines, policy);
         let mut gate = Self {
-            drops: DropTests::new(&design, cases.len()),
-            design,
-            observed: Observations::new(cases),
+            drops: DropTests::new(&experiment),
+            experiment,
             queue: TrialQueue::default(),
             phase: GatePhase::Drops,
             fixes: FixTests::default(),
@@ -76,27 +67,27 @@ impl Gate {
 
     /// The cases, in the order that trials refer to.
     pub fn cases(&self) -> &[CaseInfo] {
-        self.observed.infos()
+        self.experiment.infos()
     }
 
     /// What the gate was made from.
     pub fn terms(&self) -> GateInputs {
-        GateInputs::new(self.cases(), &self.design.baselines, &self.design.policy)
+        GateInputs::new(self.cases(), &self.experiment.design.baselines, self.policy())
     }
 
     /// The number of whole rounds, where it does not depend on the scores.
     pub fn fixed_rounds(&self) -> Option<u32> {
-        self.design.policy.fixed_rounds()
+        self.policy().fixed_rounds()
     }
 
     /// How many trials have been planned so far.
     pub fn trials(&self) -> usize {
-        self.observed.cases().flat_map(|case| Side::BOTH.map(|side| case.all(side).len())).sum()
+        self.experiment.cases().flat_map(|case| Side::BOTH.map(|side| case.all(side).len())).sum()
     }
 
     /// The trials that can start now and were not handed out before.
     pub fn plan(&mut self) -> Vec<Planned> {
-        self.queue.take_plan(&self.observed)
+        self.queue.take_plan(&self.experiment)
     }
 
     /// Takes a trial's result, which may add trials to the plan.
@@ -104,7 +95,7 @@ impl Gate {
     /// A journal can be replayed in any order and without asking for plans: a result that comes
     /// early waits until its trial is planned, and a second result for a trial is ignored.
     pub fn observe(&mut self, id: TrialId, measurement: Measurement) {
-        self.queue.receive(&self.observed, id, measurement);
+        self.queue.receive(&self.experiment, id, measurement);
         self.advance();
     }
 
@@ -116,8 +107,8 @@ impl Gate {
     /// The verdict on what was observed so far. Before the gate is finished that is `invalid`,
     /// unless a reject is already proven.
     pub fn decision(&self) -> Decision {
-        let Self { design, observed, drops, fixes, suite, .. } = self;
-        TestResults { design, observed, drops, fixes, suite, finished: self.is_finished() }.decide()
+        let Self { experiment, drops, fixes, suite, .. } = self;
+        TestResults { experiment, drops, fixes, suite, finished: self.is_finished() }.decide()
     }
 
     /// Plans the candidate's trials for a snapshot of these cases. Run them like any others: their
@@ -125,8 +116,8 @@ impl Gate {
     ///
     /// Does nothing before the gate is finished, or with `reruns` off.
     pub fn record(&mut self, cases: impl IntoIterator<Item = usize>, depth: Depth) {
-        if self.is_finished() && self.design.policy.reruns {
-            self.recorder = Recorder::new(&self.design, &self.observed, cases.into_iter(), depth);
+        if self.is_finished() && self.policy().reruns {
+            self.recorder = Recorder::new(&self.experiment, cases.into_iter(), depth);
             self.phase = GatePhase::Recording;
             self.advance();
         }
@@ -134,20 +125,20 @@ impl Gate {
 
     /// What a snapshot should hold for a case and side. `None` if the case was not measured.
     pub fn stored(&self, case: usize, side: Side) -> Option<StoredCase> {
-        self.recorder.stored(&self.design, &self.observed, case, side)
+        self.recorder.stored(&self.experiment.case(case), side)
     }
 
     /// Whether the candidate answered the same each time, in at least 3 trials of every case. A case
     /// that keeps its scores from a steady snapshot needs no such trials.
     pub fn is_steady(&self) -> bool {
-        self.recorder.is_steady(&self.design, &self.observed)
+        self.recorder.is_steady(&self.experiment)
     }
 
     /// Enters the results that have come, and starts the next phase whenever none is pending.
     fn advance(&mut self) {
         loop {
             if let Some((id, measurement)) = self.queue.take_result() {
-                self.observed.enter(id, &measurement);
+                self.experiment.enter(id, &measurement);
                 self.follow_up(id.case);
             } else if self.queue.is_drained() && !self.is_finished() {
                 self.phase = self.start_next_phase();
@@ -159,7 +150,7 @@ impl Gate {
 
     /// Tests a case once all of its planned trials are in.
     fn follow_up(&mut self, index: usize) {
-        let case = self.observed.case(index);
+        let case = self.experiment.case(index);
         match self.phase {
             _ if !case.is_idle() => {}
             GatePhase::Drops if !case.is_screened() => self.screen(index),
@@ -170,27 +161,27 @@ impl Gate {
     }
 
     fn screen(&mut self, case: usize) {
-        if DropTests::needs_fresh_baseline(self.observed.case(case)) {
+        if DropTests::needs_fresh_baseline(&self.experiment.case(case)) {
             return self.top_up(case, [2, 0], Purpose::Confirm);
         }
-        self.observed.mark_screened(case);
-        let wanted = self.drops.screen(&self.design, self.observed.case(case));
+        self.experiment.mark_screened(case);
+        let wanted = self.drops.screen(&self.experiment.case(case));
         self.top_up(case, wanted, Purpose::Confirm);
         if self.drops.all_screened() {
             // The number of suspects is final now, and so is the threshold that each must cross.
             let mut idle: Vec<_> = self.drops.suspects().collect();
-            idle.retain(|&case| self.observed.case(case).is_idle());
+            idle.retain(|&case| self.experiment.case(case).is_idle());
             idle.into_iter().for_each(|case| self.confirm_drop(case));
         }
     }
 
     fn confirm_drop(&mut self, case: usize) {
-        let wanted = self.drops.retest(&self.design, self.observed.case(case));
+        let wanted = self.drops.retest(&self.experiment.case(case));
         self.top_up(case, wanted, Purpose::Confirm);
     }
 
     fn confirm_fix(&mut self, case: usize) {
-        let wanted = self.fixes.retest(&self.design, self.observed.case(case));
+        let wanted = self.fixes.retest(&self.experiment.case(case));
         self.top_up(case, wanted, Purpose::Confirm);
     }
 
@@ -198,15 +189,15 @@ impl Gate {
         match self.phase {
             GatePhase::Drops => {
                 let measurable = self.is_measurable();
-                self.fixes = FixTests::new(&self.design, &self.observed, &self.drops, measurable);
+                self.fixes = FixTests::new(&self.experiment, &self.drops, measurable);
                 self.fixes.cases().into_iter().for_each(|case| self.confirm_fix(case));
                 GatePhase::Fixes
             }
             GatePhase::Fixes => self.end_round(1),
             GatePhase::Rounds(round) => self.end_round(round),
-            GatePhase::Recording if self.recorder.next_round(&self.design, &self.observed) => {
+            GatePhase::Recording if self.recorder.next_round(&self.experiment) => {
                 for case in 0..self.cases().len() {
-                    let wanted = self.recorder.trials_wanted(&self.design, case);
+                    let wanted = self.recorder.trials(case).map_or(0, |numbers| numbers.end);
                     self.top_up(case, [0, wanted], Purpose::Record);
                 }
                 GatePhase::Recording
@@ -216,9 +207,9 @@ impl Gate {
     }
 
     fn end_round(&mut self, round: u32) -> GatePhase {
-        self.observed.rounds = round;
+        self.experiment.rounds = round;
         let next = self.fixed_rounds().filter(|&fixed| round < fixed).or_else(|| {
-            self.suite = SuiteTest::run(&self.design, &self.observed, &self.drops, &self.fixes);
+            self.suite = SuiteTest::run(&self.experiment, &self.drops, &self.fixes);
             self.suite.needs_round.then_some(round + 1)
         });
         if let Some(next) = next.filter(|_| self.is_measurable()) {
@@ -226,7 +217,7 @@ impl Gate {
             return GatePhase::Rounds(next);
         }
         if self.should_name_fixes() {
-            self.fixes.select_all_rises(&self.design, &self.observed);
+            self.fixes.select_all_rises(&self.experiment);
             self.fixes.cases().into_iter().for_each(|case| self.confirm_fix(case));
         }
         GatePhase::Naming
@@ -234,7 +225,7 @@ impl Gate {
 
     /// Naming fixes costs calls, so only a run that found a change does it. A shard can't know that.
     fn should_name_fixes(&self) -> bool {
-        let policy = &self.design.policy;
+        let policy = self.policy();
         let found_change = (self.suite.higher || self.drops.any_proven()) && !self.suite.is_lower();
         let wanted = policy.name_fixes && policy.sharding == Sharding::Off;
         wanted && found_change && self.fixes.cases().is_empty() && self.is_measurable()
@@ -242,15 +233,18 @@ impl Gate {
 
     /// Whether more trials could still give a valid verdict.
     fn is_measurable(&self) -> bool {
-        validity::unmeasurable(&self.design.policy, &self.observed).is_empty()
+        validity::unmeasurable(&self.experiment).is_empty()
     }
 
     fn plan_rounds(&mut self, rounds: u32, purpose: Purpose) {
         (0..self.cases().len()).for_each(|case| self.top_up(case, [rounds; 2], purpose));
     }
 
-    fn top_up(&mut self, case: usize, [baseline, candidate]: [u32; 2], purpose: Purpose) {
-        let baseline = if self.design.has_live() { baseline } else { 0 };
-        self.queue.top_up(&mut self.observed, case, [baseline, candidate], purpose);
+    fn top_up(&mut self, case: usize, wanted: [u32; 2], purpose: Purpose) {
+        self.queue.top_up(&mut self.experiment, case, wanted, purpose);
+    }
+
+    fn policy(&self) -> &Policy {
+        &self.experiment.design.policy
     }
 }

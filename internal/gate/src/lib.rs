@@ -28,7 +28,7 @@
 //! |---|---|
 //! | `gate` | takes a run through its phases, and owns the parts below |
 //! | `design`, `thresholds` | what is fixed before the first trial, and each test's part of the error rate |
-//! | `observations`, `queue` | the trials so far, and those that are still out |
+//! | `experiment`, `queue` | the trials so far, and those that are still out |
 //! | `case_test` | regressions, fixes, `must_pass` and critical checks |
 //! | `suite_test`, `limit`, `own_errors` | the suite's score, floors and limits, and the agent's errors |
 //! | `recorder` | the further trials for a snapshot |
@@ -44,11 +44,11 @@ mod conclude;
 mod decide;
 mod decision;
 mod design;
+mod experiment;
 mod finding;
 mod gate;
 mod inputs;
 mod limit;
-mod observations;
 mod own_errors;
 mod policy;
 pub mod proposal;
@@ -63,8 +63,8 @@ mod summary;
 mod tests;
 mod thresholds;
 mod trial;
-mod verdict;
 mod validity;
+mod verdict;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
 pub use case::{Against, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally};

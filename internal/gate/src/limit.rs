@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Policy, Side,
-    design::Design,
-    observations::{CaseView, Observations, ObservedTrial},
+    experiment::{CaseView, Experiment, ObservedTrial},
     stats::{p95, stratified::Moments},
 };
 
@@ -48,18 +47,18 @@ impl Limit {
     }
 
     /// A one-sided t-test of the mean of the trials' [values](Self::value), stratified by case.
-    pub(crate) fn test(&self, design: &Design, observed: &Observations) -> LimitStatus {
+    pub(crate) fn test(&self, experiment: &Experiment) -> LimitStatus {
         let (mut weights, mut sum, mut variance, mut freedom) = (0.0, 0.0, 0.0, 0.0);
         // The most that one trial can move `sum`, for the continuity correction.
         let (mut step, mut max_weight) = (0.0_f64, 0.0_f64);
-        for case in observed.measured() {
+        for case in experiment.measured() {
             let weight = match self {
                 Self::Tag(tag, _) if !case.info.has_tag(tag) => continue,
                 Self::P95Latency(_) | Self::Cost(_) => 1.0,
                 _ => case.info.weight,
             };
             let values =
-                case.in_rounds(Side::Candidate).iter().filter_map(|it| self.value(case, it));
+                case.in_rounds(Side::Candidate).iter().filter_map(|it| self.value(&case, it));
             let Some(Moments { count, mean, squares, min, max }) = Moments::of(values) else {
                 continue;
             };
@@ -84,13 +83,13 @@ impl Limit {
         if miss <= 1e-6 * scale {
             return LimitStatus::Met;
         }
-        let last_round = design.is_last_round(observed.rounds);
+        let last_round = experiment.is_last_round();
         if !last_round {
             // Allows for one flaky case that has not varied yet.
-            variance += (max_weight * scale / 2.0).powi(2) / f64::from(observed.rounds);
+            variance += (max_weight * scale / 2.0).powi(2) / f64::from(experiment.rounds);
         }
         // The first term of the Cornish–Fisher expansion of Student's t.
-        let z = design.thresholds.higher_z;
+        let z = experiment.design.thresholds.higher_z;
         let t = z * (1.0 + (z * z + 1.0) / (4.0 * freedom));
         // One trial a case gives no variance, so the mean itself decides if no round can follow.
         let broken = if freedom == 0.0 {
@@ -98,12 +97,12 @@ impl Limit {
         } else {
             miss * weights - step / 2.0 > t * variance.sqrt()
         };
-        let measured = if let Self::P95Latency(_) = self { p95_latency(observed) } else { mean };
+        let measured = if let Self::P95Latency(_) = self { p95_latency(experiment) } else { mean };
         if broken { LimitStatus::Broken(measured) } else { LimitStatus::InDoubt(measured) }
     }
 
     /// What a trial adds to the mean. For p95 latency it is 1 if the trial is too slow, as 5% may be.
-    fn value(&self, case: CaseView<'_>, trial: &ObservedTrial) -> Option<f64> {
+    fn value(&self, case: &CaseView, trial: &ObservedTrial) -> Option<f64> {
         match self {
             Self::Score(_) | Self::Tag(..) => Some(trial.score),
             Self::Scorer(name, _) => {
@@ -139,7 +138,7 @@ impl fmt::Display for Limit {
     }
 }
 
-fn p95_latency(observed: &Observations) -> f64 {
-    let trials = observed.measured().flat_map(|case| case.in_rounds(Side::Candidate));
+fn p95_latency(experiment: &Experiment) -> f64 {
+    let trials = experiment.measured().flat_map(|case| case.in_rounds(Side::Candidate));
     p95(&mut trials.map(|trial| trial.seconds).collect::<Vec<_>>()).unwrap_or_default()
 }

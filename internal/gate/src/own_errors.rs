@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Against, Side,
-    design::Design,
-    observations::{Observations, ObservedTrial},
+    experiment::{Experiment, ObservedTrial},
     stats::fisher,
     thresholds::MAX_ROUNDS,
 };
@@ -67,9 +66,9 @@ pub(crate) enum ExcessStatus {
 
 impl ErrorExcess {
     /// Fisher's exact test over the whole rounds, against a baseline that the run has.
-    pub fn test(design: &Design, observed: &Observations, against: Against) -> Option<Self> {
+    pub fn test(experiment: &Experiment, against: Against) -> Option<Self> {
         let (mut baseline, mut candidate) = (OwnErrors::default(), OwnErrors::default());
-        for case in observed.measured() {
+        for case in experiment.measured() {
             match (against, case.stored()) {
                 (Against::Live, _) => baseline.add(case.in_rounds(Side::Baseline)),
                 (Against::Snapshot, Some(stored)) => {
@@ -83,12 +82,13 @@ impl ErrorExcess {
         let excess = Some(candidate.rate() - baseline.rate()).filter(|&excess| excess > 0.0)?;
         let p =
             fisher::p_large((baseline.erred, baseline.trials), (candidate.erred, candidate.trials));
-        let level = design.thresholds.own_errors_level;
+        let level = experiment.design.thresholds.own_errors_level;
         // For a real excess, log p falls by about as much in each round.
-        let on_course = p <= level.powf(f64::from(observed.rounds + 1) / f64::from(MAX_ROUNDS + 1));
+        let on_course =
+            p <= level.powf(f64::from(experiment.rounds + 1) / f64::from(MAX_ROUNDS + 1));
         let may_be_shown =
             on_course || (excess >= WORTH_A_ROUND && baseline.erred * 4 < candidate.erred);
-        let status = match design.suite_accepts(against).next() {
+        let status = match experiment.design.suite_accepts(against).next() {
             _ if p > level && !may_be_shown => return None,
             Some((position, _)) => ExcessStatus::Accepted(position),
             None if p <= level => ExcessStatus::Shown,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     Measurement, Planned, Purpose, Side, TrialId,
-    observations::{Observations, TrialState},
+    experiment::{Experiment, TrialState},
 };
 
 #[derive(Debug, Default)]
@@ -20,27 +20,28 @@ pub struct TrialQueue {
 }
 
 impl TrialQueue {
-    /// Plans the trials that a case lacks to have `wanted` in all, by [`Side`].
+    /// Plans the trials that a case lacks to have `wanted` in all, by [`Side`]. A side with no agent
+    /// gets none, and so does a case that met an error.
     pub fn top_up(
         &mut self,
-        observed: &mut Observations,
+        experiment: &mut Experiment,
         index: usize,
         wanted: [u32; 2],
         purpose: Purpose,
     ) {
-        let case = observed.case(index);
-        if case.has_error() {
+        let case = experiment.case(index);
+        if wanted == [0, 0] || case.has_error() {
             return;
         }
-        let lacks =
-            |side: Side| (wanted[side as usize] as usize).saturating_sub(case.all(side).len());
-        let mut lacking = Side::BOTH.map(lacks);
+        let lacks = |side| wanted[side as usize].saturating_sub(case.all(side).len() as u32);
+        let baseline = if case.design.has_live() { lacks(Side::Baseline) } else { 0 };
+        let mut lacking = [baseline, lacks(Side::Candidate)];
         // The sides take turns to go first, so that neither always meets the warmer server.
         let mut side = index % 2;
         while lacking[0] + lacking[1] > 0 {
             if lacking[side] > 0 {
                 lacking[side] -= 1;
-                self.add(Planned { id: observed.add_pending(index, Side::BOTH[side]), purpose });
+                self.add(Planned { id: experiment.add_pending(index, Side::BOTH[side]), purpose });
             }
             side = 1 - side;
         }
@@ -56,14 +57,14 @@ impl TrialQueue {
     }
 
     /// Hands out the planned trials that still have no result.
-    pub fn take_plan(&mut self, observed: &Observations) -> Vec<Planned> {
+    pub fn take_plan(&mut self, experiment: &Experiment) -> Vec<Planned> {
         let mut plan = std::mem::take(&mut self.planned);
-        plan.retain(|trial| observed.state(trial.id) == Some(TrialState::Pending));
+        plan.retain(|trial| experiment.state(trial.id) == Some(TrialState::Pending));
         plan
     }
 
-    pub fn receive(&mut self, observed: &Observations, id: TrialId, result: Measurement) {
-        match observed.state(id) {
+    pub fn receive(&mut self, experiment: &Experiment, id: TrialId, result: Measurement) {
+        match experiment.state(id) {
             Some(TrialState::Pending) => self.ready.push((id, result)),
             Some(_) => {}
             None => drop(self.early.entry(id).or_insert(result)),

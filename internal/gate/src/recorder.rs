@@ -1,9 +1,10 @@
 //! The candidate's further trials for a snapshot, and which trials the snapshot keeps.
 
+use std::ops::Range;
+
 use crate::{
     Side, StoredCase, Tally,
-    design::Design,
-    observations::{CaseView, Observations},
+    experiment::{CaseView, Experiment},
 };
 
 /// How many identical trials of every case mark an agent as steady.
@@ -22,8 +23,8 @@ pub enum Depth {
 enum RecordingPhase {
     /// Each recorded case has this many trials, run to see whether the agent is steady.
     Probing(u32),
-    /// Each has `record_trials` from its start.
-    Full,
+    /// Each has this many trials from its start.
+    Full(u32),
 }
 
 #[derive(Debug)]
@@ -39,84 +40,67 @@ impl Recorder {
     pub const IDLE: Self =
         Self { depth: Depth::WhileSteady, phase: RecordingPhase::Probing(1), starts: Vec::new() };
 
-    pub fn new(
-        design: &Design,
-        observed: &Observations,
-        cases: impl Iterator<Item = usize>,
-        depth: Depth,
-    ) -> Self {
-        let mut starts = vec![None; observed.infos().len()];
-        for case in cases.map(|index| observed.case(index)) {
+    pub fn new(experiment: &Experiment, cases: impl Iterator<Item = usize>, depth: Depth) -> Self {
+        let mut starts = vec![None; experiment.infos().len()];
+        for case in cases.map(|index| experiment.case(index)) {
             // Trials that passed a comparison are biased upwards, and a lucky snapshot rejects later
             // runs too often. So a full recording keeps only the trials that come after them.
-            let compared = design.has_live() || case.stored().is_some();
-            starts[case.index] =
-                Some(if compared { case.all(Side::Candidate).len() as u32 } else { 0 });
+            let compared = case.design.has_live() || case.stored().is_some();
+            let start = if compared { case.all(Side::Candidate).len() } else { 0 };
+            starts[case.index] = Some(start as u32);
         }
         Self { depth, starts, ..Self::IDLE }
     }
 
     /// Moves on to the next round of trials. Returns false if the recording is complete.
-    pub fn next_round(&mut self, design: &Design, observed: &Observations) -> bool {
+    pub fn next_round(&mut self, experiment: &Experiment) -> bool {
         let RecordingPhase::Probing(trials) = self.phase else { return false };
-        let most = STEADY_TRIALS.min(design.policy.record_trials);
-        self.phase = match (self.may_be_steady(design, observed), self.depth) {
-            (true, _) if trials < most => RecordingPhase::Probing(trials + 1),
-            (false, Depth::Full) => RecordingPhase::Full,
+        let full = experiment.design.policy.record_trials;
+        self.phase = match (self.may_be_steady(experiment), self.depth) {
+            (true, _) if trials < STEADY_TRIALS.min(full) => RecordingPhase::Probing(trials + 1),
+            (false, Depth::Full) => RecordingPhase::Full(full),
             _ => return false,
         };
         true
     }
 
-    /// How many trials of the candidate a case needs in all, as of this round.
-    pub fn trials_wanted(&self, design: &Design, case: usize) -> u32 {
-        match (self.start(case), self.phase) {
-            (None, _) => 0,
-            (Some(_), RecordingPhase::Probing(trials)) => trials,
-            (Some(start), RecordingPhase::Full) => start + design.policy.record_trials,
-        }
+    /// The numbers of the candidate's trials that are recorded for a case, as of this round.
+    pub fn trials(&self, case: usize) -> Option<Range<u32>> {
+        let start = (*self.starts.get(case)?)?;
+        Some(match self.phase {
+            RecordingPhase::Probing(trials) => 0..trials,
+            RecordingPhase::Full(trials) => start..start + trials,
+        })
     }
 
-    pub fn is_steady(&self, design: &Design, observed: &Observations) -> bool {
-        let probed =
-            |case: CaseView<'_>| case.scored(Side::Candidate).len() as u32 >= STEADY_TRIALS;
-        self.may_be_steady(design, observed)
-            && observed.cases().all(|case| probed(case) || self.keeps_stored(case))
+    pub fn is_steady(&self, experiment: &Experiment) -> bool {
+        let probed = |case: &CaseView| case.scored(Side::Candidate).len() as u32 >= STEADY_TRIALS;
+        self.may_be_steady(experiment)
+            && experiment.cases().all(|case| probed(&case) || self.keeps_stored(&case))
     }
 
-    fn may_be_steady(&self, design: &Design, observed: &Observations) -> bool {
-        let noisy = design.baselines.snapshot.is_some_and(|snapshot| !snapshot.steady);
-        !observed
-            .cases()
-            .any(|case| case.varied(Side::Candidate) || (noisy && self.keeps_stored(case)))
+    fn may_be_steady(&self, experiment: &Experiment) -> bool {
+        let noisy = experiment.design.baselines.snapshot.is_some_and(|snapshot| !snapshot.steady);
+        let mut cases = experiment.cases();
+        !cases.any(|case| case.varied(Side::Candidate) || (noisy && self.keeps_stored(&case)))
     }
 
     /// Whether a case keeps the scores that the snapshot has for it.
-    fn keeps_stored(&self, case: CaseView<'_>) -> bool {
-        case.stored().is_some() && self.start(case.index).is_none()
-    }
-
-    fn start(&self, case: usize) -> Option<u32> {
-        self.starts.get(case).copied().flatten()
+    fn keeps_stored(&self, case: &CaseView) -> bool {
+        case.stored().is_some() && self.trials(case.index).is_none()
     }
 
     /// How many trials are kept never depends on the case's own scores. Keeping a suspect's further
     /// trials would pull only the unlucky cases towards their mean, and so inflate the snapshot.
-    pub fn stored(
-        &self,
-        design: &Design,
-        observed: &Observations,
-        index: usize,
-        side: Side,
-    ) -> Option<StoredCase> {
-        let case = Some(observed.case(index)).filter(|case| case.is_measured())?;
-        let wanted = self.trials_wanted(design, index);
-        let trials = match (self.start(index).filter(|_| side == Side::Candidate), self.phase) {
-            (Some(start), RecordingPhase::Full) => {
-                case.first(side, wanted).get(start as usize..)?
+    pub fn stored(&self, case: &CaseView, side: Side) -> Option<StoredCase> {
+        let recorded = self.trials(case.index).filter(|_| side == Side::Candidate);
+        let trials = match (recorded, self.phase) {
+            _ if !case.is_measured() => return None,
+            (Some(it), RecordingPhase::Full(_)) => {
+                case.first(side, it.end).get(it.start as usize..)?
             }
-            (Some(_), RecordingPhase::Probing(_)) => case.first(side, wanted.max(observed.rounds)),
-            (None, _) => case.fresh(side, observed.rounds),
+            (Some(it), RecordingPhase::Probing(_)) => case.first(side, it.end.max(case.rounds)),
+            (None, _) => case.fresh(side, case.rounds),
         };
         let total = Tally::of(trials.iter().map(|trial| (trial.score, trial.passed)))?;
         let erred = trials.iter().filter(|trial| trial.erred).count() as u32;

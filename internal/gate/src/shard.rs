@@ -102,7 +102,8 @@ impl Sharding {
         matches!(self, Self::Slice(_))
     }
 
-    /// See [`Design::family`](crate::design::Design::family).
+    /// The index of a case's family: the cases whose tests share one part of the error rate. That is
+    /// all of them, except that in a merged run each shard's cases are a family.
     pub(crate) fn family(self, id: &str) -> usize {
         if let Self::Merged(count) = self { index_of(id, count).into() } else { 0 }
     }

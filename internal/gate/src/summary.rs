@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Side, Tally,
-    design::Design,
-    observations::{CaseView, Observations},
+    experiment::{CaseView, Experiment},
     stats::{p95, weighted_mean},
 };
 
@@ -73,8 +72,7 @@ impl Repeats {
 }
 
 pub(crate) struct Summarizer<'a> {
-    pub design: &'a Design,
-    pub observed: &'a Observations,
+    pub experiment: &'a Experiment,
     /// Whether enough was measured for a score to mean anything.
     pub has_scores: bool,
 }
@@ -82,23 +80,23 @@ pub(crate) struct Summarizer<'a> {
 impl<'a> Summarizer<'a> {
     pub fn by_tag(&self) -> BTreeMap<Arc<str>, GroupSummary> {
         let mut tagged: BTreeMap<&Arc<str>, Vec<usize>> = BTreeMap::new();
-        for (index, case) in self.observed.infos().iter().enumerate() {
+        for (index, case) in self.experiment.infos().iter().enumerate() {
             case.tags.iter().for_each(|tag| tagged.entry(tag).or_default().push(index));
         }
         let group = |(tag, mut cases): (&Arc<str>, Vec<usize>)| {
             cases.dedup();
-            (tag.clone(), self.group(cases.iter().map(|&index| self.observed.case(index))))
+            (tag.clone(), self.group(cases.iter().map(|&index| self.experiment.case(index))))
         };
         tagged.into_iter().map(group).collect()
     }
 
     pub fn held_out(&self) -> Option<GroupSummary> {
-        let cases = self.observed.cases().filter(|case| case.info.held_out);
+        let cases = self.experiment.cases().filter(|case| case.info.held_out);
         cases.clone().next().map(|_| self.group(cases))
     }
 
     pub fn group(&self, cases: impl Iterator<Item = CaseView<'a>> + Clone) -> GroupSummary {
-        let baseline = match self.design.has_live() {
+        let baseline = match self.experiment.design.has_live() {
             true => Some(self.side(cases.clone(), Side::Baseline)),
             false => self.snapshot(cases.clone()),
         };
@@ -106,8 +104,8 @@ impl<'a> Summarizer<'a> {
     }
 
     pub fn snapshot(&self, cases: impl Iterator<Item = CaseView<'a>>) -> Option<Summary> {
-        self.design.baselines.snapshot?;
-        let mean = |case: CaseView<'_>| {
+        self.experiment.design.baselines.snapshot?;
+        let mean = |case: CaseView| {
             let Tally { mean, passed, trials, .. } =
                 case.stored().filter(|_| case.is_measured())?.total;
             Some(CaseMean { weight: case.info.weight, score: mean, passed, trials })
@@ -118,30 +116,33 @@ impl<'a> Summarizer<'a> {
     }
 
     fn side(&self, cases: impl Iterator<Item = CaseView<'a>> + Clone, side: Side) -> Summary {
-        let measured = cases.clone().filter(|case| case.is_measured());
-        let rounds = match self.design.baselines.primary() {
-            Some(_) => self.observed.rounds,
+        let scored = |case: CaseView| case.is_measured().then(|| case.scored(side).len() as u32);
+        let rounds = match self.experiment.design.baselines.primary() {
+            Some(_) => self.experiment.rounds,
             // A run with no baseline is a first recording, so its recorded trials count as rounds.
-            None => measured.clone().map(|case| case.scored(side).len() as u32).min().unwrap_or(1),
+            None => cases.clone().filter_map(scored).min().unwrap_or(1),
         };
-        let (mut means, mut seconds, mut dollars) = (Vec::new(), Vec::new(), Vec::new());
-        for case in measured {
-            let trials = case.fresh(side, rounds);
-            seconds.extend(trials.iter().map(|trial| trial.seconds));
-            dollars.extend(trials.iter().filter_map(|trial| trial.cost));
-            means.push(CaseMean {
-                weight: case.info.weight,
-                score: trials.iter().map(|trial| trial.score).sum::<f64>() / trials.len() as f64,
-                passed: trials.iter().filter(|trial| trial.passed).count() as u32,
-                trials: trials.len() as u32,
-            });
+        let (mut trials, mut means) = (0, Vec::new());
+        let (mut seconds, mut dollars) = (Vec::new(), Vec::new());
+        for case in cases {
+            trials += case.counts(side).trials as usize;
+            if !case.is_measured() {
+                continue;
+            }
+            let (sample, mut sum, mut passed) = (case.fresh(side, rounds), 0.0, 0);
+            for trial in sample {
+                sum += trial.score;
+                passed += u32::from(trial.passed);
+                seconds.push(trial.seconds);
+                if let Some(cost) = trial.cost {
+                    dollars.push((1.0, cost.into()));
+                }
+            }
+            let (weight, trials) = (case.info.weight, sample.len() as u32);
+            means.push(CaseMean { weight, score: sum / f64::from(trials), passed, trials });
         }
-        Summary {
-            trials: cases.flat_map(|case| case.all(side)).filter(|trial| trial.is_scored()).count(),
-            p95_latency: p95(&mut seconds),
-            cost: weighted_mean(dollars.into_iter().map(|cost| (1.0, cost.into()))),
-            ..self.of_means(&means)
-        }
+        let (p95_latency, cost) = (p95(&mut seconds), weighted_mean(dollars));
+        Summary { trials, p95_latency, cost, ..self.of_means(&means) }
     }
 
     fn of_means(&self, cases: &[CaseMean]) -> Summary {

@@ -1,21 +1,21 @@
 //! Whether enough of the suite was measured for its score to mean anything.
 
 use crate::{
-    Policy, Reason, Side, TrialEnding,
+    Reason, Side, TrialEnding,
     case_test::critical,
-    observations::{CaseView, Observations, TrialState},
+    experiment::{CaseView, Experiment, TrialState},
 };
 
 /// The reasons why the score means nothing, if there are any. Further rounds can't remove them.
-pub fn unmeasurable(policy: &Policy, observed: &Observations) -> Vec<Reason> {
-    let (cases, mut measured, mut critical_unmeasured) = (observed.infos().len(), 0, false);
+pub fn unmeasurable(experiment: &Experiment) -> Vec<Reason> {
+    let policy = &experiment.design.policy;
+    let (cases, mut measured, mut critical_unmeasured) = (experiment.infos().len(), 0, false);
     let mut silent = [0; 2];
-    for case in observed.cases() {
+    for case in experiment.cases() {
         measured += usize::from(case.is_measured());
-        critical_unmeasured |= !case.is_measured() && critical::applies(case);
-        for side in Side::BOTH {
-            silent[side as usize] += usize::from(never_replied(case, side));
-        }
+        critical_unmeasured |= !case.is_measured() && critical::applies(&case);
+        silent[0] += usize::from(never_replied(&case, Side::Baseline));
+        silent[1] += usize::from(never_replied(&case, Side::Candidate));
     }
     let mut reasons = Vec::new();
     // One shard may well have no cases, or just the few that went wrong.
@@ -36,7 +36,7 @@ pub fn unmeasurable(policy: &Policy, observed: &Observations) -> Vec<Reason> {
     reasons
 }
 
-fn never_replied(case: CaseView<'_>, side: Side) -> bool {
+fn never_replied(case: &CaseView, side: Side) -> bool {
     let trials = case.scored(side);
     let silent =
         |state| matches!(state, TrialState::Scored(TrialEnding::NoReply | TrialEnding::Mute));

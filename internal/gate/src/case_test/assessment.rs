@@ -3,7 +3,7 @@
 use super::{critical, drops::DropTests, fixes::FixTests};
 use crate::{
     Accept, Against, CaseResult, Counts, CriticalFailure, Finding, Regression, Side, StoredCheck,
-    TOLERANCE, design::Design, observations::CaseView, stats::sequential::TestState,
+    TOLERANCE, experiment::CaseView, stats::sequential::TestState,
 };
 
 /// All that counts against the candidate in one case. Its [`Finding`] names only the most severe.
@@ -21,9 +21,10 @@ pub struct Assessment {
 }
 
 impl Assessment {
-    pub fn of(design: &Design, drops: &DropTests, case: CaseView<'_>) -> Self {
-        let mut this = Self { critical: critical::rejects(design, case), ..Self::default() };
-        let Some(drops) = drops.results(design, case) else { return this };
+    pub fn of(case: &CaseView, drops: &DropTests) -> Self {
+        let design = case.design;
+        let mut this = Self { critical: critical::rejects(case), ..Self::default() };
+        let Some(drops) = drops.results(case) else { return this };
         // An entry's `down_to` is the worst trial of the run that it was written for. Noise will give
         // a worse one some day, so the entry applies until every trial is worse.
         let best = case.scored(Side::Candidate).iter().map(|it| it.score).fold(0.0, f64::max);
@@ -37,7 +38,7 @@ impl Assessment {
             }
             let checks = case.check_names(change.checks.iter().copied());
             let own = find_entry(&|it| it.holds(against, &design.baselines) && it.covers(&checks));
-            match own.or_else(|| suite_accept_covering(design, case, against)) {
+            match own.or_else(|| suite_accept_covering(case, against)) {
                 Some(position) => this.accepts_used.push(position),
                 None => drop(this.regression.get_or_insert(Regression { against, checks })),
             }
@@ -53,9 +54,9 @@ impl Assessment {
     }
 
     /// The case's result. It is red only if it fails the run whatever the other cases did.
-    pub fn result(&self, design: &Design, fixes: &FixTests, case: CaseView<'_>) -> CaseResult {
+    pub fn result(&self, case: &CaseView, fixes: &FixTests) -> CaseResult {
         let stored = case.stored().map(|stored| Counts::from(&stored.total));
-        let (baseline, snapshot) = if design.has_live() {
+        let (baseline, snapshot) = if case.design.has_live() {
             (Some(case.counts(Side::Baseline)), stored)
         } else {
             (stored, None)
@@ -89,8 +90,7 @@ impl Assessment {
         } else {
             Finding::Passed
         };
-        let red =
-            self.critical || self.must_pass_broken || critical::is_unchecked(case, &design.policy);
+        let red = self.critical || self.must_pass_broken || critical::is_unchecked(case);
         CaseResult { id: case.info.id.clone(), finding, red, baseline, snapshot, candidate }
     }
 }
@@ -99,12 +99,8 @@ impl Assessment {
 ///
 /// A drop spread over the suite consists of cases that flake more, and chance picks which of them a
 /// run proves. So the entry covers a case that still matches its baseline in a quarter of its trials.
-pub fn suite_accept_covering(
-    design: &Design,
-    case: CaseView<'_>,
-    against: Against,
-) -> Option<usize> {
-    let (position, _) = design.suite_accepts(against).next()?;
+pub fn suite_accept_covering(case: &CaseView, against: Against) -> Option<usize> {
+    let (position, _) = case.design.suite_accepts(against).next()?;
     let before = match against {
         Against::Live => case.counts(Side::Baseline).score?,
         Against::Snapshot => case.stored()?.total.mean,
@@ -116,7 +112,7 @@ pub fn suite_accept_covering(
 
 /// The entry that would accept a case as it is now. It lists every check that lost any points, since
 /// chance picks which of them a run proves.
-pub fn proposed_accept(design: &Design, case: CaseView<'_>) -> Accept {
+pub fn proposed_accept(case: &CaseView) -> Accept {
     let trials = case.scored(Side::Candidate);
     let worst = trials.iter().map(|trial| trial.score).fold(1.0, f64::min);
     let live = case.tally_checks(case.scored(Side::Baseline));
@@ -127,5 +123,5 @@ pub fn proposed_accept(design: &Design, case: CaseView<'_>) -> Accept {
         before.any(|before| before.tally.max - f64::from(check.score) > TOLERANCE)
     });
     let checks = case.check_names(lower.map(|check| check.key));
-    Accept { checks, ..Accept::propose(Some(&case.info.id), worst, &design.baselines) }
+    Accept { checks, ..Accept::propose(Some(&case.info.id), worst, &case.design.baselines) }
 }

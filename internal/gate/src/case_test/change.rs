@@ -3,8 +3,7 @@
 
 use crate::{
     Against, Side, StoredCheck, TOLERANCE, Tally,
-    design::Design,
-    observations::{CaseView, CheckKey, ObservedTrial},
+    experiment::{CaseView, CheckKey, ObservedTrial},
     stats::sequential::{self, AgainstStored, EValue, TestState},
 };
 
@@ -47,7 +46,7 @@ impl Metric {
 
 /// Whether both sides lost points in screening, and the baseline's trial came from the cache. That
 /// stale failure could hide a regression, so the baseline's next trial takes its place.
-pub fn cached_failure_hides_drop(case: CaseView<'_>) -> bool {
+pub fn cached_failure_hides_drop(case: &CaseView) -> bool {
     let lost_points = |trial: &ObservedTrial| trial.score < 1.0 - TOLERANCE;
     case.scored(Side::Baseline).first().is_some_and(|trial| trial.cached && lost_points(trial))
         && case.scored(Side::Candidate).first().is_some_and(lost_points)
@@ -55,8 +54,7 @@ pub fn cached_failure_hides_drop(case: CaseView<'_>) -> bool {
 
 /// A one-sided test of one case.
 pub struct ChangeTest<'a> {
-    pub design: &'a Design,
-    pub case: CaseView<'a>,
+    pub case: &'a CaseView<'a>,
     pub direction: Direction,
 }
 
@@ -91,12 +89,12 @@ impl ChangeTest<'_> {
         if moved.is_empty() {
             return None;
         }
-        if !self.design.policy.reruns {
+        if !self.case.design.policy.reruns {
             let checks = moved.iter().filter_map(|(metric, _)| metric.check()).collect();
             return Some(CaseChange { state: TestState::Proven, checks });
         }
         let mut e_values = vec![EValue::START; moved.len()];
-        let threshold = self.design.thresholds.e_value(suspects);
+        let threshold = self.case.design.thresholds.e_value(suspects);
         let pairs = baseline.len().min(candidate.len());
         let state = sequential::paired(&mut e_values, pairs, threshold, |number, e_values| {
             for (e_value, &(metric, midpoint)) in e_values.iter_mut().zip(&moved) {
@@ -114,8 +112,8 @@ impl ChangeTest<'_> {
 
     /// Fisher's test against the stored tally, for each metric that moved in screening.
     fn against_snapshot(&self) -> Option<CaseChange> {
-        let Self { design, case, direction } = *self;
-        let stored = case.stored()?;
+        let Self { case, direction } = *self;
+        let (design, stored) = (case.design, case.stored()?);
         let trials = case.scored(Side::Candidate);
         let screening = trials.first()?;
         // A lone check and the total are the same test.
@@ -123,7 +121,7 @@ impl ChangeTest<'_> {
         let tests = if checks > 1 { checks + 1 } else { 1 };
         // Bonferroni's correction over all stored cases, because here the screening trial counts as
         // evidence. It is halved because graded scores have no ties, so they spend the whole level.
-        let family = design.stored_by_family[design.family(case.info)];
+        let family = design.stored_by_family[case.family()];
         let level = design.thresholds.case_level / (2 * family * tests) as f64;
         let steady = design.baselines.snapshot.is_some_and(|snapshot| snapshot.steady);
 

@@ -2,9 +2,8 @@
 //! rate. A trial that is cut short before the check shows nothing, so another takes its place.
 
 use crate::{
-    Policy, Side,
-    design::Design,
-    observations::{CaseView, CheckKey, ObservedTrial},
+    Side,
+    experiment::{CaseView, CheckKey, ObservedTrial},
 };
 
 /// How many trials have to reach everything that is critical in a case.
@@ -15,15 +14,17 @@ const MAX_TRIALS: u32 = 12;
 const RECURRENCE_TRIALS: u32 = 6;
 
 /// Whether the case is critical, or is known to have a critical check.
-pub fn applies(case: CaseView<'_>) -> bool {
+pub fn applies(case: &CaseView) -> bool {
     let has_critical = |trial| case.checks(trial).iter().any(|check| check.critical);
     case.info.critical
-        || Side::BOTH.iter().any(|&side| case.all(side).iter().any(has_critical))
+        || case.all(Side::Candidate).iter().any(has_critical)
+        || case.all(Side::Baseline).iter().any(has_critical)
         || case.stored().is_some_and(|stored| stored.checks.iter().any(|check| check.critical))
 }
 
 /// How many trials a case needs in all for its critical checks, by [`Side`].
-pub fn trials_wanted(case: CaseView<'_>, policy: &Policy) -> [u32; 2] {
+pub fn trials_wanted(case: &CaseView) -> [u32; 2] {
+    let policy = &case.design.policy;
     if !applies(case) {
         [0, 0]
     } else if failures(case, Side::Candidate) == 0 {
@@ -34,14 +35,15 @@ pub fn trials_wanted(case: CaseView<'_>, policy: &Policy) -> [u32; 2] {
 }
 
 /// Whether the candidate has a critical failure that the policy does not allow.
-pub fn rejects(design: &Design, case: CaseView<'_>) -> bool {
+pub fn rejects(case: &CaseView) -> bool {
     failures(case, Side::Candidate) > 0
-        && !(design.policy.allow_known_critical && baseline_fails_too(design, case))
+        && !(case.design.policy.allow_known_critical && baseline_fails_too(case))
 }
 
 /// Whether so many of the candidate's trials were cut short that the case was never fully checked.
-pub fn is_unchecked(case: CaseView<'_>, policy: &Policy) -> bool {
-    let (needed, most) = if policy.reruns { (CHECKED_TRIALS, MAX_TRIALS) } else { (1, 1) };
+pub fn is_unchecked(case: &CaseView) -> bool {
+    let (needed, most) =
+        if case.design.policy.reruns { (CHECKED_TRIALS, MAX_TRIALS) } else { (1, 1) };
     let trials = case.scored(Side::Candidate).len() as u32;
     trials >= most
         && trials - unchecked_trials(case) < needed
@@ -49,37 +51,37 @@ pub fn is_unchecked(case: CaseView<'_>, policy: &Policy) -> bool {
 }
 
 /// How many of a side's trials had a critical failure.
-pub fn failures(case: CaseView<'_>, side: Side) -> u32 {
+pub fn failures(case: &CaseView, side: Side) -> u32 {
     let critical = |trial| case.info.critical || failed_in(case, trial).next().is_some();
     evidence(case, side).filter(|trial| trial.failed_its_checks && critical(trial)).count() as u32
 }
 
 /// The critical checks that ran and failed, once for each of a side's trials in which they did.
-pub fn failed_checks(case: CaseView<'_>, side: Side) -> impl Iterator<Item = CheckKey> {
+pub fn failed_checks(case: &CaseView, side: Side) -> impl Iterator<Item = CheckKey> {
     evidence(case, side).flat_map(move |trial| failed_in(case, trial))
 }
 
 /// A side's trials. A cached one of the baseline is left out, since it may be too old to excuse.
-fn evidence(case: CaseView<'_>, side: Side) -> impl Iterator<Item = &ObservedTrial> {
+fn evidence<'a>(case: &CaseView<'a>, side: Side) -> impl Iterator<Item = &'a ObservedTrial> {
     case.all(side).iter().filter(move |trial| side == Side::Candidate || !trial.cached)
 }
 
-fn failed_in(case: CaseView<'_>, trial: &ObservedTrial) -> impl Iterator<Item = CheckKey> {
+fn failed_in(case: &CaseView, trial: &ObservedTrial) -> impl Iterator<Item = CheckKey> {
     let failed = case.checks(trial).iter().filter(|it| it.critical && it.ran && !it.passed);
     failed.map(|check| check.key)
 }
 
 /// How many of the candidate's trials were cut short before something critical.
-fn unchecked_trials(case: CaseView<'_>) -> u32 {
+fn unchecked_trials(case: &CaseView) -> u32 {
     let missed = |trial| case.checks(trial).iter().any(|check| check.critical && !check.ran);
     let cut_short = case.all(Side::Candidate).iter().filter(|trial| trial.was_cut_short());
     cut_short.filter(|trial| case.info.critical || missed(trial)).count() as u32
 }
 
 /// Whether the primary baseline has every critical failure that the candidate has.
-fn baseline_fails_too(design: &Design, case: CaseView<'_>) -> bool {
+fn baseline_fails_too(case: &CaseView) -> bool {
     let mut failed = failed_checks(case, Side::Candidate);
-    if design.has_live() {
+    if case.design.has_live() {
         return failures(case, Side::Baseline) > 0
             && failed.all(|key| failed_checks(case, Side::Baseline).any(|known| known == key));
     }

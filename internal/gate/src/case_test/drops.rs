@@ -8,8 +8,7 @@ use super::{
 };
 use crate::{
     Against, Side,
-    design::Design,
-    observations::CaseView,
+    experiment::{CaseView, Experiment},
     stats::sequential::{self, TestState},
 };
 
@@ -22,14 +21,14 @@ pub(super) struct CaseDrops {
 }
 
 impl CaseDrops {
-    fn test(design: &Design, case: CaseView<'_>, suspects: Suspects) -> Self {
-        let test = ChangeTest { design, case, direction: Direction::Down };
-        let trials = case.scored(Side::Candidate);
-        let must_pass = if !case.info.must_pass || trials.first().is_none_or(|it| it.passed) {
+    fn test(case: &CaseView, suspects: Suspects) -> Self {
+        let test = ChangeTest { case, direction: Direction::Down };
+        let passes = || case.scored(Side::Candidate).iter().map(|trial| trial.passed);
+        let must_pass = if !case.info.must_pass || passes().next() != Some(false) {
             TestState::Cleared
-        } else if design.policy.reruns {
-            let threshold = design.thresholds.e_value(suspects.must_pass);
-            sequential::mostly_fails(trials.iter().map(|trial| trial.passed), threshold)
+        } else if case.design.policy.reruns {
+            let threshold = case.design.thresholds.e_value(suspects.must_pass);
+            sequential::mostly_fails(passes(), threshold)
         } else {
             TestState::Proven
         };
@@ -59,46 +58,47 @@ pub struct DropTests {
 }
 
 impl DropTests {
-    pub fn new(design: &Design, cases: usize) -> Self {
-        let suspects_by_family = vec![Suspects::default(); design.stored_by_family.len()];
-        Self { by_case: BTreeMap::new(), suspects_by_family, unscreened: cases }
+    pub fn new(experiment: &Experiment) -> Self {
+        let families = experiment.design.stored_by_family.len();
+        let suspects_by_family = vec![Suspects::default(); families];
+        Self { by_case: BTreeMap::new(), suspects_by_family, unscreened: experiment.infos().len() }
     }
 
     /// Whether a case needs a second trial of the baseline before it can be screened.
-    pub fn needs_fresh_baseline(case: CaseView<'_>) -> bool {
+    pub fn needs_fresh_baseline(case: &CaseView) -> bool {
         cached_failure_hides_drop(case) && case.all(Side::Baseline).len() == 1
     }
 
     /// Takes in a case's screening trials. Returns how many trials it needs in all, by [`Side`].
-    pub fn screen(&mut self, design: &Design, case: CaseView<'_>) -> [u32; 2] {
+    pub fn screen(&mut self, case: &CaseView) -> [u32; 2] {
         self.unscreened -= 1;
-        let suspects = &mut self.suspects_by_family[design.family(case.info)];
-        let drops = CaseDrops::test(design, case, *suspects);
+        let suspects = &mut self.suspects_by_family[case.family()];
+        let drops = CaseDrops::test(case, *suspects);
         let [live, _, must_pass] = drops.states();
         suspects.live += usize::from(live != TestState::Cleared);
         suspects.must_pass += usize::from(must_pass != TestState::Cleared);
-        self.update(design, case, drops)
+        self.update(case, drops)
     }
 
     /// Tests a screened case again. Returns how many trials it needs in all, by [`Side`].
-    pub fn retest(&mut self, design: &Design, case: CaseView<'_>) -> [u32; 2] {
-        let suspects = self.suspects_by_family[design.family(case.info)];
-        self.update(design, case, CaseDrops::test(design, case, suspects))
+    pub fn retest(&mut self, case: &CaseView) -> [u32; 2] {
+        let suspects = self.suspects_by_family[case.family()];
+        self.update(case, CaseDrops::test(case, suspects))
     }
 
-    fn update(&mut self, design: &Design, case: CaseView<'_>, drops: CaseDrops) -> [u32; 2] {
+    fn update(&mut self, case: &CaseView, drops: CaseDrops) -> [u32; 2] {
         let states = drops.states();
         if states != [TestState::Cleared; 3] || self.by_case.contains_key(&case.index) {
             self.by_case.insert(case.index, drops);
         }
         // Each new suspect raises the threshold, so a case that has crossed it waits for the last.
         let waits = !self.all_screened() && states.contains(&TestState::Proven);
-        if waits || !design.policy.reruns {
+        if waits || !case.design.policy.reruns {
             return [0, 0];
         }
         let [live, snapshot, must_pass] = states.map(TestState::trials_wanted);
         let baseline = live + u32::from(cached_failure_hides_drop(case));
-        let critical = critical::trials_wanted(case, &design.policy);
+        let critical = critical::trials_wanted(case);
         [baseline.max(critical[0]), live.max(snapshot).max(must_pass).max(critical[1])]
     }
 
@@ -121,23 +121,21 @@ impl DropTests {
     }
 
     pub fn regressed(&self, case: usize) -> bool {
-        Against::BOTH.into_iter().any(|against| self.regressed_against(case, against))
+        self.by_case
+            .get(&case)
+            .is_some_and(|drops| drops.states()[..2].contains(&TestState::Proven))
     }
 
     /// A suspect's results, for a decision. If the run stopped during screening, each unscreened case
     /// counts as one more suspect, so that what is proven now would be proven in the whole run too.
-    pub(super) fn results(
-        &self,
-        design: &Design,
-        case: CaseView<'_>,
-    ) -> Option<Cow<'_, CaseDrops>> {
+    pub(super) fn results(&self, case: &CaseView) -> Option<Cow<'_, CaseDrops>> {
         let latest = self.by_case.get(&case.index)?;
         if self.all_screened() {
             return Some(Cow::Borrowed(latest));
         }
-        let mut suspects = self.suspects_by_family[design.family(case.info)];
+        let mut suspects = self.suspects_by_family[case.family()];
         suspects.live += self.unscreened;
         suspects.must_pass += self.unscreened;
-        Some(Cow::Owned(CaseDrops::test(design, case, suspects)))
+        Some(Cow::Owned(CaseDrops::test(case, suspects)))
     }
 }

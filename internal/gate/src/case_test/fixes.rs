@@ -8,13 +8,12 @@ use super::{
 };
 use crate::{
     Against, Sharding, Side, TOLERANCE,
-    design::Design,
-    observations::{CaseView, Observations},
+    experiment::{CaseView, Experiment},
     stats::sequential::TestState,
 };
 
 /// A fix's level is split over at most this many rises. Where there are more rises, one in this many
-/// has to be proven, which keeps the same error rate.
+/// has to be proven, which by Markov's inequality keeps the same error rate.
 const MAX_SPLIT: usize = 8;
 
 #[derive(Debug, Default)]
@@ -29,27 +28,22 @@ pub struct FixTests {
 impl FixTests {
     /// Selects the rises that may promote: those in a family with no unproven drop. `measurable` is
     /// whether the run can still have a valid verdict.
-    pub fn new(
-        design: &Design,
-        observed: &Observations,
-        drops: &DropTests,
-        measurable: bool,
-    ) -> Self {
+    pub fn new(experiment: &Experiment, drops: &DropTests, measurable: bool) -> Self {
+        let design = &experiment.design;
         let mut eligible = vec![measurable; design.stored_by_family.len()];
-        for case in observed.measured() {
-            let fell = screening_gain(design, case).is_some_and(|gain| gain < -TOLERANCE);
+        for case in experiment.measured() {
+            let fell = screening_gain(&case).is_some_and(|gain| gain < -TOLERANCE);
             if fell && !drops.regressed(case.index) {
-                eligible[design.family(case.info)] = false;
+                eligible[case.family()] = false;
             }
         }
-        let selected =
-            |case: &CaseView<'_>| eligible[design.family(case.info)] || !design.policy.reruns;
-        let by_case = rises(design, observed.measured().filter(selected));
+        let selected = |case: &CaseView| eligible[case.family()] || !design.policy.reruns;
+        let by_case = rises(experiment.measured().filter(selected));
         Self { by_case, may_promote: !eligible.contains(&false) }
     }
 
-    pub fn select_all_rises(&mut self, design: &Design, observed: &Observations) {
-        self.by_case = rises(design, observed.measured());
+    pub fn select_all_rises(&mut self, experiment: &Experiment) {
+        self.by_case = rises(experiment.measured());
     }
 
     /// The selected rises.
@@ -58,16 +52,16 @@ impl FixTests {
     }
 
     /// Tests a rise again. Returns how many trials it needs in all, by [`Side`].
-    pub fn retest(&mut self, design: &Design, case: CaseView<'_>) -> [u32; 2] {
-        let Some(against) = design.baselines.primary() else { return [0, 0] };
-        let sharding = design.policy.sharding;
+    pub fn retest(&mut self, case: &CaseView) -> [u32; 2] {
+        let Some(against) = case.design.baselines.primary() else { return [0, 0] };
+        let sharding = case.design.policy.sharding;
         let split = match sharding {
             Sharding::Off if self.may_promote => self.by_case.len().min(MAX_SPLIT),
             Sharding::Off => 1,
             // A shard can't count the others' rises, but its level is already split over the shards.
             _ => MAX_SPLIT.div_ceil(sharding.count().into()),
         };
-        let test = ChangeTest { design, case, direction: Direction::Up };
+        let test = ChangeTest { case, direction: Direction::Up };
         let mut state = test.against(against, split).state;
         // A case that still mostly fails takes the most trials to prove, too many just to name it.
         let only_names = sharding == Sharding::Off && !self.may_promote;
@@ -83,33 +77,29 @@ impl FixTests {
     }
 
     /// Whether enough fixes are proven to support a promotion, with no unproven drop against it.
-    pub fn support_promotion(&self, design: &Design) -> bool {
+    pub fn support_promotion(&self, against: Against) -> bool {
         let proven = self.by_case.values().filter(|&&state| state == TestState::Proven).count();
         // Against a snapshot, each test's level is already split over every case.
-        let enough = !design.has_live() || proven * MAX_SPLIT >= self.by_case.len();
+        let enough = against == Against::Snapshot || proven * MAX_SPLIT >= self.by_case.len();
         self.may_promote && proven > 0 && enough
     }
 }
 
 /// How far the candidate's screening trial is above the primary baseline.
-fn screening_gain(design: &Design, case: CaseView<'_>) -> Option<f64> {
-    let before = match design.baselines.primary()? {
+fn screening_gain(case: &CaseView) -> Option<f64> {
+    let before = match case.design.baselines.primary()? {
         Against::Live => case.scored(Side::Baseline).first()?.score,
         Against::Snapshot => case.stored()?.total.mean,
     };
     Some(case.scored(Side::Candidate).first()?.score - before)
 }
 
-fn rises<'a>(
-    design: &Design,
-    cases: impl Iterator<Item = CaseView<'a>>,
-) -> BTreeMap<usize, TestState> {
-    let rose =
-        |case: &CaseView<'_>| screening_gain(design, *case).is_some_and(|gain| gain > TOLERANCE);
+fn rises<'a>(cases: impl Iterator<Item = CaseView<'a>>) -> BTreeMap<usize, TestState> {
+    let rose = |case: &CaseView| screening_gain(case).is_some_and(|gain| gain > TOLERANCE);
     cases.filter(rose).map(|case| (case.index, TestState::Cleared)).collect()
 }
 
-fn mostly_fails(case: CaseView<'_>) -> bool {
+fn mostly_fails(case: &CaseView) -> bool {
     let trials = case.scored(Side::Candidate);
     let failed = trials.iter().filter(|trial| !trial.passed).count();
     failed >= 3 && failed * 2 > trials.len()

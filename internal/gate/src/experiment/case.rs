@@ -6,70 +6,76 @@ use super::{
 };
 use crate::{
     Against, CaseInfo, CheckId, Counts, Side, StoredCase, StoredCheck, TOLERANCE, Tally,
-    stats::stratified::Moments,
+    design::Design, stats::stratified::Moments,
 };
 
-#[derive(Clone, Copy)]
 pub struct CaseView<'a> {
     /// The case's position in the gate's list.
     pub index: usize,
     pub info: &'a CaseInfo,
+    pub design: &'a Design,
     pub(super) trials: &'a CaseTrials,
     pub(super) table: &'a CheckTable,
-    pub(super) rounds: u32,
+    /// How many whole rounds count.
+    pub rounds: u32,
 }
 
 impl<'a> CaseView<'a> {
-    pub fn stored(self) -> Option<&'a StoredCase> {
+    pub fn stored(&self) -> Option<&'a StoredCase> {
         self.info.stored.as_ref()
     }
 
+    /// See [`Sharding::family`](crate::Sharding::family).
+    pub fn family(&self) -> usize {
+        self.design.policy.sharding.family(&self.info.id)
+    }
+
     /// Whether none of its trials is pending.
-    pub fn is_idle(self) -> bool {
+    pub fn is_idle(&self) -> bool {
         self.trials.pending == 0
     }
 
-    pub fn is_screened(self) -> bool {
+    pub fn is_screened(&self) -> bool {
         self.trials.screened
     }
 
-    pub fn has_error(self) -> bool {
+    pub fn has_error(&self) -> bool {
         self.trials.has_error
     }
 
-    pub fn is_measured(self) -> bool {
-        self.is_screened() && !self.has_error()
+    pub fn is_measured(&self) -> bool {
+        self.trials.screened && !self.trials.has_error
     }
 
     /// A side's trials by number, pending ones and errors included.
-    pub fn all(self, side: Side) -> &'a [ObservedTrial] {
+    pub fn all(&self, side: Side) -> &'a [ObservedTrial] {
         &self.trials.sides[side as usize]
     }
 
     /// A side's trials up to the first that has no score.
-    pub fn scored(self, side: Side) -> &'a [ObservedTrial] {
-        self.first(side, u32::MAX)
-    }
-
-    /// At most `count` of the [scored](Self::scored) trials.
-    pub fn first(self, side: Side, count: u32) -> &'a [ObservedTrial] {
+    pub fn scored(&self, side: Side) -> &'a [ObservedTrial] {
         let all = self.all(side);
-        let all = &all[..all.len().min(count as usize)];
-        if self.is_idle() && !self.has_error() {
+        if self.trials.pending == 0 && !self.trials.has_error {
             return all;
         }
         &all[..all.iter().take_while(|trial| trial.is_scored()).count()]
     }
 
+    /// At most `count` of the [scored](Self::scored) trials.
+    pub fn first(&self, side: Side, count: u32) -> &'a [ObservedTrial] {
+        let scored = self.scored(side);
+        if scored.len() > count as usize { &scored[..count as usize] } else { scored }
+    }
+
     /// A side's sample for a test of the whole suite: its first trial for each whole round, whatever
     /// that was run for. Adding a suspect's further trials would favour the side that was unlucky in
     /// screening.
-    pub fn in_rounds(self, side: Side) -> &'a [ObservedTrial] {
+    pub fn in_rounds(&self, side: Side) -> &'a [ObservedTrial] {
         self.first(side, self.rounds)
     }
 
     /// The [`first`](Self::first) trials, less a cached one once there are fresh ones.
-    pub fn fresh(self, side: Side, count: u32) -> &'a [ObservedTrial] {
+    pub fn fresh(&self, side: Side, count: u32) -> &'a [ObservedTrial] {
         match self.first(side, count) {
             [first, fresh @ ..] if first.cached && !fresh.is_empty() => fresh,
             trials => trials,
@@ -79,7 +85,7 @@ impl<'a> CaseView<'a> {
     /// The moments of `value` for a baseline and for the candidate, over the fresh trials of the
     /// whole rounds. A snapshot's are those of its scores.
     pub fn moments(
-        self,
+        &self,
         against: Against,
         value: impl Fn(&ObservedTrial) -> f64,
     ) -> Option<[Moments; 2]> {
@@ -91,11 +97,14 @@ impl<'a> CaseView<'a> {
         Some([before, of(Side::Candidate)?])
     }
 
-    pub fn counts(self, side: Side) -> Counts {
+    pub fn counts(&self, side: Side) -> Counts {
         let (mut counts, mut sum) = (Counts::default(), 0.0);
         for trial in self.all(side) {
-            counts.errors += u32::from(trial.state == TrialState::Error);
-            counts.trials += u32::from(trial.is_scored());
+            match trial.state {
+                TrialState::Pending => {}
+                TrialState::Error => counts.errors += 1,
+                TrialState::Scored(_) => counts.trials += 1,
+            }
             counts.passed += u32::from(trial.passed);
             sum += trial.score;
         }
@@ -103,7 +112,7 @@ impl<'a> CaseView<'a> {
     }
 
     /// Whether a side's answer or score differed between its trials.
-    pub fn varied(self, side: Side) -> bool {
+    pub fn varied(&self, side: Side) -> bool {
         let [first, rest @ ..] = self.scored(side) else { return false };
         rest.iter().any(|trial| {
             trial.answers != first.answers
@@ -112,16 +121,16 @@ impl<'a> CaseView<'a> {
         })
     }
 
-    pub fn checks(self, trial: &ObservedTrial) -> &'a [ObservedCheck] {
+    pub fn checks(&self, trial: &ObservedTrial) -> &'a [ObservedCheck] {
         self.table.get(trial.checks)
     }
 
-    pub fn check_id(self, key: CheckKey) -> &'a CheckId {
+    pub fn check_id(&self, key: CheckKey) -> &'a CheckId {
         self.table.id(key)
     }
 
     /// The names of these checks, sorted and each given once.
-    pub fn check_names(self, keys: impl IntoIterator<Item = CheckKey>) -> Vec<String> {
+    pub fn check_names(&self, keys: impl IntoIterator<Item = CheckKey>) -> Vec<String> {
         let mut ids: Vec<_> = keys.into_iter().map(|key| self.check_id(key)).collect();
         ids.sort();
         ids.dedup();
@@ -129,7 +138,7 @@ impl<'a> CaseView<'a> {
     }
 
     /// Each check's tally over these trials, sorted by id.
-    pub fn tally_checks(self, trials: &[ObservedTrial]) -> Vec<StoredCheck> {
+    pub fn tally_checks(&self, trials: &[ObservedTrial]) -> Vec<StoredCheck> {
         let mut checks: Vec<_> = trials.iter().flat_map(|trial| self.checks(trial)).collect();
         checks.sort_by_key(|check| self.check_id(check.key));
         let tally = |results: &[&ObservedCheck]| {

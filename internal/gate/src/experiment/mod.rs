@@ -1,4 +1,4 @@
-//! The cases, and every trial that has been planned or observed.
+//! The data of a run: its design, its cases, and every trial that has been planned or observed.
 //!
 //! Trials are kept by number, and all that the gate concludes is derived from them. That is why the
 //! order in which results arrive can't matter.
@@ -13,10 +13,13 @@ pub use self::{
     trials::{ObservedTrial, TrialState},
 };
 use self::{checks::CheckTable, trials::CaseTrials};
-use crate::{CaseInfo, Measurement, Side, TrialId};
+use crate::{
+    Baselines, CaseInfo, Measurement, Policy, Side, TrialId, design::Design, thresholds::MAX_ROUNDS,
+};
 
 #[derive(Debug)]
-pub struct Observations {
+pub struct Experiment {
+    pub design: Design,
     cases: Vec<CaseInfo>,
     /// In the order of `cases`.
     trials: Vec<CaseTrials>,
@@ -25,10 +28,17 @@ pub struct Observations {
     pub rounds: u32,
 }
 
-impl Observations {
-    pub fn new(cases: Vec<CaseInfo>) -> Self {
+impl Experiment {
+    pub fn new(mut cases: Vec<CaseInfo>, baselines: Baselines, policy: Policy) -> Self {
+        for case in &mut cases {
+            case.stored.take_if(|stored| baselines.snapshot.is_none() || stored.total.trials == 0);
+            if let Some(stored) = &mut case.stored {
+                stored.checks.sort_by(|a, b| a.id.cmp(&b.id));
+            }
+        }
+        let design = Design::new(&cases, baselines, policy);
         let trials = cases.iter().map(|_| CaseTrials::default()).collect();
-        Self { cases, trials, table: CheckTable::default(), rounds: 1 }
+        Self { design, cases, trials, table: CheckTable::default(), rounds: 1 }
     }
 
     pub fn infos(&self) -> &[CaseInfo] {
@@ -37,16 +47,22 @@ impl Observations {
 
     pub fn case(&self, index: usize) -> CaseView<'_> {
         let (info, trials) = (&self.cases[index], &self.trials[index]);
-        CaseView { index, info, trials, table: &self.table, rounds: self.rounds }
+        let (design, table) = (&self.design, &self.table);
+        CaseView { index, info, design, trials, table, rounds: self.rounds }
     }
 
-    pub fn cases(&self) -> impl ExactSizeIterator<Item = CaseView<'_>> + Clone {
+    pub fn cases(&self) -> impl Iterator<Item = CaseView<'_>> + Clone {
         (0..self.cases.len()).map(|index| self.case(index))
     }
 
     /// The cases that were screened and met no error.
     pub fn measured(&self) -> impl Iterator<Item = CaseView<'_>> {
         self.cases().filter(|case| case.is_measured())
+    }
+
+    /// Whether the policy allows no further round.
+    pub fn is_last_round(&self) -> bool {
+        self.rounds >= self.design.policy.fixed_rounds().unwrap_or(MAX_ROUNDS)
     }
 
     /// `None` for a trial that was never planned.
