@@ -141,8 +141,6 @@ mod user_code;
 
 pub use forge_harness_agent as agent;
 pub use forge_harness_core::Digest;
-pub use forge_harness_gate as gate;
-pub use forge_harness_store::{report, snapshot};
 #[cfg(feature = "onnx")]
 pub use forge_harness_verifier as verifier;
 pub use macros::{baseline, candidate, setup, task, variant};
@@ -152,6 +150,38 @@ pub use trial::{Ask, AskError, Trial};
 /// The usual row of a dataset, and the error that loading a dataset can give.
 pub mod dataset {
     pub use forge_harness_dataset::{Case, DatasetError};
+}
+
+/// What the gate found, as a [`Report`](report::Report), a journal or a [`plan`] holds it.
+pub mod gate {
+    pub use forge_harness_gate::{
+        Accept, AcceptStatus, AcceptUse, Against, CaseInfo, CaseResult, CheckId, Counts,
+        CriticalFailure, Difference, Finding, GroupSummary, Limit, OwnErrors, Planned, Purpose,
+        Reason, Regression, Repeats, Shard, Side, StoredCase, StoredCheck, Summary, Tally, TrialId,
+        Verdict,
+    };
+}
+
+/// A run's result: read its `report.json` with [`Report::read`](report::Report::read), and render it.
+pub mod report {
+    pub use forge_harness_store::{
+        report::{
+            AgentReport, BarChange, CaseMark, CaseReport, Checkout, Evidence, FailureGroup,
+            NextStep, PairwiseCase, PairwiseReport, Preference, Report, TrialExcerpt,
+            VariantReport,
+        },
+        snapshot::SnapshotChanges,
+    };
+
+    /// Renders a report as one HTML page that opens offline.
+    pub mod html {
+        pub use forge_harness_store::view::html::{Transcripts, write};
+    }
+
+    /// Renders a report as Markdown, such as for a pull request.
+    pub mod markdown {
+        pub use forge_harness_store::view::markdown::render;
+    }
 }
 
 /// Everything that a suite usually needs: `use forge_harness::prelude::*`.

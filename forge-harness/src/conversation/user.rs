@@ -11,7 +11,7 @@ use crate::{
     AskError, Trial,
     score::{
         ScoreError,
-        judge::{Closing, Detail, Dossier, Form, digest_of},
+        judge::{Detail, FinalAnswer, JudgeInput, JudgePrompt, model_digest},
     },
 };
 
@@ -71,20 +71,20 @@ impl SimulatedUser {
         Self { max_turns: turns, ..self }
     }
 
-    fn form(&self) -> Form {
+    fn prompt(&self) -> JudgePrompt {
         let persona = self.persona.as_ref().map(|persona| format!("\n\nWho you are: {persona}"));
         let instructions =
             format!("{ROLE}{}\n\nYour goal: {}", persona.unwrap_or_default(), self.goal);
         let status = json!({"type": "string", "enum": ["continue", "goal_met", "gave_up"]});
         let message = "what you say next or, if you stop, why; the agent does not see that";
         let fields = [("status", status, STATUS), ("message", json!({"type": "string"}), message)];
-        Form::new(&instructions, &fields)
+        JudgePrompt::new(&instructions, &fields)
     }
 
     fn digest(&self) -> Digest {
         let opening = self.opening.as_deref().unwrap_or_default();
-        digest_of(&self.model)
-            .join(self.form().digest())
+        model_digest(&self.model)
+            .join(self.prompt().digest())
             .and(opening)
             .and(self.max_turns.to_string())
     }
@@ -93,12 +93,12 @@ impl SimulatedUser {
         if let (0, Some(opening)) = (turns, &self.opening) {
             return Ok(UserTurn { status: Intent::Continue, message: opening.clone() });
         }
-        let mut dossier = Dossier::default();
-        dossier.messages(so_far, Detail::Words);
+        let mut input = JudgeInput::default();
+        input.messages(so_far, Detail::Words);
         if so_far.is_empty() {
-            dossier.text("note", "Nothing has been said yet.");
+            input.text("note", "Nothing has been said yet.");
         }
-        let read = |closing: Closing| match closing.json::<UserTurn>()? {
+        let read = |answer: FinalAnswer| match answer.json::<UserTurn>()? {
             UserTurn { status: Intent::Continue, message } if message.trim().is_empty() => {
                 Err("its `message` is empty".into())
             }
@@ -107,7 +107,7 @@ impl SimulatedUser {
             }
             usable => Ok(usable),
         };
-        self.form().fill(&self.model, &dossier, read).await
+        self.prompt().ask(&self.model, &input, read).await
     }
 
     pub(super) async fn converse(&self, trial: &Trial) -> Result<Conversation, AskError> {

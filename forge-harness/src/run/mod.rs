@@ -1,4 +1,7 @@
-//! Runs the trials that the gate plans, and keeps their journal.
+//! A run's trials: a [`Journal`] reads each one back as a [`TrialRecord`].
+
+// The private modules run the trials that the gate plans: `runner` feeds them to a `pool` of
+// threads, where each `attempt` at a trial ends in a line of the journal.
 
 mod attempt;
 mod batch_queue;
@@ -15,8 +18,10 @@ mod trial_thread;
 pub(crate) use context::{ReplaySource, RunnerContext};
 pub(crate) use estimate::{Estimate, SAMPLE, TrialCounts};
 pub use forge_harness_store::journal::{
-    Header, Inputs, Journal, Offset, Outcome, Retry, Stop, TrialRecord, TurnEnd,
+    Journal, JournalHeader, JournalOffset, Outcome, Retry, RunInputs, Stop, TrialRecord, TurnEnd,
 };
 pub(crate) use runner::{EarlyStop, Runner};
 
-pub use crate::session::{SHARD_NOTE, merge};
+// The old path, until the CLI has left it.
+#[doc(hidden)]
+pub use crate::session::merge;

@@ -39,8 +39,6 @@ use crate::{
     suite::{Invalid, Package, Settings},
 };
 
-pub const SHARD_NOTE: &str = "shard.json";
-
 /// Runs the cases. Whatever can be found wrong without calling an agent is found first.
 pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Result<Report, Invalid> {
     let checkout = CheckoutQuery::start(&package.root, InstaMode::from_env().ci);

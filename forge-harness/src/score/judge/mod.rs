@@ -16,9 +16,6 @@ use forge_harness_core::Message;
 pub(crate) use input::{Detail, JudgeInput};
 pub(crate) use prompt::{JudgePrompt, model_digest};
 use verdict::VerdictScale;
-pub(crate) use {
-    FinalAnswer as Closing, JudgeInput as Dossier, JudgePrompt as Form, model_digest as digest_of,
-};
 
 use super::{Score, ScoreError, Scorer, Scoring, Signature};
 

@@ -62,15 +62,6 @@ impl JudgePrompt {
         answer
     }
 
-    pub async fn fill<T>(
-        &self,
-        model: &Model,
-        input: &JudgeInput,
-        read: impl Fn(FinalAnswer<'_>) -> Result<T, String>,
-    ) -> Result<T, ScoreError> {
-        self.ask(model, input, read).await
-    }
-
     async fn attempts<T>(
         &self,
         model: &Model,
