@@ -21,8 +21,8 @@ const START: &str = r#"exec timeout 600 chromium --headless --remote-debugging-p
     --disable-features=IsolateSandboxedIframes \
     --host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1" about:blank 3<&0 4>&1 >&2"#;
 
-/// Only there to end a hang.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Long enough that only a hang reaches it.
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One page in a browser of its own.
 pub struct Browser {
@@ -107,12 +107,12 @@ impl Browser {
         if has_thrown { Value::Null } else { answer["result"]["result"]["value"].take() }
     }
 
-    /// Waits until `holds`.
+    /// Waits until `holds` is true. `what` names it in the failure.
     #[track_caller]
     pub fn until(&mut self, what: &str, holds: impl Fn(&mut Self) -> bool) -> &mut Self {
         let start = Instant::now();
         while !holds(self) {
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > TIMEOUT {
                 let text = self.eval("document.body.innerText");
                 panic!("never saw {what} in {text}\n{:#?}", self.errors());
             }
@@ -195,7 +195,7 @@ impl Browser {
         self
     }
 
-    /// Has the system prefer `light` or `dark`.
+    /// Emulates a system that prefers the `light` or the `dark` color scheme.
     pub fn prefer(&mut self, scheme: &str) -> &mut Self {
         let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
         self.call("Emulation.setEmulatedMedia", json!({"features": features}));

@@ -5,7 +5,7 @@ use std::fs;
 use forge_harness_tests::{Command, LIVE, Repo, Run, STORED};
 use serde_json::{Value, json};
 
-use crate::cli;
+use crate::{cli, git};
 
 const CASES: &str = "a b c d e f g h i j k l";
 
@@ -21,7 +21,7 @@ fn merge<'a>(repo: &Repo, shards: impl IntoIterator<Item = &'a Run>) -> Run {
     shards.into_iter().fold(cli(repo.root(), "merge"), |cli, shard| cli.arg(shard.folder())).run()
 }
 
-/// What a report says, less the counts of trials.
+/// What a report says, without the counts of trials.
 fn findings(run: &Run) -> Value {
     let report = run.report();
     let cases = report["cases"].as_array().unwrap().iter();
@@ -128,10 +128,8 @@ fn a_foreign_shard_is_told_by_content_and_not_by_its_machine() {
     let machine = || {
         let repo = Repo::new(STORED);
         repo.cases(CASES).record("").write("agent.py", "one").write("AGENT.md", "Be brief.");
-        let commit =
-            "-c user.name=test -c user.email=test@example.com commit --quiet --message=first";
-        for words in ["init --quiet", "add agent.py", commit] {
-            Command::new("git", repo.root()).args(words).run().exits(0);
+        for words in ["init --quiet", "add agent.py", "commit --quiet --message=first"] {
+            git(&repo, words);
         }
         repo
     };

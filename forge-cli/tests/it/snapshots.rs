@@ -4,7 +4,7 @@ use std::fs;
 
 use forge_harness_tests::{Command, Repo, STORED};
 
-use crate::cli;
+use crate::{cli, git};
 
 #[test]
 fn what_ci_recorded_is_accepted_in_another_clone_without_a_call() {
@@ -45,23 +45,20 @@ fn a_download_cannot_write_outside_the_workspace() {
 #[test]
 fn a_conflict_is_settled_case_by_case() {
     let repo = Repo::new(STORED);
-    let git = |words: &str| {
-        let identity = "-c user.name=test -c user.email=test@example.com -c commit.gpgsign=false";
-        Command::new("git", repo.root()).args(identity).args(words).run()
-    };
-    let commit = |cases, candidate| {
+    let record = |cases, candidate| {
         let _ = fs::remove_file(repo.path(&repo.snapshot()));
         repo.cases(cases).record(candidate);
-        git("add tests/snapshots").exits(0);
-        git("commit -qm snapshot").exits(0);
+        git(&repo, "add tests/snapshots");
+        git(&repo, "commit -qm snapshot");
     };
-    git("init -qb main").exits(0);
-    commit("a b c d", "a=wrong d=wrong");
-    git("checkout -qb theirs").exits(0);
-    commit("a b d new", "a=wrong b=wrong d=wrong");
-    git("checkout -q main").exits(0);
-    commit("a b c d new", "d=wrong new=wrong");
-    git("merge theirs").exits(1).says("CONFLICT");
+    git(&repo, "init -qb main");
+    record("a b c d", "a=wrong d=wrong");
+    git(&repo, "checkout -qb theirs");
+    record("a b d new", "a=wrong b=wrong d=wrong");
+    git(&repo, "checkout -q main");
+    record("a b c d new", "d=wrong new=wrong");
+    let merge = "-c user.name=test -c user.email=test@example.com merge theirs";
+    Command::new("git", repo.root()).args(merge).run().exits(1).says("CONFLICT");
     repo.cases("a b d new").test("").run().is_invalid().says("forge-harness resolve");
 
     cli(&repo.path("tests"), "resolve").run().exits(0).says("both sides changed quiz::asks::new");
@@ -75,7 +72,7 @@ fn a_conflict_is_settled_case_by_case() {
         assert!(snapshot.contains(line), "{snapshot}");
     }
     repo.test("").candidate("b=wrong d=wrong").run().holds();
-    git("add tests/snapshots").exits(0);
+    git(&repo, "add tests/snapshots");
     cli(repo.root(), "resolve").run().exits(2).says("no snapshot");
 }
 

@@ -3,7 +3,7 @@ use std::{path::PathBuf, sync::Arc};
 use forge_harness_core::{
     Arguments, Digest, Message, ModelCall, Spend, Transcript, secret::redact_json,
 };
-use forge_harness_gate::{CheckId, CheckScore, Ending, Measurement, Purpose, Scores, Side};
+use forge_harness_gate::{CheckId, CheckScore, Measurement, Purpose, Scores, Side, TrialEnding};
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Diagnosis, End, Stop, TurnEnd};
@@ -117,11 +117,13 @@ impl TrialRecord {
         let (answers, spoke) = self.answers();
         let ending = match &self.stop {
             Some(Stop::Error { .. }) => return Measurement::Error,
-            Some(Stop::Failed { .. }) if spoke => Ending::CutShort,
-            Some(Stop::Failed { .. }) => Ending::NoReply,
+            Some(Stop::Failed { .. }) if spoke => TrialEnding::CutShort,
+            Some(Stop::Failed { .. }) => TrialEnding::NoReply,
             // An agent that swallows its errors and answers nothing is as broken as one that panics.
-            None if !spoke && self.answer().is_some() && (failed() || !self.wrote) => Ending::Mute,
-            None => Ending::Finished,
+            None if !spoke && self.answer().is_some() && (failed() || !self.wrote) => {
+                TrialEnding::Mute
+            }
+            None => TrialEnding::Finished,
         };
         let checks = self.checks().map(|(id, check)| {
             let &Check { weight, critical, score, passed, .. } = check;

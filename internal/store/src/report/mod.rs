@@ -26,8 +26,8 @@ pub use collector::EvidenceCollector;
 pub use evidence::{Evidence, MAX_CASES_WITH_EVIDENCE, TrialExcerpt};
 use forge_harness_core::{Format, Spend, redact, whole_file};
 use forge_harness_gate::{
-    Accept, AcceptUse, CaseResult, Decision, Difference, Finding, Group, Reason, Shard, Summary,
-    Verdict,
+    Accept, AcceptUse, CaseResult, Decision, Difference, Finding, GroupSummary, Reason, Shard,
+    Summary, Verdict,
 };
 pub use pairwise::{PairwiseCase, PairwiseReport, Preference};
 use serde::{Deserialize, Serialize};
@@ -105,9 +105,9 @@ pub struct Report {
     /// The candidate's score minus the baseline's.
     pub difference: Option<Difference>,
     /// The scores of the cases with each tag.
-    pub tags: BTreeMap<Arc<str>, Group>,
+    pub tags: BTreeMap<Arc<str>, GroupSummary>,
     /// The scores of the held-out cases, if there are any.
-    pub held_out: Option<Group>,
+    pub held_out: Option<GroupSummary>,
     /// The candidate's failures by category, the commonest first.
     pub failures: Vec<FailureGroup>,
     /// How the cases differ from those in the snapshot.

@@ -15,7 +15,7 @@ use std::{
 
 pub use changes::SnapshotChanges;
 use forge_harness_core::Digest;
-use forge_harness_gate::{Stored, StoredCheck, Tally, Verdict};
+use forge_harness_gate::{StoredCase, StoredCheck, Tally, Verdict};
 pub use merge::merge;
 pub use observed::ObservedCase;
 pub use parse::ParseError;
@@ -107,8 +107,8 @@ impl Snapshot {
 
 impl SnapshotCase {
     /// What the gate holds a candidate against.
-    pub fn stored(&self) -> Stored {
+    pub fn stored(&self) -> StoredCase {
         let checks = self.checks.iter().map(|check| check.stored.clone());
-        Stored { total: self.candidate, checks: checks.collect() }
+        StoredCase { total: self.candidate, checks: checks.collect() }
     }
 }

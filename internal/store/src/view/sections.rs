@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt};
 
 use forge_harness_core::Spend;
-use forge_harness_gate::{Accept, AcceptStatus, Finding, Group, Summary, Verdict};
+use forge_harness_gate::{Accept, AcceptStatus, Finding, GroupSummary, Summary, Verdict};
 
 use super::table::{TextTable, dollars, percent, seconds};
 use crate::{
@@ -178,7 +178,7 @@ pub fn agents(report: &Report) -> TextTable {
 /// A row for each tag, for the held-out cases and, if every case was repeated, for the whole suite.
 pub fn groups(report: &Report) -> TextTable {
     let repeats = report.candidate.summary.repeats;
-    let all = repeats.map(|_| Group {
+    let all = repeats.map(|_| GroupSummary {
         baseline: Some(report.baseline.summary.clone()),
         candidate: report.candidate.summary.clone(),
     });
@@ -186,7 +186,7 @@ pub fn groups(report: &Report) -> TextTable {
     let groups = (tags.map(|(tag, group)| (format!("tag {}", escape::line(tag)), group)))
         .chain(report.held_out.iter().map(|group| ("held out".into(), group)))
         .chain(all.iter().map(|group| ("all".into(), group)));
-    let rows = groups.map(|(name, Group { baseline, candidate })| {
+    let rows = groups.map(|(name, GroupSummary { baseline, candidate })| {
         let Summary { cases, score, repeats, .. } = *candidate;
         [
             name,
