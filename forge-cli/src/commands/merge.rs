@@ -5,10 +5,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::run::merge;
 use forge_harness_store::{
     report::Report,
     run::RunFolder,
+    shards::merge,
     view::{github, terminal},
 };
 

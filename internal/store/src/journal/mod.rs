@@ -24,6 +24,4 @@ pub use stop::{Retry, Stop};
 pub use writer::JournalWriter;
 
 // OLD names, to delete once they have no caller.
-pub use self::{
-    JournalHeader as Header, JournalOffset as Offset, JournalWriter as Writer, RunInputs as Inputs,
-};
+pub use self::{JournalHeader as Header, JournalOffset as Offset, RunInputs as Inputs};

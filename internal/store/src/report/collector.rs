@@ -35,7 +35,7 @@ impl Mean {
 
 impl EvidenceCollector {
     /// Takes into account the trial that is at `offset` in the journal.
-    pub fn offer(&mut self, trial: &TrialRecord, offset: JournalOffset) {
+    pub fn add(&mut self, trial: &TrialRecord, offset: JournalOffset) {
         if trial.outcome != Outcome::Error {
             self.latency_us[trial.side as usize].add(trial.transcript.latency.as_micros() as f64);
             if let Some(cost) = trial.transcript.cost() {
@@ -60,7 +60,7 @@ impl EvidenceCollector {
     }
 
     /// Gives `case` its latency and cost.
-    pub fn measure(&self, case: &mut CaseReport) {
+    pub fn fill_in_means(&self, case: &mut CaseReport) {
         for side in [0, 1] {
             case.latency_us[side] = self.latency_us[side].get().map(|mean| mean as u64);
             case.cost[side] = self.cost[side].get();

@@ -76,7 +76,7 @@ pub fn add_answers(comparison: &mut Report, side: Side, journal: &mut Journal) -
             && (trial.side, &trial.variant) == (Side::Candidate, &None)
         {
             trial.side = side;
-            collector.offer(&trial, offset);
+            collector.add(&trial, offset);
         }
     }
     for (case, collector) in wanted.into_values() {

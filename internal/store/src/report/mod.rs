@@ -1,6 +1,7 @@
 //! The model of a run's result. [`view`](crate::view) renders it.
 
 mod bar_change;
+mod build;
 mod case;
 mod checkout;
 mod collector;
@@ -24,10 +25,9 @@ pub use case::{CaseMark, CaseReport};
 pub use checkout::{Checkout, CheckoutQuery};
 pub use collector::EvidenceCollector;
 pub use evidence::{Evidence, MAX_CASES_WITH_EVIDENCE, TrialExcerpt};
-use forge_harness_core::{Format, Spend, redact, whole_file};
+use forge_harness_core::{Format, Spend, whole_file};
 use forge_harness_gate::{
-    Accept, AcceptUse, CaseResult, Decision, Difference, Finding, GroupSummary, Reason, Shard,
-    Summary, Verdict,
+    Accept, AcceptUse, Difference, GroupSummary, Reason, Shard, Summary, Verdict,
 };
 pub use pairwise::{PairwiseCase, PairwiseReport, Preference};
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ pub use surroundings::variables_digest;
 pub use variant::VariantReport;
 
 use crate::{
-    journal::{Category, Diagnosis, Hint},
+    journal::{Category, Hint},
     snapshot::SnapshotChanges,
 };
 
@@ -159,92 +159,6 @@ pub struct NextStep {
 }
 
 impl Report {
-    /// The report of a run that could not start.
-    #[doc(hidden)]
-    pub fn invalid(suite: &str, reason: String) -> Self {
-        let why = redact(&reason).into_owned();
-        Self {
-            suite: suite.into(),
-            verdict: Verdict::Invalid,
-            reasons: vec![why.clone()],
-            grounds: vec![Reason::HarnessError { why }],
-            ..Self::default()
-        }
-    }
-
-    /// The report of what the gate decided.
-    #[doc(hidden)]
-    pub fn of(suite: &str, decision: Decision) -> Self {
-        let ids = |is: fn(&CaseResult) -> bool| {
-            decision.cases.iter().filter(|case| is(case)).map(|case| case.id.clone()).collect()
-        };
-        let agent = |summary| AgentReport { name: None, summary };
-        Self {
-            suite: suite.into(),
-            verdict: decision.verdict,
-            reasons: decision.reasons.iter().map(ToString::to_string).collect(),
-            grounds: decision.reasons,
-            notes: decision.caveats.iter().map(ToString::to_string).collect(),
-            needs_review: decision.needs_review,
-            regressions: ids(|case| case.finding.is_regression()),
-            fixed: ids(|case| matches!(case.finding, Finding::Fixed)),
-            critical_failures: ids(|case| matches!(case.finding, Finding::CriticalFailure(_))),
-            baseline: agent(decision.baseline.unwrap_or_default()),
-            snapshot: decision.snapshot,
-            candidate: agent(decision.candidate),
-            difference: decision.difference,
-            tags: decision.tags,
-            held_out: decision.held_out,
-            accepts: decision.accepts,
-            to_accept: decision.to_accept,
-            cases: decision.cases.into_iter().map(CaseReport::new).collect(),
-            ..Self::default()
-        }
-    }
-
-    /// Adds a reason why the run is invalid. A proven reject stays one.
-    #[doc(hidden)]
-    pub fn invalidate(&mut self, reason: String) {
-        let reason = redact(&reason).into_owned();
-        match self.verdict {
-            Verdict::Reject => return self.reasons.push(reason),
-            Verdict::Invalid => self.reasons.insert(0, reason),
-            Verdict::Promote | Verdict::Hold => self.reasons = vec![reason],
-        }
-        (self.verdict, self.needs_review) = (Verdict::Invalid, false);
-    }
-
-    /// Adds a [`NextStep`].
-    #[doc(hidden)]
-    pub fn suggest(&mut self, label: &str, text: String) {
-        self.next.push(NextStep { label: label.into(), text });
-    }
-
-    /// Fills `failures` from the diagnoses of each case, given in the order of `cases`.
-    #[doc(hidden)]
-    pub fn group_failures<'a>(&mut self, diagnoses: impl Iterator<Item = &'a [Diagnosis]>) {
-        let mut groups = BTreeMap::new();
-        for (case, diagnoses) in self.cases.iter().zip(diagnoses) {
-            for Diagnosis { category, hint } in diagnoses {
-                let new =
-                    || FailureGroup { category: *category, hint: hint.clone(), cases: Vec::new() };
-                groups.entry(category).or_insert_with(new).cases.push(case.result.id.clone());
-            }
-        }
-        self.failures = groups.into_values().collect();
-        self.failures.sort_by_key(|group| std::cmp::Reverse(group.cases.len()));
-    }
-
-    /// Sets `variants`, with a note for each that met an error.
-    #[doc(hidden)]
-    pub fn set_variants(&mut self, variants: Vec<VariantReport>) {
-        for VariantReport { name, error, .. } in &variants {
-            let note = |error| format!("the variant {name} met an error: {error}");
-            self.notes.extend(error.iter().map(note));
-        }
-        self.variants = variants;
-    }
-
     /// Reads a `report.json`. One in a newer format is refused.
     pub fn read(path: &Path) -> io::Result<Self> {
         whole_file::read_json(path)

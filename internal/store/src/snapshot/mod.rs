@@ -20,10 +20,6 @@ pub use merge::merge;
 pub use observed::ObservedCase;
 pub use parse::ParseError;
 
-// OLD names, to delete once they have no caller.
-pub use self::{ObservedCase as Shape, SnapshotCase as Line, SnapshotChanges as Changes};
-pub use crate::run::PendingSnapshot as Pending;
-
 const FORMAT: u32 = 1;
 
 /// Where the snapshot of the crate `name` is: in `snapshots/` beside its test file.

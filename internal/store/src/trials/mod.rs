@@ -1,6 +1,5 @@
 //! From the trials in a journal to the gate and the report.
 
-mod conclusion;
 mod notes;
 mod passes;
 mod replay;

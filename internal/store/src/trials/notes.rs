@@ -39,7 +39,7 @@ impl TrialNotes {
     /// Notes a trial of the case at this position, whose line in the journal starts at `offset`.
     pub fn add(&mut self, case: usize, trial: &TrialRecord, offset: JournalOffset) {
         self.observed[case].add(trial);
-        self.evidence[case].offer(trial, offset);
+        self.evidence[case].add(trial, offset);
         if self.requirements != Requirements::Met {
             self.requirements = self.requirements.max(Requirements::of_trial(trial));
         }
@@ -69,7 +69,7 @@ impl TrialNotes {
         }
         let (mut journal, mut shown) = (Journal::open(journal)?, [0; 2]);
         for (case, evidence) in report.cases.iter_mut().zip(&self.evidence) {
-            evidence.measure(case);
+            evidence.fill_in_means(case);
             let shown = &mut shown[usize::from(case.result.red)];
             let passed = matches!(case.result.finding, Finding::Passed | Finding::Fixed);
             if !passed && *shown < MAX_CASES_WITH_EVIDENCE {

@@ -2,9 +2,6 @@
 
 use std::fmt;
 
-// OLD name, to delete once it has no caller.
-pub use TextTable as Table;
-
 /// A header and rows, with names on the left and figures on the right. No column is empty.
 pub struct TextTable {
     rows: Vec<Vec<String>>,
