@@ -31,18 +31,19 @@ pub fn run(args: Args) -> Result<Exit> {
     write_copy(&Report::invalid(suite, "the merge did not finish".into()))?;
     let mut shards = Vec::new();
     for folder in &args.folders {
-        let found = shards_under(folder)?;
+        let found = RunFolder::under(folder, RunFolder::is_shard)?;
         ensure!(!found.is_empty(), "{} holds no finished run of a shard", folder.display());
         shards.extend(found);
     }
     // A shard that can't be read is kept, so that the merge reports it.
-    let suite_of = |shard: &PathBuf| Some(RunFolder::at(shard).read_report().ok()?.suite);
+    let suite_of = |shard: &RunFolder| Some(shard.read_report().ok()?.suite);
     if let Some(wanted) = &args.suite {
         shards.retain(|shard| suite_of(shard).is_none_or(|suite| suite == *wanted));
     }
     let suite = args.suite.or_else(|| shards.iter().find_map(suite_of)).unwrap_or_default();
     let is_name = suite.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     ensure!(is_name, "`{suite}` is no suite's name");
+    let shards: Vec<_> = shards.iter().map(|shard| shard.path().into()).collect();
     let (_, report) =
         merge(&suite, &shards, Path::new(".forge")).context("can't keep the run in .forge")?;
     write_copy(&report)?;
@@ -56,10 +57,4 @@ fn write_copy(report: &Report) -> Result<()> {
         return Ok(());
     };
     report.write(copy.as_ref()).context("can't write the report to FORGE_REPORT")
-}
-
-/// The run folders of shards in or under `folder`.
-pub fn shards_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let shards = RunFolder::under(folder, RunFolder::is_shard)?;
-    Ok(shards.iter().map(|shard| shard.path().into()).collect())
 }

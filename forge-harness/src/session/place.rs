@@ -3,7 +3,7 @@
 use std::{env, path::Path, sync::Arc};
 
 use forge_harness_gate::CaseInfo;
-use forge_harness_store::report::{Mark, Report, place::split};
+use forge_harness_store::report::{CaseMark, Report, place::split};
 
 use crate::suite::{Package, SuiteCase};
 
@@ -24,8 +24,11 @@ pub fn describe_cases(report: &mut Report, sources: &[Arc<SuiteCase>], package: 
         }
         let CaseInfo { tags, weight, critical, must_pass, held_out, .. } = source.for_gate();
         (case.tags, case.weight) = (tags, (weight != 1.0).then_some(weight));
-        let marks =
-            [(critical, Mark::Critical), (must_pass, Mark::MustPass), (held_out, Mark::HeldOut)];
+        let marks = [
+            (critical, CaseMark::Critical),
+            (must_pass, CaseMark::MustPass),
+            (held_out, CaseMark::HeldOut),
+        ];
         case.marks.extend(marks.into_iter().filter_map(|(marked, mark)| marked.then_some(mark)));
     }
 }

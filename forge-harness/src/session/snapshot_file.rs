@@ -123,7 +123,7 @@ impl<'a> SnapshotFile<'a> {
     ) -> io::Result<WrittenSnapshot> {
         let compiled = self.package.compiled;
         let pending = PendingSnapshot::new(compiled.name, compiled.file, snapshot, &self.path)?;
-        let with_run = pending.write(run.path())?;
+        let with_run = pending.write(run)?;
         let replace = |path: PathBuf, text: &str| {
             fs::create_dir_all(path.with_file_name(""))?;
             whole_file::write(&path, text).map(|()| path)

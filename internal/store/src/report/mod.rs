@@ -39,9 +39,8 @@ use crate::{
     snapshot::SnapshotChanges,
 };
 
-// OLD names and paths, to delete with old.rs once they have no caller.
-mod old;
-pub use old::*;
+// OLD paths, to delete once `forge_harness::report` takes them from `view`.
+pub use crate::view::{html, markdown};
 
 /// A run's result. It serializes as `report.json`.
 // A new field needs `#[serde(default)]`, so that stored reports still open.

@@ -35,12 +35,11 @@ impl PendingSnapshot {
         Ok(Self { format: Format, name: name.into(), source: source.into(), replaces, text })
     }
 
-    /// Writes it into the run folder `run`, and returns the path of the snapshot there.
-    pub fn write(&self, run: &Path) -> io::Result<PathBuf> {
-        let run = RunFolder::at(run);
-        whole_file::write(self.file_in(&run), &self.text)?;
+    /// Writes it into `run`, and returns the path of the snapshot there.
+    pub fn write(&self, run: &RunFolder) -> io::Result<PathBuf> {
+        whole_file::write(self.file_in(run), &self.text)?;
         whole_file::write_json(run.pending_note(), self)?;
-        Ok(self.file_in(&run))
+        Ok(self.file_in(run))
     }
 
     /// Reads the one that `run` left, if any.
