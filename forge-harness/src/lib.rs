@@ -162,7 +162,7 @@ pub mod gate {
     };
 }
 
-/// A run's result: read its `report.json` with [`Report::read`](report::Report::read), and render it.
+/// A run's result, as in its `report.json`, and ways to render it.
 pub mod report {
     pub use forge_harness_store::{
         report::{

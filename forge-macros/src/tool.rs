@@ -60,22 +60,21 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         .map(|ToolParameter { name, owned, .. }| quote!(arguments.take::<#owned>(#name)?));
     let passed = parameters.iter().zip(&locals).map(|(parameter, local)| (parameter.pass)(local));
     let call = quote!(#ident::call(#(#passed),*));
+    let private = quote!(#home::__private);
     let run = match function.sig.asyncness {
-        Some(_) => quote!(#home::__private::Output(#call.await).text()),
-        None => {
-            quote!(#home::__private::on_thread(move || #home::__private::Output(#call).text()).await)
-        }
+        Some(_) => quote!(#private::Output(#call.await).text()),
+        None => quote!(#private::on_thread(move || #private::Output(#call).text()).await),
     };
     let visibility = &function.vis;
     Ok(quote! {
         #[doc = #description]
         #visibility fn #ident() -> #home::Tool {
             #[allow(unused_imports)]
-            use #home::__private::PlainOutput as _;
+            use #private::PlainOutput as _;
             static TOOL: ::std::sync::LazyLock<#home::Tool> = ::std::sync::LazyLock::new(|| {
-                let schema = #home::__private::Parameters::default() #(#schemas)* .schema();
+                let schema = #private::Parameters::default() #(#schemas)* .schema();
                 #[allow(unused_mut)]
-                let run = |mut arguments: #home::__private::Arguments| async move {
+                let run = |mut arguments: #private::Arguments| async move {
                     arguments.only(&[#(#names),*])?;
                     #(let #locals = #values;)*
                     #run

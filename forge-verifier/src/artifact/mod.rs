@@ -1,22 +1,20 @@
 //! The forge-guardrails format: a verifier's files, its inputs, and the text that it reads.
 
+mod descriptors;
 mod input;
-mod labels;
-mod manifest;
 mod serializer;
 mod situation;
-mod thresholds;
 mod values;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
 use forge_harness_agent::rules::Thresholds;
 
+use descriptors::{VerifierManifest, read_labels, read_thresholds};
 pub use input::{
     CandidateCall, FinalResponseInput, Metadata, ToolCallInput, ToolResult, VerifierInput,
     WorkflowState,
 };
-use manifest::VerifierManifest;
 pub use serializer::{Serialized, Serializer};
 
 use crate::{Result, Source, family::TELEMETRY_LABEL, files::is_from_default_verifier};
@@ -40,9 +38,9 @@ impl VerifierFiles {
         let manifest = VerifierManifest::read(&file("artifact_manifest.json")?, source.precision)?;
         let family = manifest.serializer.family();
         let labels_file = file("labels.json")?;
-        let labels = labels::read(&labels_file, family)?;
+        let labels = read_labels(&labels_file, family)?;
         let thresholds_file = file("thresholds.json")?;
-        let mut thresholds = thresholds::read(&thresholds_file, family, &labels)?;
+        let mut thresholds = read_thresholds(&thresholds_file, family, &labels)?;
         // With their published thresholds, the default verifiers block valid calls.
         let is_default = is_from_default_verifier(&thresholds_file);
         for (label, thresholds) in &mut thresholds {

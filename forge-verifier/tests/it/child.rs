@@ -17,7 +17,7 @@ use crate::models::desk_call;
 
 const JOB: &str = "FORGE_TEST_JOB";
 
-/// Starts the current test again, to do a job in its place.
+/// Runs the current test again in a child process, which does a job instead of the test.
 pub struct Child {
     test: String,
     pub cache: TempDir,

@@ -1,4 +1,4 @@
-//! What 0.1.0 stored.
+//! The files that release 0.1.0 stored still open.
 
 use forge_harness_agent::rules::{Guard, Mode, Rules, ToolDefinition};
 use forge_harness_verifier::{Family, OnnxVerifier, Source};

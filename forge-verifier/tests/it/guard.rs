@@ -1,6 +1,7 @@
 //! Verifiers in the guard of a real agent and a real proxy, whose model is scripted.
 
 use forge_harness_agent::{
+    __private::Rulebook,
     LlmAgent, Message, Reply, Result, Tool,
     mock::{Answer, Mock},
     proxy::Standalone,
@@ -124,7 +125,7 @@ async fn a_terminal_call_is_an_answer_and_withheld_calls_are_not_in_the_trace() 
     }
     conversation.extend(calling("find_order", json!({"id": 7})));
 
-    let rulebook = rules.for_tools(desk_tools()).unwrap();
+    let rulebook = Rulebook::new(rules, desk_tools()).unwrap();
     let input = |tool, arguments| {
         let reply = Reply::new("").with_tool_call(tool, arguments, "");
         let subject = Subject::Call(reply.transcript.tool_calls().next().unwrap());

@@ -1,4 +1,4 @@
-//! Tests that are ignored for want of models are run by `.ci/verifier`.
+//! The ignored tests need models. `.ci/verifier` makes those, and runs the tests.
 
 mod artifact;
 mod child;

@@ -32,7 +32,7 @@ fn probabilities(prediction: &Prediction) -> impl Iterator<Item = f64> {
     prediction.iter().map(|(_, probability)| probability)
 }
 
-/// Texts are scored once a source, so scoring them again takes a second name for the same file.
+/// Results are remembered by source, so scoring a text again needs a second name for the file.
 #[tokio::test]
 #[ignore = "needs the models and the runtime of .ci/verifier"]
 async fn minilm_matches_python_alone_and_beside_longer_texts() {
