@@ -24,4 +24,4 @@ pub(crate) use runner::{EarlyStop, Runner};
 
 // The old path, until the CLI has left it.
 #[doc(hidden)]
-pub use crate::session::merge;
+pub use forge_harness_store::shards::merge;

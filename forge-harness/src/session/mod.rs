@@ -23,7 +23,6 @@ mod variants;
 
 use config::RunConfig;
 use forge_harness_store::report::{CheckoutQuery, Report};
-pub use forge_harness_store::shards::merge;
 use origin::OpenRun;
 use recording::Judged;
 use report::{Extras, FinishedRun};
