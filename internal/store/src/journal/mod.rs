@@ -22,6 +22,3 @@ pub use reader::Journal;
 pub use record::{Outcome, TrialRecord};
 pub use stop::{Retry, Stop};
 pub use writer::JournalWriter;
-
-// OLD names, to delete once they have no caller.
-pub use self::{JournalHeader as Header, JournalOffset as Offset, RunInputs as Inputs};

@@ -2,4 +2,3 @@
 #![allow(missing_docs)]
 
 pub const JOURNAL: &str = crate::run::RunFolder::JOURNAL;
-pub const REPORT: &str = crate::run::RunFolder::REPORT;
