@@ -39,9 +39,6 @@ use crate::{
     snapshot::SnapshotChanges,
 };
 
-// OLD paths, to delete once `forge_harness::report` takes them from `view`.
-pub use crate::view::{html, markdown};
-
 /// A run's result. It serializes as `report.json`.
 // A new field needs `#[serde(default)]`, so that stored reports still open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
