@@ -8,7 +8,7 @@ use forge_harness_core::{lock, redact};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// How much of what a child prints in a turn is kept.
-const KEPT_BYTES: usize = 16 << 10;
+const TAIL_BYTES: usize = 16 << 10;
 /// How many of its last lines an error quotes.
 const QUOTED_LINES: usize = 12;
 
@@ -27,13 +27,13 @@ impl CapturedOutput {
     }
 
     pub fn push(&self, bytes: &[u8]) {
-        let mut kept = lock(&self.0);
-        kept.extend_from_slice(bytes);
-        if kept.len() > 2 * KEPT_BYTES {
+        let mut buffer = lock(&self.0);
+        buffer.extend_from_slice(bytes);
+        if buffer.len() > 2 * TAIL_BYTES {
             // Half a key would not be redacted, so cut at white space.
-            let tail = &kept[kept.len() - KEPT_BYTES..];
-            let word = tail.iter().position(u8::is_ascii_whitespace).unwrap_or(KEPT_BYTES / 2);
-            *kept = [b"...", &tail[word..]].concat();
+            let tail = &buffer[buffer.len() - TAIL_BYTES..];
+            let word = tail.iter().position(u8::is_ascii_whitespace).unwrap_or(TAIL_BYTES / 2);
+            *buffer = [b"...", &tail[word..]].concat();
         }
     }
 

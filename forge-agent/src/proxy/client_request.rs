@@ -1,4 +1,4 @@
-use forge_harness_core::json;
+use forge_harness_core::{Message, json};
 use serde::Deserialize;
 use serde_json::{
     Value,
@@ -11,12 +11,6 @@ use crate::{raw_object::RawObject, wire::Protocol};
 pub(super) struct ClientRequest {
     pub protocol: Protocol,
     fields: RawObject,
-}
-
-pub(super) struct ClientToolResult {
-    pub id: String,
-    pub text: String,
-    pub failed: bool,
 }
 
 impl ClientRequest {
@@ -65,7 +59,7 @@ impl ClientRequest {
     }
 
     /// What tools have answered since the model last spoke, in order.
-    pub fn latest_results(&self) -> Vec<ClientToolResult> {
+    pub fn latest_results(&self) -> Vec<Message> {
         let items = self.items();
         let items = items.iter().rev().flat_map(|item| json::from_str::<Value>(item.get()));
         let is_models =
@@ -73,7 +67,7 @@ impl ClientRequest {
         let latest: Vec<_> = items.take_while(|item| !is_models(item)).collect();
         let with_blocks =
             latest.iter().rev().flat_map(|item| [item].into_iter().chain(list(&item["content"])));
-        with_blocks.filter_map(ClientToolResult::read).collect()
+        with_blocks.filter_map(tool_result).collect()
     }
 
     fn conversation_field(&self) -> &'static str {
@@ -81,17 +75,15 @@ impl ClientRequest {
     }
 }
 
-impl ClientToolResult {
-    fn read(item: &Value) -> Option<Self> {
-        let (id, content) = match item["role"].as_str().or(item["type"].as_str())? {
-            "tool" => ("tool_call_id", "content"),
-            "tool_result" => ("tool_use_id", "content"),
-            "function_call_output" => ("call_id", "output"),
-            _ => return None,
-        };
-        let id = item[id].as_str().unwrap_or_default().into();
-        Some(Self { id, text: text(&item[content]), failed: item["is_error"] == true })
-    }
+fn tool_result(item: &Value) -> Option<Message> {
+    let (id, content) = match item["role"].as_str().or(item["type"].as_str())? {
+        "tool" => ("tool_call_id", "content"),
+        "tool_result" => ("tool_use_id", "content"),
+        "function_call_output" => ("call_id", "output"),
+        _ => return None,
+    };
+    let call_id = item[id].as_str().unwrap_or_default().into();
+    Some(Message::Tool { call_id, text: text(&item[content]), failed: item["is_error"] == true })
 }
 
 /// The text of a string or of a list of parts. An image or a file is its kind in square brackets.

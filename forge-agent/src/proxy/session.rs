@@ -85,12 +85,14 @@ impl ProxySession {
         if awaited.is_empty() {
             return;
         }
-        for result in call.latest_results() {
+        for mut result in call.latest_results() {
             // Where the server gave no ids, only the order is left.
-            let answered = |call: &ToolCall| call.id == result.id || result.id.is_empty();
-            if let Some(place) = awaited.iter().position(answered) {
-                let (call_id, text) = (awaited.remove(place).id, result.text);
-                self.scope.record(Message::Tool { call_id, text, failed: result.failed });
+            if let Message::Tool { call_id, .. } = &mut result
+                && let Some(at) =
+                    awaited.iter().position(|it| it.id == *call_id || call_id.is_empty())
+            {
+                *call_id = awaited.remove(at).id;
+                self.scope.record(result);
             }
         }
     }
