@@ -86,23 +86,15 @@ mod tool;
 mod tool_macro;
 mod turn;
 #[cfg(feature = "http")]
-#[doc(hidden)]
-pub mod wire;
+mod wire;
 
-#[cfg(feature = "tools")]
-#[doc(hidden)]
-pub use __private as private;
 pub use agent::Agent;
 pub use error::{Error, Failure, Result};
 #[cfg(feature = "proxy")]
-#[doc(hidden)]
-pub use external::ProcessGroup as Group;
-#[cfg(feature = "proxy")]
 pub use external::{CommandAgent, HttpAgent, WorkerAgent};
-#[doc(hidden)]
-pub use folder::TrialFolder as Folder;
+#[doc(inline)]
 pub use forge_harness_core::{
-    Arguments, Attachment, Message, ModelCall, Secret, ToolCall, Transcript, Usage, json, redact,
+    Arguments, Attachment, Message, ModelCall, ToolCall, Transcript, Usage, redact,
 };
 pub use input::Input;
 #[cfg(feature = "http")]
@@ -117,9 +109,7 @@ pub use reply::{IntoReply, Reply};
 pub use spec::Spec;
 #[cfg(feature = "tools")]
 pub use state::State;
-#[cfg(feature = "http")]
 #[doc(hidden)]
-pub use tls::https_client;
 pub use tls::install_tls_provider;
 pub use tool::Tool;
 pub use turn::Turn;

@@ -6,11 +6,18 @@ pub use crate::external::ProcessGroup;
 pub use crate::tool_macro::{Arguments, Output, Parameters, PlainOutput, on_thread};
 pub use crate::{
     calls::{
-        Budget, CacheMode, CacheOwner, CacheSettings, CallPurpose, CallSettings, RetrySettings,
-        RunContext, Stopwatch,
+        budget::Budget,
+        cache_owner::CacheOwner,
+        clock::Stopwatch,
+        run::RunContext,
+        scope::CallPurpose,
+        settings::{CacheMode, CacheSettings, CallSettings, RetrySettings},
     },
     folder::TrialFolder,
-    rules::{CompiledSchema, Rulebook, Violation},
+    rules::{
+        rulebook::Rulebook,
+        schema::{CompiledSchema, Violation},
+    },
     tls::install_tls_provider,
 };
 #[cfg(feature = "http")]

@@ -12,27 +12,23 @@
 //! # }
 //! ```
 
-mod budget;
-mod cache_owner;
-mod clock;
+pub(crate) mod budget;
+pub(crate) mod cache_owner;
+pub(crate) mod clock;
 mod log;
 mod price;
 mod resources;
-mod run;
-mod scope;
-mod settings;
+pub(crate) mod run;
+pub(crate) mod scope;
+pub(crate) mod settings;
 
-pub use budget::Budget;
-pub use cache_owner::CacheOwner;
-pub use clock::Stopwatch;
+pub(crate) use budget::Budget;
+pub(crate) use cache_owner::CacheOwner;
+pub(crate) use clock::Stopwatch;
+#[doc(inline)]
 pub use forge_harness_core::Spend;
 pub use price::Price;
-pub use run::RunContext;
-pub use scope::{CallPurpose, Scope};
-pub use settings::{CacheMode, CacheSettings, CallSettings, RetrySettings};
-// Old names, until their callers have moved to `__private`.
-#[doc(hidden)]
-pub use {
-    CacheOwner as Payer, CallPurpose as Purpose, CallSettings as Settings, RetrySettings as Retry,
-    RunContext as Run,
-};
+pub(crate) use run::RunContext;
+pub(crate) use scope::CallPurpose;
+pub use scope::Scope;
+pub(crate) use settings::{CacheMode, CacheSettings, CallSettings, RetrySettings};

@@ -128,14 +128,16 @@ impl Model {
         self
     }
 
-    /// Sets how often a call is [retried](Retry::times).
+    /// Sets how often a call is retried after a rate limit, a server error or a broken connection.
+    /// The default is the run's setting, or else 8.
     #[must_use]
     pub fn retries(mut self, times: u32) -> Self {
         self.retries = Some(times);
         self
     }
 
-    /// Sets the [first wait](Retry::backoff) before a retry.
+    /// Sets the wait before the first retry. Later ones double. The default is the run's setting,
+    /// or else 250 ms.
     #[must_use]
     pub fn backoff(mut self, wait: Duration) -> Self {
         self.backoff = Some(wait);

@@ -15,8 +15,8 @@ mod completed;
 mod definition;
 mod guard;
 mod nudge;
-mod rulebook;
-mod schema;
+pub(crate) mod rulebook;
+pub(crate) mod schema;
 #[cfg(test)]
 mod tests;
 mod verifier;
@@ -24,13 +24,13 @@ mod workflow;
 mod written_call;
 
 pub use definition::ToolDefinition;
+#[doc(inline)]
 pub use forge_harness_core::review::{
     Action, Finding, Mode, Objection, Opinion, Review, Rule, Thresholds,
 };
 pub use guard::{Decision, Guard, GuardedTurn};
-pub use rulebook::Rulebook;
-#[doc(hidden)]
-pub use schema::CompiledSchema as Schema;
-pub use schema::{CompiledSchema, SchemaError, Violation};
+pub(crate) use rulebook::Rulebook;
+pub(crate) use schema::CompiledSchema;
+pub use schema::SchemaError;
 pub use verifier::{Situation, Subject, Verifier, Verifying};
 pub use workflow::{Rules, RulesError};

@@ -15,8 +15,9 @@ use super::{
     Decoder, Endpoint, Listener, ModelResponse, Protocol, decode::DecodeStage, errors, retry_wait,
 };
 use crate::{
-    Error, ProviderError, ProviderErrorKind as Kind, https_client, install_tls_provider,
+    Error, ProviderError, ProviderErrorKind as Kind,
     runtime::{attached, within},
+    tls::{https_client, install_tls_provider},
 };
 
 /// How long to wait for a stream to end after its last event. A connection can be reused only if

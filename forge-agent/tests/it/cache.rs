@@ -22,7 +22,7 @@ fn counter() -> Mock {
 }
 
 fn ask(scope: &Scope, agent: &LlmAgent) -> String {
-    ask_in(&scope, &agent).unwrap().text
+    ask_in(scope, agent).unwrap().text
 }
 
 fn files(dir: &Path) -> Vec<std::path::PathBuf> {

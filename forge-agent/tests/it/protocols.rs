@@ -63,7 +63,7 @@ fn a_gateway_that_asks_for_responses_gets_them_for_the_rest_of_the_run_and_in_a_
     let live = cached_trial(dir.path());
     let replay = replay_trial(dir.path());
     for scope in [&live, &replay] {
-        let reply = ask_in(&scope, &mock.agent().tool(add));
+        let reply = ask_in(scope, &mock.agent().tool(add));
         assert_eq!(reply.unwrap().text, "It is 7.");
         assert!(scope.error().is_none() && scope.run().fatal().is_none());
     }

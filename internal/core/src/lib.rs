@@ -22,7 +22,6 @@ pub mod review;
 pub mod secret;
 mod spend;
 mod transcript;
-pub mod version;
 pub mod whole_file;
 
 pub use attachment::Attachment;
