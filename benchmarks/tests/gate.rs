@@ -1,7 +1,7 @@
 //! The simulation's small scenarios, few enough runs for a debug build.
 
 use forge_harness_benchmarks::gate::{
-    Baseline, Change, Figure, Outcomes, Scenario, Target, typical_rates,
+    Baseline, Figure, FigureTarget, Outcomes, RateChange, Scenario, typical_rates,
 };
 
 #[test]
@@ -21,8 +21,9 @@ fn the_drop_that_a_run_says_it_would_catch_is_caught_about_four_times_in_five() 
         for baseline in [Baseline::Live, Baseline::Stored] {
             let unchanged = Scenario::new(&typical_rates(cases), baseline);
             let drop = unchanged.simulate(30, 1).detectable_drop;
-            let caught =
-                Scenario { change: Change::Shifts(-drop), ..unchanged }.simulate(150, 2).rejected;
+            let caught = Scenario { change: RateChange::Shifts(-drop), ..unchanged }
+                .simulate(150, 2)
+                .rejected;
             assert!((0.7..0.95).contains(&caught), "{cases} {baseline:?}: {drop} in {caught}");
         }
     }
@@ -30,7 +31,7 @@ fn the_drop_that_a_run_says_it_would_catch_is_caught_about_four_times_in_five() 
 
 #[test]
 fn a_target_allows_only_the_slack_that_it_is_given() {
-    let target = Target::AtMost(Figure::Rejected, 0.01);
+    let target = FigureTarget::AtMost(Figure::Rejected, 0.01);
     let met =
         |rejected, slack| target.is_met(&Outcomes { rejected, ..Outcomes::default() }, 1000, slack);
     assert!(!met(0.015, 0.0) && met(0.015, 3.0) && !met(0.025, 3.0));

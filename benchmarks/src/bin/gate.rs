@@ -8,7 +8,7 @@ use forge_harness_core::Digest;
 
 /// Simulates the gate's error rates, detection rates and calls a case.
 #[derive(Parser)]
-struct Options {
+struct GateOptions {
     /// Run 1,000 runs a row, and fail only on a miss that sampling error can't explain.
     #[arg(long)]
     quick: bool,
@@ -27,13 +27,13 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    simulate(&Options::parse()).unwrap_or_else(|error| {
+    simulate(&GateOptions::parse()).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::from(2)
     })
 }
 
-fn simulate(options: &Options) -> Result<ExitCode, Box<dyn Error>> {
+fn simulate(options: &GateOptions) -> Result<ExitCode, Box<dyn Error>> {
     let reference = reference_rates(options.rates.as_deref())?;
     let (runs, slack) = if options.quick { (1000, QUICK_SLACK) } else { (20_000, 0.0) };
     let runs = options.runs.unwrap_or(runs) as usize;

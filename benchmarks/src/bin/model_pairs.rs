@@ -25,7 +25,7 @@ async fn main() -> Result<()> {
         };
         try_join_all(pairs.iter().flat_map(check).map(Checking::into_future)).await
     };
-    // Enough at once to have every worker make its session.
+    // A warm-up, with enough pairs at once that every worker creates its ONNX session.
     score(&(0..32).map(|n| ("warm".into(), format!("up {n}"))).collect::<Vec<_>>()).await?;
     let (wall, cpu) = (Instant::now(), ProcessTime::now());
     let scores: Vec<_> = score(&pairs).await?.iter().map(|check| check.score).collect();

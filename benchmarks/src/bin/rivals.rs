@@ -9,13 +9,13 @@ use std::{
 
 use clap::Parser;
 use forge_harness_benchmarks::gate::{
-    CONTENDERS, Change, Contender, Figure, Group, Outcomes, Pair, QUICK_SLACK, Scenario, Target,
-    reference_rates, typical_rates,
+    CONTENDERS, Contender, Figure, FigureTarget, Outcomes, Pair, QUICK_SLACK, RateChange, Scenario,
+    TrueEffect, reference_rates, typical_rates,
 };
 
-/// Holds the gate against others, on the same simulated agents and on real pairs.
+/// Compares the gate with others, on the same simulated agents and on real pairs.
 #[derive(Parser)]
-struct Options {
+struct RivalOptions {
     /// Runs a figure. Each real pair gets a twentieth of them.
     #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(20..))]
     runs: u32,
@@ -28,7 +28,7 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    match compare(&Options::parse()) {
+    match compare(&RivalOptions::parse()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn compare(options: &Options) -> Result<bool, Box<dyn Error>> {
+fn compare(options: &RivalOptions) -> Result<bool, Box<dyn Error>> {
     let runs = options.runs as usize;
     let mut kept = true;
     for rates in [reference_rates(options.rates.as_deref())?, typical_rates(26)] {
@@ -52,23 +52,23 @@ fn compare(options: &Options) -> Result<bool, Box<dyn Error>> {
 
 fn simulated(rates: &[f64], runs: usize) -> bool {
     let falls =
-        [0.0, 0.2, 0.5, 0.8].map(|to| (format!("1 → {to}"), Change::Falls { from: 1.0, to }));
+        [0.0, 0.2, 0.5, 0.8].map(|to| (format!("1 → {to}"), RateChange::Falls { from: 1.0, to }));
     let shifts =
-        [2, 5, 10].map(|by| (format!("{by} lower"), Change::Shifts(f64::from(by) / -100.0)));
+        [2, 5, 10].map(|by| (format!("{by} lower"), RateChange::Shifts(f64::from(by) / -100.0)));
     let drops = [&falls[..], &shifts].concat();
     let own = [&format!("{} cases", rates.len()), "calls", "false rejects", "false promotions"];
     let names = drops.iter().map(|(name, _)| name.as_str());
     heading(own.into_iter().chain(names).chain(["10 higher"]).map(Into::into).collect());
     let mut kept = true;
     for (name, contender, baseline) in CONTENDERS {
-        let run = |change: &Change| {
+        let run = |change: &RateChange| {
             let scenario = Scenario { change: change.clone(), ..Scenario::new(rates, baseline) };
             contender.simulate(&scenario, runs, 1)
         };
-        let same = run(&Change::None);
+        let same = run(&RateChange::None);
         kept &= keeps_error_rate(contender, &same, runs);
         let caught = drops.iter().map(|(_, change)| run(change).rejected);
-        let shares = caught.chain([run(&Change::Shifts(0.1)).promoted]);
+        let shares = caught.chain([run(&RateChange::Shifts(0.1)).promoted]);
         let shares = [same.rejected, same.promoted].into_iter().chain(shares).map(percent);
         row([name.into(), format!("{:.1}", same.calls)].into_iter().chain(shares));
     }
@@ -77,7 +77,7 @@ fn simulated(rates: &[f64], runs: usize) -> bool {
 
 /// Each cell has the shares rejected and promoted, and the calls a case.
 fn real(path: &Path, runs: usize) -> Result<bool, Box<dyn Error>> {
-    let mut groups: BTreeMap<Group, Vec<Pair>> = BTreeMap::new();
+    let mut groups: BTreeMap<TrueEffect, Vec<Pair>> = BTreeMap::new();
     for pair in Pair::read_all(path)? {
         groups.entry(pair.group()).or_default().push(pair);
     }
@@ -95,7 +95,7 @@ fn real(path: &Path, runs: usize) -> Result<bool, Box<dyn Error>> {
                 each.iter().map(figure).sum::<f64>() / each.len() as f64
             };
             let (rejected, promoted) = (mean(|it| it.rejected), mean(|it| it.promoted));
-            if group == Group::Same {
+            if group == TrueEffect::Same {
                 let all = Outcomes { rejected, promoted, ..Outcomes::default() };
                 kept &= keeps_error_rate(contender, &all, runs * pairs.len());
                 worst = each.iter().map(|it| it.rejected).fold(0.0, f64::max);
@@ -109,8 +109,9 @@ fn real(path: &Path, runs: usize) -> Result<bool, Box<dyn Error>> {
 }
 
 fn keeps_error_rate(contender: Contender, unchanged: &Outcomes, runs: usize) -> bool {
-    let targets = [Figure::Rejected, Figure::Promoted].map(|figure| Target::AtMost(figure, 0.01));
-    let missed = |target: &Target| !target.is_met(unchanged, runs, QUICK_SLACK);
+    let targets =
+        [Figure::Rejected, Figure::Promoted].map(|figure| FigureTarget::AtMost(figure, 0.01));
+    let missed = |target: &FigureTarget| !target.is_met(unchanged, runs, QUICK_SLACK);
     let missed = targets.into_iter().filter(|_| contender == Contender::Ours).find(missed);
     missed.inspect(|target| eprintln!("MISSED {target}")).is_none()
 }

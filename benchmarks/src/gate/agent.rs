@@ -3,9 +3,9 @@
 use std::{fs, io, path::Path};
 
 use fastrand::Rng;
-use forge_harness::score::CheckId;
+
 use forge_harness_core::Digest;
-use forge_harness_gate::{CheckScore, Gate, Purpose, Scores, Side, TrialId};
+use forge_harness_gate::{CheckId, CheckScore, Gate, Purpose, Scores, Side, TrialId};
 
 /// Bands of pass rates, and the share of real agents' cases in each: the systems that score 50–88%
 /// in the repeated runs of antoinezambelli/forge (Antoine Zambelli, MIT).
@@ -47,7 +47,7 @@ pub fn reference_rates(file: Option<&Path>) -> io::Result<Vec<f64>> {
 
 /// How a case's pass rate turns into scores.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scoring {
+pub enum ScoreModel {
     /// One check that scores 1 or 0.
     PassOrFail,
     /// One check that scores from 0.7 to 1 when it passes, and up to 0.6 when it fails.
@@ -58,18 +58,18 @@ pub enum Scoring {
 
 /// An agent that passes each case at some rate.
 #[derive(Clone, Debug)]
-pub struct Agent {
+pub struct SimAgent {
     /// How often each check of a case passes.
     rates: Vec<f64>,
-    scoring: Scoring,
+    scoring: ScoreModel,
     checks: Vec<CheckId>,
 }
 
-impl Agent {
+impl SimAgent {
     /// An agent with these pass rates.
-    pub fn new(rates: &[f64], scoring: Scoring) -> Self {
+    pub fn new(rates: &[f64], scoring: ScoreModel) -> Self {
         let (count, rates) = match scoring {
-            Scoring::ThreeChecks => (3, rates.iter().map(|rate| rate.cbrt()).collect()),
+            ScoreModel::ThreeChecks => (3, rates.iter().map(|rate| rate.cbrt()).collect()),
             _ => (1, rates.to_vec()),
         };
         let checks = (1..=count).map(|ordinal| CheckId { name: "check".into(), ordinal }).collect();
@@ -82,8 +82,8 @@ impl Agent {
             let passed = rng.f64() < self.rates[case];
             answer = answer * 2 + u8::from(passed);
             let score = match self.scoring {
-                Scoring::Graded if passed => 0.7 + 0.3 * rng.f64(),
-                Scoring::Graded => 0.6 * rng.f64(),
+                ScoreModel::Graded if passed => 0.7 + 0.3 * rng.f64(),
+                ScoreModel::Graded => 0.6 * rng.f64(),
                 _ => passed.into(),
             };
             CheckScore { id: id.clone(), weight: 1.0, critical: false, score, passed }
@@ -94,20 +94,21 @@ impl Agent {
 }
 
 /// The agents of one run.
-pub(super) struct Agents<'a> {
-    pub baseline: &'a Agent,
-    pub candidate: &'a Agent,
+pub(super) struct SimAgents<'a> {
+    pub baseline: &'a SimAgent,
+    pub candidate: &'a SimAgent,
     /// The agent whose trials a cache serves as the baseline's screening.
-    pub cached: Option<&'a Agent>,
+    pub cached: Option<&'a SimAgent>,
 }
 
-impl Agents<'_> {
+impl SimAgents<'_> {
     /// Runs all that the gate plans, and returns how many calls that took.
     pub fn serve(&self, gate: &mut Gate, rng: &mut Rng) -> usize {
         self.serve_slice(gate, rng, |case| case, |_, _| {})
     }
 
-    /// The same for a gate whose cases are at a `position` in the suite. `journal` sees each trial.
+    /// The same for one shard's gate. `position` maps its cases to the suite's, and `journal` is
+    /// called with each trial.
     pub fn serve_slice(
         &self,
         gate: &mut Gate,

@@ -6,8 +6,8 @@ mod rival;
 mod scenario;
 mod table;
 
-pub use agent::{Agent, Scoring, reference_rates, typical_rates};
-pub use real::{Group, Pair};
+pub use agent::{ScoreModel, SimAgent, reference_rates, typical_rates};
+pub use real::{Pair, TrueEffect};
 pub use rival::{CONTENDERS, Contender};
-pub use scenario::{Baseline, Change, Outcomes, Scenario, shifted};
-pub use table::{Figure, QUICK_SLACK, Row, Target, rows};
+pub use scenario::{Baseline, Outcomes, RateChange, Scenario, shifted};
+pub use table::{Benchmark, Figure, FigureTarget, QUICK_SLACK, rows};

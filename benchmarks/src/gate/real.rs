@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, io, path::Path};
 
 use serde::Deserialize;
 
-use super::{Baseline, Change, Scenario};
+use super::{Baseline, RateChange, Scenario};
 
 #[derive(Deserialize)]
 struct System {
@@ -22,7 +22,8 @@ impl System {
         self.cases.values().map(|&[passes, runs]| f64::from(passes) / f64::from(runs)).collect()
     }
 
-    /// The name also holds settings that have no field, such as the effort of reasoning.
+    /// All that identifies a system but its ablation. The name is used since some settings, such as
+    /// the reasoning effort, have no field.
     fn setup(&self) -> (String, u32) {
         (self.system.replace(&format!("[{}", self.ablation), "["), self.generation)
     }
@@ -39,7 +40,7 @@ pub struct Pair {
 
 /// What a change truly did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Group {
+pub enum TrueEffect {
     /// A system against itself.
     Same,
     /// The suite's score fell by less than 5 points, or stayed.
@@ -58,7 +59,7 @@ pub enum Group {
     HigherWithRegression,
 }
 
-impl Group {
+impl TrueEffect {
     /// Its heading in a table.
     pub fn name(self) -> &'static str {
         match self {
@@ -96,23 +97,23 @@ impl Pair {
     }
 
     /// What the change truly did.
-    pub fn group(&self) -> Group {
+    pub fn group(&self) -> TrueEffect {
         let gains = || self.before.iter().zip(&self.after).map(|(old, new)| new - old);
         match gains().sum::<f64>() / self.before.len() as f64 {
-            _ if self.same => Group::Same,
-            ..-0.15 => Group::MuchLower,
-            ..-0.05 => Group::Lower,
-            ..=0.0 => Group::SlightlyLower,
-            _ if gains().any(|gain| gain < -0.299) => Group::HigherWithRegression,
-            ..=0.05 => Group::SlightlyHigher,
-            ..=0.15 => Group::Higher,
-            _ => Group::MuchHigher,
+            _ if self.same => TrueEffect::Same,
+            ..-0.15 => TrueEffect::MuchLower,
+            ..-0.05 => TrueEffect::Lower,
+            ..=0.0 => TrueEffect::SlightlyLower,
+            _ if gains().any(|gain| gain < -0.299) => TrueEffect::HigherWithRegression,
+            ..=0.05 => TrueEffect::SlightlyHigher,
+            ..=0.15 => TrueEffect::Higher,
+            _ => TrueEffect::MuchHigher,
         }
     }
 
-    /// Each trial passes, by itself, at the rate that its case had in the recorded runs.
+    /// Each trial passes independently, at the rate that its case had in the recorded runs.
     pub fn scenario(&self, baseline: Baseline) -> Scenario {
-        let change = Change::Becomes(self.after.clone());
+        let change = RateChange::Becomes(self.after.clone());
         Scenario { change, ..Scenario::new(&self.before, baseline) }
     }
 }

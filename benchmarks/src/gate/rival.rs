@@ -1,4 +1,4 @@
-//! The gates that teams write for themselves, to hold ours against on the same agents.
+//! The gates that teams write for themselves, to compare with ours on the same agents.
 
 use fastrand::Rng;
 use forge_harness_gate::Verdict;
@@ -8,11 +8,11 @@ use super::{Baseline, Outcomes, Scenario};
 
 /// The trials a case that a stored baseline has, as in a snapshot.
 const STORED_TRIALS: u32 = 10;
-/// The level of the tests of single cases, over them all. Few trials give few possible p-values,
-/// so they spend only a small part of it.
+/// The family-wise level of the tests of single cases. Few trials give few possible p-values, so
+/// the tests spend only a small part of it.
 const CASE_LEVEL: f64 = 0.05;
 
-/// A way to decide.
+/// A method of reaching a verdict.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Contender {
     /// One trial. Any case that flips down rejects, and otherwise any that flips up promotes.
@@ -30,8 +30,8 @@ pub enum Contender {
     Ours,
 }
 
-/// Every gate that is compared, by name. The usual level is that of a 95% interval, and the lower
-/// one leaves the repeats with our error rate.
+/// Every gate that is compared, by name. The usual level is that of a 95% interval, and the strict
+/// one gives the repeats the same error rate as ours.
 pub const CONTENDERS: [(&str, Contender, Baseline); 10] = {
     use Baseline::{Live, Stored};
     let five = Contender::Repeats { trials: 5, level: 0.025 };
@@ -55,8 +55,8 @@ pub const CONTENDERS: [(&str, Contender, Baseline); 10] = {
 type Rule = Box<dyn Fn(&[[u32; 2]]) -> Verdict>;
 
 impl Contender {
-    /// Runs it `runs` times. Of a scenario the others heed only the rates, the change and whether
-    /// the baseline is stored.
+    /// Runs it `runs` times. The other gates use only the scenario's rates, its change and
+    /// whether its baseline is stored.
     pub fn simulate(self, scenario: &Scenario, runs: usize, seed: u64) -> Outcomes {
         let stored = scenario.baseline == Baseline::Stored;
         let sides = |trials| [if stored { STORED_TRIALS } else { trials }, trials];
@@ -119,7 +119,7 @@ fn repeats(trials: [u32; 2], level: f64, cases: usize) -> Rule {
     })
 }
 
-/// Were both sides alike, how often would the candidate get so few of the passes?
+/// The one-sided p-value of Fisher's exact test that the candidate passes less often.
 fn fisher(passes: [u32; 2], trials: [u32; 2]) -> f64 {
     let both = |sides: [u32; 2]| u64::from(sides[0] + sides[1]);
     let shuffled = Hypergeometric::new(both(trials), both(passes), trials[1].into());

@@ -1,15 +1,16 @@
-//! One situation, run many times through the real gate.
+//! One scenario, run many times through the real gate.
 
 use std::num::NonZeroU16;
 
 use fastrand::Rng;
 use forge_harness_gate::{
-    Baselines, Case, Depth, Finding, Gate, Policy, Scores, Shard, Sharding, Side, Snapshot, Verdict,
+    Baselines, CaseInfo, Depth, Finding, Gate, Policy, Scores, Shard, Sharding, Side, SnapshotInfo,
+    Verdict,
 };
 
-use super::agent::{Agent, Agents, Scoring};
+use super::agent::{ScoreModel, SimAgent, SimAgents};
 
-/// What the candidate is held against.
+/// What the candidate is compared with.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Baseline {
     /// A live baseline.
@@ -18,9 +19,9 @@ pub enum Baseline {
     StaleCache,
     /// A snapshot, recorded in full by the gate.
     Stored,
-    /// A snapshot that holds 1, 2, 3 or 10 trials, by turns from case to case.
+    /// A snapshot whose cases hold 1, 2, 3 and 10 trials in turn.
     Uneven,
-    /// The snapshot that a live run leaves with no further calls.
+    /// The snapshot that a run against a live baseline records with no further calls.
     Leftover,
     /// A live baseline and a full snapshot.
     Both,
@@ -28,7 +29,7 @@ pub enum Baseline {
 
 /// How the candidate differs from the baseline.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Change {
+pub enum RateChange {
     /// Not at all.
     None,
     /// One case, picked at random among those that pass at `from` or more, falls to `to`.
@@ -38,7 +39,7 @@ pub enum Change {
         /// The pass rate after.
         to: f64,
     },
-    /// The suite's score moves this much: every case loses the same share of its passes, or fails.
+    /// The suite's score moves this much: each case loses the same share of its passes or fails.
     Shifts(f64),
     /// The worst case is fixed, and the others shift this much.
     FixesOneAndShifts(f64),
@@ -52,33 +53,33 @@ pub struct Scenario {
     /// The baseline's pass rates.
     pub rates: Vec<f64>,
     /// How they turn into scores.
-    pub scoring: Scoring,
-    /// What the candidate is held against.
+    pub scoring: ScoreModel,
+    /// What the candidate is compared with.
     pub baseline: Baseline,
     /// How the candidate differs.
-    pub change: Change,
+    pub change: RateChange,
     /// Cases that pass at this rate or more are marked `must_pass`.
     pub must_pass_from: f64,
     /// The gate's settings.
     pub policy: Policy,
-    /// How many shards it is run in, and merged from.
+    /// How many shards it is run in.
     pub shards: Option<NonZeroU16>,
 }
 
-/// What many runs came to.
+/// The averages over many runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Outcomes {
     /// The share of runs that rejected.
     pub rejected: f64,
     /// The share that promoted.
     pub promoted: f64,
-    /// The mean calls a case, recording aside.
+    /// The mean calls a case, not counting the recording.
     pub calls: f64,
     /// The standard error of `calls`.
     pub calls_error: f64,
     /// The mean number of cases that were named as fixed.
     pub fixed: f64,
-    /// The mean of the drop that the runs said they would probably catch.
+    /// The mean of the detectable drop that the runs reported.
     pub detectable_drop: f64,
 }
 
@@ -87,9 +88,9 @@ impl Scenario {
     pub fn new(rates: &[f64], baseline: Baseline) -> Self {
         Self {
             rates: rates.to_vec(),
-            scoring: Scoring::PassOrFail,
+            scoring: ScoreModel::PassOrFail,
             baseline,
-            change: Change::None,
+            change: RateChange::None,
             must_pass_from: f64::INFINITY,
             policy: Policy::default(),
             shards: None,
@@ -99,10 +100,11 @@ impl Scenario {
     /// Runs the gate `runs` times.
     pub fn simulate(&self, runs: usize, seed: u64) -> Outcomes {
         let rng = &mut Rng::with_seed(seed);
-        let baseline = Agent::new(&self.rates, self.scoring);
-        let cached = Agent::new(&shifted(&self.rates, 0.1), self.scoring);
+        let baseline = SimAgent::new(&self.rates, self.scoring);
+        let cached = SimAgent::new(&shifted(&self.rates, 0.1), self.scoring);
         let cached = (self.baseline == Baseline::StaleCache).then_some(&cached);
-        // Recording costs more than judging, and a large snapshot's luck varies little.
+        // Recording takes longer than a run, and large snapshots differ little, so those are
+        // reused.
         let runs_a_snapshot = (self.rates.len() / 50).clamp(1, 10);
         let (mut sum, mut squared_calls) = (Outcomes::default(), 0.0);
         let (mut cases, mut baselines) = Default::default();
@@ -110,9 +112,9 @@ impl Scenario {
             if run % runs_a_snapshot == 0 {
                 (cases, baselines) = self.prepare(&baseline, rng);
             }
-            let candidate = Agent::new(&self.changed_rates(rng), self.scoring);
-            let agents = Agents { baseline: &baseline, candidate: &candidate, cached };
-            let (gate, calls) = self.judge(&cases, &baselines, &agents, rng);
+            let candidate = SimAgent::new(&self.changed_rates(rng), self.scoring);
+            let agents = SimAgents { baseline: &baseline, candidate: &candidate, cached };
+            let (gate, calls) = self.run_once(&cases, &baselines, &agents, rng);
             let calls = calls as f64 / cases.len() as f64;
             let decision = gate.decision();
             assert_ne!(decision.verdict, Verdict::Invalid, "{:?}", decision.reasons);
@@ -137,11 +139,11 @@ impl Scenario {
     }
 
     /// One run: its finished gate, and how many calls it took.
-    fn judge(
+    fn run_once(
         &self,
-        cases: &[Case],
+        cases: &[CaseInfo],
         baselines: &Baselines,
-        agents: &Agents,
+        agents: &SimAgents,
         rng: &mut Rng,
     ) -> (Gate, usize) {
         let gate = |cases, sharding| {
@@ -164,10 +166,11 @@ impl Scenario {
     }
 
     /// The cases and baselines of a run, with a new snapshot if it has one.
-    fn prepare(&self, agent: &Agent, rng: &mut Rng) -> (Vec<Case>, Baselines) {
-        let mut cases: Vec<_> = (0..self.rates.len()).map(|n| Case::new(n.to_string())).collect();
+    fn prepare(&self, agent: &SimAgent, rng: &mut Rng) -> (Vec<CaseInfo>, Baselines) {
+        let mut cases: Vec<_> =
+            (0..self.rates.len()).map(|n| CaseInfo::new(n.to_string())).collect();
         let live = Baselines::live("baseline");
-        let agents = Agents { baseline: agent, candidate: agent, cached: None };
+        let agents = SimAgents { baseline: agent, candidate: agent, cached: None };
         let mut record = |baselines: &Baselines, record_trials, depth| {
             let policy = Policy { record_trials, ..Policy::default() };
             let mut gate = Gate::new(cases.clone(), baselines.clone(), policy);
@@ -189,7 +192,7 @@ impl Scenario {
             case.stored = recording.and_then(|gate| gate.stored(index, Side::Candidate));
         }
         let steady = recordings.iter().all(Gate::is_steady);
-        let snapshot = Some(Snapshot { steady, ..Snapshot::default() });
+        let snapshot = Some(SnapshotInfo { steady, ..SnapshotInfo::default() });
         let baselines = match self.baseline {
             Baseline::Live | Baseline::StaleCache => live,
             Baseline::Both => Baselines { snapshot, ..live },
@@ -201,16 +204,16 @@ impl Scenario {
     pub(super) fn changed_rates(&self, rng: &mut Rng) -> Vec<f64> {
         let mut rates = self.rates.clone();
         match self.change {
-            Change::None => {}
-            Change::Becomes(ref others) => rates.clone_from(others),
-            Change::Falls { from, to } => {
+            RateChange::None => {}
+            RateChange::Becomes(ref others) => rates.clone_from(others),
+            RateChange::Falls { from, to } => {
                 let solid: Vec<_> = (0..rates.len()).filter(|&case| rates[case] >= from).collect();
                 if let Some(case) = rng.choice(solid) {
                     rates[case] = to;
                 }
             }
-            Change::Shifts(by) => rates = shifted(&rates, by),
-            Change::FixesOneAndShifts(by) => {
+            RateChange::Shifts(by) => rates = shifted(&rates, by),
+            RateChange::FixesOneAndShifts(by) => {
                 rates = shifted(&rates, by);
                 if let Some(worst) = rates.iter_mut().min_by(|a, b| a.total_cmp(b)) {
                     *worst = 1.0;

@@ -6,7 +6,7 @@ use forge_harness_gate::Policy;
 
 use super::{
     Baseline::{self, Both, Leftover, Live, StaleCache, Stored, Uneven},
-    Change, Outcomes, Scenario, Scoring, typical_rates,
+    Outcomes, RateChange, Scenario, ScoreModel, typical_rates,
 };
 
 /// The standard errors by which a quick run may miss a target. With about 140 targets, most of
@@ -26,14 +26,14 @@ pub enum Figure {
 
 /// What a figure must be.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
+pub enum FigureTarget {
     /// No more than this.
     AtMost(Figure, f64),
     /// No less than this.
     AtLeast(Figure, f64),
 }
 
-impl Target {
+impl FigureTarget {
     /// Whether the outcomes of `runs` runs miss it by no more than `slack` standard errors.
     pub fn is_met(self, outcomes: &Outcomes, runs: usize, slack: f64) -> bool {
         let (Self::AtMost(figure, bound) | Self::AtLeast(figure, bound)) = self;
@@ -50,7 +50,7 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for FigureTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (sign, figure, bound) = match *self {
             Self::AtMost(figure, bound) => ('≤', figure, bound),
@@ -66,17 +66,17 @@ impl fmt::Display for Target {
 
 /// A named scenario and its targets.
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct Benchmark {
     /// What is simulated.
     pub name: String,
     /// How.
     pub scenario: Scenario,
     /// What the gate must achieve. A row with none is only reported.
-    pub targets: Vec<Target>,
+    pub targets: Vec<FigureTarget>,
 }
 
 /// Every row, around a reference suite with these pass rates.
-pub fn rows(reference: &[f64]) -> Vec<Row> {
+pub fn rows(reference: &[f64]) -> Vec<Benchmark> {
     let mut rows = Vec::new();
     for baseline in [Live, Stored] {
         rows.extend(reference_rows(reference, baseline));
@@ -95,7 +95,7 @@ pub fn rows(reference: &[f64]) -> Vec<Row> {
     rows
 }
 
-fn sharded_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
+fn sharded_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {
     let suite =
         |rates: &[f64]| Scenario { shards: NonZeroU16::new(8), ..Scenario::new(rates, baseline) };
     let one_round = Policy { rounds: Some(1), ..Policy::default() };
@@ -107,32 +107,34 @@ fn sharded_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
     ];
     let same = same.map(|(name, scenario)| unchanged(&format!("8 shards, {name}"), scenario));
     let changes = [
-        ("a solid case falls to 0", Change::Falls { from: 0.95, to: 0.0 }),
-        ("a case falls from 1 to 0.5", Change::Falls { from: 1.0, to: 0.5 }),
-        ("5 points lower", Change::Shifts(-0.05)),
-        ("10 points lower", Change::Shifts(-0.1)),
-        ("10 points higher", Change::Shifts(0.1)),
+        ("a solid case falls to 0", RateChange::Falls { from: 0.95, to: 0.0 }),
+        ("a case falls from 1 to 0.5", RateChange::Falls { from: 1.0, to: 0.5 }),
+        ("5 points lower", RateChange::Shifts(-0.05)),
+        ("10 points lower", RateChange::Shifts(-0.1)),
+        ("10 points higher", RateChange::Shifts(0.1)),
     ];
-    let changed = changes.into_iter().filter(|_| baseline != Both).map(|(name, change)| Row {
-        name: format!("8 shards, {name}"),
-        scenario: Scenario { change, ..suite(reference) },
-        targets: Vec::new(),
-    });
+    let changed =
+        changes.into_iter().filter(|_| baseline != Both).map(|(name, change)| Benchmark {
+            name: format!("8 shards, {name}"),
+            scenario: Scenario { change, ..suite(reference) },
+            targets: Vec::new(),
+        });
     same.into_iter().chain(changed).collect()
 }
 
-fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
+fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {
     let pick = |live, stored| if baseline == Live { live } else { stored };
-    let rejected = |share| Some(Target::AtLeast(Figure::Rejected, share));
+    let rejected = |share| Some(FigureTarget::AtLeast(Figure::Rejected, share));
     let small = typical_rates(26);
     let mut cheap = unchanged("unchanged", Scenario::new(reference, baseline));
-    cheap.targets.push(Target::AtMost(Figure::Calls, pick(3.8, 1.6)));
-    let breaks = Change::Falls { from: 0.95, to: 0.0 };
-    let halves = Change::Falls { from: 1.0, to: 0.5 };
+    cheap.targets.push(FigureTarget::AtMost(Figure::Calls, pick(3.8, 1.6)));
+    let breaks = RateChange::Falls { from: 0.95, to: 0.0 };
+    let halves = RateChange::Falls { from: 1.0, to: 0.5 };
     // So few cases ever pass that screening often sees none of them drop.
     let few = |first: f64, next: f64| [&[first][..], &[next; 6], &[0.0; 19]].concat();
     let (weak, weaker) = (few(0.1, 0.23), few(0.7, 0.0));
-    let (solid, masks) = ([&[0.0][..], &[1.0; 25]].concat(), Change::FixesOneAndShifts(-0.0685));
+    let (solid, masks) =
+        ([&[0.0][..], &[1.0; 25]].concat(), RateChange::FixesOneAndShifts(-0.0685));
     let changes = [
         ("a solid case falls to 0", reference, breaks.clone(), rejected(0.99)),
         (
@@ -141,32 +143,32 @@ fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
             halves.clone(),
             rejected(0.4).filter(|_| baseline == Live),
         ),
-        ("5 points lower", reference, Change::Shifts(-0.05), rejected(pick(0.8, 0.9))),
-        ("10 points lower", reference, Change::Shifts(-0.1), rejected(0.99)),
+        ("5 points lower", reference, RateChange::Shifts(-0.05), rejected(pick(0.8, 0.9))),
+        ("10 points lower", reference, RateChange::Shifts(-0.1), rejected(0.99)),
         (
             "10 points higher",
             reference,
-            Change::Shifts(0.1),
-            Some(Target::AtLeast(Figure::Promoted, 0.99)),
+            RateChange::Shifts(0.1),
+            Some(FigureTarget::AtLeast(Figure::Promoted, 0.99)),
         ),
         (
             "one fix, but 3 points lower",
             reference,
-            Change::FixesOneAndShifts(-0.035),
-            Some(Target::AtMost(Figure::Promoted, 0.01)),
+            RateChange::FixesOneAndShifts(-0.035),
+            Some(FigureTarget::AtMost(Figure::Promoted, 0.01)),
         ),
         ("a solid case falls to 0, 26 cases", &small, breaks, None),
         ("a case falls from 1 to 0.5, 26 cases", &small, halves, None),
-        ("10 points lower, 26 cases", &small, Change::Shifts(-0.1), None),
-        ("one flaky fix, but 3 points lower, 26 cases", &weak, Change::Becomes(weaker), None),
+        ("10 points lower, 26 cases", &small, RateChange::Shifts(-0.1), None),
+        ("one flaky fix, but 3 points lower, 26 cases", &weak, RateChange::Becomes(weaker), None),
         (
             "one solid fix, but 3 points lower, 26 cases",
             &solid,
             masks,
-            Some(Target::AtMost(Figure::Promoted, 0.01)),
+            Some(FigureTarget::AtMost(Figure::Promoted, 0.01)),
         ),
     ];
-    let changed = changes.map(|(name, rates, change, target)| Row {
+    let changed = changes.map(|(name, rates, change, target)| Benchmark {
         name: name.to_owned(),
         scenario: Scenario { change, ..Scenario::new(rates, baseline) },
         targets: target.into_iter().collect(),
@@ -174,7 +176,7 @@ fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
     [cheap].into_iter().chain(changed).collect()
 }
 
-fn unchanged_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
+fn unchanged_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {
     let suite = |rates: &[f64]| Scenario::new(rates, baseline);
     let under = |policy| Scenario { policy, ..suite(reference) };
     let nearly_steady: Vec<_> = (0..26).map(|case| if case < 3 { 0.9 } else { 1.0 }).collect();
@@ -186,9 +188,9 @@ fn unchanged_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
         ("rates 1, 1, 0.9", suite(&[1.0, 1.0, 0.9])),
         ("rates 1, 1, 0.4", suite(&[1.0, 1.0, 0.4])),
         ("23 steady cases and 3 at 0.9", suite(&nearly_steady)),
-        ("graded", Scenario { scoring: Scoring::Graded, ..suite(reference) }),
-        ("graded, 3 cases", Scenario { scoring: Scoring::Graded, ..suite(&typical_rates(3)) }),
-        ("3 checks a case", Scenario { scoring: Scoring::ThreeChecks, ..suite(reference) }),
+        ("graded", Scenario { scoring: ScoreModel::Graded, ..suite(reference) }),
+        ("graded, 3 cases", Scenario { scoring: ScoreModel::Graded, ..suite(&typical_rates(3)) }),
+        ("3 checks a case", Scenario { scoring: ScoreModel::ThreeChecks, ..suite(reference) }),
         ("must_pass from 0.9", Scenario { must_pass_from: 0.9, ..suite(reference) }),
         ("rounds = 3", under(Policy { rounds: Some(3), ..Policy::default() })),
         ("error_rate = 0.05", under(Policy { error_rate: 0.05, ..Policy::default() })),
@@ -199,8 +201,9 @@ fn unchanged_rows(reference: &[f64], baseline: Baseline) -> Vec<Row> {
     plain.into_iter().chain(rows).collect()
 }
 
-fn unchanged(name: &str, scenario: Scenario) -> Row {
+fn unchanged(name: &str, scenario: Scenario) -> Benchmark {
     let rate = scenario.policy.error_rate;
-    let targets = [Figure::Rejected, Figure::Promoted].map(|figure| Target::AtMost(figure, rate));
-    Row { name: name.to_owned(), scenario, targets: targets.into() }
+    let targets =
+        [Figure::Rejected, Figure::Promoted].map(|figure| FigureTarget::AtMost(figure, rate));
+    Benchmark { name: name.to_owned(), scenario, targets: targets.into() }
 }

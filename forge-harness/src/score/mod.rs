@@ -80,7 +80,6 @@ pub use check::{Checking, PendingCheck, checks};
 pub(crate) use check::{failed, passed};
 pub use combine::Scorers;
 pub use error::{ScoreError, ScoreErrorKind};
-pub use forge_harness_gate::CheckId;
 pub use forge_harness_store::journal::{Category, Check, Diagnosis, Hint};
 pub use list::Texts;
 #[doc(inline)]

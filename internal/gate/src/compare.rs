@@ -5,8 +5,8 @@ use crate::{
     stats::{student_t_95, weighted_mean},
 };
 
-/// A case's result in a comparison, where the earlier run's candidate is the baseline. A lower score
-/// is suspected, and a higher one is improved.
+/// A case's result in a comparison, where the earlier run's candidate is the baseline. A lower
+/// score is suspected, and a higher one is improved.
 pub fn case(before: &CaseResult, after: &CaseResult) -> CaseResult {
     let (baseline, candidate) = (before.candidate, after.candidate);
     let finding = match baseline.score.zip(candidate.score).map(|(old, new)| new - old) {

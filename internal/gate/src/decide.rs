@@ -44,7 +44,7 @@ impl TestResults<'_> {
             unmeasurable.iter().any(|it| matches!(it, Reason::Unmeasured { .. }));
         let invalid = [self.other_invalid_reasons(), unmeasurable].concat();
         let promotes = suite.higher && !design.policy.partial && invalid.is_empty();
-        // A better trade has already weighed the lost quality, which is flagged and does not reject.
+        // A better trade has already weighed the lost quality, so that only flags it for review.
         let traded = promotes && design.trades();
 
         let summarizer = Summarizer { experiment, has_scores };
@@ -54,7 +54,7 @@ impl TestResults<'_> {
 
         let mut found = Rejections::default();
         let mut cases = self.reject_by_cases(traded, &mut found);
-        // The proposed entry leaves room for noise in this run's score, so that it holds for the next.
+        // The proposed entry allows for noise in this run's score, so that it holds in the next.
         let margin = difference.map(|it| it.high - it.estimate);
         let floor = whole.candidate.score.zip(margin).map(|(score, margin)| score - margin);
         self.reject_by_suite(traded, floor, &mut found);

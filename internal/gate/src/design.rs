@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{Accept, Against, Baselines, CaseInfo, Policy, thresholds::Thresholds};
+use crate::{Accept, Against, Baselines, CaseInfo, Policy, thresholds::TestThresholds};
 
 /// The design of a run, in the sense of an experiment's.
 #[derive(Debug)]
 pub struct Design {
     pub baselines: Baselines,
     pub policy: Policy,
-    pub thresholds: Thresholds,
+    pub thresholds: TestThresholds,
     /// For each case that accept entries name, their positions in the policy.
     accepts_by_case: BTreeMap<usize, Vec<usize>>,
     /// For each [family](crate::Sharding::family), how many of its cases the snapshot holds.
@@ -33,7 +33,7 @@ impl Design {
             stored_by_family[policy.sharding.family(&case.id)] +=
                 usize::from(case.stored.is_some());
         }
-        let thresholds = Thresholds::new(&policy, &baselines);
+        let thresholds = TestThresholds::new(&policy, &baselines);
         Self { baselines, policy, thresholds, accepts_by_case, stored_by_family }
     }
 

@@ -12,7 +12,7 @@ use crate::{
     validity,
 };
 
-/// Plans trials and decides what their scores prove. See the [crate](crate) for an example.
+/// Plans trials and decides what their scores prove. See the [crate] for an example.
 #[derive(Debug)]
 pub struct Gate {
     experiment: Experiment,
@@ -58,8 +58,8 @@ impl Gate {
         gate
     }
 
-    /// A gate with no baseline, which only records. Run it, call [`record`](Self::record), and run it
-    /// again. Of `policy` it takes only `record_trials`.
+    /// A gate with no baseline, which only records. Run it, call [`record`](Self::record), and run
+    /// it again. Of `policy` it takes only `record_trials`.
     pub fn for_recording(cases: Vec<CaseInfo>, policy: &Policy) -> Self {
         let policy = Policy { record_trials: policy.record_trials, ..Policy::default() };
         Self::new(cases, Baselines::default(), policy)
@@ -128,8 +128,8 @@ impl Gate {
         self.recorder.stored(&self.experiment.case(case), side)
     }
 
-    /// Whether the candidate answered the same each time, in at least 3 trials of every case. A case
-    /// that keeps its scores from a steady snapshot needs no such trials.
+    /// Whether the candidate answered the same each time, in at least 3 trials of every case. A
+    /// case that keeps its scores from a steady snapshot needs no such trials.
     pub fn is_steady(&self) -> bool {
         self.recorder.is_steady(&self.experiment)
     }
@@ -223,7 +223,7 @@ impl Gate {
         GatePhase::Naming
     }
 
-    /// Naming fixes costs calls, so only a run that found a change does it. A shard can't know that.
+    /// Naming fixes costs calls, so it needs a proven change, which one shard can't know of.
     fn should_name_fixes(&self) -> bool {
         let policy = self.policy();
         let found_change = (self.suite.higher || self.drops.any_proven()) && !self.suite.is_lower();

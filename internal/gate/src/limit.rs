@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Policy, Side,
-    experiment::{CaseView, Experiment, ObservedTrial},
+    experiment::{CaseData, Experiment, ObservedTrial},
     stats::{p95, stratified::Moments},
 };
 
@@ -101,8 +101,8 @@ impl Limit {
         if broken { LimitStatus::Broken(measured) } else { LimitStatus::InDoubt(measured) }
     }
 
-    /// What a trial adds to the mean. For p95 latency it is 1 if the trial is too slow, as 5% may be.
-    fn value(&self, case: &CaseView, trial: &ObservedTrial) -> Option<f64> {
+    /// What a trial adds to the mean. For p95 latency it is 1 if too slow, as 5% of trials may be.
+    fn value(&self, case: &CaseData, trial: &ObservedTrial) -> Option<f64> {
         match self {
             Self::Score(_) | Self::Tag(..) => Some(trial.score),
             Self::Scorer(name, _) => {

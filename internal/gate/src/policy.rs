@@ -1,7 +1,7 @@
 //! The gate's settings.
 //!
-//! To add one, give it a field, a default and a check here, and read it where it applies. Its key in
-//! `forge.toml`, its `FORGE_` variable and its place in a shard's note follow from the field.
+//! To add one, give it a field, a default and a check here, and read it where it applies. Its key
+//! in `forge.toml`, its `FORGE_` variable and its place in a shard's note follow from the field.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -135,8 +135,8 @@ impl Policy {
         self.accepts.iter().try_for_each(validate_accept)
     }
 
-    /// A digest of the settings that decide which trials are planned, and of whether the run records
-    /// `afresh`. A run can be resumed only while this stays the same.
+    /// A digest of the settings that decide which trials are planned, and of whether the run
+    /// records `afresh`. A run can be resumed only while this stays the same.
     pub fn plan_digest(&self, afresh: bool) -> Digest {
         let Self { rounds, reruns, record_trials, error_rate, .. } = self;
         Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {afresh}"))

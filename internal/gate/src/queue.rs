@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     Measurement, Planned, Purpose, Side, TrialId,
-    experiment::{Experiment, TrialState},
+    experiment::{Experiment, TrialStatus},
 };
 
 #[derive(Debug, Default)]
@@ -20,8 +20,8 @@ pub struct TrialQueue {
 }
 
 impl TrialQueue {
-    /// Plans the trials that a case lacks to have `wanted` in all, by [`Side`]. A side with no agent
-    /// gets none, and so does a case that met an error.
+    /// Plans the trials that a case lacks to have `wanted` in all, by [`Side`]. A side with no
+    /// agent gets none, and so does a case that met an error.
     pub fn top_up(
         &mut self,
         experiment: &mut Experiment,
@@ -59,13 +59,13 @@ impl TrialQueue {
     /// Hands out the planned trials that still have no result.
     pub fn take_plan(&mut self, experiment: &Experiment) -> Vec<Planned> {
         let mut plan = std::mem::take(&mut self.planned);
-        plan.retain(|trial| experiment.state(trial.id) == Some(TrialState::Pending));
+        plan.retain(|trial| experiment.status(trial.id) == Some(TrialStatus::Pending));
         plan
     }
 
     pub fn receive(&mut self, experiment: &Experiment, id: TrialId, result: Measurement) {
-        match experiment.state(id) {
-            Some(TrialState::Pending) => self.ready.push((id, result)),
+        match experiment.status(id) {
+            Some(TrialStatus::Pending) => self.ready.push((id, result)),
             Some(_) => {}
             None => drop(self.early.entry(id).or_insert(result)),
         }

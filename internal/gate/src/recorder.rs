@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     Side, StoredCase, Tally,
-    experiment::{CaseView, Experiment},
+    experiment::{CaseData, Experiment},
 };
 
 /// How many identical trials of every case mark an agent as steady.
@@ -43,8 +43,8 @@ impl Recorder {
     pub fn new(experiment: &Experiment, cases: impl Iterator<Item = usize>, depth: Depth) -> Self {
         let mut starts = vec![None; experiment.infos().len()];
         for case in cases.map(|index| experiment.case(index)) {
-            // Trials that passed a comparison are biased upwards, and a lucky snapshot rejects later
-            // runs too often. So a full recording keeps only the trials that come after them.
+            // Trials that passed a comparison are biased upwards, and a lucky snapshot rejects
+            // later runs too often. So a full recording keeps only the trials that come after them.
             let compared = case.design.has_live() || case.stored().is_some();
             let start = if compared { case.all(Side::Candidate).len() } else { 0 };
             starts[case.index] = Some(start as u32);
@@ -74,7 +74,7 @@ impl Recorder {
     }
 
     pub fn is_steady(&self, experiment: &Experiment) -> bool {
-        let probed = |case: &CaseView| case.scored(Side::Candidate).len() as u32 >= STEADY_TRIALS;
+        let probed = |case: &CaseData| case.scored(Side::Candidate).len() as u32 >= STEADY_TRIALS;
         self.may_be_steady(experiment)
             && experiment.cases().all(|case| probed(&case) || self.keeps_stored(&case))
     }
@@ -86,13 +86,13 @@ impl Recorder {
     }
 
     /// Whether a case keeps the scores that the snapshot has for it.
-    fn keeps_stored(&self, case: &CaseView) -> bool {
+    fn keeps_stored(&self, case: &CaseData) -> bool {
         case.stored().is_some() && self.trials(case.index).is_none()
     }
 
     /// How many trials are kept never depends on the case's own scores. Keeping a suspect's further
     /// trials would pull only the unlucky cases towards their mean, and so inflate the snapshot.
-    pub fn stored(&self, case: &CaseView, side: Side) -> Option<StoredCase> {
+    pub fn stored(&self, case: &CaseData, side: Side) -> Option<StoredCase> {
         let recorded = self.trials(case.index).filter(|_| side == Side::Candidate);
         let trials = match (recorded, self.phase) {
             _ if !case.is_measured() => return None,

@@ -81,8 +81,8 @@ pub enum Sharding {
     /// The run is not sharded.
     #[default]
     Off,
-    /// The gate has one shard's cases. It rejects only what the merged run is sure to reject, and does
-    /// not test the suite's score.
+    /// The gate has one shard's cases. It rejects only what the merged run is sure to reject, and
+    /// does not test the suite's score.
     Slice(Shard),
     /// The gate has the cases of this many shards, and is given their trials.
     Merged(NonZeroU16),
@@ -102,8 +102,8 @@ impl Sharding {
         matches!(self, Self::Slice(_))
     }
 
-    /// The index of a case's family: the cases whose tests share one part of the error rate. That is
-    /// all of them, except that in a merged run each shard's cases are a family.
+    /// The index of a case's family: the cases whose tests share one part of the error rate. That
+    /// is all of them, except that in a merged run each shard's cases are a family.
     pub(crate) fn family(self, id: &str) -> usize {
         if let Self::Merged(count) = self { index_of(id, count).into() } else { 0 }
     }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Side, Tally,
-    experiment::{CaseView, Experiment},
+    experiment::{CaseData, Experiment},
     stats::{p95, weighted_mean},
 };
 
-/// One side's results on some cases. Only whole rounds count, so no case weighs more for its reruns.
+/// One side's results on some cases. Only whole rounds count, so reruns give no case more weight.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// The weighted mean of the cases' scores. `None` where too little was measured to tell.
@@ -95,7 +95,7 @@ impl<'a> Summarizer<'a> {
         cases.clone().next().map(|_| self.group(cases))
     }
 
-    pub fn group(&self, cases: impl Iterator<Item = CaseView<'a>> + Clone) -> GroupSummary {
+    pub fn group(&self, cases: impl Iterator<Item = CaseData<'a>> + Clone) -> GroupSummary {
         let baseline = match self.experiment.design.has_live() {
             true => Some(self.side(cases.clone(), Side::Baseline)),
             false => self.snapshot(cases.clone()),
@@ -103,9 +103,9 @@ impl<'a> Summarizer<'a> {
         GroupSummary { baseline, candidate: self.side(cases, Side::Candidate) }
     }
 
-    pub fn snapshot(&self, cases: impl Iterator<Item = CaseView<'a>>) -> Option<Summary> {
+    pub fn snapshot(&self, cases: impl Iterator<Item = CaseData<'a>>) -> Option<Summary> {
         self.experiment.design.baselines.snapshot?;
-        let mean = |case: CaseView| {
+        let mean = |case: CaseData| {
             let Tally { mean, passed, trials, .. } =
                 case.stored().filter(|_| case.is_measured())?.total;
             Some(CaseMean { weight: case.info.weight, score: mean, passed, trials })
@@ -115,8 +115,8 @@ impl<'a> Summarizer<'a> {
         Some(Summary { trials, ..self.of_means(&means) })
     }
 
-    fn side(&self, cases: impl Iterator<Item = CaseView<'a>> + Clone, side: Side) -> Summary {
-        let scored = |case: CaseView| case.is_measured().then(|| case.scored(side).len() as u32);
+    fn side(&self, cases: impl Iterator<Item = CaseData<'a>> + Clone, side: Side) -> Summary {
+        let scored = |case: CaseData| case.is_measured().then(|| case.scored(side).len() as u32);
         let rounds = match self.experiment.design.baselines.primary() {
             Some(_) => self.experiment.rounds,
             // A run with no baseline is a first recording, so its recorded trials count as rounds.

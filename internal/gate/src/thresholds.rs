@@ -8,7 +8,7 @@ use crate::{Against, Baselines, Policy, stats::critical_z};
 pub const MAX_ROUNDS: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Thresholds {
+pub struct TestThresholds {
     /// The rate of false rejects that this gate may spend, and likewise of false promotions.
     error_rate: f64,
     /// The level that the tests of single cases share, in one family and against one baseline.
@@ -22,7 +22,7 @@ pub struct Thresholds {
     two_baselines: bool,
 }
 
-impl Thresholds {
+impl TestThresholds {
     pub fn new(policy: &Policy, baselines: &Baselines) -> Self {
         let error_rate = policy.error_rate * policy.share;
         let two_baselines = baselines.live.is_some() && baselines.snapshot.is_some();

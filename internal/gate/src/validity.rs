@@ -3,7 +3,7 @@
 use crate::{
     Reason, Side, TrialEnding,
     case_test::critical,
-    experiment::{CaseView, Experiment, TrialState},
+    experiment::{CaseData, Experiment, TrialStatus},
 };
 
 /// The reasons why the score means nothing, if there are any. Further rounds can't remove them.
@@ -36,9 +36,9 @@ pub fn unmeasurable(experiment: &Experiment) -> Vec<Reason> {
     reasons
 }
 
-fn never_replied(case: &CaseView, side: Side) -> bool {
+fn never_replied(case: &CaseData, side: Side) -> bool {
     let trials = case.scored(side);
     let silent =
-        |state| matches!(state, TrialState::Scored(TrialEnding::NoReply | TrialEnding::Mute));
-    !trials.is_empty() && trials.iter().all(|trial| silent(trial.state))
+        |status| matches!(status, TrialStatus::Scored(TrialEnding::NoReply | TrialEnding::Mute));
+    !trials.is_empty() && trials.iter().all(|trial| silent(trial.status))
 }

@@ -3,7 +3,7 @@
 use super::{critical, drops::DropTests, fixes::FixTests};
 use crate::{
     Accept, Against, CaseResult, Counts, CriticalFailure, Finding, Regression, Side, StoredCheck,
-    TOLERANCE, experiment::CaseView, stats::sequential::TestState,
+    TOLERANCE, experiment::CaseData, stats::sequential::TestState,
 };
 
 /// All that counts against the candidate in one case. Its [`Finding`] names only the most severe.
@@ -21,12 +21,12 @@ pub struct Assessment {
 }
 
 impl Assessment {
-    pub fn of(case: &CaseView, drops: &DropTests) -> Self {
+    pub fn of(case: &CaseData, drops: &DropTests) -> Self {
         let design = case.design;
         let mut this = Self { critical: critical::rejects(case), ..Self::default() };
         let Some(drops) = drops.results(case) else { return this };
-        // An entry's `down_to` is the worst trial of the run that it was written for. Noise will give
-        // a worse one some day, so the entry applies until every trial is worse.
+        // An entry's `down_to` is the worst trial of the run that it was written for. Noise will
+        // give a worse one some day, so the entry applies until every trial is worse.
         let best = case.scored(Side::Candidate).iter().map(|it| it.score).fold(0.0, f64::max);
         let find_entry = |fits: &dyn Fn(&Accept) -> bool| {
             let mut entries = design.case_accepts(case.index);
@@ -54,7 +54,7 @@ impl Assessment {
     }
 
     /// The case's result. It is red only if it fails the run whatever the other cases did.
-    pub fn result(&self, case: &CaseView, fixes: &FixTests) -> CaseResult {
+    pub fn result(&self, case: &CaseData, fixes: &FixTests) -> CaseResult {
         let stored = case.stored().map(|stored| Counts::from(&stored.total));
         let (baseline, snapshot) = if case.design.has_live() {
             (Some(case.counts(Side::Baseline)), stored)
@@ -98,8 +98,9 @@ impl Assessment {
 /// The position of an accept entry for the suite's score that also covers this case's regression.
 ///
 /// A drop spread over the suite consists of cases that flake more, and chance picks which of them a
-/// run proves. So the entry covers a case that still matches its baseline in a quarter of its trials.
-pub fn suite_accept_covering(case: &CaseView, against: Against) -> Option<usize> {
+/// run proves. So the entry covers a case that still matches its baseline in a quarter of its
+/// trials.
+pub fn suite_accept_covering(case: &CaseData, against: Against) -> Option<usize> {
     let (position, _) = case.design.suite_accepts(against).next()?;
     let before = match against {
         Against::Live => case.counts(Side::Baseline).score?,
@@ -110,9 +111,9 @@ pub fn suite_accept_covering(case: &CaseView, against: Against) -> Option<usize>
     (matching * 4 >= trials.len() && matching < trials.len()).then_some(position)
 }
 
-/// The entry that would accept a case as it is now. It lists every check that lost any points, since
-/// chance picks which of them a run proves.
-pub fn proposed_accept(case: &CaseView) -> Accept {
+/// The entry that would accept a case as it is now. It lists every check that lost any points,
+/// since chance picks which of them a run proves.
+pub fn proposed_accept(case: &CaseData) -> Accept {
     let trials = case.scored(Side::Candidate);
     let worst = trials.iter().map(|trial| trial.score).fold(1.0, f64::min);
     let live = case.tally_checks(case.scored(Side::Baseline));

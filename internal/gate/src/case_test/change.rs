@@ -3,7 +3,7 @@
 
 use crate::{
     Against, Side, StoredCheck, TOLERANCE, Tally,
-    experiment::{CaseView, CheckKey, ObservedTrial},
+    experiment::{CaseData, CheckKey, ObservedTrial},
     stats::sequential::{self, AgainstStored, EValue, TestState},
 };
 
@@ -46,7 +46,7 @@ impl Metric {
 
 /// Whether both sides lost points in screening, and the baseline's trial came from the cache. That
 /// stale failure could hide a regression, so the baseline's next trial takes its place.
-pub fn cached_failure_hides_drop(case: &CaseView) -> bool {
+pub fn cached_failure_hides_drop(case: &CaseData) -> bool {
     let lost_points = |trial: &ObservedTrial| trial.score < 1.0 - TOLERANCE;
     case.scored(Side::Baseline).first().is_some_and(|trial| trial.cached && lost_points(trial))
         && case.scored(Side::Candidate).first().is_some_and(lost_points)
@@ -54,7 +54,7 @@ pub fn cached_failure_hides_drop(case: &CaseView) -> bool {
 
 /// A one-sided test of one case.
 pub struct ChangeTest<'a> {
-    pub case: &'a CaseView<'a>,
+    pub case: &'a CaseData<'a>,
     pub direction: Direction,
 }
 
@@ -156,11 +156,8 @@ impl ChangeTest<'_> {
     fn metrics(&self, screening: &ObservedTrial) -> impl Iterator<Item = Metric> {
         let checks =
             if self.direction == Direction::Down { self.case.checks(screening) } else { &[] };
-        checks
-            .iter()
-            .zip(0..)
-            .map(|(check, at)| Metric::Check(check.key, at))
-            .chain([Metric::Total])
+        let checks = checks.iter().zip(0..).map(|(check, at)| Metric::Check(check.key, at));
+        checks.chain([Metric::Total])
     }
 
     /// A trial's [signed](Direction::signed) score. `None` for a check that did not apply to it.
@@ -175,8 +172,8 @@ impl ChangeTest<'_> {
     }
 }
 
-/// The signed score below which a trial counts as changed, and how many stored trials must lie above
-/// it. `None` unless the signed screening score is below the stored mean.
+/// The signed score below which a trial counts as changed, and how many stored trials must lie
+/// above it. `None` unless the signed screening score is below the stored mean.
 fn cutoff(tally: &Tally, screening: f64, direction: Direction) -> Option<(f64, u32)> {
     let mean = direction.signed(tally.mean);
     if mean - screening <= TOLERANCE {
@@ -189,8 +186,8 @@ fn cutoff(tally: &Tally, screening: f64, direction: Direction) -> Option<(f64, u
     if low - screening > TOLERANCE {
         return Some((low - TOLERANCE, tally.trials));
     }
-    // A tally has no single scores, so take the fewest trials that could lift the mean this far above
-    // the screening score. For pass or fail scores that is exact.
+    // A tally has no single scores, so take the fewest trials that could lift the mean this far
+    // above the screening score. For pass or fail scores that is exact.
     let share = (mean - screening - TOLERANCE) / (high - screening);
     let unchanged = (share * f64::from(tally.trials)).ceil() as u32;
     Some((screening + TOLERANCE, unchanged.min(tally.trials)))

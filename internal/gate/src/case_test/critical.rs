@@ -3,7 +3,7 @@
 
 use crate::{
     Side,
-    experiment::{CaseView, CheckKey, ObservedTrial},
+    experiment::{CaseData, CheckKey, ObservedTrial},
 };
 
 /// How many trials have to reach everything that is critical in a case.
@@ -14,7 +14,7 @@ const MAX_TRIALS: u32 = 12;
 const RECURRENCE_TRIALS: u32 = 6;
 
 /// Whether the case is critical, or is known to have a critical check.
-pub fn applies(case: &CaseView) -> bool {
+pub fn applies(case: &CaseData) -> bool {
     let has_critical = |trial| case.checks(trial).iter().any(|check| check.critical);
     case.info.critical
         || case.all(Side::Candidate).iter().any(has_critical)
@@ -23,7 +23,7 @@ pub fn applies(case: &CaseView) -> bool {
 }
 
 /// How many trials a case needs in all for its critical checks, by [`Side`].
-pub fn trials_wanted(case: &CaseView) -> [u32; 2] {
+pub fn trials_wanted(case: &CaseData) -> [u32; 2] {
     let policy = &case.design.policy;
     if !applies(case) {
         [0, 0]
@@ -35,13 +35,13 @@ pub fn trials_wanted(case: &CaseView) -> [u32; 2] {
 }
 
 /// Whether the candidate has a critical failure that the policy does not allow.
-pub fn rejects(case: &CaseView) -> bool {
+pub fn rejects(case: &CaseData) -> bool {
     failures(case, Side::Candidate) > 0
         && !(case.design.policy.allow_known_critical && baseline_fails_too(case))
 }
 
 /// Whether so many of the candidate's trials were cut short that the case was never fully checked.
-pub fn is_unchecked(case: &CaseView) -> bool {
+pub fn is_unchecked(case: &CaseData) -> bool {
     let (needed, most) =
         if case.design.policy.reruns { (CHECKED_TRIALS, MAX_TRIALS) } else { (1, 1) };
     let trials = case.scored(Side::Candidate).len() as u32;
@@ -51,35 +51,35 @@ pub fn is_unchecked(case: &CaseView) -> bool {
 }
 
 /// How many of a side's trials had a critical failure.
-pub fn failures(case: &CaseView, side: Side) -> u32 {
+pub fn failures(case: &CaseData, side: Side) -> u32 {
     let critical = |trial| case.info.critical || failed_in(case, trial).next().is_some();
     evidence(case, side).filter(|trial| trial.failed_its_checks && critical(trial)).count() as u32
 }
 
 /// The critical checks that ran and failed, once for each of a side's trials in which they did.
-pub fn failed_checks(case: &CaseView, side: Side) -> impl Iterator<Item = CheckKey> {
+pub fn failed_checks(case: &CaseData, side: Side) -> impl Iterator<Item = CheckKey> {
     evidence(case, side).flat_map(move |trial| failed_in(case, trial))
 }
 
 /// A side's trials. A cached one of the baseline is left out, since it may be too old to excuse.
-fn evidence<'a>(case: &CaseView<'a>, side: Side) -> impl Iterator<Item = &'a ObservedTrial> {
+fn evidence<'a>(case: &CaseData<'a>, side: Side) -> impl Iterator<Item = &'a ObservedTrial> {
     case.all(side).iter().filter(move |trial| side == Side::Candidate || !trial.cached)
 }
 
-fn failed_in(case: &CaseView, trial: &ObservedTrial) -> impl Iterator<Item = CheckKey> {
+fn failed_in(case: &CaseData, trial: &ObservedTrial) -> impl Iterator<Item = CheckKey> {
     let failed = case.checks(trial).iter().filter(|it| it.critical && it.ran && !it.passed);
     failed.map(|check| check.key)
 }
 
 /// How many of the candidate's trials were cut short before something critical.
-fn unchecked_trials(case: &CaseView) -> u32 {
+fn unchecked_trials(case: &CaseData) -> u32 {
     let missed = |trial| case.checks(trial).iter().any(|check| check.critical && !check.ran);
     let cut_short = case.all(Side::Candidate).iter().filter(|trial| trial.was_cut_short());
     cut_short.filter(|trial| case.info.critical || missed(trial)).count() as u32
 }
 
 /// Whether the primary baseline has every critical failure that the candidate has.
-fn baseline_fails_too(case: &CaseView) -> bool {
+fn baseline_fails_too(case: &CaseData) -> bool {
     let mut failed = failed_checks(case, Side::Candidate);
     if case.design.has_live() {
         return failures(case, Side::Baseline) > 0

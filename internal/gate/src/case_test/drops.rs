@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Against, Side,
-    experiment::{CaseView, Experiment},
+    experiment::{CaseData, Experiment},
     stats::sequential::{self, TestState},
 };
 
@@ -21,7 +21,7 @@ pub(super) struct CaseDrops {
 }
 
 impl CaseDrops {
-    fn test(case: &CaseView, suspects: Suspects) -> Self {
+    fn test(case: &CaseData, suspects: Suspects) -> Self {
         let test = ChangeTest { case, direction: Direction::Down };
         let passes = || case.scored(Side::Candidate).iter().map(|trial| trial.passed);
         let must_pass = if !case.info.must_pass || passes().next() != Some(false) {
@@ -65,12 +65,12 @@ impl DropTests {
     }
 
     /// Whether a case needs a second trial of the baseline before it can be screened.
-    pub fn needs_fresh_baseline(case: &CaseView) -> bool {
+    pub fn needs_fresh_baseline(case: &CaseData) -> bool {
         cached_failure_hides_drop(case) && case.all(Side::Baseline).len() == 1
     }
 
     /// Takes in a case's screening trials. Returns how many trials it needs in all, by [`Side`].
-    pub fn screen(&mut self, case: &CaseView) -> [u32; 2] {
+    pub fn screen(&mut self, case: &CaseData) -> [u32; 2] {
         self.unscreened -= 1;
         let suspects = &mut self.suspects_by_family[case.family()];
         let drops = CaseDrops::test(case, *suspects);
@@ -81,12 +81,12 @@ impl DropTests {
     }
 
     /// Tests a screened case again. Returns how many trials it needs in all, by [`Side`].
-    pub fn retest(&mut self, case: &CaseView) -> [u32; 2] {
+    pub fn retest(&mut self, case: &CaseData) -> [u32; 2] {
         let suspects = self.suspects_by_family[case.family()];
         self.update(case, CaseDrops::test(case, suspects))
     }
 
-    fn update(&mut self, case: &CaseView, drops: CaseDrops) -> [u32; 2] {
+    fn update(&mut self, case: &CaseData, drops: CaseDrops) -> [u32; 2] {
         let states = drops.states();
         if states != [TestState::Cleared; 3] || self.by_case.contains_key(&case.index) {
             self.by_case.insert(case.index, drops);
@@ -126,9 +126,10 @@ impl DropTests {
             .is_some_and(|drops| drops.states()[..2].contains(&TestState::Proven))
     }
 
-    /// A suspect's results, for a decision. If the run stopped during screening, each unscreened case
-    /// counts as one more suspect, so that what is proven now would be proven in the whole run too.
-    pub(super) fn results(&self, case: &CaseView) -> Option<Cow<'_, CaseDrops>> {
+    /// A suspect's results, for a decision. If the run stopped during screening, each unscreened
+    /// case counts as one more suspect, so that what is proven now would be proven in the whole run
+    /// too.
+    pub(super) fn results(&self, case: &CaseData) -> Option<Cow<'_, CaseDrops>> {
         let latest = self.by_case.get(&case.index)?;
         if self.all_screened() {
             return Some(Cow::Borrowed(latest));

@@ -1,4 +1,4 @@
-//! Confirmation of the cases that rose in screening, and whether proven fixes are enough to promote.
+//! Confirmation of the cases that rose in screening, and whether proven fixes can promote.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,12 @@ use super::{
 };
 use crate::{
     Against, Sharding, Side, TOLERANCE,
-    experiment::{CaseView, Experiment},
+    experiment::{CaseData, Experiment},
     stats::sequential::TestState,
 };
 
-/// A fix's level is split over at most this many rises. Where there are more rises, one in this many
-/// has to be proven, which by Markov's inequality keeps the same error rate.
+/// A fix's level is split over at most this many rises. Where there are more rises, one in this
+/// many has to be proven, which by Markov's inequality keeps the same error rate.
 const MAX_SPLIT: usize = 8;
 
 #[derive(Debug, Default)]
@@ -37,7 +37,7 @@ impl FixTests {
                 eligible[case.family()] = false;
             }
         }
-        let selected = |case: &CaseView| eligible[case.family()] || !design.policy.reruns;
+        let selected = |case: &CaseData| eligible[case.family()] || !design.policy.reruns;
         let by_case = rises(experiment.measured().filter(selected));
         Self { by_case, may_promote: !eligible.contains(&false) }
     }
@@ -52,18 +52,19 @@ impl FixTests {
     }
 
     /// Tests a rise again. Returns how many trials it needs in all, by [`Side`].
-    pub fn retest(&mut self, case: &CaseView) -> [u32; 2] {
+    pub fn retest(&mut self, case: &CaseData) -> [u32; 2] {
         let Some(against) = case.design.baselines.primary() else { return [0, 0] };
         let sharding = case.design.policy.sharding;
         let split = match sharding {
             Sharding::Off if self.may_promote => self.by_case.len().min(MAX_SPLIT),
             Sharding::Off => 1,
-            // A shard can't count the others' rises, but its level is already split over the shards.
+            // A shard can't count the others' rises, but its level is already split over the
+            // shards.
             _ => MAX_SPLIT.div_ceil(sharding.count().into()),
         };
         let test = ChangeTest { case, direction: Direction::Up };
         let mut state = test.against(against, split).state;
-        // A case that still mostly fails takes the most trials to prove, too many just to name it.
+        // A case that still mostly fails would take too many trials to prove just to name it.
         let only_names = sharding == Sharding::Off && !self.may_promote;
         if only_names && state.trials_wanted() > 0 && mostly_fails(case) {
             state = TestState::Cleared;
@@ -86,7 +87,7 @@ impl FixTests {
 }
 
 /// How far the candidate's screening trial is above the primary baseline.
-fn screening_gain(case: &CaseView) -> Option<f64> {
+fn screening_gain(case: &CaseData) -> Option<f64> {
     let before = match case.design.baselines.primary()? {
         Against::Live => case.scored(Side::Baseline).first()?.score,
         Against::Snapshot => case.stored()?.total.mean,
@@ -94,12 +95,12 @@ fn screening_gain(case: &CaseView) -> Option<f64> {
     Some(case.scored(Side::Candidate).first()?.score - before)
 }
 
-fn rises<'a>(cases: impl Iterator<Item = CaseView<'a>>) -> BTreeMap<usize, TestState> {
-    let rose = |case: &CaseView| screening_gain(case).is_some_and(|gain| gain > TOLERANCE);
+fn rises<'a>(cases: impl Iterator<Item = CaseData<'a>>) -> BTreeMap<usize, TestState> {
+    let rose = |case: &CaseData| screening_gain(case).is_some_and(|gain| gain > TOLERANCE);
     cases.filter(rose).map(|case| (case.index, TestState::Cleared)).collect()
 }
 
-fn mostly_fails(case: &CaseView) -> bool {
+fn mostly_fails(case: &CaseData) -> bool {
     let trials = case.scored(Side::Candidate);
     let failed = trials.iter().filter(|trial| !trial.passed).count();
     failed >= 3 && failed * 2 > trials.len()

@@ -1,15 +1,15 @@
 //! A read-only view of one case and its trials, which is what the tests of the gate work on.
 
 use super::{
-    checks::{CheckKey, CheckTable, ObservedCheck},
-    trials::{CaseTrials, ObservedTrial, TrialState},
+    checks::{CheckKey, CheckTable, PackedCheck},
+    trials::{CaseTrials, ObservedTrial, TrialStatus},
 };
 use crate::{
     Against, CaseInfo, CheckId, Counts, Side, StoredCase, StoredCheck, TOLERANCE, Tally,
     design::Design, stats::stratified::Moments,
 };
 
-pub struct CaseView<'a> {
+pub struct CaseData<'a> {
     /// The case's position in the gate's list.
     pub index: usize,
     pub info: &'a CaseInfo,
@@ -20,7 +20,7 @@ pub struct CaseView<'a> {
     pub rounds: u32,
 }
 
-impl<'a> CaseView<'a> {
+impl<'a> CaseData<'a> {
     pub fn stored(&self) -> Option<&'a StoredCase> {
         self.info.stored.as_ref()
     }
@@ -67,9 +67,9 @@ impl<'a> CaseView<'a> {
         if scored.len() > count as usize { &scored[..count as usize] } else { scored }
     }
 
-    /// A side's sample for a test of the whole suite: its first trial for each whole round, whatever
-    /// that was run for. Adding a suspect's further trials would favour the side that was unlucky in
-    /// screening.
+    /// A side's sample for a test of the whole suite: its first trial for each whole round,
+    /// whatever that was run for. Adding a suspect's further trials would favour the side that was
+    /// unlucky in screening.
     pub fn in_rounds(&self, side: Side) -> &'a [ObservedTrial] {
         self.first(side, self.rounds)
     }
@@ -100,10 +100,10 @@ impl<'a> CaseView<'a> {
     pub fn counts(&self, side: Side) -> Counts {
         let (mut counts, mut sum) = (Counts::default(), 0.0);
         for trial in self.all(side) {
-            match trial.state {
-                TrialState::Pending => {}
-                TrialState::Error => counts.errors += 1,
-                TrialState::Scored(_) => counts.trials += 1,
+            match trial.status {
+                TrialStatus::Pending => {}
+                TrialStatus::Error => counts.errors += 1,
+                TrialStatus::Scored(_) => counts.trials += 1,
             }
             counts.passed += u32::from(trial.passed);
             sum += trial.score;
@@ -121,7 +121,7 @@ impl<'a> CaseView<'a> {
         })
     }
 
-    pub fn checks(&self, trial: &ObservedTrial) -> &'a [ObservedCheck] {
+    pub fn checks(&self, trial: &ObservedTrial) -> &'a [PackedCheck] {
         self.table.get(trial.checks)
     }
 
@@ -141,7 +141,7 @@ impl<'a> CaseView<'a> {
     pub fn tally_checks(&self, trials: &[ObservedTrial]) -> Vec<StoredCheck> {
         let mut checks: Vec<_> = trials.iter().flat_map(|trial| self.checks(trial)).collect();
         checks.sort_by_key(|check| self.check_id(check.key));
-        let tally = |results: &[&ObservedCheck]| {
+        let tally = |results: &[&PackedCheck]| {
             Some(StoredCheck {
                 id: self.check_id(results[0].key).clone(),
                 weight: results[0].weight.into(),

@@ -10,7 +10,7 @@ pub struct CheckKey(u32);
 
 /// One check's result in one trial.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ObservedCheck {
+pub struct PackedCheck {
     pub key: CheckKey,
     pub weight: f32,
     pub score: f32,
@@ -27,7 +27,7 @@ pub struct CheckRange(u32, u32);
 /// One list of check results. A trial with the same results as the one before shares its range.
 #[derive(Debug, Default)]
 pub struct CheckTable {
-    results: Vec<ObservedCheck>,
+    results: Vec<PackedCheck>,
     /// Where the last range begins.
     last: usize,
     ids: Vec<CheckId>,
@@ -45,12 +45,12 @@ impl CheckTable {
             };
             let CheckScore { passed, critical, .. } = *check;
             let (weight, score) = (check.weight as f32, check.score as f32);
-            self.results.push(ObservedCheck { key, weight, score, passed, critical, ran: true });
+            self.results.push(PackedCheck { key, weight, score, passed, critical, ran: true });
         }
         self.end_range(start)
     }
 
-    pub fn add(&mut self, checks: &[ObservedCheck]) -> CheckRange {
+    pub fn add(&mut self, checks: &[PackedCheck]) -> CheckRange {
         self.results.extend(checks);
         self.end_range(self.results.len() - checks.len())
     }
@@ -64,7 +64,7 @@ impl CheckTable {
         CheckRange(self.last as u32, self.results.len() as u32)
     }
 
-    pub fn get(&self, CheckRange(start, end): CheckRange) -> &[ObservedCheck] {
+    pub fn get(&self, CheckRange(start, end): CheckRange) -> &[PackedCheck] {
         &self.results[start as usize..end as usize]
     }
 

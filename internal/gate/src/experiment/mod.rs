@@ -8,9 +8,9 @@ mod checks;
 mod trials;
 
 pub use self::{
-    case::CaseView,
+    case::CaseData,
     checks::CheckKey,
-    trials::{ObservedTrial, TrialState},
+    trials::{ObservedTrial, TrialStatus},
 };
 use self::{checks::CheckTable, trials::CaseTrials};
 use crate::{
@@ -29,6 +29,7 @@ pub struct Experiment {
 }
 
 impl Experiment {
+    /// Drops stored scores that can't be compared with, and sorts stored checks for lookup.
     pub fn new(mut cases: Vec<CaseInfo>, baselines: Baselines, policy: Policy) -> Self {
         for case in &mut cases {
             case.stored.take_if(|stored| baselines.snapshot.is_none() || stored.total.trials == 0);
@@ -45,18 +46,18 @@ impl Experiment {
         &self.cases
     }
 
-    pub fn case(&self, index: usize) -> CaseView<'_> {
+    pub fn case(&self, index: usize) -> CaseData<'_> {
         let (info, trials) = (&self.cases[index], &self.trials[index]);
         let (design, table) = (&self.design, &self.table);
-        CaseView { index, info, design, trials, table, rounds: self.rounds }
+        CaseData { index, info, design, trials, table, rounds: self.rounds }
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = CaseView<'_>> + Clone {
+    pub fn cases(&self) -> impl Iterator<Item = CaseData<'_>> + Clone {
         (0..self.cases.len()).map(|index| self.case(index))
     }
 
     /// The cases that were screened and met no error.
-    pub fn measured(&self) -> impl Iterator<Item = CaseView<'_>> {
+    pub fn measured(&self) -> impl Iterator<Item = CaseData<'_>> {
         self.cases().filter(|case| case.is_measured())
     }
 
@@ -66,8 +67,8 @@ impl Experiment {
     }
 
     /// `None` for a trial that was never planned.
-    pub fn state(&self, id: TrialId) -> Option<TrialState> {
-        Some(self.trials.get(id.case)?.sides[id.side as usize].get(id.number as usize)?.state)
+    pub fn status(&self, id: TrialId) -> Option<TrialStatus> {
+        Some(self.trials.get(id.case)?.sides[id.side as usize].get(id.number as usize)?.status)
     }
 
     pub fn add_pending(&mut self, case: usize, side: Side) -> TrialId {

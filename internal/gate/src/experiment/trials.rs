@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use forge_harness_core::Digest;
 
-use super::checks::{CheckRange, CheckTable, ObservedCheck};
+use super::checks::{CheckRange, CheckTable, PackedCheck};
 use crate::{CaseInfo, Measurement, Side, TrialEnding, TrialId, trial::CheckTotals};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum TrialState {
+pub enum TrialStatus {
     #[default]
     Pending,
     Error,
@@ -18,7 +18,7 @@ pub enum TrialState {
 /// A planned trial and, once it is scored, what the gate keeps of its [`Scores`](crate::Scores).
 #[derive(Clone, Debug, Default)]
 pub struct ObservedTrial {
-    pub state: TrialState,
+    pub status: TrialStatus,
     pub score: f64,
     pub passed: bool,
     /// Whether the checks that ran fail it by themselves, even if it had not been cut short.
@@ -33,11 +33,11 @@ pub struct ObservedTrial {
 
 impl ObservedTrial {
     pub fn is_scored(&self) -> bool {
-        matches!(self.state, TrialState::Scored(_))
+        matches!(self.status, TrialStatus::Scored(_))
     }
 
     pub fn was_cut_short(&self) -> bool {
-        matches!(self.state, TrialState::Scored(ending) if !ending.is_finished())
+        matches!(self.status, TrialStatus::Scored(ending) if !ending.is_finished())
     }
 }
 
@@ -76,7 +76,7 @@ impl CaseTrials {
             Measurement::Scored(scores) if scores.are_valid() => {
                 let grade = scores.grade(case.pass_mark);
                 ObservedTrial {
-                    state: TrialState::Scored(scores.ending),
+                    status: TrialStatus::Scored(scores.ending),
                     score: grade.score,
                     passed: grade.passed,
                     failed_its_checks: !grade.passed && scores.checks_fail(case.pass_mark),
@@ -88,10 +88,10 @@ impl CaseTrials {
                     checks: table.add_scores(&scores.checks),
                 }
             }
-            _ => ObservedTrial { state: TrialState::Error, ..ObservedTrial::default() },
+            _ => ObservedTrial { status: TrialStatus::Error, ..ObservedTrial::default() },
         };
         self.pending -= 1;
-        self.has_error |= trial.state == TrialState::Error;
+        self.has_error |= trial.status == TrialStatus::Error;
         self.any_cut_short |= trial.was_cut_short();
         self.sides[id.side as usize][id.number as usize] = trial;
         if self.any_cut_short {
@@ -121,7 +121,7 @@ impl CaseTrials {
             for &(key, weight, critical) in known.iter().filter(|(key, ..)| !ran.contains(key)) {
                 missed += f64::from(weight);
                 let (score, passed, ran) = (0.0, false, false);
-                checks.push(ObservedCheck { key, weight, score, passed, critical, ran });
+                checks.push(PackedCheck { key, weight, score, passed, critical, ran });
             }
             if table.get(trial.checks) != checks {
                 trial.checks = table.add(&checks);

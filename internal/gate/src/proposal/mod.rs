@@ -170,7 +170,7 @@ impl ProposalGate {
         Ok(require(!has(&decision, Finding::Unmeasured), Discard::Unmeasured)?)
     }
 
-    /// Records a promoted proposal on every case, and compares that with each of the earlier scores.
+    /// Records a promoted proposal on every case, and compares that with all earlier scores.
     pub fn confirm<S: TrialSource>(
         &self,
         source: &mut S,

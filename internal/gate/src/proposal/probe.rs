@@ -8,8 +8,8 @@ pub const AIMS: usize = 3;
 /// For each round of a probe: the z below which it fails, and the z from which it passes.
 const BOUNDARIES: [(f64, f64); 3] = [(0.9, 3.5), (1.9, 3.0), (2.8, 2.8)];
 
-/// Rotates through the worst failures as `turn` grows. A critical failure is always an aim, since no
-/// proposal can pass the gate until it is fixed.
+/// Rotates through the worst failures as `turn` grows. A critical failure is always an aim, since
+/// no proposal can pass the gate until it is fixed.
 pub(super) fn choose_aims(
     cases: &[CaseInfo],
     visible: &[usize],

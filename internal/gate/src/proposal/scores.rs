@@ -26,7 +26,7 @@ pub struct EarlierScores<'a> {
 }
 
 impl SpecScores {
-    /// Takes a snapshot's scores for each case of the suite in order, with `None` where it has none.
+    /// Takes a snapshot's scores for each case of the suite in order, `None` where it has none.
     pub fn of_snapshot(cases: impl IntoIterator<Item = Option<StoredCase>>, steady: bool) -> Self {
         let by_case = (0..).zip(cases).filter_map(|(case, stored)| Some((case, stored?))).collect();
         Self { by_case, steady, critical: HashSet::new() }

@@ -174,7 +174,7 @@ impl AgainstStored {
         TestState::open_after(seen as usize)
     }
 
-    /// Each unchanged trial adds one more point at which to stop, so the p-value is corrected for it.
+    /// Each unchanged trial adds a point at which to stop, so the p-value is corrected for it.
     fn proves(&self, changed: u32, unchanged: u32) -> bool {
         self.p(changed, unchanged) * f64::from(unchanged + 1) <= self.level
     }

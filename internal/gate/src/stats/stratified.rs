@@ -31,8 +31,8 @@ impl Moments {
 }
 
 /// A weighted difference of means, with each case as a stratum. Its variance is that of permuting
-/// each case's trials between the sides. For pass or fail scores this is the Cochran–Mantel–Haenszel
-/// test.
+/// each case's trials between the sides. For pass or fail scores this is the
+/// Cochran–Mantel–Haenszel test.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StratifiedDifference {
     weight: f64,

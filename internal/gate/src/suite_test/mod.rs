@@ -1,5 +1,5 @@
-//! The test of the whole suite, which is repeated after each round: what the rounds so far show, and
-//! whether to run another.
+//! The test of the whole suite, which is repeated after each round: what the rounds so far show,
+//! and whether to run another.
 
 mod score;
 
@@ -46,8 +46,9 @@ impl SuiteTest {
             cached |= score.rests_on_cache;
             if design.baselines.primary() == Some(against) {
                 let fixed = score.rose() && fixes.support_promotion(against);
-                // Where no score varies, the suite's z has nothing to go by, and proven fixes decide.
-                // They wait for a few rounds, since one round can miss cases that now flake.
+                // Where no score varies, the suite's z has nothing to go by, and proven fixes
+                // decide. They wait for a few rounds, since one round can miss cases that now
+                // flake.
                 let by_fixes = fixed && !any_score_varied(experiment);
                 let waited = experiment.rounds >= STEADY_TRIALS || experiment.is_last_round();
                 this.higher = score.is_higher() || (by_fixes && waited);
@@ -61,7 +62,7 @@ impl SuiteTest {
         }
         in_doubt |= this.limits.iter().any(|(_, status)| matches!(status, LimitStatus::InDoubt(_)));
         in_doubt |= this.error_excess(ExcessStatus::InDoubt).is_some();
-        // Cached trials settle nothing, so they earn another round even if theirs was to be the last.
+        // Cached trials settle nothing, so they earn another round even after the last.
         let allowed = !experiment.is_last_round() || (cached && policy.may_add_rounds());
         Self { needs_round: in_doubt && allowed && !this.rejects(design.trades()), ..this }
     }

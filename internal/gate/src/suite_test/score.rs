@@ -99,7 +99,7 @@ impl<'a> ScoreTest<'a> {
             || (self.rose() && !self.experiment.design.policy.reruns)
     }
 
-    /// Whether a rise is worth another round. With proven fixes, it is followed as far as a drop is.
+    /// Whether a rise is worth another round. With proven fixes, a drop's boundary applies.
     pub fn may_be_higher(&self, has_fixes: bool) -> bool {
         let (thresholds, rounds) = (&self.experiment.design.thresholds, self.experiment.rounds);
         let boundary = match has_fixes {
