@@ -103,8 +103,7 @@ impl Scenario {
         let baseline = SimAgent::new(&self.rates, self.scoring);
         let cached = SimAgent::new(&shifted(&self.rates, 0.1), self.scoring);
         let cached = (self.baseline == Baseline::StaleCache).then_some(&cached);
-        // Recording takes longer than a run, and large snapshots differ little, so those are
-        // reused.
+        // Recording takes longer than a run, and large snapshots differ little, so reuse those.
         let runs_a_snapshot = (self.rates.len() / 50).clamp(1, 10);
         let (mut sum, mut squared_calls) = (Outcomes::default(), 0.0);
         let (mut cases, mut baselines) = Default::default();

@@ -87,11 +87,8 @@ pub use trial::{
 };
 pub use verdict::Verdict;
 
-// Old names, to be deleted with their last use.
-pub use self::{
-    CaseInfo as Case, GateInputs as Terms, GroupSummary as Group, SnapshotInfo as Snapshot,
-    StoredCase as Stored, TrialEnding as Ending,
-};
+// The old name, which only `decision.rs` still uses.
+use GroupSummary as Group;
 
 /// Scores closer than this are the same score. It covers a snapshot's rounding to 4 decimals.
 const TOLERANCE: f64 = 1e-4;

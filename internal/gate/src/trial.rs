@@ -93,8 +93,7 @@ pub struct Scores {
     /// What it cost, in dollars, if that is known.
     pub cost: Option<f64>,
     /// Whether the cache served this screening trial's reply, or a judge's. Such a trial can call
-    /// for fresh ones, but is never evidence itself. Leave it unset where the whole run is
-    /// replayed.
+    /// for fresh ones, but is never evidence itself. Leave it unset in a wholly replayed run.
     pub cached: bool,
     /// Whether an earlier attempt at it ended in an error of the agent's own.
     pub erred: bool,
@@ -201,8 +200,7 @@ impl CheckTotals {
         self.failed_critical |= critical && !passed;
     }
 
-    /// `missed` is the weight of the checks that an early ending is known to have kept from
-    /// running.
+    /// `missed` is the weight of the checks that are known not to have been reached.
     pub fn grade(&self, ending: TrialEnding, missed: f64, pass_mark: Option<f64>) -> Grade {
         let finished = ending.is_finished();
         let score = if self.weight == 0.0 {

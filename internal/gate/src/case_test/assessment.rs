@@ -98,8 +98,7 @@ impl Assessment {
 /// The position of an accept entry for the suite's score that also covers this case's regression.
 ///
 /// A drop spread over the suite consists of cases that flake more, and chance picks which of them a
-/// run proves. So the entry covers a case that still matches its baseline in a quarter of its
-/// trials.
+/// run proves. So the entry covers a case that matches its baseline in a quarter of its trials.
 pub fn suite_accept_covering(case: &CaseData, against: Against) -> Option<usize> {
     let (position, _) = case.design.suite_accepts(against).next()?;
     let before = match against {

@@ -127,8 +127,7 @@ impl DropTests {
     }
 
     /// A suspect's results, for a decision. If the run stopped during screening, each unscreened
-    /// case counts as one more suspect, so that what is proven now would be proven in the whole run
-    /// too.
+    /// case counts as one more suspect, so that what is proven now would stay proven.
     pub(super) fn results(&self, case: &CaseData) -> Option<Cow<'_, CaseDrops>> {
         let latest = self.by_case.get(&case.index)?;
         if self.all_screened() {

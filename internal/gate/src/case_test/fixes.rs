@@ -58,8 +58,7 @@ impl FixTests {
         let split = match sharding {
             Sharding::Off if self.may_promote => self.by_case.len().min(MAX_SPLIT),
             Sharding::Off => 1,
-            // A shard can't count the others' rises, but its level is already split over the
-            // shards.
+            // A shard can't count the others' rises, but its level is already split by shard.
             _ => MAX_SPLIT.div_ceil(sharding.count().into()),
         };
         let test = ChangeTest { case, direction: Direction::Up };

@@ -47,8 +47,7 @@ impl SuiteTest {
             if design.baselines.primary() == Some(against) {
                 let fixed = score.rose() && fixes.support_promotion(against);
                 // Where no score varies, the suite's z has nothing to go by, and proven fixes
-                // decide. They wait for a few rounds, since one round can miss cases that now
-                // flake.
+                // decide. They wait a few rounds, since one can miss cases that now flake.
                 let by_fixes = fixed && !any_score_varied(experiment);
                 let waited = experiment.rounds >= STEADY_TRIALS || experiment.is_last_round();
                 this.higher = score.is_higher() || (by_fixes && waited);
