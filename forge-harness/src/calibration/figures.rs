@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use forge_harness_core::{Digest, bound::upper_bound};
 use serde::{Deserialize, Serialize};
 
-use super::sample::{GOOD, Prediction};
+use super::sample::{GOOD, Predicted};
 
 /// Samples by label. They are `u32`s, so that no sum of stored counts overflows a `u64`.
 pub(super) type LabelCounts = BTreeMap<String, u32>;
@@ -62,8 +62,8 @@ impl FalseObjections {
 }
 
 impl Calibration {
-    pub(super) fn count(&mut self, place: String, prediction: Prediction) {
-        let Prediction { label, predicted, why, digest } = prediction;
+    pub(super) fn count(&mut self, place: String, prediction: Predicted) {
+        let Predicted { label, predicted, why, digest } = prediction;
         self.digest = self.digest.join(digest);
         *match predicted.clone() {
             Some(predicted) => self.confusion.entry(label.clone()).or_default().entry(predicted),

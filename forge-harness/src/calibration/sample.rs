@@ -11,9 +11,9 @@ const BAD: &str = "bad";
 
 /// A labelled answer, with the scorer's pending prediction for it.
 #[must_use]
-pub struct Sample(Pin<Box<dyn Future<Output = Prediction>>>);
+pub struct Sample(Pin<Box<dyn Future<Output = Predicted>>>);
 
-pub(super) struct Prediction {
+pub(super) struct Predicted {
     pub label: String,
     /// `None` if the scorer broke.
     pub predicted: Option<String>,
@@ -38,14 +38,14 @@ impl Sample {
                     }
                     Err(error) => {
                         let why = error.to_string();
-                        return Prediction { label: label(good), predicted: None, why, digest };
+                        return Predicted { label: label(good), predicted: None, why, digest };
                     }
                 }
             }
             let deciding = made.into_iter().min_by_key(|check| check.passed);
             let predicted = deciding.as_ref().map(|check| label(check.passed));
             let why = deciding.map(|check| check.why.into_owned()).unwrap_or_default();
-            Prediction { label: label(good), predicted, why, digest }
+            Predicted { label: label(good), predicted, why, digest }
         }))
     }
 
@@ -64,11 +64,11 @@ impl Sample {
                 Ok(predicted) => (Some(plain(predicted)), String::new()),
                 Err(error) => (None, error.to_string()),
             };
-            Prediction { label, predicted, why, digest: Digest::default() }
+            Predicted { label, predicted, why, digest: Digest::default() }
         }))
     }
 
-    pub(super) async fn predict(self) -> Prediction {
+    pub(super) async fn predict(self) -> Predicted {
         self.0.await
     }
 }

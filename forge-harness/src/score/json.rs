@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::{
     Category, Diagnosis, Part, Score, ScoreError, Scorer, Scoring, Signature,
     excerpt::{clipped, listed},
-    json_diff::{Extras, JsonDifference, JsonEquality, json_text, parse_expected},
+    json_diff::{JsonDifference, JsonEquality, Surplus, json_text, parse_expected},
     options::{MatchOptions, option_setters},
 };
 
@@ -62,7 +62,7 @@ pub(super) fn not_json(error: &serde_json::Error) -> Score {
 pub fn json_equals(expected: impl Serialize) -> JsonMatch {
     let expected = json_text(&expected)
         .and_then(|json| PARSED.get(&json, || parse_expected(&json).map(Arc::new)));
-    JsonMatch { expected, options: MatchOptions::default(), extra_fields: Extras::Wrong }
+    JsonMatch { expected, options: MatchOptions::default(), extra_fields: Surplus::Wrong }
 }
 
 /// The JSON in the reply has the fields of this object, as [`json_equals`] compares them.
@@ -77,7 +77,7 @@ pub fn json_fields(expected: impl Serialize) -> JsonMatch {
             "the expected value is not an object with fields; `json_equals` takes any JSON",
         )),
     });
-    JsonMatch { expected, options, extra_fields: Extras::Ignored }
+    JsonMatch { expected, options, extra_fields: Surplus::Ignored }
 }
 
 /// The scorer of [`json_equals`] and [`json_fields`].
@@ -86,7 +86,7 @@ pub fn json_fields(expected: impl Serialize) -> JsonMatch {
 pub struct JsonMatch {
     expected: Result<Arc<JsonTree>, ScoreError>,
     options: MatchOptions,
-    extra_fields: Extras,
+    extra_fields: Surplus,
 }
 
 /// An expected field, and how the reply scored on it.
@@ -100,7 +100,7 @@ impl JsonMatch {
     option_setters!(ignore_case, tolerance);
 
     fn by_field(&self) -> bool {
-        self.extra_fields == Extras::Ignored
+        self.extra_fields == Surplus::Ignored
     }
 
     fn sign(&self, expected: Option<&JsonTree>) -> Signature {

@@ -33,7 +33,7 @@ pub(super) fn parse_expected(json: &str) -> Result<JsonTree, ScoreError> {
 
 /// Whether a reply may have more than was expected: more fields, or more tool calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Extras {
+pub(super) enum Surplus {
     Wrong,
     Ignored,
 }
@@ -44,7 +44,7 @@ type DiffResult = Result<(), JsonDifference>;
 #[derive(Clone, Copy)]
 pub(super) struct JsonEquality {
     pub options: MatchOptions,
-    pub extra_fields: Extras,
+    pub extra_fields: Surplus,
 }
 
 impl JsonEquality {
@@ -97,7 +97,7 @@ impl JsonEquality {
         }
         match found.keys().next() {
             // An expected `{}` must match exactly, or it would accept any object.
-            Some(extra) if self.extra_fields == Extras::Wrong || fields.is_empty() => {
+            Some(extra) if self.extra_fields == Surplus::Wrong || fields.is_empty() => {
                 Err(JsonDifference::new(Category::Forbidden, "not expected").in_field(extra))
             }
             _ => Ok(()),

@@ -17,7 +17,7 @@ static SCORERS: Cache<SimpleScorer> = Cache::new();
 
 /// The JSON in the reply fits this schema: JSON text, or anything else that is `Serialize`.
 ///
-/// `format` is checked, and an unknown one is an error. A `$ref` to a file or a URL is an error too:
+/// `format` is checked, and an unknown one is an error. So is a `$ref` to a file or a URL, since
 /// nothing is fetched.
 pub fn json_schema(schema: impl Serialize) -> SimpleScorer {
     let broken =

@@ -31,8 +31,8 @@
 //!
 //! # Writing your own
 //!
-//! Wrap a closure in [`custom()`], or implement [`Scorer`]. To test a scorer, run it with [`checks`],
-//! as `t.check` does.
+//! Wrap a closure in [`custom()`], or implement [`Scorer`]. To test a scorer, run it with
+//! [`checks`], as `t.check` does.
 //!
 //! ```
 //! use forge_harness::{agent::Reply, score::{checks, prelude::*}};

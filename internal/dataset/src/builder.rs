@@ -12,7 +12,7 @@ use crate::{
     row_parser::RowParser,
     row_type::RowType,
     table::{RowTable, Span, StoredField, StoredRow},
-    value::{FieldValue, ValueKind},
+    value::{FieldValue, Notation},
     value_error::ValueError,
 };
 
@@ -94,11 +94,11 @@ impl TableBuilder {
     }
 
     /// Gives the open row its only value, which has no name.
-    pub fn whole(&mut self, kind: ValueKind, text: &str) -> Result<()> {
+    pub fn whole(&mut self, kind: Notation, text: &str) -> Result<()> {
         self.field(RowTable::WHOLE, kind, text)
     }
 
-    pub fn field(&mut self, name: u32, kind: ValueKind, text: &str) -> Result<()> {
+    pub fn field(&mut self, name: u32, kind: Notation, text: &str) -> Result<()> {
         let bytes = self.table.text.len() + text.len();
         let row = self.table.rows.len() + 1;
         let cause = if bytes - self.first_byte > limits::ROW_BYTES {
@@ -210,7 +210,7 @@ fn written_id(value: FieldValue<'_>, span: Span) -> Result<Span, ValueError> {
     let id = value.text.trim();
     if value.is_blank() {
         Err(ValueError::new("the id is empty; fill it in, or leave out `id` to have one supplied"))
-    } else if matches!(value.kind, ValueKind::Json) && id.starts_with(['[', '{']) {
+    } else if matches!(value.kind, Notation::Json) && id.starts_with(['[', '{']) {
         Err(ValueError::new("an id is a string, a number or a bool"))
     } else if id.contains(char::is_control) {
         Err(ValueError::new(format!("the id {id:?} has a control character")))

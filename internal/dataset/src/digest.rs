@@ -5,7 +5,7 @@ use forge_harness_core::{Digest, json_tree};
 
 use crate::{
     limits,
-    value::ValueKind,
+    value::Notation,
     value_error::{ValueError, ValueResult},
 };
 
@@ -16,27 +16,27 @@ pub(super) fn of_fields(fields: &mut [Digest]) -> Digest {
 }
 
 /// Adds a value to `place`, the digest of its name or position.
-pub(super) fn of_value(place: Digest, kind: ValueKind, text: &str) -> ValueResult<Digest> {
+pub(super) fn of_value(place: Digest, kind: Notation, text: &str) -> ValueResult<Digest> {
     nested(place, kind, text, 0)
 }
 
-fn nested(place: Digest, kind: ValueKind, text: &str, depth: usize) -> ValueResult<Digest> {
+fn nested(place: Digest, kind: Notation, text: &str, depth: usize) -> ValueResult<Digest> {
     if depth > limits::DEPTH {
         let cause = format!("nested deeper than the limit of {} levels", limits::DEPTH);
         return Err(ValueError::new(cause));
     }
     let inner = |place, json| {
-        let (kind, text) = ValueKind::unquote(json)?;
+        let (kind, text) = Notation::unquote(json)?;
         nested(place, kind, &text, depth + 1)
     };
     match (kind, text.as_bytes()) {
-        (ValueKind::Text | ValueKind::Cell, _) => Ok(place.and(text)),
-        (ValueKind::Json, [b'[', ..]) => {
+        (Notation::Text | Notation::Cell, _) => Ok(place.and(text)),
+        (Notation::Json, [b'[', ..]) => {
             let items = json_tree::items(text)?;
             let list = items.iter().try_fold(Digest::default(), |all, item| inner(all, item.get()));
             Ok(place.and("list").join(list?))
         }
-        (ValueKind::Json, [b'{', ..]) => {
+        (Notation::Json, [b'{', ..]) => {
             let mut entries = json_tree::entries(text)?;
             entries.sort_by(|a, b| a.0.cmp(&b.0));
             if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
@@ -47,6 +47,6 @@ fn nested(place: Digest, kind: ValueKind, text: &str, depth: usize) -> ValueResu
             });
             Ok(place.and("object").join(object?))
         }
-        (ValueKind::Json, _) => Ok(place.and("literal").and(text)),
+        (Notation::Json, _) => Ok(place.and("literal").and(text)),
     }
 }

@@ -3,7 +3,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     limits,
-    value::{FieldValue, ValueKind},
+    value::{FieldValue, Notation},
     value_error::{ValueError, ValueResult},
 };
 
@@ -58,14 +58,14 @@ pub(super) fn tags(value: FieldValue<'_>) -> ValueResult<Vec<String>> {
     let text = value.text.trim();
     if text.starts_with('[') {
         for item in json_tree::items(text).map_err(|_| nonsense())? {
-            match ValueKind::unquote(item.get())? {
-                (ValueKind::Text, tag) => add(&tag)?,
+            match Notation::unquote(item.get())? {
+                (Notation::Text, tag) => add(&tag)?,
                 (_, number) if is_number(&number) => add(&number)?,
                 _ => return Err(nonsense()),
             }
         }
     } else if value.is_blank() {
-    } else if matches!(value.kind, ValueKind::Json) && !is_number(text) {
+    } else if matches!(value.kind, Notation::Json) && !is_number(text) {
         return Err(nonsense());
     } else {
         text.split([',', ';', '|', '\n']).try_for_each(add)?;

@@ -13,25 +13,25 @@ use crate::{
     error::Result,
     name::{FieldName, FieldRole},
     table::{RowTable, StoredField, StoredRow},
-    value::{FieldValue, ValueKind},
+    value::{FieldValue, Notation},
     value_error::{ValueError, ValueResult},
 };
 
 /// Parses one row, adjusting it until the type accepts it.
 ///
 /// Serde can't ask a type whether a field has a default, nor a flattened struct for its field
-/// names. So the row is first tried as it is. After an error that an [`Adjustment`] can fix, such
+/// names. So the row is first tried as it is. After an error that a [`FieldFix`] can cure, such
 /// as a blank cell for a field with a default, it is tried again.
 pub(super) struct RowParser<'a> {
     table: &'a RowTable,
     stored: &'a StoredRow,
     fields: &'a [StoredField],
     /// By the index of the field. The index after the last field stands for the supplied id.
-    adjustments: BTreeMap<usize, Adjustment>,
+    fixes: BTreeMap<usize, FieldFix>,
 }
 
 #[derive(Clone, Copy)]
-enum Adjustment {
+enum FieldFix {
     LeaveOut,
     Rename(&'static str),
     /// Gives an empty map in place of the value. Only a type that ignores the field accepts that.
@@ -40,11 +40,11 @@ enum Adjustment {
 
 impl<'a> RowParser<'a> {
     pub fn new(table: &'a RowTable, stored: &'a StoredRow) -> Self {
-        Self { table, stored, fields: table.fields(stored), adjustments: BTreeMap::new() }
+        Self { table, stored, fields: table.fields(stored), fixes: BTreeMap::new() }
     }
 
     pub fn corrupting(mut self, index: usize) -> Self {
-        self.adjustments.insert(index, Adjustment::Corrupt);
+        self.fixes.insert(index, FieldFix::Corrupt);
         self
     }
 
@@ -57,33 +57,33 @@ impl<'a> RowParser<'a> {
         loop {
             match T::deserialize(RowDeserializer { row: &self, wanted: None, next: 0 }) {
                 Ok(row) => return Ok(row),
-                Err(error) => self.adjust_for(error)?,
+                Err(error) => self.add_fix_for(error)?,
             }
         }
     }
 
-    /// Adds an adjustment that fixes `error`. Each field gets at most one, so the retries end.
-    fn adjust_for(&mut self, error: ValueError) -> Result<()> {
+    /// Adds a fix for `error`, or fails. Each field gets at most one, so the retries end.
+    fn add_fix_for(&mut self, error: ValueError) -> Result<()> {
         let supplied_id = self.fields.len();
-        let adjustment = match (error.index, error.missing) {
+        let fix = match (error.index, error.missing) {
             (Some(index), _) => {
                 let is_nothing = index == supplied_id || self.value(index).is_blank();
-                is_nothing.then_some((index, Adjustment::LeaveOut))
+                is_nothing.then_some((index, FieldFix::LeaveOut))
             }
             (None, Some(field)) => {
                 let supplied = (field == "id").then_some(supplied_id);
                 let index = self.find(|name| name.among(&[field]).is_some()).or(supplied);
-                index.map(|index| (index, Adjustment::Rename(field)))
+                index.map(|index| (index, FieldFix::Rename(field)))
             }
             // A struct that flattens another reports an unknown field only as text.
             (None, None) => {
                 let unknown = |name: &FieldName| format!("unknown field `{}`", name.key);
                 self.find(|name| name.role.is_reserved() && error.cause.starts_with(&unknown(name)))
-                    .map(|index| (index, Adjustment::LeaveOut))
+                    .map(|index| (index, FieldFix::LeaveOut))
             }
         };
-        match adjustment {
-            Some((index, new)) if self.adjustments.insert(index, new).is_none() => Ok(()),
+        match fix {
+            Some((index, new)) if self.fixes.insert(index, new).is_none() => Ok(()),
             _ => Err(self.explain(error)),
         }
     }
@@ -104,7 +104,7 @@ impl<'a> RowParser<'a> {
 
     fn to_json(&self) -> String {
         let entry = |field| {
-            let key = FieldValue::new(ValueKind::Text, &self.table.name(field).key);
+            let key = FieldValue::new(Notation::Text, &self.table.name(field).key);
             format!("{}:{}", key.to_json(), self.table.value(field).to_json())
         };
         format!("{{{}}}", self.fields.iter().map(entry).collect::<Vec<_>>().join(","))
@@ -117,16 +117,16 @@ impl<'a> RowParser<'a> {
     fn value(&self, index: usize) -> FieldValue<'a> {
         match self.fields.get(index) {
             Some(field) => self.table.value(field),
-            None => FieldValue::new(ValueKind::Text, self.table.text(self.stored.id)),
+            None => FieldValue::new(Notation::Text, self.table.text(self.stored.id)),
         }
     }
 
     /// The key under which a type with the `wanted` fields gets the value at `index`, if it does.
     fn key(&self, index: usize, wanted: Option<&'static [&'static str]>) -> Option<&'a str> {
-        match self.adjustments.get(&index) {
-            Some(Adjustment::LeaveOut) => return None,
-            Some(Adjustment::Rename(key)) => return Some(key),
-            Some(Adjustment::Corrupt) | None => {}
+        match self.fixes.get(&index) {
+            Some(FieldFix::LeaveOut) => return None,
+            Some(FieldFix::Rename(key)) => return Some(key),
+            Some(FieldFix::Corrupt) | None => {}
         }
         let Some(field) = self.fields.get(index) else {
             return (wanted?.contains(&"id") && !self.table.has_written_id(self.stored))
@@ -159,7 +159,7 @@ impl<'de> MapAccess<'de> for RowDeserializer<'_> {
         while self.next <= self.row.fields.len() {
             self.next += 1;
             if let Some(key) = self.row.key(self.next - 1, self.wanted) {
-                return seed.deserialize(FieldValue::new(ValueKind::Text, key)).map(Some);
+                return seed.deserialize(FieldValue::new(Notation::Text, key)).map(Some);
             }
         }
         Ok(None)
@@ -167,7 +167,7 @@ impl<'de> MapAccess<'de> for RowDeserializer<'_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<S::Value> {
         let index = self.next.saturating_sub(1);
-        if let Some(Adjustment::Corrupt) = self.row.adjustments.get(&index) {
+        if let Some(FieldFix::Corrupt) = self.row.fixes.get(&index) {
             return seed.deserialize(MapDeserializer::new(iter::empty::<((), ())>()));
         }
         seed.deserialize(self.row.value(index)).map_err(|error| {
@@ -200,7 +200,7 @@ impl<'de> Deserializer<'de> for RowDeserializer<'_> {
         visitor: V,
     ) -> ValueResult<V::Value> {
         if name == Verbatim::REQUEST {
-            return FieldValue::new(ValueKind::Json, &self.row.to_json())
+            return FieldValue::new(Notation::Json, &self.row.to_json())
                 .deserialize_newtype_struct(name, visitor);
         }
         visitor.visit_newtype_struct(self)

@@ -5,7 +5,7 @@ use forge_harness_core::Digest;
 use crate::{
     Marks,
     name::{FieldName, FieldRole},
-    value::{FieldValue, ValueKind},
+    value::{FieldValue, Notation},
 };
 
 /// The rows of one file or list.
@@ -35,7 +35,7 @@ pub(super) struct StoredRow {
 pub(super) struct StoredField {
     /// An index into the table's names.
     pub name: u32,
-    pub kind: ValueKind,
+    pub kind: Notation,
     pub text: Span,
 }
 

@@ -9,7 +9,7 @@ use crate::name::FieldRole;
 
 /// How a value was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ValueKind {
+pub(super) enum Notation {
     /// A string.
     Text,
     /// A cell of a CSV or TSV file: a string that, when empty, may also mean nothing.
@@ -20,12 +20,12 @@ pub(super) enum ValueKind {
 
 #[derive(Clone, Copy)]
 pub(super) struct FieldValue<'a> {
-    pub kind: ValueKind,
+    pub kind: Notation,
     pub text: &'a str,
     pub role: FieldRole,
 }
 
-impl ValueKind {
+impl Notation {
     /// The kind and text of a well-formed JSON value. A string loses its quotes and escapes.
     pub fn unquote(json: &str) -> serde_json::Result<(Self, Cow<'_, str>)> {
         Ok(json_tree::string(json)?.map_or((Self::Json, json.into()), |text| (Self::Text, text)))
@@ -33,26 +33,26 @@ impl ValueKind {
 }
 
 impl<'a> FieldValue<'a> {
-    pub fn new(kind: ValueKind, text: &'a str) -> Self {
+    pub fn new(kind: Notation, text: &'a str) -> Self {
         Self { kind, text, role: FieldRole::Content }
     }
 
     /// Whether it is null, or only white space.
     pub fn is_blank(self) -> bool {
         match self.kind {
-            ValueKind::Json => self.text == "null",
-            ValueKind::Text | ValueKind::Cell => self.text.trim_start().is_empty(),
+            Notation::Json => self.text == "null",
+            Notation::Text | Notation::Cell => self.text.trim_start().is_empty(),
         }
     }
 
     pub fn is_empty_cell(self) -> bool {
-        matches!(self.kind, ValueKind::Cell) && self.text.is_empty()
+        matches!(self.kind, Notation::Cell) && self.text.is_empty()
     }
 
     pub fn to_json(self) -> Cow<'a, str> {
         match self.kind {
-            ValueKind::Json => self.text.into(),
-            ValueKind::Text | ValueKind::Cell => json!(self.text).to_string().into(),
+            Notation::Json => self.text.into(),
+            Notation::Text | Notation::Cell => json!(self.text).to_string().into(),
         }
     }
 }

@@ -19,7 +19,7 @@ use serde_json::value::RawValue;
 use crate::{
     marks,
     name::FieldRole,
-    value::{FieldValue, ValueKind},
+    value::{FieldValue, Notation},
     value_error::{ValueError, ValueResult},
 };
 
@@ -36,7 +36,7 @@ impl<'a> FieldValue<'a> {
     }
 
     fn is_none(self) -> bool {
-        !matches!(self.kind, ValueKind::Text) && self.is_blank()
+        !matches!(self.kind, Notation::Text) && self.is_blank()
     }
 
     /// A JSON deserializer that borrows nothing from the text, which the visitor may outlive.
@@ -56,9 +56,9 @@ impl<'a> FieldValue<'a> {
         }
         let example = if open == '[' { r#"["a", "b"]"# } else { r#"{"a": 1}"# };
         Err(ValueError::new(match self.kind {
-            ValueKind::Json => format!("found {}, expected {expected}", self.text),
-            ValueKind::Text => format!("found {:?}, expected {expected}", self.text),
-            ValueKind::Cell => {
+            Notation::Json => format!("found {}, expected {expected}", self.text),
+            Notation::Text => format!("found {:?}, expected {expected}", self.text),
+            Notation::Cell => {
                 format!("found {:?}, expected {expected}, in JSON such as {example}", self.text)
             }
         }))
@@ -88,15 +88,15 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> ValueResult<V::Value> {
         match (self.kind, self.text.as_bytes()) {
-            (ValueKind::Text | ValueKind::Cell, _) => visitor.visit_str(self.text),
-            (ValueKind::Json, [b'[', ..]) => self.deserialize_seq(visitor),
-            (ValueKind::Json, [b'{', ..]) => self.deserialize_map(visitor),
-            (ValueKind::Json, _) if self.would_be_rounded() => Err(ValueError::new(format!(
+            (Notation::Text | Notation::Cell, _) => visitor.visit_str(self.text),
+            (Notation::Json, [b'[', ..]) => self.deserialize_seq(visitor),
+            (Notation::Json, [b'{', ..]) => self.deserialize_map(visitor),
+            (Notation::Json, _) if self.would_be_rounded() => Err(ValueError::new(format!(
                 "{} would be rounded in a `serde_json::Value` or under `flatten`; read it into a \
                  `String`, a `u128` or a `Box<RawValue>`",
                 self.text
             ))),
-            (ValueKind::Json, _) => Ok(self.as_json().deserialize_any(visitor)?),
+            (Notation::Json, _) => Ok(self.as_json().deserialize_any(visitor)?),
         }
     }
 
@@ -116,11 +116,11 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> ValueResult<V::Value> {
         match self.kind {
-            ValueKind::Text | ValueKind::Cell => visitor.visit_str(self.text),
-            ValueKind::Json if self.is_blank() => {
+            Notation::Text | Notation::Cell => visitor.visit_str(self.text),
+            Notation::Json if self.is_blank() => {
                 Err(de::Error::invalid_type(Unexpected::Other("null"), &visitor))
             }
-            ValueKind::Json => visitor.visit_string(json_tree::compact(self.text)),
+            Notation::Json => visitor.visit_string(json_tree::compact(self.text)),
         }
     }
 
@@ -139,7 +139,7 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
     ) -> ValueResult<V::Value> {
         if name == Verbatim::REQUEST {
             let json = self.to_json();
-            return Ok(FieldValue::new(ValueKind::Json, &json)
+            return Ok(FieldValue::new(Notation::Json, &json)
                 .as_json()
                 .deserialize_newtype_struct(name, visitor)?);
         }
@@ -150,7 +150,7 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
         if matches!(self.role, FieldRole::Tags) {
             return SeqDeserializer::new(marks::tags(self)?.into_iter()).deserialize_any(visitor);
         }
-        if matches!(self.kind, ValueKind::Cell) && self.is_blank() {
+        if matches!(self.kind, Notation::Cell) && self.is_blank() {
             return visit_list("[]", visitor);
         }
         self.expect('[', &visitor)?;
@@ -158,7 +158,7 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> ValueResult<V::Value> {
-        if matches!(self.kind, ValueKind::Cell) && self.is_blank() {
+        if matches!(self.kind, Notation::Cell) && self.is_blank() {
             return visitor.visit_map(ObjectAccess::new("{}")?);
         }
         self.expect('{', &visitor)?;
@@ -172,7 +172,7 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
         visitor: V,
     ) -> ValueResult<V::Value> {
         match (self.role, self.kind, self.text.as_bytes()) {
-            (_, ValueKind::Json, [b'[', ..]) => self.deserialize_seq(visitor),
+            (_, Notation::Json, [b'[', ..]) => self.deserialize_seq(visitor),
             (FieldRole::Whole, ..) => visitor.visit_seq(SeqDeserializer::new([self].into_iter())),
             _ => self.deserialize_map(visitor),
         }
@@ -267,7 +267,7 @@ impl<'de> MapAccess<'de> for ObjectAccess<'_> {
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<Option<S::Value>> {
         let Some(entry) = self.rest.next() else { return Ok(None) };
         self.current = entry;
-        seed.deserialize(FieldValue::new(ValueKind::Text, &self.current.0)).map(Some)
+        seed.deserialize(FieldValue::new(Notation::Text, &self.current.0)).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<S::Value> {
@@ -276,6 +276,6 @@ impl<'de> MapAccess<'de> for ObjectAccess<'_> {
 }
 
 fn read<'de, S: DeserializeSeed<'de>>(json: &RawValue, seed: S) -> ValueResult<S::Value> {
-    let (kind, text) = ValueKind::unquote(json.get())?;
+    let (kind, text) = Notation::unquote(json.get())?;
     seed.deserialize(FieldValue::new(kind, &text))
 }

@@ -39,7 +39,7 @@ impl JudgePrompt {
         Self { system, schema }
     }
 
-    /// Covers everything that is sent except the input.
+    /// Covers the system message: the instructions and the description of each field.
     pub fn digest(&self) -> Digest {
         Digest::of(&self.system)
     }

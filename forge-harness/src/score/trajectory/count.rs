@@ -8,7 +8,7 @@ use super::{
     diff::{self, DiffLine},
 };
 use crate::score::{
-    Category, Score, ScoreError, Scorer, Scoring, Signature, json_diff::Extras,
+    Category, Score, ScoreError, Scorer, Scoring, Signature, json_diff::Surplus,
     simple::SimpleScorer,
 };
 
@@ -45,7 +45,7 @@ impl Called {
         let (count, wanted) = (found.len(), times.unwrap_or(1));
         let lines = if count < wanted {
             let missing = diff::MissingCall { call: expected, steps: 0..usize::MAX };
-            diff::lines(&[missing], &others, Extras::Ignored, |_| None)
+            diff::lines(&[missing], &others, Surplus::Ignored, |_| None)
         } else if count > wanted && times.is_some() {
             found[wanted..].iter().copied().map(DiffLine::unexpected).collect()
         } else {

@@ -5,7 +5,7 @@ use std::{iter, ops::Range};
 use forge_harness_core::{Arguments, ToolCall};
 
 use super::{ExpectedCall, actual::ActualCall, matching::unordered};
-use crate::score::{Category, Score, excerpt::clipped, json_diff::Extras};
+use crate::score::{Category, Score, excerpt::clipped, json_diff::Surplus};
 
 /// How many lines a diff shows, and how many differing arguments a line shows.
 const LINES: usize = 12;
@@ -38,7 +38,7 @@ pub(super) struct MissingCall<'a> {
 pub(super) fn lines<'a>(
     missing: &[MissingCall<'_>],
     spare: &[&ActualCall<'_>],
-    extra: Extras,
+    extra: Surplus,
     due: impl Fn(usize) -> Option<&'a ExpectedCall>,
 ) -> Vec<DiffLine> {
     let fits = |call: usize, at: usize| missing[call].call.fits(spare[at]);
@@ -59,7 +59,7 @@ pub(super) fn lines<'a>(
             None => absent.push(missing),
         }
     }
-    let mut spare = spare.into_iter().flatten().filter(|_| extra == Extras::Wrong).peekable();
+    let mut spare = spare.into_iter().flatten().filter(|_| extra == Surplus::Wrong).peekable();
     let extra_call = |made: &ActualCall<'_>| match due(made.step) {
         Some(due) => {
             let what = format!("expected {due}, got an extra {}", shown(made));

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, fmt};
 use forge_harness_core::json_tree::JsonTree;
 use serde_json::{Value, json};
 
-use crate::score::{excerpt::clipped, json_diff::Extras, normalize::nfc};
+use crate::score::{excerpt::clipped, json_diff::Surplus, normalize::nfc};
 
 /// In expected arguments, any of these values: `{"$one_of": [..]}`.
 pub fn one_of(values: impl IntoIterator<Item = impl Into<Value>>) -> Value {
@@ -35,7 +35,7 @@ pub(super) enum ArgumentPattern {
     Literal(JsonTree),
     Text(String),
     List(Vec<Self>),
-    Object(BTreeMap<String, Self>, Extras),
+    Object(BTreeMap<String, Self>, Surplus),
     OneOf(Vec<Self>),
     Optional(Box<Self>),
 }
@@ -59,7 +59,7 @@ impl ArgumentPattern {
                 let Some((name, operand)) =
                     operators.iter().find_map(|&it| fields.remove_entry(it))
                 else {
-                    return object(fields, Extras::Wrong);
+                    return object(fields, Surplus::Wrong);
                 };
                 match (name.as_str(), operand) {
                     _ if !fields.is_empty() => {
@@ -67,7 +67,7 @@ impl ArgumentPattern {
                     }
                     ("$any", JsonTree::Keyword(word)) if word == "true" => Self::Any,
                     ("$any", _) => return Err("`$any` takes `true`"),
-                    ("$including", JsonTree::Object(fields)) => object(fields, Extras::Ignored)?,
+                    ("$including", JsonTree::Object(fields)) => object(fields, Surplus::Ignored)?,
                     ("$including", _) => return Err("`$including` takes an object"),
                     ("$one_of", JsonTree::List(items)) if !items.is_empty() => {
                         Self::OneOf(all(items)?)
@@ -144,10 +144,10 @@ impl ArgumentPattern {
 
 fn unexpected<'a>(
     fields: &BTreeMap<String, ArgumentPattern>,
-    extra: Extras,
+    extra: Surplus,
     found: &'a BTreeMap<String, JsonTree>,
 ) -> impl Iterator<Item = &'a String> {
-    found.keys().filter(move |&key| extra == Extras::Wrong && !fields.contains_key(key))
+    found.keys().filter(move |&key| extra == Surplus::Wrong && !fields.contains_key(key))
 }
 
 impl fmt::Display for ArgumentPattern {
@@ -163,7 +163,7 @@ impl fmt::Display for ArgumentPattern {
             Self::Optional(inner) => write!(f, "{inner} or nothing"),
             Self::Object(fields, extra) => {
                 let fields = fields.iter().map(|(key, it)| format!("{}: {it}", key.escape_debug()));
-                let rest = (*extra == Extras::Ignored).then(|| "..".into());
+                let rest = (*extra == Surplus::Ignored).then(|| "..".into());
                 write!(f, "{{{}}}", fields.chain(rest).collect::<Vec<_>>().join(", "))
             }
         }

@@ -12,13 +12,13 @@ use super::{
     matching,
 };
 use crate::score::{
-    Score, ScoreError, Scorer, Scoring, Signature, excerpt::clipped, json_diff::Extras,
+    Score, ScoreError, Scorer, Scoring, Signature, excerpt::clipped, json_diff::Surplus,
 };
 
 /// The agent made these calls, in this order, and no others.
 pub fn calls_exactly(expected: impl IntoIterator<Item = impl Into<ExpectedCall>>) -> CallSequence {
     let expected = expected.into_iter().map(Into::into).collect();
-    CallSequence { name: "calls_exactly", expected, order: CallOrder::Kept, extra: Extras::Wrong }
+    CallSequence { name: "calls_exactly", expected, order: CallOrder::Kept, extra: Surplus::Wrong }
 }
 
 /// The agent made these calls in this order, with any others before, between and after them.
@@ -48,7 +48,7 @@ pub struct CallSequence {
     name: &'static str,
     expected: Vec<ExpectedCall>,
     order: CallOrder,
-    extra: Extras,
+    extra: Surplus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ enum CallOrder {
 impl CallSequence {
     /// Ignores calls beyond the expected ones.
     pub fn allow_others(self) -> Self {
-        Self { extra: Extras::Ignored, ..self }
+        Self { extra: Surplus::Ignored, ..self }
     }
 
     fn compare(&self, reply: &Reply) -> Result<Score, ScoreError> {
@@ -68,9 +68,9 @@ impl CallSequence {
         expected.iter().try_for_each(ExpectedCall::validate)?;
         let made = ActualCall::all(reply);
         let out_of = match extra {
-            Extras::Wrong => expected.len().max(made.len()),
-            Extras::Ignored if !expected.is_empty() => expected.len(),
-            Extras::Ignored => {
+            Surplus::Wrong => expected.len().max(made.len()),
+            Surplus::Ignored if !expected.is_empty() => expected.len(),
+            Surplus::Ignored => {
                 let why = "with no expected call and others allowed, every reply would pass";
                 return Err(ScoreError::bad_argument(why));
             }
@@ -140,7 +140,7 @@ impl Scorer for CallSequence {
         Signature::new(self.name)
             .in_label(&clipped(&names.join(", ")).escape_debug().to_string())
             .in_digest(digest.to_string())
-            .flag("allow_others", self.extra == Extras::Ignored && self.name != "calls_in_order")
+            .flag("allow_others", self.extra == Surplus::Ignored && self.name != "calls_in_order")
     }
 
     fn score(&self, reply: &Reply) -> Scoring {

@@ -9,7 +9,7 @@ use crate::{
     error::{Result, json_cause},
     lines::LineFinder,
     name::{FieldRole, fold},
-    value::ValueKind,
+    value::Notation,
 };
 
 /// Reads JSONL. Only LF ends a line: U+2028 and its like are text.
@@ -66,7 +66,7 @@ pub fn read_row(row: &str, position: usize, builder: &mut TableBuilder) -> Resul
 
 fn add(key: &str, value: &RawValue, builder: &mut TableBuilder) -> Result<()> {
     let (kind, text) =
-        ValueKind::unquote(value.get()).map_err(|error| syntax(&error).in_field(key))?;
+        Notation::unquote(value.get()).map_err(|error| syntax(&error).in_field(key))?;
     let name = builder.key(key);
     builder.field(name, kind, &text)
 }
@@ -86,7 +86,7 @@ fn read_unnamed(row: &str, builder: &mut TableBuilder) -> Result<()> {
     {
         return fields.iter().zip(items).try_for_each(|(key, item)| add(key, item, builder));
     }
-    let (kind, text) = ValueKind::unquote(row.get()).map_err(|error| syntax(&error))?;
+    let (kind, text) = Notation::unquote(row.get()).map_err(|error| syntax(&error))?;
     builder.whole(kind, &text)
 }
 

@@ -5,7 +5,7 @@ use super::{
     header::{self, SheetHeader},
 };
 use crate::{
-    DatasetError, builder::TableBuilder, error::Result, limits, name::FieldName, value::ValueKind,
+    DatasetError, builder::TableBuilder, error::Result, limits, name::FieldName, value::Notation,
 };
 
 pub fn read(text: &str, usual_delimiter: u8, builder: &mut TableBuilder) -> Result<()> {
@@ -74,7 +74,7 @@ impl<'a> Columns<'a> {
         for (column, cell) in record.cells.iter().enumerate() {
             let text = if is_spaced && !cell.quoted { cell.text.trim() } else { &cell.text };
             match self.names[column] {
-                Some(name) => builder.field(name, ValueKind::Cell, text)?,
+                Some(name) => builder.field(name, Notation::Cell, text)?,
                 None if cell.is_blank() => {}
                 // pandas and R number the rows in a first column with no header.
                 None if column == 0 && text.trim().parse::<u64>().is_ok() => {}
