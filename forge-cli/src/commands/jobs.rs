@@ -37,31 +37,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum JobsCommand {
     /// Queue a loop, and print its id. Its limits can lower the worker's, and never raise them
-    Add {
-        /// The repo, as the workers' configuration names it
-        repo: PlainName,
-        /// The suite, where there are several
-        #[arg(long, value_name = "NAME")]
-        test: Option<PlainName>,
-        /// Its package, where there are several
-        #[arg(long, short, value_name = "NAME")]
-        package: Option<PlainName>,
-        /// The branch to start from [default: the remote's default branch]
-        #[arg(long, value_name = "BRANCH")]
-        base: Option<BranchName>,
-        /// How many proposals to try
-        #[arg(long, value_name = "N")]
-        iterations: Option<usize>,
-        /// Stop at this many model calls
-        #[arg(long, value_name = "N")]
-        max_calls: Option<u64>,
-        /// Stop at this many dollars
-        #[arg(long, value_name = "AMOUNT", value_parser = dollars)]
-        max_dollars: Option<f64>,
-        /// Stop after this long, such as 30m
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-        max_time: Option<Duration>,
-    },
+    Add(NewJob),
     /// List the jobs, newest first
     List {
         /// Only this repo's
@@ -86,51 +62,59 @@ enum JobsCommand {
     },
 }
 
+#[derive(clap::Args)]
+struct NewJob {
+    /// The repo, as the workers' configuration names it
+    repo: PlainName,
+    /// The suite, where there are several
+    #[arg(long, value_name = "NAME")]
+    test: Option<PlainName>,
+    /// Its package, where there are several
+    #[arg(long, short, value_name = "NAME")]
+    package: Option<PlainName>,
+    /// The branch to start from [default: the remote's default branch]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<BranchName>,
+    /// How many proposals to try
+    #[arg(long, value_name = "N")]
+    iterations: Option<usize>,
+    /// Stop at this many model calls
+    #[arg(long, value_name = "N")]
+    max_calls: Option<u64>,
+    /// Stop at this many dollars
+    #[arg(long, value_name = "AMOUNT", value_parser = dollars)]
+    max_dollars: Option<f64>,
+    /// Stop after this long, such as 30m
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    max_time: Option<Duration>,
+}
+
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(Args { action, database, json }: Args) -> Result<Exit> {
     let location = &database.locate(&LocalRepo::here()?)?;
-    match action {
-        JobsCommand::Add {
-            repo,
-            test,
-            package,
-            base,
-            iterations,
-            max_calls,
-            max_dollars,
-            max_time,
-        } => {
-            let (calls, dollars, time) = (max_calls, max_dollars, max_time);
-            let limits = LoopLimits { iterations, calls, dollars, time, growth: None };
-            let queue = JobQueue::open(location).await?;
-            let id = queue.add(&repo, &JobRequest { package, suite: test, base, limits }).await?;
-            print(json, &jobs::get(&queue.db, id).await?, |out| writeln!(out, "{id}"))?;
-            warn_of_no_worker(&queue.db, [&*repo]).await
-        }
+    let db = Database::open(location).await?;
+    let (id, done) = match action {
         JobsCommand::List { repo, state, limit } => {
-            let db = Database::open(location).await?;
             let jobs = jobs::list(&db, &JobFilter { id: None, repo, state }, limit).await?;
             print(json, &JobList { jobs: &jobs }, |out| match &*jobs {
                 [] => writeln!(out, "no such job in {location}"),
                 jobs => jobs.iter().try_for_each(|job| describe(job, out)),
             })?;
-            let open = jobs.iter().filter(|job| job.state.is_open());
-            warn_of_no_worker(&db, open.map(|job| &*job.repo)).await
+            return warn_of_no_worker(&db, &jobs).await;
         }
-        JobsCommand::Cancel { id } => {
-            let db = Database::open(location).await?;
-            jobs::cancel(&db, id).await?;
-            print(json, &jobs::get(&db, id).await?, |out| writeln!(out, "cancelled {id}"))
+        JobsCommand::Add(new) => {
+            let NewJob { repo, test: suite, package, base, iterations, .. } = new;
+            let (calls, dollars, time) = (new.max_calls, new.max_dollars, new.max_time);
+            let limits = LoopLimits { iterations, calls, dollars, time, growth: None };
+            let request = JobRequest { package, suite, base, limits };
+            (JobQueue::open(&db).await?.add(&repo, &request).await?, "")
         }
-        JobsCommand::Retry { id } => {
-            let db = Database::open(location).await?;
-            jobs::retry(&db, id).await?;
-            let job = jobs::get(&db, id).await?;
-            print(json, &job, |out| writeln!(out, "queued {id}"))?;
-            warn_of_no_worker(&db, [&*job.repo]).await
-        }
-    }
-    .map(|()| Exit::Done)
+        JobsCommand::Cancel { id } => (jobs::cancel(&db, id).await.map(|()| id)?, "cancelled "),
+        JobsCommand::Retry { id } => (jobs::retry(&db, id).await.map(|()| id)?, "queued "),
+    };
+    let job = jobs::get(&db, id).await?;
+    print(json, &job, |out| writeln!(out, "{done}{id}"))?;
+    warn_of_no_worker(&db, &[job]).await
 }
 
 #[derive(Serialize)]
@@ -148,8 +132,9 @@ fn print(
 }
 
 /// A job with a mistyped repo would otherwise wait in silence.
-async fn warn_of_no_worker(db: &Database, repos: impl IntoIterator<Item = &str>) -> Result<()> {
-    let mut repos: BTreeSet<_> = repos.into_iter().collect();
+async fn warn_of_no_worker(db: &Database, jobs: &[Job]) -> Result<Exit> {
+    let open = jobs.iter().filter(|job| job.state.is_open());
+    let mut repos: BTreeSet<_> = open.map(|job| &*job.repo).collect();
     for (_, repo) in jobs::workers(db, WORKER_TIMEOUT).await? {
         repos.remove(&*repo);
     }
@@ -157,7 +142,7 @@ async fn warn_of_no_worker(db: &Database, repos: impl IntoIterator<Item = &str>)
         let note = format!("no worker that lists `{repo}` is running on {}", db.location());
         let _ = writeln!(io::stderr(), "note: {}", escape::line(&note));
     }
-    Ok(())
+    Ok(Exit::Done)
 }
 
 fn describe(job: &Job, out: &mut dyn Write) -> io::Result<()> {
@@ -169,11 +154,8 @@ fn describe(job: &Job, out: &mut dyn Write) -> io::Result<()> {
     what.extend((job.attempts > 1).then(|| format!("attempt {}", job.attempts)));
     writeln!(out, "{}  {:9}  {}", job.id, job.state.name(), escape::line(&what.join(", ")))?;
     if let Some(it) = &job.improve_loop {
-        write!(
-            out,
-            "    iterations: {}, commits: {}, calls: {}",
-            it.iterations, it.commits, it.spent.calls
-        )?;
+        let (iterations, commits, calls) = (it.iterations, it.commits, it.spent.calls);
+        write!(out, "    iterations: {iterations}, commits: {commits}, calls: {calls}")?;
         if it.spent.dollars > 0.0 {
             write!(out, ", {}", table::dollars(it.spent.dollars))?;
         }

@@ -43,12 +43,8 @@ pub fn run(args: Args) -> Result<Exit> {
         (PushClient::new(&args.server, &token, args.allow_http)?, LocalRepo::here()?);
     let mut sources = Vec::new();
     if args.names.is_empty() {
-        sources.extend(
-            OutputFolder::all(&repo)?
-                .into_iter()
-                .filter(OutputFolder::is_ready)
-                .map(PushSource::Folder),
-        );
+        let ready = OutputFolder::all(&repo)?.into_iter().filter(OutputFolder::is_ready);
+        sources.extend(ready.map(PushSource::Folder));
     }
     for name in &args.names {
         sources.extend(find(name, &repo)?);
@@ -89,14 +85,10 @@ fn find(name: &str, repo: &LocalRepo) -> Result<Vec<PushSource>> {
         let has_started = |run: &RunFolder| {
             run.journal().exists() || !run.read_report().is_ok_and(|it| it.run.is_none())
         };
-        let runs = runs
-            .into_iter()
-            .filter(has_started)
-            .map(OutputFolder::Run)
-            .filter(OutputFolder::is_ready);
-        return Ok(runs.map(PushSource::Folder).collect());
+        let runs = runs.into_iter().filter(has_started).map(OutputFolder::Run);
+        return Ok(runs.filter(OutputFolder::is_ready).map(PushSource::Folder).collect());
     }
-    // The run db does not know the ids of loops.
+    // `FoundRun` finds no loop, so look among all folders first.
     let folder = match OutputFolder::all(repo)?.into_iter().find(|folder| folder.name() == name) {
         Some(folder) => folder,
         None if Path::new(name).is_file() => {

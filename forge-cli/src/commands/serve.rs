@@ -9,7 +9,7 @@ use anyhow::Result;
 use forge_harness_store::escape;
 use forge_harness_team::{
     database::DatabaseArgs,
-    server::{self, GeneratedToken, ServerOptions, ServerToken, TeamServer},
+    server::{self, GeneratedToken, ServerToken, TeamServer},
     upload::LocalRepo,
 };
 
@@ -59,9 +59,7 @@ async fn serve(args: Args) -> Result<()> {
     if args.check {
         return server::check(address, token.as_ref()).await;
     }
-    let server =
-        TeamServer::bind(ServerOptions { address, token, require_token: args.require_token })
-            .await?;
+    let server = TeamServer::bind(address, token, args.require_token).await?;
     let repo = LocalRepo::here()?;
     let db = args.database.open(&repo).await?;
     let is_repo = repo.git_folder.is_some()
@@ -69,12 +67,12 @@ async fn serve(args: Args) -> Result<()> {
     let repo = is_repo.then_some(repo);
     let stop = crate::stop::signal()?;
     exit::print(|out| {
-        writeln!(out, "listening on http://{}", server.address())?;
+        writeln!(out, "listening on http://{}", server.address)?;
         writeln!(out, "history:     {}", escape::line(&db.location().to_string()))?;
         if let Some(repo) = &repo {
             writeln!(out, "following:   {}", escape::line(&repo.root.to_string_lossy()))?;
         }
-        if let Some(GeneratedToken { token, link }) = server.generated_token() {
+        if let Some(GeneratedToken { token, link }) = &server.generated {
             writeln!(out, "sign in:     {link}")?;
             // Output that is not a terminal may end up in a log.
             if io::stdout().is_terminal() {

@@ -8,6 +8,7 @@ use forge_harness_core::{Digest, Spend};
 use forge_harness_gate::Verdict;
 use forge_harness_store::report::{Checkout, Report};
 use forge_harness_team::{
+    database::Database,
     fleet::{JobQueue, JobRequest},
     upload::{LoopUpload, RunKind, RunPage, RunUpload, Upload, UploadBody},
 };
@@ -20,12 +21,13 @@ const BETWEEN_RUNS: i64 = 4 * 3_600_000;
 const WORDS: &str = "the order was shipped on Monday and a refund takes five days unless it is \
     damaged please send your invoice number so that we can check which address your parcel went to";
 
-pub async fn fill(queue: &JobQueue, numbers: Range<u32>, cases: u32) -> Result<()> {
+pub async fn fill(db: &Database, numbers: Range<u32>, cases: u32) -> Result<()> {
     let repo = "bot".parse().map_err(anyhow::Error::msg)?;
+    let queue = JobQueue::open(db).await?;
     for number in numbers {
-        queue.db.add(run("support", number, cases)?).await?;
+        db.add(run("support", number, cases)?).await?;
         if number % 10 == 0 {
-            queue.db.add(improve_loop(number)?).await?;
+            db.add(improve_loop(number)?).await?;
             queue.add(&repo, &JobRequest::default()).await?;
         }
     }

@@ -15,9 +15,8 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use cpu_time::ProcessTime;
 use forge_harness_team::{
-    database::{DatabaseLocation, Filter},
-    fleet::JobQueue,
-    server::{ServerOptions, ServerToken, TeamServer},
+    database::{Database, DatabaseLocation, Filter},
+    server::{ServerToken, TeamServer},
 };
 use futures_util::future::try_join_all;
 use pages::Timed;
@@ -65,21 +64,20 @@ async fn main() -> Result<ExitCode> {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("history.db");
     let database = DatabaseLocation::parse(database.as_deref().unwrap_or(&file.to_string_lossy()))?;
-    let queue = JobQueue::open(&database).await?;
-    let is_empty = suites::list(&queue.db, &Filter::default()).await?.is_empty();
+    let db = Database::open(&database).await?;
+    let is_empty = suites::list(&db, &Filter::default()).await?.is_empty();
     ensure!(is_empty, "{database} holds a history, which this would spoil; give an empty database");
 
     let (address, token) = ((Ipv4Addr::LOCALHOST, 0).into(), ServerToken::random()?);
-    let options = ServerOptions { address, token: Some(token.clone()), require_token: true };
-    let server = TeamServer::bind(options).await?;
-    let url = format!("http://{}", server.address());
-    tokio::spawn(server.run(queue.db.clone(), None, future::pending()));
+    let server = TeamServer::bind(address, Some(token.clone()), true).await?;
+    let url = format!("http://{}", server.address);
+    tokio::spawn(server.run(db.clone(), None, future::pending()));
     let user = User { http: Client::builder().no_proxy().build()?, url, token };
 
     let (mut tables, mut filled) = (Vec::new(), 0);
     for size in [runs / 10, runs] {
         eprintln!("filling to {size} runs of {cases} cases");
-        history::fill(&queue, filled..size, cases).await?;
+        history::fill(&db, filled..size, cases).await?;
         filled = size;
         let mut table = Vec::new();
         for Timed { name, steps } in pages::all(&user).await? {

@@ -9,6 +9,7 @@ mod ingest;
 mod location;
 pub mod loops;
 mod migrations;
+pub(crate) mod record;
 mod revision;
 pub mod runs;
 pub mod spend;

@@ -9,7 +9,8 @@ use sqlx::{AnyConnection, FromRow, Row};
 
 use super::{
     Database, Filter,
-    sql::{Flag, Statement, text, upsert},
+    record::{Record, record, upsert},
+    sql::{Flag, text},
 };
 use crate::time;
 
@@ -50,10 +51,13 @@ pub(super) struct Payment<'a> {
 }
 
 impl SpendTotals {
-    pub(super) const COLUMNS: &str = "calls, tokens, dollars, unpriced_calls";
-
-    pub(super) fn bind(self, statement: Statement) -> Statement {
-        statement.bind(self.calls).bind(self.tokens).bind(self.dollars).bind(self.unpriced_calls)
+    /// Adds its columns to `row`.
+    pub(super) fn added_to(self, mut row: Record) -> Record {
+        let Self { calls, tokens, dollars, unpriced_calls: unpriced } = self;
+        row.extend(
+            record! { calls: calls, tokens: tokens, dollars: dollars, unpriced_calls: unpriced },
+        );
+        row
     }
 
     pub(super) fn since(self, before: Self) -> Self {
@@ -110,26 +114,23 @@ pub async fn by_day(db: &Database, filter: &Filter) -> Result<Vec<SpendDay>> {
 
 /// Stores payments, except any that would lower a payer's total: a merge may report what a shard
 /// had spent before that shard was resumed.
-pub(super) async fn record(
+pub(super) async fn store(
     connection: &mut AnyConnection,
     suite: i64,
     payments: &[Payment<'_>],
 ) -> Result<()> {
-    let mut current = Vec::new();
-    for payment in payments {
+    let mut rows = Vec::new();
+    for &Payment { payer, is_loop, started, branch, spend } in payments {
+        let totals = SpendTotals::from(spend);
         let sql = "SELECT 1 FROM payments WHERE suite = $1 AND payer = $2 AND calls > $3";
-        let higher = sqlx::query(sql).bind(suite).bind(text(payment.payer));
-        let higher = higher.bind(SpendTotals::from(payment.spend).calls);
-        current.extend(higher.fetch_optional(&mut *connection).await?.is_none().then_some(payment));
-    }
-    let columns = format!("is_loop, started, branch, {}", SpendTotals::COLUMNS);
-    upsert(connection, "payments", ["suite, payer", &columns], &current, |statement, payment| {
-        let statement = (statement.bind(suite).bind(text(payment.payer)))
-            .bind(i64::from(payment.is_loop))
+        let higher = sqlx::query(sql).bind(suite).bind(text(payer)).bind(totals.calls);
+        if higher.fetch_optional(&mut *connection).await?.is_none() {
             // A shard may have run on another day than its merge.
-            .bind(time::from_id(payment.payer).unwrap_or(payment.started))
-            .bind(payment.branch.map(text));
-        SpendTotals::from(payment.spend).bind(statement)
-    })
-    .await
+            let started = time::from_id(payer).unwrap_or(started);
+            rows.push(totals.added_to(record! {
+                suite: suite, payer: payer, is_loop: is_loop, started: started, branch: branch,
+            }));
+        }
+    }
+    upsert(connection, "payments", "suite, payer", rows).await
 }

@@ -3,48 +3,21 @@
 //! Placeholders are `$1`, `$2` and so on. The backends share no `bool` and no `NUMERIC`, so use
 //! `BIGINT`. A transaction must start with a write, or SQLite fails on a lock instead of waiting.
 
-use std::{fmt::Write, time::SystemTime};
+use std::time::SystemTime;
 
-use anyhow::Result;
 use serde::{
     Serialize,
     de::{DeserializeOwned, IntoDeserializer, value},
 };
-use sqlx::{Any, AnyConnection, AssertSqlSafe, any::AnyArguments, query::Query};
+use sqlx::{Any, AssertSqlSafe, any::AnyArguments, query::Query};
 
 use crate::time;
-
-/// The values in one `INSERT`. SQLite takes quadratic time over a statement's placeholders, and
-/// Postgres takes a round trip for each statement.
-const BATCH_VALUES: usize = 500;
 
 pub type Statement = Query<'static, Any, AnyArguments>;
 
 /// A statement whose SQL is put together from constants, never from input.
 pub fn statement(sql: impl Into<String>) -> Statement {
     sqlx::query(AssertSqlSafe(sql.into()))
-}
-
-/// Inserts rows in batches. Where one with the same `key` exists, the other `columns` are updated.
-pub async fn upsert<T>(
-    connection: &mut AnyConnection,
-    table: &str,
-    [key, columns]: [&str; 2],
-    rows: &[T],
-    bind: impl Fn(Statement, &T) -> Statement,
-) -> Result<()> {
-    let width = key.split(", ").chain(columns.split(", ")).count();
-    let updates: Vec<_> = columns.split(", ").map(|it| format!("{it} = excluded.{it}")).collect();
-    let updates = updates.join(", ");
-    for batch in rows.chunks(BATCH_VALUES / width) {
-        let mut sql = format!("INSERT INTO {table} ({key}, {columns}) VALUES ($1");
-        for value in 1..batch.len() * width {
-            write!(sql, "{}${}", if value % width == 0 { "), (" } else { ", " }, value + 1)?;
-        }
-        write!(sql, ") ON CONFLICT ({key}) DO UPDATE SET {updates}")?;
-        batch.iter().fold(statement(sql), &bind).execute(&mut *connection).await?;
-    }
-    Ok(())
 }
 
 /// Replaces each NUL, which Postgres refuses in `TEXT`.

@@ -16,6 +16,7 @@ use super::{
     consumer::{AttemptOutcome, ClaimedJob},
     lease::{Lease, LeaseLost},
     log::{explain, log},
+    permanent,
     process::{JobOptions, LoopProcess, LoopSetup, LoopState},
     queue::MAX_ATTEMPTS,
     request::JobRequest,
@@ -78,7 +79,7 @@ pub async fn attempt(context: Arc<AttemptContext>, claimed: ClaimedJob) -> Resul
             current.record_progress().await
         };
         if let Err(error) = saved.await {
-            log(format_args!("{} can't save its last trials: {}", lease.job, explain(&error)));
+            log!("{} can't save its last trials: {}", lease.job, explain(&error));
         }
     }
     interrupted
@@ -93,9 +94,7 @@ async fn run(
     // apalis counts the attempts whose worker stopped sending heartbeats, but does not limit them.
     ensure!(
         claimed.attempt <= MAX_ATTEMPTS,
-        PermanentError::new(format!(
-            "the worker of the last of its {MAX_ATTEMPTS} attempts fell silent"
-        ))
+        permanent!("the worker of the last of its {MAX_ATTEMPTS} attempts fell silent")
     );
     let (job, repo) = (claimed.lease.job, &context.config.repos[&claimed.repo]);
     let request = JobRequest::decode(&claimed.payload).map_err(PermanentError::new)?;
@@ -104,8 +103,7 @@ async fn run(
     let current = current.insert(JobLoop::restore(claimed.lease.clone(), clone, base).await?);
 
     let folder = current.clone.root.join(&repo.path);
-    let missing = format!("the repo has no folder {}", repo.path.display());
-    ensure!(folder.is_dir(), PermanentError::new(missing));
+    ensure!(folder.is_dir(), permanent!("the repo has no folder {}", repo.path.display()));
     let options = JobOptions {
         package: request.package.as_deref().map(Into::into),
         suite: request.suite.as_deref().map(Into::into),
@@ -138,9 +136,7 @@ impl JobLoop {
         // The start commit comes from the database and will be run, so it must be on an allowed base.
         ensure!(
             start.chars().all(|c| c.is_ascii_hexdigit()) && clone.is_ancestor(start, &base).await,
-            PermanentError::new(format!(
-                "the commit that it started from, {start}, has left its base"
-            ))
+            permanent!("the commit that it started from, {start}, has left its base")
         );
         clone.start(start, &lease.job.branch()).await?;
         if checkpoint.commits().exists() {
@@ -159,7 +155,7 @@ impl JobLoop {
             match self.publish().await {
                 Err(error) if error.is::<sqlx::Error>() && failures < MAX_SAVE_FAILURES => {
                     let (job, error) = (self.lease.job, explain(&error));
-                    log(format_args!("{job} waits for the database: {error}"));
+                    log!("{job} waits for the database: {error}");
                     failures += usize::from(self.lease.db.ping().await.is_ok());
                     sleep(interval).await;
                 }
@@ -174,7 +170,7 @@ impl JobLoop {
         let held = history.after(history.held).0;
         if held != history.start && self.pushed.as_deref() != Some(held) {
             self.clone.push(held, &history.branch).await?;
-            log(format_args!("{} pushed {held:.10} to {}", self.lease.job, history.branch));
+            log!("{} pushed {held:.10} to {}", self.lease.job, history.branch);
             self.pushed = Some(held.into());
         }
         self.record_progress().await

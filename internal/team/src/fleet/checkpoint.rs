@@ -10,12 +10,13 @@ use std::{
 
 use anyhow::{Result, ensure};
 use flate2::{Compression, read::GzDecoder, read::GzEncoder};
-use forge_harness_store::loops::{PermanentError, is_needed_to_resume};
+use forge_harness_store::loops::is_needed_to_resume;
 use futures_util::TryStreamExt;
 use tokio::task::block_in_place;
 use walkdir::WalkDir;
 
-use super::lease::Lease;
+use super::{lease::Lease, permanent};
+use crate::database::record::{record, upsert};
 
 /// The loop's commits, as a git bundle.
 const COMMITS: &str = "commits.bundle";
@@ -42,9 +43,7 @@ impl Checkpoint {
                 Path::new(&path).components().all(|it| matches!(it, Component::Normal(_)));
             ensure!(
                 is_inside && belongs_in_checkpoint(path.as_ref()),
-                PermanentError::new(format!(
-                    "the job's checkpoint has a file that no loop makes: {path}"
-                ))
+                permanent!("the job's checkpoint has a file that no loop makes: {path}")
             );
             let file = folder.join(path);
             fs::create_dir_all(file.with_file_name(""))?;
@@ -72,11 +71,9 @@ impl Checkpoint {
             delete.bind(&job).bind(path).execute(&mut *transaction).await?;
         }
         for (path, content) in changed {
-            let put = sqlx::query(
-                "INSERT INTO job_files (job, path, content) VALUES ($1, $2, $3)
-                 ON CONFLICT (job, path) DO UPDATE SET content = excluded.content",
-            );
-            put.bind(&job).bind(path).bind(content).execute(&mut *transaction).await?;
+            // One file a statement, as a journal can be large.
+            let row = record! { job: &job, path: path, content: content };
+            upsert(&mut transaction, "job_files", "job, path", vec![row]).await?;
         }
         transaction.commit().await?;
         self.saved = now;

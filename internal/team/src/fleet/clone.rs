@@ -10,11 +10,10 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use forge_harness_agent::__private::ProcessGroup;
 use forge_harness_core::Git;
-use forge_harness_store::loops::PermanentError;
 use tokio::{process::Command, time::timeout};
 use walkdir::WalkDir;
 
-use super::{config::RepoConfig, remote::RemoteUrl, request::BranchName};
+use super::{config::RepoConfig, permanent, remote::RemoteUrl, request::BranchName};
 
 /// Long enough for any real clone. It only ends a hang.
 const GIT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -53,18 +52,14 @@ impl WorkerClone {
         let head = self.git("ls-remote --symref", &[REMOTE, "HEAD"]).await?;
         let default = head.strip_prefix("ref: refs/heads/").and_then(|it| it.split('\t').next());
         let Some(base) = base.map(|it| &**it).or(default) else {
-            bail!(PermanentError::new(format!("{} has no default branch", self.remote)));
+            bail!(permanent!("{} has no default branch", self.remote));
         };
         ensure!(
             Some(base) == default || repo.allows(base),
-            PermanentError::new(format!(
-                "`{base}` is neither the default branch nor in the worker's `bases`"
-            ))
+            permanent!("`{base}` is neither the default branch nor in the worker's `bases`")
         );
         let fetched = self.fetch(base, BASE_REF).await?;
-        Ok(fetched.ok_or_else(|| {
-            PermanentError::new(format!("{} has no branch `{base}`", self.remote))
-        })?)
+        Ok(fetched.ok_or_else(|| permanent!("{} has no branch `{base}`", self.remote))?)
     }
 
     /// Checks out `commit`, and makes sure that `branch` can be pushed before anything is paid for.
@@ -100,9 +95,7 @@ impl WorkerClone {
         match self.fetch(branch, "refs/forge/theirs").await {
             Ok(Some(tip)) if self.is_ancestor(commit, &tip).await => Ok(()),
             Ok(Some(tip)) if !self.is_ancestor(&tip, commit).await => {
-                bail!(PermanentError::new(format!(
-                    "{branch} has commits that the job did not make"
-                )))
+                bail!(permanent!("{branch} has commits that the job did not make"))
             }
             _ => Err(refused),
         }

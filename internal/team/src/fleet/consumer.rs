@@ -84,7 +84,7 @@ impl QueueConsumer {
     pub async fn heartbeat(&self) {
         for RepoQueue { subscription, .. } in &self.registered {
             if let Err(error) = self.queue.keep_alive(subscription).await {
-                return log(format_args!("a heartbeat failed: {}", explain(&error)));
+                return log!("a heartbeat failed: {}", explain(&error));
             }
         }
     }
@@ -157,7 +157,7 @@ impl QueueConsumer {
     /// After an error it is unknown what the database did. So the worker registers under a new id,
     /// and any job that the old id holds is handed out again when its lease ends.
     fn start_over(&mut self, error: &anyhow::Error) {
-        log(format_args!("the queue failed, and will be tried again: {}", explain(error)));
+        log!("the queue failed, and will be tried again: {}", explain(error));
         self.registered.clear();
     }
 }

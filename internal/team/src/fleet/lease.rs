@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use super::{dialect::Dialect, request::JobId};
 use crate::database::{
     Database,
+    record::{record, upsert},
     sql::{Statement, statement},
 };
 
@@ -65,12 +66,8 @@ impl Lease {
     /// Records the job's loop in the history, and the commit that it has pushed.
     pub async fn record_loop(&self, loop_key: i64, pushed: Option<&str>) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let put = sqlx::query(
-            "INSERT INTO job_loops (job, loop_key, pushed) VALUES ($1, $2, $3)
-             ON CONFLICT (job) DO UPDATE SET loop_key = excluded.loop_key, pushed = excluded.pushed",
-        );
-        let put = put.bind(self.job.to_string()).bind(loop_key).bind(pushed);
-        put.execute(&mut *transaction).await?;
+        let row = record! { job: &self.job.to_string(), loop_key: loop_key, pushed: pushed };
+        upsert(&mut transaction, "job_loops", "job", vec![row]).await?;
         Ok(transaction.commit().await?)
     }
 

@@ -1,7 +1,6 @@
 //! A worker's log, from which keys and the credentials in URLs are removed.
 
 use std::{
-    fmt,
     io::{self, Write},
     time::SystemTime,
 };
@@ -11,10 +10,15 @@ use forge_harness_store::escape;
 
 use super::remote::without_credentials;
 
-/// Unlike `eprintln!`, this does not panic if standard error is closed.
-pub fn log(line: fmt::Arguments<'_>) {
+/// Logs a line with the time. Unlike `eprintln!`, it does not panic if standard error is closed.
+macro_rules! log {
+    ($($line:tt)+) => { $crate::fleet::log::write_line(&format!($($line)+)) };
+}
+pub(super) use log;
+
+pub fn write_line(line: &str) {
     let now = humantime::format_rfc3339_seconds(SystemTime::now());
-    let line = format!("{now} {}\n", escape::line(&without_secrets(&line.to_string())));
+    let line = format!("{now} {}\n", escape::line(&without_secrets(line)));
     let _ = io::stderr().write_all(line.as_bytes());
 }
 

@@ -25,3 +25,9 @@ pub use process::{JobOptions, LoopSetup, run_as_child};
 pub use queue::JobQueue;
 pub use request::{BranchName, JobId, JobRequest, PlainName};
 pub use worker::{FleetWorker, Until};
+
+/// Formats an error that fails its job at once, since another attempt would meet it again.
+macro_rules! permanent {
+    ($($message:tt)+) => { forge_harness_store::loops::PermanentError::new(format!($($message)+)) };
+}
+use permanent;

@@ -167,7 +167,7 @@ async fn relay(job: JobId, errors: ChildStderr) -> Option<String> {
     let (mut lines, mut first) = (BufReader::new(errors).split(b'\n'), None);
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
-        log(format_args!("{job} {line}"));
+        log!("{job} {line}");
         if first.is_none() && line.starts_with("error") {
             first = Some(line.into_owned());
         }

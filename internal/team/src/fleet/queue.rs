@@ -19,7 +19,7 @@ use sqlx::{
 use ulid::Ulid;
 
 use super::request::{JobId, JobRequest, PlainName};
-use crate::database::{Backend, Database, DatabaseLocation};
+use crate::database::{Backend, Database};
 
 /// How often a job is tried.
 pub const MAX_ATTEMPTS: usize = 3;
@@ -30,8 +30,7 @@ pub const QUEUE_PREFIX: &str = "forge:";
 /// The queues of a database.
 #[derive(Clone)]
 pub struct JobQueue {
-    /// The history in the same database.
-    pub db: Database,
+    pub(super) db: Database,
     pool: ApalisPool,
 }
 
@@ -65,12 +64,12 @@ impl Subscription {
 }
 
 impl JobQueue {
-    /// Opens the database, and makes the queues' tables if it has none.
-    pub async fn open(location: &DatabaseLocation) -> Result<Self> {
-        let db = Database::open(location).await?;
+    /// Opens the queues of a database, and creates their tables if it has none.
+    pub async fn open(db: &Database) -> Result<Self> {
+        let location = db.location();
         let pool = ApalisPool::open(db.backend(), location.url()).await;
         let pool = pool.with_context(|| format!("can't open the queues in {location}"))?;
-        Ok(Self { db, pool })
+        Ok(Self { db: db.clone(), pool })
     }
 
     /// Queues a job for the workers that list `repo`.

@@ -61,13 +61,11 @@ impl FleetWorker {
         }
         let (folder, _lock) =
             claim_folder(home).with_context(|| format!("can't work in {}", home.display()))?;
-        let queue = JobQueue::open(&database).await?;
+        let queue = JobQueue::open(&Database::open(&database).await?).await?;
         let repos: Vec<_> = config.repos.keys().cloned().collect();
         let (listed, shown) =
             (Vec::from_iter(repos.iter().map(|it| &**it)).join(", "), folder.display());
-        log(format_args!(
-            "{name} takes the jobs of {listed} from {database}, and works in {shown}"
-        ));
+        log!("{name} takes the jobs of {listed} from {database}, and works in {shown}");
 
         let mut consumer = QueueConsumer::new(queue, name, repos, config.lease());
         let (program, withheld) = (env::current_exe()?, withheld_variables(&database));
@@ -101,7 +99,7 @@ async fn run_job(
     job: &ClaimedJob,
 ) -> AttemptOutcome {
     let (id, number) = (job.lease.job, job.attempt.min(MAX_ATTEMPTS));
-    log(format_args!("{id} taken for {}, attempt {number} of {MAX_ATTEMPTS}", job.repo));
+    log!("{id} taken for {}, attempt {number} of {MAX_ATTEMPTS}", job.repo);
     // It runs in a task of its own, so that neither a panic nor a slow disk stops the heartbeats.
     let mut task = tokio::spawn(attempt(context.clone(), job.clone()));
     let ended = loop {
@@ -118,13 +116,11 @@ async fn run_job(
         }
     });
     match &outcome {
-        AttemptOutcome::Done(why) => log(format_args!("{id} done: {why}")),
-        AttemptOutcome::HandedBack => log(format_args!("{id} handed back")),
-        AttemptOutcome::Lost => {
-            log(format_args!("{id} dropped: it was cancelled, or given to another worker"));
-        }
-        AttemptOutcome::Retry(why) => log(format_args!("{id} will be tried again: {why}")),
-        AttemptOutcome::Failed(why) => log(format_args!("{id} failed: {why}")),
+        AttemptOutcome::Done(why) => log!("{id} done: {why}"),
+        AttemptOutcome::HandedBack => log!("{id} handed back"),
+        AttemptOutcome::Lost => log!("{id} dropped: it was cancelled, or given to another worker"),
+        AttemptOutcome::Retry(why) => log!("{id} will be tried again: {why}"),
+        AttemptOutcome::Failed(why) => log!("{id} failed: {why}"),
     }
     outcome
 }
@@ -138,7 +134,7 @@ fn withheld_variables(database: &DatabaseLocation) -> Vec<OsString> {
     for (name, value) in env::vars_os() {
         if !names.contains(&name) && secrets.iter().any(|it| value.to_string_lossy().contains(it)) {
             let shown = name.display();
-            log(format_args!("loops won't get {shown}: it has a secret of the worker's"));
+            log!("loops won't get {shown}: it has a secret of the worker's");
             names.push(name);
         }
     }

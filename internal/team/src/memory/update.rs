@@ -15,8 +15,10 @@ use super::{
     vectors::VectorIndex,
 };
 use crate::database::{
-    Database, loops, runs,
-    sql::{Flag, statement, upsert, variant_name},
+    Database, loops,
+    record::{record, upsert},
+    runs,
+    sql::{Flag, statement, variant_name},
 };
 
 /// How many texts are embedded concurrently.
@@ -82,24 +84,16 @@ pub async fn embed_pending(
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(memories(db, source.suite, &index.model).await?),
         };
-        for batch in record(db, &source, sightings, memories).await?.chunks(BATCH) {
+        for batch in store(db, &source, sightings, memories).await?.chunks(BATCH) {
             let added =
                 try_join_all(batch.iter().map(|it| index.add(&it.digest, &it.text))).await?;
             progress.embedded += added.into_iter().filter(|&is_new| is_new).count();
             report(&progress);
         }
+        let PendingSource { is_loop, key, digest, .. } = source;
+        let row = record! { is_loop: is_loop, source: key, model: &index.model, digest: &digest };
         let connection = &mut *db.pool().acquire().await?;
-        upsert(
-            connection,
-            "embedded",
-            ["is_loop, source, model", "digest"],
-            &[source],
-            |row, it| {
-                let row = row.bind(i64::from(it.is_loop)).bind(it.key);
-                row.bind(index.model.clone()).bind(it.digest.clone())
-            },
-        )
-        .await?;
+        upsert(connection, "embedded", "is_loop, source, model", vec![row]).await?;
         progress.done += 1;
     }
     Ok(progress)
@@ -145,13 +139,15 @@ async fn memories(db: &Database, suite: i64, model: &str) -> Result<SuiteMemorie
 }
 
 /// Stores the sightings and their new wordings. Returns the wordings that may lack a vector.
-async fn record(
+async fn store(
     db: &Database,
     source: &PendingSource,
     sightings: Vec<Sighting>,
     memories: &mut SuiteMemories,
 ) -> Result<Vec<Wording>> {
-    let (mut seen, mut contents, mut to_embed) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+    // The maps sort the rows by key, so that two updates can't deadlock.
+    let (mut seen, mut contents, mut to_embed) =
+        (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for Sighting { identity, number, content, wordings } in sightings {
         let memory = match memories.entry(identity) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -160,7 +156,8 @@ async fn record(
                 entry.insert(StoredMemory { key, wordings: HashMap::new() })
             }
         };
-        seen.push((memory.key, number));
+        let row = record! { memory: memory.key, source: source.key, number: number, seen: source.started };
+        seen.insert((memory.key, number), row);
         for wording in wordings.into_iter().filter(|it| !it.text.trim().is_empty()) {
             let (digest, sealed) = (wording.digest.clone(), wording.sealed);
             let alike = memory.wordings.values().filter(|it| it.sealed == sealed).count();
@@ -171,25 +168,17 @@ async fn record(
             };
             if is_wanted {
                 memory.wordings.insert(digest.clone(), StoredWording { sealed, has_vector: true });
-                let row = (i64::from(sealed), serde_json::to_string(&content)?);
+                let json = serde_json::to_string(&content)?;
+                let row =
+                    record! { memory: memory.key, digest: &digest, sealed: sealed, content: &json };
                 contents.insert((memory.key, digest.clone()), row);
                 to_embed.insert(digest, wording);
             }
         }
     }
-    // Rows are written in sorted order, so that two updates can't deadlock.
-    seen.sort_unstable();
-    seen.dedup();
     let connection = &mut *db.pool().acquire().await?;
-    upsert(connection, "sightings", ["memory, source, number", "seen"], &seen, |row, it| {
-        row.bind(it.0).bind(source.key).bind(it.1).bind(source.started)
-    })
-    .await?;
-    let (columns, contents) = (["memory, digest", "sealed, content"], Vec::from_iter(contents));
-    upsert(connection, "wordings", columns, &contents, |row, ((memory, digest), it)| {
-        row.bind(*memory).bind(digest.clone()).bind(it.0).bind(it.1.clone())
-    })
-    .await?;
+    upsert(connection, "sightings", "memory, source, number", seen.into_values().collect()).await?;
+    upsert(connection, "wordings", "memory, digest", contents.into_values().collect()).await?;
     Ok(to_embed.into_values().collect())
 }
 

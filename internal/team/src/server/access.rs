@@ -17,7 +17,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     error::ApiError,
-    extract::JsonBody,
     page,
     token::{ServerToken, SignInCode},
 };
@@ -175,7 +174,7 @@ pub struct SignedIn {
 pub async fn sign_in(
     State(access): State<Arc<Access>>,
     headers: HeaderMap,
-    JsonBody(SignIn { code }): JsonBody<SignIn>,
+    Json(SignIn { code }): Json<SignIn>,
 ) -> Result<Json<SignedIn>, ApiError> {
     match (code, &access.exposure) {
         _ if bearer(&headers).is_some_and(|offered| access.token.matches(offered)) => {}

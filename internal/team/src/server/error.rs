@@ -6,13 +6,16 @@ use std::{
 };
 
 use axum::{
-    Json,
-    http::StatusCode,
+    Json, body,
+    http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
 use forge_harness_core::redact;
 use forge_harness_store::escape;
 use serde::Serialize;
+use tokio::task::JoinError;
+
+use crate::{memory::MemoryUnavailable, upload::UploadError};
 
 pub type ApiResult<T> = Result<Json<T>, ApiError>;
 
@@ -25,11 +28,11 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    pub fn new(status: StatusCode, why: impl Into<String>) -> Self {
-        Self { status, error: why.into() }
+    pub fn new(status: StatusCode, why: impl ToString) -> Self {
+        Self { status, error: why.to_string() }
     }
 
-    pub fn bad_request(why: impl Into<String>) -> Self {
+    pub fn bad_request(why: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, why)
     }
 
@@ -40,9 +43,27 @@ impl ApiError {
 
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
+        if let Some(unavailable) = error.downcast_ref::<MemoryUnavailable>() {
+            return Self::new(StatusCode::SERVICE_UNAVAILABLE, unavailable);
+        }
         let why = format!("{error:#}");
         log(&why);
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, redact(&why))
+    }
+}
+
+impl From<JoinError> for ApiError {
+    fn from(panic: JoinError) -> Self {
+        anyhow::Error::from(panic).into()
+    }
+}
+
+impl From<UploadError> for ApiError {
+    fn from(error: UploadError) -> Self {
+        match error {
+            UploadError::TooLarge => Self::new(StatusCode::PAYLOAD_TOO_LARGE, error),
+            _ => Self::bad_request(error),
+        }
     }
 }
 
@@ -50,6 +71,16 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.status, Json(self)).into_response()
     }
+}
+
+/// Turns the plain text with which axum's extractors reject a request into an [`ApiError`].
+pub async fn rejection_as_json(response: Response) -> Response {
+    let (status, content_type) = (response.status(), response.headers().get(CONTENT_TYPE));
+    if status.is_success() || content_type.is_none_or(|it| it != "text/plain; charset=utf-8") {
+        return response;
+    }
+    let why = body::to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
+    ApiError::new(status, String::from_utf8_lossy(&why)).into_response()
 }
 
 pub fn log(error: &str) {

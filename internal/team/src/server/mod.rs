@@ -6,7 +6,6 @@
 mod access;
 mod api;
 mod error;
-mod extract;
 mod live;
 mod memory;
 mod page;
@@ -15,6 +14,7 @@ mod review;
 mod token;
 
 use std::{
+    convert::Infallible,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
     time::Duration,
@@ -22,7 +22,10 @@ use std::{
 
 use access::{Access, Exposure};
 use anyhow::{Context, Result};
-use axum::{Router, middleware, routing, serve::ListenerExt};
+use axum::{
+    Router, extract::FromRequestParts, http::request::Parts, middleware, routing,
+    serve::ListenerExt,
+};
 use live::LiveState;
 pub use token::ServerToken;
 use token::SignInCode;
@@ -33,23 +36,14 @@ use crate::{database::Database, upload::LocalRepo};
 /// How long the requests in flight get to finish once the server is told to stop.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
-/// Where a server listens, and how it authenticates requests.
-#[derive(Clone, Debug)]
-pub struct ServerOptions {
-    /// Port 0 picks a free port.
-    pub address: SocketAddr,
-    /// Without a token, a server on loopback generates one.
-    pub token: Option<ServerToken>,
-    /// Requires the token for reads on loopback too, as is needed behind a proxy.
-    pub require_token: bool,
-}
-
 /// A server that has bound its port.
 pub struct TeamServer {
     listener: TcpListener,
-    address: SocketAddr,
     access: Access,
-    generated: Option<GeneratedToken>,
+    /// The address that it listens on.
+    pub address: SocketAddr,
+    /// The token that it generated, if it was given none.
+    pub generated: Option<GeneratedToken>,
 }
 
 /// A token that the server generated, as it was given none.
@@ -69,10 +63,25 @@ struct AppState {
     repo: Option<LocalRepo>,
 }
 
+/// Lets a handler take `db: Database`.
+impl FromRequestParts<AppState> for Database {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(_: &mut Parts, state: &AppState) -> Result<Self, Infallible> {
+        Ok(state.db.clone())
+    }
+}
+
 impl TeamServer {
-    /// Binds the port. A server that others can reach is refused unless it has a strong token.
+    /// Binds the port; 0 picks a free one.
+    ///
+    /// A server that others can reach is refused unless it has a strong token. `require_token` says
+    /// that they can even on loopback, as through a proxy. Any other server generates a token if it
+    /// is given none.
     pub async fn bind(
-        ServerOptions { address, token, require_token }: ServerOptions,
+        address: SocketAddr,
+        token: Option<ServerToken>,
+        require_token: bool,
     ) -> Result<Self> {
         let (token, code, is_local) = match token {
             token if require_token || !address.ip().to_canonical().is_loopback() => {
@@ -93,16 +102,6 @@ impl TeamServer {
         Ok(Self { listener, address, access: Access { token, exposure }, generated })
     }
 
-    /// The address that it listens on.
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
-    /// The token that it generated, if it was given none.
-    pub fn generated_token(&self) -> Option<&GeneratedToken> {
-        self.generated.as_ref()
-    }
-
     /// Serves `db` until `stop` resolves, and meanwhile indexes the runs and loops of `repo`.
     pub async fn run(
         self,
@@ -116,6 +115,7 @@ impl TeamServer {
             .route("/", routing::get(page::dashboard))
             .route(access::SIGN_IN, routing::post(access::sign_in).with_state(access.clone()));
         let router = api::add_to(router)
+            .layer(middleware::map_response(error::rejection_as_json))
             .layer(middleware::from_fn_with_state(access, access::guard))
             .with_state(AppState { db, live: live.clone(), repo });
         // Events are small writes, which Nagle's algorithm would delay.

@@ -7,7 +7,7 @@ use forge_harness_agent::__private::Endpoint;
 use forge_harness_core::Backoff;
 use forge_harness_store::escape;
 use reqwest::{
-    Client, StatusCode, Url,
+    Client, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER},
     redirect::Policy,
 };
@@ -36,10 +36,16 @@ pub enum PushError {
     Fatal(anyhow::Error),
 }
 
-/// Why one request failed.
-enum PostError {
-    Permanent(PushError),
-    Transient { why: anyhow::Error, retry_after: Option<Duration> },
+/// A failure that may pass, so that the request is worth repeating.
+struct Transient {
+    why: anyhow::Error,
+    retry_after: Option<Duration>,
+}
+
+impl From<reqwest::Error> for Transient {
+    fn from(error: reqwest::Error) -> Self {
+        Self { why: error.without_url().into(), retry_after: None }
+    }
 }
 
 impl PushClient {
@@ -74,75 +80,50 @@ impl PushClient {
         let body = upload.pack().map_err(|error| PushError::Refused(error.into()))?;
         let mut attempt = 1;
         loop {
-            match self.post(path, body.clone()).await {
-                Ok(added) => return Ok(added),
-                Err(PostError::Permanent(error)) => return Err(error),
-                Err(PostError::Transient { why, .. }) if attempt == ATTEMPTS => {
-                    let context = format!("can't push to {} in {ATTEMPTS} attempts", self.url());
-                    return Err(PushError::Fatal(why.context(context)));
-                }
-                Err(PostError::Transient { retry_after, .. }) => {
-                    let wait = retry_after.unwrap_or(BACKOFF.wait(attempt - 1));
-                    tokio::time::sleep(wait.min(BACKOFF.longest)).await;
-                }
+            let Transient { why, retry_after } = match self.post(path, body.clone()).await {
+                Ok(settled) => return settled,
+                Err(transient) => transient,
+            };
+            if attempt == ATTEMPTS {
+                let context = format!("can't push to {} in {ATTEMPTS} attempts", self.url());
+                return Err(PushError::Fatal(why.context(context)));
             }
+            let wait = retry_after.unwrap_or(BACKOFF.wait(attempt - 1));
+            tokio::time::sleep(wait.min(BACKOFF.longest)).await;
             attempt += 1;
         }
     }
 
-    async fn post(&self, path: &str, body: Vec<u8>) -> Result<Added, PostError> {
-        let lost = |error: reqwest::Error| PostError::Transient {
-            why: error.without_url().into(),
-            retry_after: None,
-        };
-        let mut response = (self.client.post(format!("{}/{path}", self.url())))
+    async fn post(&self, path: &str, body: Vec<u8>) -> Result<Result<Added, PushError>, Transient> {
+        let request = (self.client.post(format!("{}/{path}", self.url())))
             .header(AUTHORIZATION, self.authorization.clone())
-            .header(CONTENT_TYPE, "application/gzip")
-            .body(body)
-            .send()
-            .await
-            .map_err(lost)?;
-        let mut answer = Vec::new();
+            .header(CONTENT_TYPE, "application/gzip");
+        let (mut response, mut answer) = (request.body(body).send().await?, Vec::new());
         while answer.len() < MAX_ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(lost)?
+            && let Some(chunk) = response.chunk().await?
         {
             answer.extend(chunk);
         }
         let (status, url) = (response.status(), self.url());
-        let answered = || format!("{status}{}", self.explanation(&answer));
-        Err(PostError::Permanent(match status {
+        let answered = format!("{status}{}", self.explanation(&answer));
+        let fatal = |why: String| Err(PushError::Fatal(anyhow!(why)));
+        Ok(match status.as_u16() {
             // A proxy's login page also has status 200.
-            _ if status.is_success() => match serde_json::from_slice(&answer) {
-                Ok(added) => return Ok(added),
-                Err(_) => {
-                    PushError::Fatal(anyhow!("{url} does not answer as `forge-harness serve` does"))
-                }
-            },
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                PushError::Fatal(anyhow!("{url} refused the token in FORGE_TOKEN: {}", answered()))
+            200..300 => serde_json::from_slice(&answer)
+                .or_else(|_| fatal(format!("{url} does not answer as `forge-harness serve` does"))),
+            300..400 => {
+                fatal(format!("{url} redirects, and the token does not follow; name the target"))
             }
-            StatusCode::BAD_REQUEST
-            | StatusCode::PAYLOAD_TOO_LARGE
-            | StatusCode::UNPROCESSABLE_ENTITY => {
-                PushError::Refused(anyhow!("the server answered {}", answered()))
-            }
-            _ if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
+            401 | 403 => fatal(format!("{url} refused the token in FORGE_TOKEN: {answered}")),
+            400 | 413 | 422 => Err(PushError::Refused(anyhow!("the server answered {answered}"))),
+            408 | 429 | 500..600 => {
                 let seconds = response.headers().get(RETRY_AFTER);
                 let seconds = seconds.and_then(|it| it.to_str().ok()?.parse().ok());
-                let why = anyhow!("it answered {}", answered());
-                return Err(PostError::Transient {
-                    why,
-                    retry_after: seconds.map(Duration::from_secs),
-                });
+                let retry_after = seconds.map(Duration::from_secs);
+                return Err(Transient { why: anyhow!("it answered {answered}"), retry_after });
             }
-            _ if status.is_redirection() => PushError::Fatal(anyhow!(
-                "{url} redirects, and the token does not follow; name the target"
-            )),
-            _ => PushError::Fatal(anyhow!(
-                "{url} answered {}; is it `forge-harness serve`?",
-                answered()
-            )),
-        }))
+            _ => fatal(format!("{url} answered {answered}; is it `forge-harness serve`?")),
+        })
     }
 
     /// The server's error message in brackets, without the token. Empty if there is none.

@@ -55,7 +55,8 @@ async fn a_file_of_the_first_release_opens_with_all_that_it_held() {
     let folder = tempfile::tempdir().unwrap();
     let database = DatabaseLocation::parse(folder.path().join("old.db").to_str().unwrap()).unwrap();
     execute(database.url(), include_str!("schema-4.sql")).unwrap();
-    let db = JobQueue::open(&database).await.unwrap().db;
+    let db = Database::open(&database).await.unwrap();
+    JobQueue::open(&db).await.unwrap();
 
     let suite = suites::list(&db, &Filter::default()).await.unwrap()[0].key;
     let trend = trend::points(&db, suite, None, 9).await.unwrap();

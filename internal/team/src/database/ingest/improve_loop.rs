@@ -8,16 +8,14 @@ use sqlx::AnyConnection;
 use crate::{
     database::{
         Database,
+        record::{record, upsert},
         spend::{self, Payment, SpendTotals},
-        sql::{bigint, now, text, upsert},
+        sql::{bigint, now, text},
         suites,
     },
     time,
     upload::{Added, LoopUpload},
 };
-
-const COLUMNS: &str = "digest, started, stored, branch, start_commit, start_score, start_held_out, \
-                       head_commit, score, held_out, iterations, commits, reverted, held";
 
 /// A loop's counts of iterations, held-out checks and calls. None of them ever goes down, so they
 /// tell which of two uploads is the later.
@@ -45,25 +43,21 @@ pub async fn add(db: &Database, repo: &str, upload: &LoopUpload) -> Result<Added
         return Ok(Added::Known(*key));
     }
     let started = time::from_id(&id).unwrap_or_else(now);
-    let columns = format!("{COLUMNS}, {}", SpendTotals::COLUMNS);
-    upsert(connection, "loops", ["suite, id", &columns], &[()], |statement, ()| {
-        let mut statement = (statement.bind(suite).bind(id.clone()).bind(digest.clone()))
-            .bind(started)
-            .bind(now())
-            .bind(text(&history.branch));
-        for (commit, scores) in [history.after(0), history.after(history.held)] {
-            statement = (statement.bind(text(commit)))
-                .bind(scores.map(|scores| scores.visible))
-                .bind(scores.and_then(|scores| scores.held_out));
-        }
-        spent.bind(statement.bind(iterations).bind(commits).bind(reverted).bind(held))
-    })
-    .await?;
+    let [(start, start_scores), (head, scores)] = [history.after(0), history.after(history.held)];
+    let row = record! {
+        suite: suite, id: &id, digest: &digest, started: started, stored: now(),
+        branch: &history.branch, start_commit: start, head_commit: head,
+        start_score: start_scores.map(|it| it.visible),
+        start_held_out: start_scores.and_then(|it| it.held_out),
+        score: scores.map(|it| it.visible), held_out: scores.and_then(|it| it.held_out),
+        iterations: iterations, commits: commits, reverted: reverted, held: held,
+    };
+    upsert(connection, "loops", "suite, id", vec![spent.added_to(row)]).await?;
     let key = find(connection, suite, &id).await?.ok_or(sqlx::Error::RowNotFound)?.0;
     add_iterations(connection, key, history).await?;
     let branch = Some(&*history.branch);
     let payment = Payment { payer: &id, is_loop: true, started, branch, spend: *spend };
-    spend::record(connection, suite, &[payment]).await?;
+    spend::store(connection, suite, &[payment]).await?;
     transaction.commit().await?;
     Ok(if earlier.is_some() { Added::Updated(key) } else { Added::New(key) })
 }
@@ -88,12 +82,7 @@ async fn add_iterations(connection: &mut AnyConnection, key: i64, history: &Hist
             Some(&[before, after]) => SpendTotals::from(after).since(before.into()),
             _ => SpendTotals::default(),
         };
-        rows.push((bigint(index + 1), &iteration.fate, serde_json::to_string(iteration)?, spent));
-    }
-    let columns = format!("fate, commit_id, needs_review, iteration, {}", SpendTotals::COLUMNS);
-    let columns = ["loop_key, number", &columns];
-    upsert(connection, "iterations", columns, &rows, |statement, (number, fate, json, spent)| {
-        let (fate, commit, needs_review) = match fate {
+        let (fate, commit, needs_review) = match &iteration.fate {
             IterationResult::Committed { commit, needs_review, .. } => {
                 ("committed", Some(commit), *needs_review)
             }
@@ -101,9 +90,10 @@ async fn add_iterations(connection: &mut AnyConnection, key: i64, history: &Hist
             IterationResult::Discarded { .. } => ("discarded", None, false),
             IterationResult::Refused { .. } => ("refused", None, false),
         };
-        let statement =
-            statement.bind(key).bind(*number).bind(fate).bind(commit.map(|it| text(it)));
-        spent.bind(statement.bind(i64::from(needs_review)).bind(json.clone()))
-    })
-    .await
+        rows.push(spent.added_to(record! {
+            loop_key: key, number: index + 1, fate: fate, commit_id: commit,
+            needs_review: needs_review, iteration: &serde_json::to_string(iteration)?,
+        }));
+    }
+    upsert(connection, "iterations", "loop_key, number", rows).await
 }

@@ -8,7 +8,8 @@ use tokio::task::spawn_blocking;
 use crate::{
     database::{
         Database,
-        sql::{text, upsert},
+        record::{record, upsert},
+        sql::text,
     },
     upload::{Added, LocalRepo, OutputFolder},
 };
@@ -45,11 +46,8 @@ pub async fn index(db: &Database, repo: &LocalRepo) -> Result<Indexed> {
                 continue;
             }
         }
-        let mut connection = db.pool().acquire().await?;
-        upsert(&mut connection, "folders", ["repo, id", "stamp"], &[stamp], |statement, it| {
-            statement.bind(text(&repo.name)).bind(folder.name()).bind(it.clone())
-        })
-        .await?;
+        let row = record! { repo: &repo.name, id: &folder.name(), stamp: &stamp };
+        upsert(&mut *db.pool().acquire().await?, "folders", "repo, id", vec![row]).await?;
     }
     Ok(indexed)
 }

@@ -6,13 +6,14 @@ use std::{
 };
 
 use anyhow::Result;
-use forge_harness_gate::CaseResult;
+use forge_harness_gate::{CaseResult, Counts};
 use forge_harness_store::report::{CaseMark, Report};
 use sqlx::AnyConnection;
 
 use crate::database::{
     flaky,
-    sql::{bigint, text, upsert},
+    record::{record, upsert},
+    sql::{bigint, text},
 };
 
 /// The number of each of the report's cases. A case that is new to the suite gets the next free one.
@@ -32,15 +33,12 @@ pub async fn number_cases(
         let held_out = i64::from(case.marks.contains(&CaseMark::HeldOut));
         let (number, was_held_out) = *known.entry(id.clone()).or_insert((next, held_out));
         if number == next || held_out > was_held_out {
-            changed.insert(number, (id, held_out));
+            let row = record! { suite: suite, number: number, id: &id, held_out: held_out };
+            changed.insert(number, row);
         }
         numbers.push(number);
     }
-    let (changed, columns) = (Vec::from_iter(changed), ["suite, number", "id, held_out"]);
-    upsert(connection, "cases", columns, &changed, |statement, (number, (id, held_out))| {
-        statement.bind(suite).bind(*number).bind(id.clone()).bind(*held_out)
-    })
-    .await?;
+    upsert(connection, "cases", "suite, number", changed.into_values().collect()).await?;
     Ok(numbers)
 }
 
@@ -57,22 +55,16 @@ pub async fn add(
     let results: BTreeMap<i64, &CaseResult> = results
         .filter(|(_, result)| result.candidate.trials > 0 && !counted.contains(&result.id))
         .collect();
-    let results = Vec::from_iter(results);
-    let columns = ["suite, number, run", "passed, trials, score, regressed"];
-    upsert(connection, "results", columns, &results, |statement, (number, result)| {
-        let counts = result.candidate;
-        (statement.bind(suite).bind(*number).bind(run))
-            .bind(i64::from(counts.passed.min(counts.trials)))
-            .bind(i64::from(counts.trials))
-            .bind(counts.score.unwrap_or_default())
-            .bind(i64::from(result.finding.is_regression()))
-    })
-    .await?;
+    let row = |(&number, result): (&i64, &&CaseResult)| {
+        let Counts { passed, trials, score, .. } = result.candidate;
+        record! {
+            suite: suite, number: number, run: run, passed: passed.min(trials), trials: trials,
+            score: score.unwrap_or_default(), regressed: result.finding.is_regression(),
+        }
+    };
+    upsert(connection, "results", "suite, number, run", results.iter().map(row).collect()).await?;
     let tallies = flaky::encode_tallies(results.iter().map(|(number, it)| (*number, it.candidate)));
-    upsert(connection, "tallies", ["run", "tallies"], &[tallies], |statement, tallies| {
-        statement.bind(run).bind(tallies.clone())
-    })
-    .await
+    upsert(connection, "tallies", "run", vec![record! { run: run, tallies: tallies }]).await
 }
 
 pub async fn remove(connection: &mut AnyConnection, suite: i64, run: i64) -> Result<()> {

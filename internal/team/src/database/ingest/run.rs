@@ -9,16 +9,13 @@ use super::{merges, results};
 use crate::{
     database::{
         Database,
+        record::{Record, record, upsert},
         spend::{self, Payment, SpendTotals},
-        sql::{Statement, bigint, now, text, upsert, variant_name},
+        sql::{now, text, variant_name},
         suites,
     },
     upload::{Added, RunKind, RunUpload, codec},
 };
-
-const COLUMNS: &str = "digest, started, stored, kind, code, commit_id, committed, subject, branch, \
-    dirty, pull_request, verdict, reason, needs_review, pending_snapshot, score, baseline_score, \
-    cases, passed, regressions, fixed, critical_failures, p95_latency, cost, shards";
 
 pub async fn add(db: &Database, repo: &str, run: RunUpload) -> Result<Added> {
     // Packing is slow, so it happens before the suite is locked, and off the async threads.
@@ -51,16 +48,9 @@ pub async fn add(db: &Database, repo: &str, run: RunUpload) -> Result<Added> {
     if !merges::counts_for_its_shards(connection, suite, report).await? {
         run.kind = RunKind::Replayed;
     }
-    let columns = format!("{COLUMNS}, {}", SpendTotals::COLUMNS);
-    upsert(connection, "runs", ["suite, id", &columns], &[&run], |statement, run| {
-        bind(statement.bind(suite).bind(id.clone()).bind(digest.clone()), run)
-    })
-    .await?;
+    upsert(connection, "runs", "suite, id", vec![row(suite, &id, &digest, &run)]).await?;
     let key = find(connection, suite, &id).await?.ok_or(sqlx::Error::RowNotFound)?.0;
-    upsert(connection, "pages", ["run", "page"], &[page], |statement, page| {
-        statement.bind(key).bind(page.clone())
-    })
-    .await?;
+    upsert(connection, "pages", "run", vec![record! { run: key, page: page }]).await?;
     if earlier.is_some() {
         results::remove(connection, suite, key).await?;
     }
@@ -69,7 +59,7 @@ pub async fn add(db: &Database, repo: &str, run: RunUpload) -> Result<Added> {
         let counted = merges::counted_already(connection, suite, key, report).await?;
         results::add(connection, suite, key, report, &numbers, &counted).await?;
     }
-    spend::record(connection, suite, &payments(&run)).await?;
+    spend::store(connection, suite, &payments(&run)).await?;
     transaction.commit().await?;
     Ok(if earlier.is_some() { Added::Updated(key) } else { Added::New(key) })
 }
@@ -84,34 +74,27 @@ async fn find(
     Ok(sqlx::query_as(sql).bind(suite).bind(id).fetch_optional(connection).await?)
 }
 
-/// Binds [`COLUMNS`] from `started` on, and then the spend.
-fn bind(statement: Statement, run: &RunUpload) -> Statement {
+fn row(suite: i64, id: &str, digest: &str, run: &RunUpload) -> Record {
     let report = &run.page.report;
     let (checkout, candidate) = (report.checkout.as_ref(), &report.candidate.summary);
-    let statement = (statement.bind(run.started).bind(now()))
-        .bind(variant_name(run.kind))
-        .bind(run.code.to_string())
-        .bind(checkout.map(|it| text(&it.commit)))
-        .bind(run.committed)
-        .bind(run.subject.as_deref().map(text))
-        .bind(checkout.and_then(|it| it.branch.as_deref()).map(text))
-        .bind(i64::from(checkout.is_some_and(|it| it.dirty)))
-        .bind(checkout.and_then(|it| it.pull_request).map(i64::from))
-        .bind(variant_name(report.verdict))
-        .bind(text(report.reasons.first().map_or("", String::as_str)))
-        .bind(i64::from(report.needs_review))
-        .bind(report.next.iter().find(|step| step.label == "pending").map(|step| text(&step.text)))
-        .bind(candidate.score)
-        .bind(report.baseline.summary.score)
-        .bind(bigint(candidate.cases))
-        .bind(bigint(candidate.passed))
-        .bind(bigint(report.regressions.len()))
-        .bind(bigint(report.fixed.len()))
-        .bind(bigint(report.critical_failures.len()))
-        .bind(candidate.p95_latency)
-        .bind(candidate.cost)
-        .bind(merges::shards_digest(report));
-    SpendTotals::from(report.spend.unwrap_or_default()).bind(statement)
+    SpendTotals::from(report.spend.unwrap_or_default()).added_to(record! {
+        suite: suite, id: id, digest: digest, started: run.started, stored: now(),
+        kind: &variant_name(run.kind), code: &run.code.to_string(),
+        commit_id: checkout.map(|it| &it.commit),
+        committed: run.committed, subject: run.subject.as_ref(),
+        branch: checkout.and_then(|it| it.branch.as_ref()),
+        dirty: checkout.is_some_and(|it| it.dirty),
+        pull_request: checkout.and_then(|it| it.pull_request),
+        verdict: &variant_name(report.verdict), needs_review: report.needs_review,
+        reason: report.reasons.first().map_or("", String::as_str),
+        pending_snapshot: report.next.iter().find(|it| it.label == "pending").map(|it| &it.text),
+        score: candidate.score, baseline_score: report.baseline.summary.score,
+        cases: candidate.cases, passed: candidate.passed,
+        regressions: report.regressions.len(), fixed: report.fixed.len(),
+        critical_failures: report.critical_failures.len(),
+        p95_latency: candidate.p95_latency, cost: candidate.cost,
+        shards: merges::shards_digest(report).as_ref(),
+    })
 }
 
 /// A merged run pays nothing itself: its spend is recorded under the ids of its shards.

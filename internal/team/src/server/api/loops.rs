@@ -1,6 +1,9 @@
 //! Improve loops and their iterations.
 
-use axum::{Json, extract::State};
+use axum::{
+    Json,
+    extract::{Path, Query},
+};
 
 use super::paging::{List, Paging};
 use crate::{
@@ -8,43 +11,36 @@ use crate::{
         Database, Filter,
         loops::{self, IterationRow, LoopRow},
     },
-    server::{
-        AppState,
-        error::{ApiError, ApiResult},
-        extract::{PathParams, QueryParams},
-    },
+    server::error::{ApiError, ApiResult},
 };
 
 pub async fn list(
-    State(app): State<AppState>,
-    QueryParams(filter): QueryParams<Filter>,
+    db: Database,
+    Query(filter): Query<Filter>,
     paging: Paging,
 ) -> ApiResult<List<LoopRow>> {
-    let loops = loops::list(&app.db, &filter, paging.after()?, paging.to_fetch()).await?;
+    let loops = loops::list(&db, &filter, paging.after()?, paging.to_fetch()).await?;
     Ok(Json(paging.of(loops, |it| it.key)))
 }
 
-pub async fn one(
-    State(app): State<AppState>,
-    PathParams(key): PathParams<i64>,
-) -> ApiResult<LoopRow> {
-    find(&app.db, key).await.map(Json)
+pub async fn one(db: Database, Path(key): Path<i64>) -> ApiResult<LoopRow> {
+    find(&db, key).await.map(Json)
 }
 
 pub async fn iterations(
-    State(app): State<AppState>,
-    PathParams(key): PathParams<i64>,
+    db: Database,
+    Path(key): Path<i64>,
     paging: Paging,
 ) -> ApiResult<List<IterationRow>> {
-    find(&app.db, key).await?;
-    paging.slice(loops::iterations(&app.db, key).await?).map(Json)
+    find(&db, key).await?;
+    paging.slice(loops::iterations(&db, key).await?).map(Json)
 }
 
 pub async fn iteration(
-    State(app): State<AppState>,
-    PathParams((key, number)): PathParams<(i64, i64)>,
+    db: Database,
+    Path((key, number)): Path<(i64, i64)>,
 ) -> ApiResult<IterationRow> {
-    let found = loops::iterations(&app.db, key).await?.into_iter().find(|it| it.number == number);
+    let found = loops::iterations(&db, key).await?.into_iter().find(|it| it.number == number);
     found.map(Json).ok_or_else(|| ApiError::not_found(format!("iteration {number} of loop {key}")))
 }
 

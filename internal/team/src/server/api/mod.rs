@@ -13,11 +13,11 @@ use std::time::Duration;
 use axum::{
     Json, Router,
     body::Bytes,
-    extract::{DefaultBodyLimit, State, rejection::BytesRejection},
+    extract::{DefaultBodyLimit, rejection::BytesRejection},
     http::{Method, StatusCode},
     routing::{get, post},
 };
-use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{
     AppState,
@@ -25,7 +25,7 @@ use super::{
     live,
 };
 use crate::{
-    database::Backend,
+    database::{Backend, Database},
     upload::{self, Added, Upload, UploadError},
 };
 
@@ -70,25 +70,12 @@ pub fn add_to(router: Router<AppState>) -> Router<AppState> {
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
-#[derive(Serialize)]
-struct HealthStatus {
-    status: &'static str,
-    version: &'static str,
-    database: &'static str,
-}
-
-async fn health(State(AppState { db, .. }): State<AppState>) -> ApiResult<HealthStatus> {
+async fn health(db: Database) -> ApiResult<Value> {
     let why = match tokio::time::timeout(HEALTH_TIMEOUT, db.ping()).await {
         Ok(Ok(())) => {
-            let database = match db.backend() {
-                Backend::Sqlite => "sqlite",
-                Backend::Postgres => "postgres",
-            };
-            return Ok(Json(HealthStatus {
-                status: "ok",
-                version: env!("CARGO_PKG_VERSION"),
-                database,
-            }));
+            let database = if db.backend() == Backend::Sqlite { "sqlite" } else { "postgres" };
+            let version = env!("CARGO_PKG_VERSION");
+            return Ok(Json(json!({"status": "ok", "version": version, "database": database})));
         }
         Ok(Err(error)) => format!("the database fails: {error}"),
         Err(_) => "the database does not answer".into(),
@@ -98,26 +85,11 @@ async fn health(State(AppState { db, .. }): State<AppState>) -> ApiResult<Health
 }
 
 /// Adds the upload that `forge-harness push` sent.
-async fn receive(
-    State(app): State<AppState>,
-    body: Result<Bytes, BytesRejection>,
-) -> ApiResult<Added> {
-    let too_large =
-        || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, UploadError::TooLarge.to_string());
-    let body = body.map_err(|refused| match refused.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-        status => ApiError::new(status, refused.body_text()),
+async fn receive(db: Database, body: Result<Bytes, BytesRejection>) -> ApiResult<Added> {
+    let body = body.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => UploadError::TooLarge.into(),
+        status => ApiError::new(status, rejection.body_text()),
     })?;
-    let upload = blocking(move || Upload::unpack(&body)).await?.map_err(|error| match error {
-        UploadError::TooLarge => too_large(),
-        error => ApiError::bad_request(error.to_string()),
-    })?;
-    Ok(Json(app.db.add(upload).await?))
-}
-
-/// Runs slow work off the threads that answer requests.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> anyhow::Result<T> {
-    Ok(tokio::task::spawn_blocking(work).await?)
+    let upload = tokio::task::spawn_blocking(move || Upload::unpack(&body)).await??;
+    Ok(Json(db.add(upload).await?))
 }

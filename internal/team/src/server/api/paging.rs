@@ -2,13 +2,14 @@
 
 use std::str::FromStr;
 
-use axum::{Json, extract::FromRequestParts, http::request::Parts};
+use axum::{
+    Json,
+    extract::{FromRequestParts, Query},
+    http::request::Parts,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::server::{
-    error::{ApiError, ApiResult},
-    extract::QueryParams,
-};
+use crate::server::error::{ApiError, ApiResult};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
@@ -31,8 +32,9 @@ pub struct List<T> {
 impl<S: Send + Sync> FromRequestParts<S> for Paging {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
-        let QueryParams(paging) = QueryParams::<Self>::from_request_parts(parts, state).await?;
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let Query(paging) = Query::<Self>::try_from_uri(&parts.uri)
+            .map_err(|it| ApiError::bad_request(it.body_text()))?;
         match paging.limit() {
             1..=MAX_LIMIT => Ok(paging),
             _ => Err(ApiError::bad_request(format!("`limit` goes from 1 to {MAX_LIMIT}"))),

@@ -1,15 +1,13 @@
 //! The review queue.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, extract::Path, http::StatusCode};
 use serde::{Deserialize, Serialize};
 
 use super::paging::{List, Paging};
 use crate::{
     database::Database,
     server::{
-        AppState,
         error::{ApiError, ApiResult},
-        extract::{JsonBody, PathParams},
         review::{self, Decided, Promotion, ReviewForm, ReviewRow, ReviewSubject},
     },
 };
@@ -36,32 +34,29 @@ pub struct ReviewedPromotion {
     review: Option<ReviewRow>,
 }
 
-pub async fn queue(State(app): State<AppState>, paging: Paging) -> ApiResult<QueuePage> {
-    let (waiting, total) = review::waiting(&app.db, paging.after()?, paging.to_fetch()).await?;
+pub async fn queue(db: Database, paging: Paging) -> ApiResult<QueuePage> {
+    let (waiting, total) = review::waiting(&db, paging.after()?, paging.to_fetch()).await?;
     Ok(Json(QueuePage { page: paging.of(waiting, Promotion::position), total }))
 }
 
-pub async fn list(State(app): State<AppState>, paging: Paging) -> ApiResult<List<ReviewRow>> {
-    let reviews = review::list(&app.db, paging.after()?, paging.to_fetch()).await?;
+pub async fn list(db: Database, paging: Paging) -> ApiResult<List<ReviewRow>> {
+    let reviews = review::list(&db, paging.after()?, paging.to_fetch()).await?;
     Ok(Json(paging.of(reviews, |review| review.key)))
 }
 
-pub async fn one(
-    State(app): State<AppState>,
-    PathParams(path): PathParams<SubjectPath>,
-) -> ApiResult<ReviewedPromotion> {
-    let promotion = find(&app.db, path).await?;
-    Ok(Json(ReviewedPromotion { review: review::get(&app.db, &promotion).await?, promotion }))
+pub async fn one(db: Database, Path(path): Path<SubjectPath>) -> ApiResult<ReviewedPromotion> {
+    let promotion = find(&db, path).await?;
+    Ok(Json(ReviewedPromotion { review: review::get(&db, &promotion).await?, promotion }))
 }
 
 pub async fn decide(
-    State(app): State<AppState>,
-    PathParams(path): PathParams<SubjectPath>,
-    JsonBody(form): JsonBody<ReviewForm>,
+    db: Database,
+    Path(path): Path<SubjectPath>,
+    Json(form): Json<ReviewForm>,
 ) -> Result<(StatusCode, Json<ReviewRow>), ApiError> {
     let form = form.validated().map_err(ApiError::bad_request)?;
-    let promotion = find(&app.db, path).await?;
-    let conflict = match review::decide(&app.db, &promotion, form).await? {
+    let promotion = find(&db, path).await?;
+    let conflict = match review::decide(&db, &promotion, form).await? {
         Decided::Now(review) => return Ok((StatusCode::CREATED, Json(review))),
         Decided::Before(first) => format!("{} has already {} it", first.name, first.decision),
         Decided::Changed => "it has changed since you looked at it".into(),
@@ -69,10 +64,8 @@ pub async fn decide(
     Err(ApiError::new(StatusCode::CONFLICT, conflict))
 }
 
-async fn find(
-    db: &Database,
-    SubjectPath { key, number }: SubjectPath,
-) -> Result<Promotion, ApiError> {
+async fn find(db: &Database, path: SubjectPath) -> Result<Promotion, ApiError> {
+    let SubjectPath { key, number } = path;
     let (subject, what) = match number {
         None => (ReviewSubject::Run { key }, format!("promotion in run {key}")),
         Some(number) => (

@@ -1,6 +1,9 @@
 //! Suites: their trends, their cases and their spend.
 
-use axum::{Json, extract::State};
+use axum::{
+    Json,
+    extract::{Path, Query},
+};
 use serde::{Deserialize, Serialize};
 
 use super::paging::{self, List, Paging};
@@ -14,11 +17,7 @@ use crate::{
         suites::{self, SuiteRow},
         trend::{self, Point},
     },
-    server::{
-        AppState,
-        error::{ApiError, ApiResult},
-        extract::{PathParams, QueryParams},
-    },
+    server::error::{ApiError, ApiResult},
 };
 
 /// How many commits' scores a suite is listed with.
@@ -58,8 +57,8 @@ pub struct CaseParams {
 }
 
 pub async fn list(
-    State(AppState { db, .. }): State<AppState>,
-    QueryParams(filter): QueryParams<Filter>,
+    db: Database,
+    Query(filter): Query<Filter>,
     paging: Paging,
 ) -> ApiResult<List<SuiteOverview>> {
     let List { items: suites, next } = paging.slice(suites::list(&db, &filter).await?)?;
@@ -67,27 +66,21 @@ pub async fn list(
     for suite in suites {
         let last = runs::list(&db, &suite.filter(branch), None, 1).await?.pop();
         let trend = trend::points(&db, suite.key, branch, RECENT_SCORES).await?;
-        items.push(SuiteOverview {
-            suite,
-            last,
-            scores: trend.iter().map(|it| it.score).collect(),
-        });
+        let scores = trend.iter().map(|point| point.score).collect();
+        items.push(SuiteOverview { suite, last, scores });
     }
     Ok(Json(List { items, next }))
 }
 
-pub async fn one(
-    State(app): State<AppState>,
-    PathParams(key): PathParams<i64>,
-) -> ApiResult<SuiteDetails> {
-    let suite = find(&app.db, key).await?;
-    Ok(Json(SuiteDetails { suite, branches: suites::branches(&app.db, key).await? }))
+pub async fn one(db: Database, Path(key): Path<i64>) -> ApiResult<SuiteDetails> {
+    let suite = find(&db, key).await?;
+    Ok(Json(SuiteDetails { suite, branches: suites::branches(&db, key).await? }))
 }
 
 pub async fn trend(
-    State(AppState { db, .. }): State<AppState>,
-    PathParams(key): PathParams<i64>,
-    QueryParams(BranchParams { branch }): QueryParams<BranchParams>,
+    db: Database,
+    Path(key): Path<i64>,
+    Query(BranchParams { branch }): Query<BranchParams>,
     paging: Paging,
 ) -> ApiResult<List<Point>> {
     find(&db, key).await?;
@@ -95,9 +88,9 @@ pub async fn trend(
 }
 
 pub async fn cases(
-    State(AppState { db, .. }): State<AppState>,
-    PathParams(key): PathParams<i64>,
-    QueryParams(CaseSearchParams { q }): QueryParams<CaseSearchParams>,
+    db: Database,
+    Path(key): Path<i64>,
+    Query(CaseSearchParams { q }): Query<CaseSearchParams>,
     paging: Paging,
 ) -> ApiResult<List<String>> {
     find(&db, key).await?;
@@ -105,29 +98,26 @@ pub async fn cases(
 }
 
 pub async fn case(
-    State(AppState { db, .. }): State<AppState>,
-    PathParams(key): PathParams<i64>,
-    QueryParams(CaseParams { id, branch }): QueryParams<CaseParams>,
+    db: Database,
+    Path(key): Path<i64>,
+    Query(CaseParams { id, branch }): Query<CaseParams>,
 ) -> ApiResult<CaseHistory> {
     let history = cases::history(&db, key, &id, branch.as_deref()).await?;
     history.map(Json).ok_or_else(|| ApiError::not_found(format!("case `{id}` in suite {key}")))
 }
 
 pub async fn flaky(
-    State(AppState { db, .. }): State<AppState>,
-    PathParams(key): PathParams<i64>,
-    QueryParams(BranchParams { branch }): QueryParams<BranchParams>,
+    db: Database,
+    Path(key): Path<i64>,
+    Query(BranchParams { branch }): Query<BranchParams>,
     paging: Paging,
 ) -> ApiResult<List<FlakyCase>> {
     find(&db, key).await?;
     paging::whole(flaky::flakiest(&db, key, branch.as_deref(), paging.limit()).await?)
 }
 
-pub async fn spend(
-    State(app): State<AppState>,
-    QueryParams(filter): QueryParams<Filter>,
-) -> ApiResult<List<SpendDay>> {
-    paging::whole(spend::by_day(&app.db, &filter).await?)
+pub async fn spend(db: Database, Query(filter): Query<Filter>) -> ApiResult<List<SpendDay>> {
+    paging::whole(spend::by_day(&db, &filter).await?)
 }
 
 async fn find(db: &Database, key: i64) -> Result<SuiteRow, ApiError> {

@@ -1,4 +1,4 @@
-//! The review queue: the gate promotes, and a person approves or refuses, once and finally.
+//! The review queue: the gate promotes, and a person approves or refuses, once.
 
 mod decision;
 mod follow_up;
