@@ -8,7 +8,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{
     dialect::{Dialect, OPEN, STATE},
-    queue::QUEUE_PREFIX,
+    queue::{QUEUE_PREFIX, queue_name},
     request::{JobId, JobRequest, PlainName},
 };
 use crate::{
@@ -103,20 +103,19 @@ pub async fn list(db: &Database, filter: &JobFilter, limit: usize) -> Result<Vec
     if !has_queues(db).await? {
         return Ok(Vec::new());
     }
-    let dialect = Dialect::of(db);
-    let (table, started, ended) =
-        (dialect.jobs, (dialect.seconds)("lock_at"), (dialect.seconds)("done_at"));
+    let Dialect { jobs: table, seconds, .. } = Dialect::of(db);
+    let (started, ended) = (seconds("lock_at"), seconds("done_at"));
     let sql = format!(
         "SELECT id, job_type, j.job AS payload, {STATE} AS state, lock_by, loop_key, pushed,
-                    CAST(attempts AS BIGINT) AS attempts, CAST(max_attempts AS BIGINT) AS most,
-                    CAST(last_result AS TEXT) AS result, {started} AS started, {ended} AS ended
-             FROM {table} j LEFT JOIN job_loops l ON l.job = j.id
-             WHERE job_type LIKE '{QUEUE_PREFIX}%' AND ($1 IS NULL OR id = $1)
-                   AND ($2 IS NULL OR job_type = $2) AND ($3 IS NULL OR {STATE} = $3)
-             ORDER BY id DESC LIMIT $4"
+                CAST(attempts AS BIGINT) AS attempts, CAST(max_attempts AS BIGINT) AS most,
+                CAST(last_result AS TEXT) AS result, {started} AS started, {ended} AS ended
+         FROM {table} j LEFT JOIN job_loops l ON l.job = j.id
+         WHERE job_type LIKE '{QUEUE_PREFIX}%' AND ($1 IS NULL OR id = $1)
+               AND ($2 IS NULL OR job_type = $2) AND ($3 IS NULL OR {STATE} = $3)
+         ORDER BY id DESC LIMIT $4"
     );
     let query = (statement(sql).bind(filter.id.map(|id| id.to_string())))
-        .bind(filter.repo.as_ref().map(|repo| format!("{QUEUE_PREFIX}{repo}")))
+        .bind(filter.repo.as_ref().map(queue_name))
         .bind(filter.state.map(JobState::name))
         .bind(bigint(limit));
     let mut jobs = Vec::new();
@@ -186,7 +185,7 @@ pub async fn workers(db: &Database, within: Duration) -> Result<Vec<(String, Str
 pub(super) async fn any_open(db: &Database, repo: &PlainName) -> Result<bool> {
     let jobs = Dialect::of(db).jobs;
     let sql = format!("SELECT id FROM {jobs} WHERE job_type = $1 AND {STATE} IN {OPEN} LIMIT 1");
-    let query = statement(sql).bind(format!("{QUEUE_PREFIX}{repo}"));
+    let query = statement(sql).bind(queue_name(repo));
     Ok(query.fetch_optional(db.pool()).await?.is_some())
 }
 
@@ -196,8 +195,8 @@ pub(super) async fn prune_checkpoints(db: &Database) -> Result<()> {
     let (now, ended) = (seconds(now), seconds("done_at"));
     let sql = format!(
         "DELETE FROM job_files WHERE NOT EXISTS (
-                 SELECT 1 FROM {jobs} WHERE id = job_files.job AND status <> 'Done'
-                 AND ({STATE} IN {OPEN} OR {now} - {ended} < {KEPT_DAYS} * 86400))"
+             SELECT 1 FROM {jobs} WHERE id = job_files.job AND status <> 'Done'
+             AND ({STATE} IN {OPEN} OR {now} - {ended} < {KEPT_DAYS} * 86400))"
     );
     Ok(statement(sql).execute(db.pool()).await.map(drop)?)
 }

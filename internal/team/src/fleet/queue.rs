@@ -28,13 +28,11 @@ pub const MAX_ATTEMPTS: usize = 3;
 pub const QUEUE_PREFIX: &str = "forge:";
 
 /// The queues of a database.
-#[derive(Clone)]
 pub struct JobQueue {
     pub(super) db: Database,
     pool: ApalisPool,
 }
 
-#[derive(Clone)]
 enum ApalisPool {
     Sqlite(SqlitePool),
     Postgres(PgPool),
@@ -46,12 +44,13 @@ pub struct Subscription {
     context: WorkerContext,
 }
 
+pub fn queue_name(repo: &PlainName) -> String {
+    format!("{QUEUE_PREFIX}{repo}")
+}
+
 impl Subscription {
     pub fn new(worker: &str, repo: &PlainName) -> Self {
-        Self {
-            queue: format!("{QUEUE_PREFIX}{repo}"),
-            context: WorkerContext::new(&format!("{worker}/{repo}")),
-        }
+        Self { queue: queue_name(repo), context: WorkerContext::new(&format!("{worker}/{repo}")) }
     }
 
     pub fn id(&self) -> &str {
@@ -74,7 +73,7 @@ impl JobQueue {
 
     /// Queues a job for the workers that list `repo`.
     pub async fn add(&self, repo: &PlainName, request: &JobRequest) -> Result<JobId> {
-        let (id, queue) = (Ulid::generate(), format!("{QUEUE_PREFIX}{repo}"));
+        let (id, queue) = (Ulid::generate(), queue_name(repo));
         let task = TaskBuilder::new(request.encode()?).task_id(TaskId::Ulid(id));
         let tasks = vec![task.max_attempts(MAX_ATTEMPTS).build()];
         match &self.pool {

@@ -31,8 +31,8 @@ pub struct RunProgress {
     purpose: Purpose,
     /// How many cases have a finished trial.
     cases: usize,
-    baseline: OutcomeCounts,
-    candidate: OutcomeCounts,
+    baseline: OutcomeTally,
+    candidate: OutcomeTally,
     calls: u64,
     dollars: f64,
     /// The cases that the candidate last did not pass, the latest first.
@@ -40,7 +40,7 @@ pub struct RunProgress {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-struct OutcomeCounts {
+struct OutcomeTally {
     pass: u64,
     fail: u64,
     error: u64,
@@ -110,8 +110,8 @@ impl OpenJournal {
             started: time::millis(header.started),
             purpose: Purpose::Screen,
             cases: 0,
-            baseline: OutcomeCounts::default(),
-            candidate: OutcomeCounts::default(),
+            baseline: OutcomeTally::default(),
+            candidate: OutcomeTally::default(),
             calls: 0,
             dollars: 0.0,
             failing: VecDeque::new(),

@@ -21,7 +21,7 @@ use super::TestDatabase;
 const IMPROVED: Suite = Suite::new("improved").features(&["http", "proxy", "tools"]);
 const SPEC: &str = "know art\nknow law\n";
 
-/// Logs a step, and stays in the first that matches `hold`. While it stays, it has `alive` open.
+/// Logs a step, and blocks in the first that matches `hold`. While blocked, it keeps `alive` open.
 const STEP: &str = r#"#!/bin/sh
 cd "$AROUND"
 echo "$WORKER $1" >>steps
@@ -33,7 +33,7 @@ n=0; while grep -qsx "$WORKER" holder && test $((n += 1)) -lt 18000; do sleep 0.
 echo "let go" >&3
 "#;
 
-/// It adds maths, and then music.
+/// A proposer that adds maths to the spec, and then music.
 const PROPOSE: &str = r#"#!/bin/sh
 env >"$AROUND/proposer.env"
 if grep -q 'know maths'; then topics='maths music'; else topics=maths; fi
@@ -48,14 +48,14 @@ struct Fleet {
     database: TestDatabase,
 }
 
-/// A process that is in the step that was to be held.
+/// A process that is blocked in a step.
 struct Held {
     worker: String,
     alive: File,
 }
 
 impl Held {
-    /// Waits for its end, which must not be that it was let go.
+    /// Waits for it to be killed, and fails if it is released instead.
     fn dies(self) {
         assert_eq!(io::read_to_string(self.alive).unwrap(), "", "it outlived its worker");
     }
@@ -103,7 +103,7 @@ impl Fleet {
         fleet
     }
 
-    /// Has the workers list a repo too, with these further settings.
+    /// Adds a repo to the workers' configuration, with these further settings.
     fn list(&self, repo: &str, more: &str) {
         let proposer = r#"proposer_command = '"$AROUND/propose"'"#;
         let before = self.around.read("worker.toml");
@@ -116,7 +116,7 @@ impl Fleet {
         fs::set_permissions(self.around.path(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// What any command here needs.
+    /// Sets the variables that every command here needs.
     fn equip(&self, command: Command) -> Command {
         (command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("AROUND", self.around.root()))
             .env("CARGO_TARGET_DIR", self.around.path("unused"))
@@ -146,7 +146,7 @@ impl Fleet {
         self.cli(&format!("worker --name {name} --folder {name}")).env("WORKER", name)
     }
 
-    /// Has a worker do all that is left.
+    /// Runs a worker until no job is left.
     #[track_caller]
     fn finish(&self, name: &str) -> Run {
         let run = self.worker(name).arg("--until-idle").run();
@@ -200,7 +200,7 @@ impl Fleet {
         self.around.read("steps").lines().filter(|line| line.contains(text)).count()
     }
 
-    /// Has the next step that matches this shell pattern stay.
+    /// Makes the next step that matches this shell pattern block.
     fn hold(&self, pattern: &str) {
         self.let_go();
         let _ = fs::remove_file(self.around.path("alive"));
@@ -214,7 +214,7 @@ impl Fleet {
         let _ = fs::remove_dir(self.around.path("held"));
     }
 
-    /// Waits for a step to stay, while `worker` runs.
+    /// Waits for a step to block, while `worker` runs.
     #[track_caller]
     fn held(&self, worker: Running) -> (Running, Held) {
         let worker = worker.until(|| self.around.has("holder"));
@@ -222,7 +222,7 @@ impl Fleet {
         (worker, Held { worker: self.around.read("holder").trim().into(), alive })
     }
 
-    /// Starts a worker, and has it stay in a step.
+    /// Starts a worker, and waits until it blocks in a step.
     #[track_caller]
     fn run_to(&self, name: &str, pattern: &str) -> (Running, Held) {
         self.hold(pattern);
@@ -255,7 +255,7 @@ fn signal(running: &Running, signal: Signal) {
     kill_process(pid(running), signal).unwrap();
 }
 
-/// Has the worker that takes `folder` build into the folder that holds the harness already.
+/// Makes the worker in `folder` use the shared target folder, where the harness is already built.
 fn share_builds(folder: &Path) {
     for repo in ["a", "b"].map(|repo| folder.join(repo)) {
         if !repo.exists() {

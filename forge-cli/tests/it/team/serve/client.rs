@@ -6,7 +6,7 @@ use reqwest::{Method, RequestBuilder, header::HeaderMap};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-/// Only there to end a hang.
+/// Long enough for any real request. It only ends a hang.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Client {

@@ -17,7 +17,7 @@ fn in_a_repository_it_follows_a_run_and_then_indexes_it() {
     let going = events.until("progress", |runs| runs[0]["candidate"] == stuck);
     assert_eq!(going[0]["suite"], "live");
     assert_eq!(going[0]["failing"], json!(["quiz::asks::b"]));
-    // One who comes later is told where things stand.
+    // A client that connects later gets the current state.
     served.client.events().until("progress", |runs| runs[0]["candidate"] == stuck);
     assert_eq!(verdicts(), ["hold"]);
 

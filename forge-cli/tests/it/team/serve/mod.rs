@@ -27,7 +27,7 @@ pub struct Served {
     output: String,
     port: u16,
     client: Client,
-    /// What has to outlive it.
+    /// The database and the folder that it runs on, kept until it is dropped.
     own: Option<(TestDatabase, Repo)>,
 }
 
@@ -38,7 +38,7 @@ fn serve(folder: &Path, database: &TestDatabase, options: &str) -> Command {
 }
 
 impl Served {
-    /// A team's: outside any repository, on an empty database.
+    /// A team's server: outside any repository, on an empty database.
     pub fn new() -> Self {
         Self::with(|command| command)
     }
@@ -80,7 +80,7 @@ impl Served {
         command.run().exits(0).stdout.trim().into()
     }
 
-    /// Gives the key.
+    /// Returns the key of the run or the loop.
     #[track_caller]
     fn push(&self, path: &str, upload: &Upload) -> i64 {
         let request = self.client.post(path).token(TOKEN).bytes(upload.pack().unwrap());

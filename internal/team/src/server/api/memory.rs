@@ -24,7 +24,7 @@ pub struct SearchParams {
 }
 
 #[derive(Serialize)]
-pub struct SearchResults {
+pub struct MemoryHits {
     /// The nearest first.
     items: Vec<Hit>,
     /// How many runs and loops are not embedded yet.
@@ -35,7 +35,7 @@ pub async fn search(
     State(AppState { live, repo, .. }): State<AppState>,
     Query(SearchParams { q, kind, limit }): Query<SearchParams>,
     Query(filter): Query<Filter>,
-) -> ApiResult<SearchResults> {
+) -> ApiResult<MemoryHits> {
     let (Filter { repo: name, package, suite, .. }, limit) = (filter, limit.unwrap_or(10));
     if !(1..=MAX_HITS).contains(&limit) {
         return Err(ApiError::bad_request(format!("`limit` goes from 1 to {MAX_HITS}")));
@@ -45,7 +45,7 @@ pub async fn search(
     let (mut items, pending) = live.memory.search(&query).await?;
     let with_diffs = move || {
         repo.iter().for_each(|repo| items.iter_mut().for_each(|hit| hit.read_diff(repo)));
-        Json(SearchResults { items, pending })
+        Json(MemoryHits { items, pending })
     };
     Ok(spawn_blocking(with_diffs).await?)
 }

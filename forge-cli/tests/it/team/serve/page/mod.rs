@@ -95,7 +95,7 @@ fn a_review_is_made_by_keyboard_and_the_second_reviewer_is_told() {
         .click("tbody a")
         .comes_to_show("#review", "regressions");
     first.shows(".diff .removed", "-Old.").click("#reviewer").types("First").press("Tab");
-    // What is typed outlasts news.
+    // Typed text survives a live update.
     first.types("Worth").eval("window.typed = document.activeElement");
     served.push_loop(sample::improve_loop("flagged committed"));
     first.comes_to_show("header .badge", "2").types(" it.").press("Tab").types("wrong");
