@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     let home = match args.folder {
         Some(folder) => folder,
-        None => forge_harness_verifier::cache_dir()?.join("workers"),
+        None => forge_harness_verifier::__private::cache_dir()?.join("workers"),
     };
     let until = if args.until_idle { Until::Idle } else { Until::Stopped };
     runtime.block_on(async { worker.run(&home, until, stopped()?).await })?;

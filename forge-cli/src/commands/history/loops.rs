@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use console::Style;
 use forge_harness_store::{
     escape,
-    loops::{IterationResult, SpecScores},
+    loops::{CommitScores, IterationResult},
     view::table::{TextTable, percent},
 };
 use forge_harness_team::database::{
@@ -87,7 +87,7 @@ impl View for LoopsView {
 }
 
 /// `50.0% to 75.0%`.
-fn gain(row: &LoopRow, of: fn(SpecScores) -> Option<f64>) -> String {
+fn gain(row: &LoopRow, of: fn(CommitScores) -> Option<f64>) -> String {
     match [row.start_scores, row.scores].map(|scores| percent(scores.and_then(of))) {
         [from, to] if from == to => from,
         [from, to] => format!("{from} to {to}"),

@@ -11,8 +11,6 @@ use std::error::Error;
 pub use failure::{FailedTrial, Utterance, clip};
 pub use files::is_needed_to_resume;
 pub use history::{CommitScores, History, Iteration, IterationResult};
-// The old name, until the team crate has switched.
-pub use history::CommitScores as SpecScores;
 pub use limits::{LoopLimits, optional_duration};
 pub use spending::Spending;
 

@@ -1,7 +1,7 @@
 //! Improve loops and their iterations.
 
 use anyhow::Result;
-use forge_harness_store::loops::{Iteration, SpecScores};
+use forge_harness_store::loops::{CommitScores, Iteration};
 use serde::Serialize;
 use sqlx::{FromRow, Row, any::AnyRow};
 
@@ -30,11 +30,11 @@ pub struct LoopRow {
     /// The commit that it started from.
     pub start: String,
     /// The scores at `start`.
-    pub start_scores: Option<SpecScores>,
+    pub start_scores: Option<CommitScores>,
     /// The commit that its branch points to: the last that passed a held-out check.
     pub head: String,
     /// The scores at `head`.
-    pub scores: Option<SpecScores>,
+    pub scores: Option<CommitScores>,
     /// How many iterations it has finished.
     pub iterations: i64,
     /// How many iterations were committed and not reverted.
@@ -92,7 +92,7 @@ impl FromRow<'_, AnyRow> for LoopRow {
         let scores = |visible, held_out| -> sqlx::Result<_> {
             let held_out = row.try_get(held_out)?;
             let visible: Option<f64> = row.try_get(visible)?;
-            Ok(visible.map(|visible| SpecScores { visible, held_out }))
+            Ok(visible.map(|visible| CommitScores { visible, held_out }))
         };
         Ok(Self {
             key: row.try_get("key")?,

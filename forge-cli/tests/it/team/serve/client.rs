@@ -34,7 +34,7 @@ pub struct Events {
 
 impl Client {
     pub fn new(port: u16) -> Self {
-        forge_harness::agent::install_tls_provider();
+        forge_harness_agent::__private::install_tls_provider();
         let http =
             reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(0);
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
