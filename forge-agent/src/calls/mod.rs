@@ -29,6 +29,5 @@ pub(crate) use clock::Stopwatch;
 pub use forge_harness_core::Spend;
 pub use price::Price;
 pub(crate) use run::RunContext;
-pub(crate) use scope::CallPurpose;
 pub use scope::Scope;
-pub(crate) use settings::{CacheMode, CacheSettings, CallSettings, RetrySettings};
+pub(crate) use settings::{CacheMode, CallSettings};

@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     Result, Turn,
-    calls::{CallPurpose, Scope},
+    calls::{Scope, scope::CallPurpose},
     proxy::{ProxySettings, ProxyUrl},
 };
 

@@ -19,7 +19,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Completion, ProviderError, Result, Token,
-    calls::{Price, RetrySettings, Scope},
+    calls::{Price, Scope, settings::RetrySettings},
     runtime,
     wire::{Endpoint, ModelRequest, Protocol},
 };

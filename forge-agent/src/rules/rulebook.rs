@@ -200,14 +200,3 @@ impl Rulebook {
         faults
     }
 }
-
-impl Rules {
-    /// The old name of [`Rulebook::new`].
-    #[doc(hidden)]
-    pub fn for_tools(
-        self,
-        tools: impl IntoIterator<Item = impl Into<ToolDefinition>>,
-    ) -> Result<Rulebook, RulesError> {
-        Rulebook::new(self, tools)
-    }
-}

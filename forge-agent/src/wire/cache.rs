@@ -18,7 +18,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{Endpoint, Protocol};
 use crate::{
     ProviderError, ProviderErrorKind,
-    calls::{CacheMode, CacheOwner, CacheSettings, RunContext, Scope},
+    calls::{CacheMode, CacheOwner, RunContext, Scope, settings::CacheSettings},
 };
 
 const FORMAT: u32 = 1;

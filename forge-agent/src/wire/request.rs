@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ProviderError, ProviderErrorKind as Kind,
-    calls::{Price, RetrySettings, Scope},
+    calls::{Price, Scope, settings::RetrySettings},
     runtime::within,
 };
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use forge_harness_core::Backoff;
 use reqwest::header::HeaderMap;
 
-use crate::calls::RetrySettings;
+use crate::calls::settings::RetrySettings;
 
 /// The wait before the retry with that number, from 0. Jitter keeps calls that failed together
 /// from coming back together.
