@@ -109,8 +109,6 @@ pub use reply::{IntoReply, Reply};
 pub use spec::Spec;
 #[cfg(feature = "tools")]
 pub use state::State;
-#[doc(hidden)]
-pub use tls::install_tls_provider;
 pub use tool::Tool;
 pub use turn::Turn;
 #[cfg(feature = "http")]
