@@ -3,6 +3,7 @@
 use std::{env, thread};
 
 use forge_harness_team::database::{Database, DatabaseLocation};
+use forge_harness_team::upload::Upload;
 use reqwest::Url;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;
@@ -46,6 +47,14 @@ impl TestDatabase {
 
     pub async fn open(&self) -> Database {
         Database::open(&self.location()).await.unwrap()
+    }
+
+    pub async fn add(&self, uploads: impl IntoIterator<Item = Upload>) {
+        let db = self.open().await;
+        for upload in uploads {
+            db.add(upload).await.unwrap();
+        }
+        db.close().await;
     }
 
     /// Runs SQL directly, on a connection of its own.

@@ -8,7 +8,7 @@ use sqlx::FromRow;
 use super::{
     Database, Filter, Revision,
     spend::SpendTotals,
-    sql::{Flag, Variant, statement},
+    sql::{Flag, Variant, statement, stored_by_name},
     suites::{SuiteRow, select_with_suite},
 };
 use crate::upload::{RunKind, RunPage, codec};
@@ -67,21 +67,7 @@ pub struct RunRow {
     pub spent: SpendTotals,
 }
 
-impl TryFrom<Variant> for RunKind {
-    type Error = sqlx::Error;
-
-    fn try_from(variant: Variant) -> sqlx::Result<Self> {
-        variant.parse()
-    }
-}
-
-impl TryFrom<Variant> for Verdict {
-    type Error = sqlx::Error;
-
-    fn try_from(variant: Variant) -> sqlx::Result<Self> {
-        variant.parse()
-    }
-}
+stored_by_name!(RunKind, Verdict);
 
 /// Runs of every kind, newest first. For the next page, pass the key of the last one as `before`.
 pub async fn list(

@@ -61,3 +61,17 @@ impl Variant {
         parsed.map_err(|error: value::Error| sqlx::Error::Decode(error.into()))
     }
 }
+
+/// Lets fields of these enums be read with `#[sqlx(try_from = "Variant")]`.
+macro_rules! stored_by_name {
+    ($($enum:ty),+) => {$(
+        impl TryFrom<Variant> for $enum {
+            type Error = sqlx::Error;
+
+            fn try_from(variant: Variant) -> sqlx::Result<Self> {
+                variant.parse()
+            }
+        }
+    )+};
+}
+pub(crate) use stored_by_name;

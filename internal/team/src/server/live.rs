@@ -51,18 +51,11 @@ pub struct LiveState {
     pub memory: BackgroundMemory,
     counts: watch::Receiver<WriteCounts>,
     progress: watch::Receiver<Vec<RunProgress>>,
-    /// Closes when the server stops.
-    running: watch::Receiver<()>,
-}
-
-/// The background tasks that keep a [`LiveState`] up to date.
-pub struct Watchers {
-    tasks: JoinSet<()>,
-    _running: watch::Sender<()>,
 }
 
 impl LiveState {
-    pub async fn start(db: &Database, repo: Option<LocalRepo>) -> (Self, Watchers) {
+    /// Also returns the tasks that do the watching. Shutting those down ends every stream of events.
+    pub async fn start(db: &Database, repo: Option<LocalRepo>) -> (Self, JoinSet<()>) {
         let mut tasks = JoinSet::new();
         let (progress_sender, progress) = watch::channel(Vec::new());
         if let Some(repo) = repo {
@@ -76,21 +69,13 @@ impl LiveState {
         let first = WriteCounts::read(db, &memory).await.unwrap_or_default();
         let (counts_sender, counts) = watch::channel(first);
         tasks.spawn(follow_database(db.clone(), memory.clone(), counts_sender));
-        let (_running, running) = watch::channel(());
-        (Self { memory, counts, progress, running }, Watchers { tasks, _running })
+        (Self { memory, counts, progress }, tasks)
     }
 
-    /// Resolves when the server stops.
+    /// Resolves when the watching tasks are shut down, which closes their channels.
     pub fn ended(&self) -> impl Future<Output = ()> + use<> {
-        let mut running = self.running.clone();
-        async move { drop(running.changed().await) }
-    }
-}
-
-impl Watchers {
-    /// Stops watching, and ends every stream of events.
-    pub async fn end(mut self) {
-        self.tasks.shutdown().await;
+        let mut counts = self.counts.clone();
+        async move { while counts.changed().await.is_ok() {} }
     }
 }
 

@@ -109,7 +109,7 @@ impl TeamServer {
         repo: Option<LocalRepo>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
-        let (live, watchers) = LiveState::start(&db, repo.clone()).await;
+        let (live, mut watchers) = LiveState::start(&db, repo.clone()).await;
         let access = Arc::new(self.access);
         let router = Router::new()
             .route("/", routing::get(page::dashboard))
@@ -123,7 +123,7 @@ impl TeamServer {
         let serving = axum::serve(listener, router).with_graceful_shutdown(live.ended());
         let deadline = async {
             stop.await;
-            watchers.end().await;
+            watchers.shutdown().await;
             tokio::time::sleep(GRACE_PERIOD).await;
         };
         tokio::select! {

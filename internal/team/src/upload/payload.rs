@@ -1,6 +1,6 @@
 //! What an upload holds. Times are milliseconds since 1970.
 
-use std::io::{self, Write};
+use std::io;
 
 use forge_harness_core::{Digest, Spend};
 use forge_harness_store::{
@@ -162,9 +162,10 @@ impl Upload {
 }
 
 impl RunPage {
-    /// Writes the same `report.html` that the run wrote.
-    pub fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
-        html::write(&self.report, Transcripts::Chosen(&self.trials), out)
+    /// The same `report.html` that the run wrote.
+    pub fn html(&self) -> io::Result<Vec<u8>> {
+        let mut page = Vec::new();
+        html::write(&self.report, Transcripts::Chosen(&self.trials), &mut page).map(|()| page)
     }
 
     /// The page's trials, those of cases that did not pass first. Very long texts are clipped.

@@ -13,11 +13,7 @@ use crate::{
 /// A database with these uploads, and a command that reads it as their repository.
 async fn filled(uploads: Vec<Upload>) -> impl Fn(&str) -> forge_harness_tests::Run {
     let (repo, database) = (Repo::empty(), TestDatabase::new());
-    let db = database.open().await;
-    for upload in uploads {
-        db.add(upload).await.unwrap();
-    }
-    db.close().await;
+    database.add(uploads).await;
     move |words| history(&repo, &database, words).env("FORGE_REPO", sample::REPO).run()
 }
 

@@ -26,8 +26,7 @@ async fn the_page_comes_back_as_the_run_wrote_it_and_is_read_once() {
     let folder = repo.test("").run().folder();
     let (db, here) = (database.open().await, LocalRepo::at(repo.root()).unwrap());
     let [added] = db.index(&here).await.unwrap().added.try_into().unwrap();
-    let mut html = Vec::new();
-    runs::page(&db, added.key()).await.unwrap().unwrap().write_html(&mut html).unwrap();
+    let html = runs::page(&db, added.key()).await.unwrap().unwrap().html().unwrap();
     let pages = [String::from_utf8(html).unwrap(), repo.read(&format!("{folder}/report.html"))];
     let [stored, written] = pages.map(|page| page.replace("\n</script>", "</script>"));
     assert!(stored == written && stored.contains(r"\u0000"));

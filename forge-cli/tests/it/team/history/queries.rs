@@ -17,10 +17,8 @@ use crate::team::{
 
 /// A history of these runs, and the key of their suite.
 async fn history(database: &TestDatabase, runs: Vec<RunUpload>) -> (Database, i64) {
+    database.add(runs.into_iter().map(of_run)).await;
     let db = database.open().await;
-    for run in runs {
-        db.add(of_run(run)).await.unwrap();
-    }
     let suite = suites::list(&db, &Filter::default()).await.unwrap()[0].key;
     (db, suite)
 }

@@ -14,13 +14,13 @@ const PUSH: Trial = ("push", "Git rejected my push.", "Pull with --rebase first.
 #[ignore = "needs the model of .ci/mcp"]
 async fn a_thousand_runs_that_fail_alike_are_one_entry_and_no_text_is_embedded_twice() {
     let history = TestHistory::new();
-    history.add((1..1000).map(|minute| of_run(run(minute, "c", &[LOCKED, PUSH])))).await;
+    history.database.add((1..1000).map(|minute| of_run(run(minute, "c", &[LOCKED, PUSH])))).await;
     // The failure, its reasons and the conversation.
     history.memory("--update").run().exits(0).says("new texts: 3");
     let mut resumed = run(999, "c", &[LOCKED, PUSH]);
     resumed.page.report.notes.push("resumed".into());
     let twin = ("twin", LOCKED.1, LOCKED.2, false);
-    history.add([resumed, run(0, "c", &[LOCKED, twin])].map(of_run)).await;
+    history.database.add([resumed, run(0, "c", &[LOCKED, twin])].map(of_run)).await;
     history.memory("--update").run().exits(0).says("new texts: 0");
 
     let hits = history.search("the db is busy and can't be written to", "");
@@ -48,7 +48,7 @@ async fn new_words_for_one_failure_find_it_and_do_not_multiply_it() {
     let runs = answers
         .zip(0..)
         .map(|(answer, minute)| of_run(run(minute, "c", &[(LOCKED.0, LOCKED.1, &answer, false)])));
-    history.add(runs).await;
+    history.database.add(runs).await;
     let updates = [(); 3].map(|()| history.memory("--update").spawn());
     updates.map(|update| update.wait()).iter().for_each(|update| _ = update.exits(0));
     let hits = history.search("dessert recipes", "");
@@ -69,7 +69,7 @@ async fn filters_find_what_is_far_behind_all_that_they_leave_out() {
     let mut foreign = of_run(run(2, "c", &[LOCKED]));
     foreign.repo = "example.com/acme/else".into();
     let improve = of_loop(sample::improve_loop("discarded"));
-    history.add([of_run(run(0, "c", &near)), of_run(other), foreign, improve]).await;
+    history.database.add([of_run(run(0, "c", &near)), of_run(other), foreign, improve]).await;
     history.memory("--update").run().exits(0);
     if history.database.is_postgres() {
         // The index is used however small the table, and gives up as it would on a large one.

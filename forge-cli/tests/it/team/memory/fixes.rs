@@ -20,7 +20,7 @@ fn git(repo: &Repo, words: &str) -> String {
 }
 
 async fn fix_after(history: &TestHistory, upload: Upload) -> Value {
-    history.add([upload]).await;
+    history.database.add([upload]).await;
     history.search("locks", "--kind failure")[0]["fix"].take()
 }
 
@@ -31,11 +31,11 @@ async fn only_newer_code_on_the_same_branch_is_a_fix_and_it_outlives_a_relapse()
     let made_at = |time, run| RunUpload { committed: Some(time), ..run };
     let mut elsewhere = run(1, "other", true);
     elsewhere.page.report.checkout.as_mut().unwrap().branch = Some("topic".into());
-    history.add([of_run(made_at(5, run(0, "bad", false)))]).await;
+    history.database.add([of_run(made_at(5, run(0, "bad", false)))]).await;
     for no_fix in [elsewhere, made_at(4, run(2, "older", true)), made_at(5, run(3, "bad", true))] {
         assert_eq!(fix_after(&history, of_run(no_fix)).await, json!(null));
     }
-    history.add([of_run(run(6, "later", true))]).await;
+    history.database.add([of_run(run(6, "later", true))]).await;
     let fix = fix_after(&history, of_run(run(5, "good", true))).await;
     assert_eq!([&fix["passed"]["failed_at"], &fix["passed"]["commit"]], ["bad", "good"]);
     assert_eq!(fix["came_back"], false);
@@ -50,13 +50,14 @@ async fn only_newer_code_on_the_same_branch_is_a_fix_and_it_outlives_a_relapse()
 #[ignore = "needs the model of .ci/mcp"]
 async fn an_iteration_is_a_fix_once_a_run_confirms_it_and_none_once_it_is_reverted() {
     let history = TestHistory::new();
-    history.add([of_run(run(0, "bad", false))]).await;
+    history.database.add([of_run(run(0, "bad", false))]).await;
     let improve = |fates| of_loop(sample::improve_loop(fates));
     let fix = fix_after(&history, improve("discarded committed committed")).await;
     assert_eq!((&fix["iteration"]["number"], &fix["passed"]), (&json!(3), &json!(null)));
     history.memory("locks --kind failure").run().says("aimed:").omits("fixed:");
 
     history
+        .database
         .add([improve("discarded committed reverted refused"), of_run(run(800, "commit-2", true))])
         .await;
     let shown = history.memory("locks --kind failure").run();
@@ -81,7 +82,10 @@ async fn an_iteration_is_the_fix_only_if_the_code_that_passed_has_its_edit() {
             git(&history.repo, "rev-parse HEAD")
         });
         let improve = of_loop(sample::improve_loop("committed"));
-        history.add([of_run(run(0, &bad, false)), improve, of_run(run(800, &good, true))]).await;
+        history
+            .database
+            .add([of_run(run(0, &bad, false)), improve, of_run(run(800, &good, true))])
+            .await;
         history
             .memory("locks --kind failure")
             .run()

@@ -8,7 +8,6 @@ mod unavailable;
 
 use std::env;
 
-use forge_harness_team::upload::Upload;
 use forge_harness_tests::{Command, Repo, Suite};
 use serde_json::Value;
 
@@ -37,14 +36,6 @@ struct TestHistory {
 impl TestHistory {
     fn new() -> Self {
         Self { repo: Repo::empty(), database: TestDatabase::new() }
-    }
-
-    async fn add(&self, uploads: impl IntoIterator<Item = Upload>) {
-        let db = self.database.open().await;
-        for upload in uploads {
-            db.add(upload).await.unwrap();
-        }
-        db.close().await;
     }
 
     fn cli(&self, words: &str) -> Command {

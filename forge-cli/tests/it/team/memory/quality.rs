@@ -21,7 +21,7 @@ async fn paraphrases_find_their_failure() {
     let trials: Vec<_> =
         rows.iter().map(|it| (&*it.id, &*it.question, &*it.answer, false)).collect();
     let history = TestHistory::new();
-    history.add([of_run(run(0, "c", &trials))]).await;
+    history.database.add([of_run(run(0, "c", &trials))]).await;
     history.memory("--update").run().exits(0);
     let (memory, mut ranks) = (Memory::new(history.database.open().await), Vec::new());
     for Labelled { id, paraphrases, .. } in &rows {

@@ -2,7 +2,7 @@ use super::{TestHistory, offline, sample};
 
 async fn with_a_run() -> TestHistory {
     let history = TestHistory::new();
-    history.add([sample::of_run(sample::run(0, "abc123", "a=1/1"))]).await;
+    history.database.add([sample::of_run(sample::run(0, "abc123", "a=1/1"))]).await;
     history
 }
 

@@ -17,10 +17,6 @@ use crate::{
     upload::{Added, LoopUpload},
 };
 
-/// A loop's counts of iterations, held-out checks and calls. None of them ever goes down, so they
-/// tell which of two uploads is the later.
-type LoopProgress = (i64, i64, i64);
-
 pub async fn add(db: &Database, repo: &str, upload: &LoopUpload) -> Result<Added> {
     let LoopUpload { history, spend } = upload;
     let (id, digest) = (text(&history.id), Digest::of(serde_json::to_vec(upload)?).to_string());
@@ -36,8 +32,10 @@ pub async fn add(db: &Database, repo: &str, upload: &LoopUpload) -> Result<Added
     let connection = &mut *transaction;
     let suite = suites::lock(connection, [repo, &history.package, &history.suite]).await?;
     let earlier = find(connection, suite, &id).await?;
-    if let Some((key, known, progress)) = &earlier
-        && (*known == digest || *progress > (iterations, held + reverted, spent.calls))
+    // None of these counts ever goes down, so they tell which of two uploads is the later.
+    let progress = (iterations, held + reverted, spent.calls);
+    if let Some((key, known, tried, checks, calls)) = &earlier
+        && (*known == digest || (*tried, *checks, *calls) > progress)
     {
         transaction.rollback().await?;
         return Ok(Added::Known(*key));
@@ -62,17 +60,15 @@ pub async fn add(db: &Database, repo: &str, upload: &LoopUpload) -> Result<Added
     Ok(if earlier.is_some() { Added::Updated(key) } else { Added::New(key) })
 }
 
-/// The key, digest and progress of the stored loop with this id.
+/// The key, digest, iterations, held-out checks and calls of the stored loop with this id.
 async fn find(
     connection: &mut AnyConnection,
     suite: i64,
     id: &str,
-) -> Result<Option<(i64, String, LoopProgress)>> {
+) -> Result<Option<(i64, String, i64, i64, i64)>> {
     let sql = "SELECT key, digest, iterations, held + reverted, calls FROM loops \
                WHERE suite = $1 AND id = $2";
-    let row = sqlx::query_as(sql).bind(suite).bind(id).fetch_optional(connection).await?;
-    Ok(row
-        .map(|(key, digest, iterations, checks, calls)| (key, digest, (iterations, checks, calls))))
+    Ok(sqlx::query_as(sql).bind(suite).bind(id).fetch_optional(connection).await?)
 }
 
 async fn add_iterations(connection: &mut AnyConnection, key: i64, history: &History) -> Result<()> {

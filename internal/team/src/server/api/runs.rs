@@ -40,12 +40,8 @@ pub async fn report(db: Database, Path(key): Path<i64>) -> ApiResult<Report> {
 /// Renders the page from the report's data, so that no pushed markup is ever served.
 pub async fn page(db: Database, Path(key): Path<i64>) -> Result<Response, ApiError> {
     let page = runs::page(&db, key).await?.ok_or_else(|| not_found(key))?;
-    let write = move || {
-        let mut html = Vec::new();
-        page.write_html(&mut html)?;
-        anyhow::Ok(html)
-    };
-    Ok(server::page::report(spawn_blocking(write).await??))
+    let html = spawn_blocking(move || page.html()).await?.map_err(anyhow::Error::from)?;
+    Ok(server::page::report(html))
 }
 
 fn not_found(key: i64) -> ApiError {

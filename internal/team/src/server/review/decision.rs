@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::database::sql::Variant;
+use crate::database::sql::{Variant, stored_by_name};
 
 const MAX_NAME_CHARS: usize = 100;
 const MAX_REASON_CHARS: usize = 4000;
@@ -44,13 +44,7 @@ impl ReviewForm {
     }
 }
 
-impl TryFrom<Variant> for ReviewDecision {
-    type Error = sqlx::Error;
-
-    fn try_from(variant: Variant) -> sqlx::Result<Self> {
-        variant.parse()
-    }
-}
+stored_by_name!(ReviewDecision);
 
 impl fmt::Display for ReviewDecision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
