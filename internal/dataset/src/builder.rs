@@ -2,18 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use forge_harness_core::Digest;
+use forge_harness_core::{Digest, near_miss};
 
 use crate::{
     DatasetError, Marks, Row, digest,
-    error::Result,
-    limits, marks, misspelt,
-    name::{FieldName, FieldRole},
-    row_parser::RowParser,
-    row_type::RowType,
+    error::{Result, ValueError},
+    field::{FieldName, FieldRole, FieldValue, Notation},
+    limits, marks,
+    row_parser::{RowParser, RowType},
     table::{RowTable, Span, StoredField, StoredRow},
-    value::{FieldValue, Notation},
-    value_error::ValueError,
 };
 
 /// A reader calls [`TableBuilder::field`] for each value of a row, then [`TableBuilder::end_row`].
@@ -93,11 +90,6 @@ impl TableBuilder {
         name
     }
 
-    /// Gives the open row its only value, which has no name.
-    pub fn whole(&mut self, kind: Notation, text: &str) -> Result<()> {
-        self.field(RowTable::WHOLE, kind, text)
-    }
-
     pub fn field(&mut self, name: u32, kind: Notation, text: &str) -> Result<()> {
         let bytes = self.table.text.len() + text.len();
         let row = self.table.rows.len() + 1;
@@ -135,7 +127,7 @@ impl TableBuilder {
         let stored = StoredRow { id, fields, digest, position: position as u32, marks };
         (self.row_type.check)(RowParser::new(&self.table, &stored))?;
         if self.names_checked < self.table.names.len() {
-            misspelt::check(&self.table, &stored, self.row_type)?;
+            refuse_misspelt(&self.table, &stored, self.row_type)?;
             self.names_checked = self.table.names.len();
         }
         self.table.rows.push(stored);
@@ -218,4 +210,34 @@ fn written_id(value: FieldValue<'_>, span: Span) -> Result<Span, ValueError> {
         let start = span.end - value.text.trim_start().len() as u32;
         Ok(Span { start, end: start + id.len() as u32 })
     }
+}
+
+/// Without `tags`: `tag` is a common column, and a filter or floor for a tag that no case has is
+/// refused anyway.
+const MARKS: [&str; 3] = ["critical", "must_pass", "held_out"];
+
+/// Refuses a column that was probably meant as a mark or as the answer, and would have no effect.
+/// The row must be known to fit its type.
+fn refuse_misspelt(table: &RowTable, stored: &StoredRow, row_type: RowType) -> Result<()> {
+    let names = || table.fields(stored).iter().map(|field| table.name(field));
+    let lacks_answer = row_type.fields.contains(&"expected")
+        && !names().any(|name| name.fills == Some("expected"));
+    let unread =
+        names().enumerate().filter(|(_, it)| it.role == FieldRole::Content && it.fills.is_none());
+    for (index, name) in unread {
+        let meanings = MARKS.into_iter().chain(lacks_answer.then_some("expected"));
+        // A map or a flattened struct does not list its fields, so test whether a corrupt value
+        // makes it fail.
+        let is_read = || (row_type.check)(RowParser::new(table, stored).corrupting(index)).is_err();
+        if let Some(meant) = near_miss(&name.written, meanings)
+            && (!row_type.fields.is_empty() || !is_read())
+        {
+            let cause = format!(
+                "this looks like `{meant}`, but has no effect; rename it, or if it means something \
+                 else, give the row's type a field for it"
+            );
+            return Err(DatasetError::new(cause).in_field(&name.written));
+        }
+    }
+    Ok(())
 }

@@ -4,9 +4,9 @@
 use forge_harness_core::{Digest, json_tree};
 
 use crate::{
+    error::{ValueError, ValueResult},
+    field::Notation,
     limits,
-    value::Notation,
-    value_error::{ValueError, ValueResult},
 };
 
 /// Combines the digests of a row's fields. Their order does not matter.

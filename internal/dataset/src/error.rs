@@ -1,8 +1,11 @@
+//! What is wrong with a dataset, and where.
+
 use std::fmt::{self, Write as _};
 
-use crate::Place;
+use serde::de;
 
 pub(super) type Result<T, E = DatasetError> = std::result::Result<T, E>;
+pub(super) type ValueResult<T> = Result<T, ValueError>;
 
 /// Why a dataset could not be loaded. It names the file, line and field where there is one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,4 +83,87 @@ pub(super) fn json_cause(error: &serde_json::Error) -> String {
     let position = format!(" at line {} column {}", error.line(), error.column());
     let cause = text.strip_suffix(&position).unwrap_or(&text);
     if error.is_data() { cause.to_owned() } else { format!("not valid JSON: {cause}") }
+}
+
+/// Why a value does not fit a type, and where in the row it is.
+#[derive(Debug)]
+pub(super) struct ValueError {
+    /// Such as `items[2].price`.
+    pub path: String,
+    pub cause: String,
+    /// The missing field, if that is the error.
+    pub missing: Option<&'static str>,
+    /// The index of the top-level field that was being read.
+    pub index: Option<usize>,
+}
+
+impl ValueError {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { path: String::new(), cause: cause.into(), missing: None, index: None }
+    }
+
+    /// Puts a key or an `[index]` in front of the path.
+    pub fn under(mut self, step: &str) -> Self {
+        if !step.is_empty() && !self.path.is_empty() && !self.path.starts_with('[') {
+            self.path.insert(0, '.');
+        }
+        self.path.insert_str(0, step);
+        self
+    }
+}
+
+impl fmt::Display for ValueError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for ValueError {}
+
+impl de::Error for ValueError {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Self::new(cause.to_string())
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self { missing: Some(field), ..Self::new(format!("missing field `{field}`")) }
+    }
+}
+
+impl From<serde_json::Error> for ValueError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(json_cause(&error))
+    }
+}
+
+impl From<ValueError> for DatasetError {
+    fn from(error: ValueError) -> Self {
+        Self::new(error.cause).in_field(&error.path)
+    }
+}
+
+/// Where a row was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place<'a> {
+    /// In a file.
+    File {
+        /// The path from the package folder, with `/` between its parts.
+        file: &'a str,
+        /// The physical line on which the row starts, from 1.
+        line: usize,
+    },
+    /// In an inline list, or among what a function returned.
+    List {
+        /// From 0.
+        index: usize,
+    },
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File { file, line } => write!(f, "{file}:{line}"),
+            Self::List { index } => write!(f, "cases[{index}]"),
+        }
+    }
 }

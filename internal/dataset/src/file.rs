@@ -1,4 +1,4 @@
-//! Finding a dataset's files, and turning their bytes into text.
+//! Finds a dataset's files, and turns their bytes into text with numbered lines.
 
 use std::{
     fs::File,
@@ -8,7 +8,7 @@ use std::{
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
-use crate::{DatasetError, error::Result, limits, lines};
+use crate::{DatasetError, error::Result, limits};
 
 /// The file that `pattern` names, or else those that it matches as a glob, sorted.
 pub(super) fn matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
@@ -84,5 +84,39 @@ pub(super) fn decode(bytes: &[u8], label: Option<&str>) -> Result<String> {
          as in `encoding = \"windows-1252\"`",
         decoder.encoding().name()
     );
-    Err(DatasetError::new(cause).at(lines::line_breaks(&text[..stop]) + 1))
+    Err(DatasetError::new(cause).at(line_breaks(&text[..stop]) + 1))
+}
+
+/// Turns offsets in a text into line numbers, in one pass if they are asked for in order.
+pub(super) struct LineFinder<'a> {
+    text: &'a str,
+    offset: usize,
+    line: usize,
+}
+
+impl<'a> LineFinder<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, offset: 0, line: 1 }
+    }
+
+    /// The line of the byte at `offset`, from 1.
+    pub fn at(&mut self, offset: usize) -> usize {
+        let offset = self.text.floor_char_boundary(offset);
+        if offset >= self.offset {
+            self.line += line_breaks(&self.text[self.offset..offset]);
+        } else {
+            self.line -= line_breaks(&self.text[offset..self.offset]);
+        }
+        self.offset = offset;
+        self.line
+    }
+
+    /// The line on which `part`, a slice of the text, starts.
+    pub fn of(&mut self, part: &str) -> usize {
+        self.at(part.as_ptr().addr() - self.text.as_ptr().addr())
+    }
+}
+
+pub(super) fn line_breaks(text: &str) -> usize {
+    text.matches('\n').count()
 }

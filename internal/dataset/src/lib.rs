@@ -8,26 +8,19 @@
 
 mod builder;
 mod case;
-mod conversation;
 mod digest;
 mod error;
+mod field;
 mod file;
 mod format;
 mod limits;
-mod lines;
 mod marks;
-mod misspelt;
-mod name;
-mod place;
 mod row;
 mod row_parser;
-mod row_type;
 mod table;
 #[cfg(test)]
 mod tests;
-mod value;
 mod value_deserializer;
-mod value_error;
 
 use std::{collections::HashMap, path::Path};
 
@@ -35,11 +28,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use builder::{RepeatCounts, TableBuilder};
 pub use case::Case;
-pub use error::DatasetError;
+pub use error::{DatasetError, Place};
 pub use marks::Marks;
-pub use place::Place;
 pub use row::Row;
-use row_type::RowType;
+use row_parser::RowType;
 
 /// Reads the rows of a file, or of every file that a glob matches, in the order of their paths.
 ///

@@ -2,9 +2,9 @@ use forge_harness_core::json_tree;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
+    error::{ValueError, ValueResult},
+    field::{FieldValue, Notation},
     limits,
-    value::{FieldValue, Notation},
-    value_error::{ValueError, ValueResult},
 };
 
 /// What a row says about how its case counts. These add to what its task says.

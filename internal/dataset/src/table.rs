@@ -4,8 +4,7 @@ use forge_harness_core::Digest;
 
 use crate::{
     Marks,
-    name::{FieldName, FieldRole},
-    value::{FieldValue, Notation},
+    field::{FieldName, FieldRole, FieldValue, Notation},
 };
 
 /// The rows of one file or list.
@@ -75,7 +74,6 @@ impl RowTable {
         self.fields(stored).iter().any(|field| matches!(self.name(field).role, FieldRole::Id))
     }
 
-    /// Appends to the text.
     pub fn store(&mut self, text: &str) -> Span {
         let start = self.text.len() as u32;
         self.text.push_str(text);

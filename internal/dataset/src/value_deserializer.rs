@@ -17,10 +17,9 @@ use serde::de::{
 use serde_json::value::RawValue;
 
 use crate::{
+    error::{ValueError, ValueResult},
+    field::{FieldRole, FieldValue, Notation},
     marks,
-    name::FieldRole,
-    value::{FieldValue, Notation},
-    value_error::{ValueError, ValueResult},
 };
 
 impl<'a> FieldValue<'a> {
@@ -245,10 +244,8 @@ struct ObjectAccess<'a> {
 
 impl<'a> ObjectAccess<'a> {
     fn new(object: &'a str) -> ValueResult<Self> {
-        Ok(Self {
-            rest: json_tree::entries(object)?.into_iter(),
-            current: ("".into(), RawValue::NULL),
-        })
+        let rest = json_tree::entries(object)?.into_iter();
+        Ok(Self { rest, current: ("".into(), RawValue::NULL) })
     }
 
     /// An object whose one key names the variant of an enum.

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use crate::{DatasetError, error::Result, limits, lines::line_breaks};
+use crate::{DatasetError, error::Result, file::line_breaks, limits};
 
 /// Reads the records of a text whose lines end in LF.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use super::csv::{CsvReader, CsvRecord};
 use crate::{
     DatasetError,
     error::Result,
-    name::{FieldName, FieldRole},
+    field::{FieldName, FieldRole},
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";

@@ -7,9 +7,9 @@ use crate::{
     DatasetError,
     builder::TableBuilder,
     error::{Result, json_cause},
-    lines::LineFinder,
-    name::{FieldRole, fold},
-    value::Notation,
+    field::{FieldRole, Notation, fold},
+    file::LineFinder,
+    table::RowTable,
 };
 
 /// Reads JSONL. Only LF ends a line: U+2028 and its like are text.
@@ -58,9 +58,8 @@ pub fn read_row(row: &str, position: usize, builder: &mut TableBuilder) -> Resul
     let added = entries.iter().try_for_each(|(key, value)| add(key, value, builder));
     added.and_then(|()| builder.end_row(position)).map_err(|error| {
         let at_fault = entries.iter().rfind(|(key, _)| error.is_under(key));
-        error
-            .at(position
-                + at_fault.map_or(0, |(_, value)| LineFinder::new(row).of(value.get()) - 1))
+        let lines_down = at_fault.map_or(0, |(_, value)| LineFinder::new(row).of(value.get()) - 1);
+        error.at(position + lines_down)
     })
 }
 
@@ -87,7 +86,7 @@ fn read_unnamed(row: &str, builder: &mut TableBuilder) -> Result<()> {
         return fields.iter().zip(items).try_for_each(|(key, item)| add(key, item, builder));
     }
     let (kind, text) = Notation::unquote(row.get()).map_err(|error| syntax(&error))?;
-    builder.whole(kind, &text)
+    builder.field(RowTable::WHOLE, kind, &text)
 }
 
 fn rows_of<'a>(

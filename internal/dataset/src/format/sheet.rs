@@ -5,7 +5,11 @@ use super::{
     header::{self, SheetHeader},
 };
 use crate::{
-    DatasetError, builder::TableBuilder, error::Result, limits, name::FieldName, value::Notation,
+    DatasetError,
+    builder::TableBuilder,
+    error::Result,
+    field::{FieldName, Notation},
+    limits,
 };
 
 pub fn read(text: &str, usual_delimiter: u8, builder: &mut TableBuilder) -> Result<()> {

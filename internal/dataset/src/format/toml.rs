@@ -6,7 +6,7 @@ use ::toml::{
 };
 
 use super::aligned_json::AlignedJson;
-use crate::{DatasetError, error::Result, lines::LineFinder};
+use crate::{DatasetError, error::Result, file::LineFinder};
 
 pub fn to_json(text: &str) -> Result<String> {
     let mut lines = LineFinder::new(text);
@@ -17,7 +17,7 @@ pub fn to_json(text: &str) -> Result<String> {
             None => fault,
         }
     })?;
-    let mut converter = TomlConverter { source: text, lines, json: AlignedJson::new() };
+    let mut converter = TomlConverter { source: text, lines, json: AlignedJson::default() };
     converter.table(table.get_ref())?;
     Ok(converter.json.text)
 }
@@ -34,12 +34,8 @@ impl TomlConverter<'_> {
         let mut entries: Vec<_> = table.iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
         self.json.text.push('{');
-        for (index, (key, value)) in entries.into_iter().enumerate() {
-            if index > 0 {
-                self.json.text.push(',');
-            }
-            self.json.string(key.get_ref())?;
-            self.json.text.push(':');
+        for (key, value) in entries {
+            self.json.key(key.get_ref());
             self.value(value)?;
         }
         self.json.text.push('}');
@@ -47,37 +43,32 @@ impl TomlConverter<'_> {
     }
 
     fn value(&mut self, value: &Spanned<DeValue<'_>>) -> Result<()> {
-        self.json.go_to(self.lines.at(value.span().start));
+        let line = self.lines.at(value.span().start);
+        self.json.go_to(line);
         match value.get_ref() {
             DeValue::String(text) => self.json.string(text),
             DeValue::Integer(number) if number.radix() == 10 => self.decimal(number.as_str()),
             DeValue::Integer(number) => {
                 let number = u128::from_str_radix(number.as_str(), number.radix());
-                let line = self.lines.at(value.span().start);
-                self.decimal(&number.map_err(|e| DatasetError::new(e).at(line))?.to_string())
+                self.decimal(&number.map_err(|e| DatasetError::new(e).at(line))?.to_string());
             }
             DeValue::Float(number) => self.decimal(number.as_str()),
-            DeValue::Boolean(value) => {
-                self.json.text.push_str(if *value { "true" } else { "false" });
-                Ok(())
-            }
+            DeValue::Boolean(value) => self.json.text += if *value { "true" } else { "false" },
             DeValue::Datetime(_) => self.json.string(&self.source[value.span()]),
-            DeValue::Table(table) => self.table(table),
+            DeValue::Table(table) => self.table(table)?,
             DeValue::Array(items) => {
                 self.json.text.push('[');
-                for (index, item) in items.iter().enumerate() {
-                    if index > 0 {
-                        self.json.text.push(',');
-                    }
+                for item in items.iter() {
+                    self.json.separate();
                     self.value(item)?;
                 }
                 self.json.text.push(']');
-                Ok(())
             }
         }
+        Ok(())
     }
 
-    fn decimal(&mut self, digits: &str) -> Result<()> {
-        self.json.number_or_string(digits.trim_start_matches('+'))
+    fn decimal(&mut self, digits: &str) {
+        self.json.number_or_string(digits.trim_start_matches('+'));
     }
 }

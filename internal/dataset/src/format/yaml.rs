@@ -11,7 +11,7 @@ use crate::{DatasetError, error::Result, limits};
 
 pub fn to_json(text: &str) -> Result<String> {
     let mut converter = YamlConverter {
-        json: AlignedJson::new(),
+        json: AlignedJson::default(),
         open: Vec::new(),
         anchors: HashMap::new(),
         alias_bytes_left: limits::ALIAS_BYTES + limits::ALIAS_FACTOR * text.len(),
@@ -36,7 +36,6 @@ struct YamlConverter {
 
 struct OpenCollection {
     next: NextNode,
-    is_empty: bool,
     start: usize,
     anchor: usize,
     /// The JSON of what its `<<` keys name.
@@ -54,15 +53,17 @@ enum NextNode {
 
 impl YamlConverter {
     fn event(&mut self, event: &Event<'_>, line: usize) -> Result<()> {
-        let next = self.open.last().map(|collection| collection.next);
-        match (event, next) {
+        match (event, self.next_node()) {
             (Event::Scalar { value, style, anchor_id, .. }, Some(NextNode::Key)) => {
-                if matches!(style, ScalarStyle::Plain { .. }) && value == "<<" {
-                    self.expect(NextNode::Merged);
+                if matches!(style, ScalarStyle::Plain { .. })
+                    && value == "<<"
+                    && let Some(mapping) = self.open.last_mut()
+                {
+                    mapping.next = NextNode::Merged;
                     return Ok(());
                 }
                 let start = self.begin(line);
-                self.json.string(value)?;
+                self.json.string(value);
                 self.end(start, *anchor_id)?;
             }
             (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => self.close()?,
@@ -78,11 +79,11 @@ impl YamlConverter {
                 let start = self.begin(line);
                 match &**value {
                     _ if is_text || !matches!(style, ScalarStyle::Plain { .. }) => {
-                        self.json.string(value)?
+                        self.json.string(value)
                     }
                     "" | "~" | "null" | "Null" | "NULL" => self.json.text.push_str("null"),
                     "true" | "false" => self.json.text.push_str(value),
-                    _ => self.json.number_or_string(value)?,
+                    _ => self.json.number_or_string(value),
                 }
                 self.end(start, *anchor_id)?;
             }
@@ -102,14 +103,10 @@ impl YamlConverter {
 
     /// Writes the separator that a node needs, and returns the node's offset in the JSON.
     fn begin(&mut self, line: usize) -> usize {
-        match self.open.last_mut() {
-            Some(OpenCollection { next: NextNode::Item | NextNode::Key, is_empty, .. }) => {
-                if !std::mem::take(is_empty) {
-                    self.json.text.push(',');
-                }
-            }
-            Some(OpenCollection { next: NextNode::Value, .. }) => self.json.text.push(':'),
-            Some(OpenCollection { next: NextNode::Merged, .. }) | None => {}
+        match self.next_node() {
+            Some(NextNode::Item | NextNode::Key) => self.json.separate(),
+            Some(NextNode::Value) => self.json.text.push(':'),
+            Some(NextNode::Merged) | None => {}
         }
         self.json.go_to(line);
         self.json.text.len()
@@ -135,16 +132,14 @@ impl YamlConverter {
         Ok(())
     }
 
-    fn expect(&mut self, next: NextNode) {
-        if let Some(collection) = self.open.last_mut() {
-            collection.next = next;
-        }
+    fn next_node(&self) -> Option<NextNode> {
+        self.open.last().map(|collection| collection.next)
     }
 
     fn open(&mut self, bracket: char, next: NextNode, anchor: usize, line: usize) {
         let start = self.begin(line);
         self.json.text.push(bracket);
-        self.open.push(OpenCollection { next, is_empty: true, start, anchor, merged: Vec::new() });
+        self.open.push(OpenCollection { next, start, anchor, merged: Vec::new() });
     }
 
     fn close(&mut self) -> Result<()> {
@@ -170,9 +165,7 @@ impl YamlConverter {
             for source in sources {
                 for (key, value) in json_tree::entries(source).map_err(not_a_mapping)? {
                     if keys.insert(key.clone()) {
-                        self.json.text.push_str(if keys.len() > 1 { "," } else { "" });
-                        self.json.string(&key)?;
-                        self.json.text.push(':');
+                        self.json.key(&key);
                         self.json.text.push_str(&value.get().replace('\n', ""));
                     }
                 }

@@ -48,7 +48,7 @@ fn a_near_miss_of_a_mark_is_refused_unless_the_type_reads_it() {
     refused::<Flattened>("a.jsonl", row, message);
     refused::<serde_json::Value>("a.jsonl", row, message);
     assert_eq!(parsed::<Flattened>("a.csv", "input,holdout\na,x")[0].holdout, Some(true));
-    assert_eq!(parsed::<Case>("a.csv", "input,criteria,task\na,b,c"), [case("a", "")]);
+    assert_eq!(parsed::<Case>("a.csv", "input,criteria,task,tag\na,b,c,d"), [case("a", "")]);
 }
 
 /// Snapshots hold these. If this fails, every user's cases would look edited.

@@ -153,11 +153,6 @@ fn half_an_emoji_does_not_spoil_a_row() {
 }
 
 #[test]
-fn a_column_named_tag_is_content() {
-    assert_eq!(parsed::<Case>("a.csv", "input,expected,tag\ndog,yes,NOUN"), [case("dog", "yes")]);
-}
-
-#[test]
 fn the_agent_is_not_shown_the_answer_that_ends_a_rows_messages() {
     let asked = r#"{"role":"user","content":"2+2?"}"#;
     let row = |last: &str, rest: &str| format!(r#"{{"messages":[{asked},{last}]{rest}}}"#);

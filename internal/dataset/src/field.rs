@@ -1,6 +1,10 @@
-//! The names of a row's fields, and how they match whatever their case and spaces.
+//! A field of a row. Its name matches whatever its case and spaces, and its value stays the text
+//! that was written until a type asks for something else.
 
-use forge_harness_core::Digest;
+use std::borrow::Cow;
+
+use forge_harness_core::{Digest, json_tree};
+use serde_json::json;
 
 /// What a field means to the loader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,4 +90,54 @@ impl FieldName {
 pub(super) fn fold(name: &str) -> String {
     let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
     kept.flat_map(char::to_lowercase).collect()
+}
+
+/// How a value was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Notation {
+    /// A string.
+    Text,
+    /// A cell of a CSV or TSV file: a string that, when empty, may also mean nothing.
+    Cell,
+    /// The JSON text of a number, bool, null, list or object.
+    Json,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct FieldValue<'a> {
+    pub kind: Notation,
+    pub text: &'a str,
+    pub role: FieldRole,
+}
+
+impl Notation {
+    /// The kind and text of a well-formed JSON value. A string loses its quotes and escapes.
+    pub fn unquote(json: &str) -> serde_json::Result<(Self, Cow<'_, str>)> {
+        Ok(json_tree::string(json)?.map_or((Self::Json, json.into()), |text| (Self::Text, text)))
+    }
+}
+
+impl<'a> FieldValue<'a> {
+    pub fn new(kind: Notation, text: &'a str) -> Self {
+        Self { kind, text, role: FieldRole::Content }
+    }
+
+    /// Whether it is null, or only white space.
+    pub fn is_blank(self) -> bool {
+        match self.kind {
+            Notation::Json => self.text == "null",
+            Notation::Text | Notation::Cell => self.text.trim_start().is_empty(),
+        }
+    }
+
+    pub fn is_empty_cell(self) -> bool {
+        matches!(self.kind, Notation::Cell) && self.text.is_empty()
+    }
+
+    pub fn to_json(self) -> Cow<'a, str> {
+        match self.kind {
+            Notation::Json => self.text.into(),
+            Notation::Text | Notation::Cell => json!(self.text).to_string().into(),
+        }
+    }
 }
