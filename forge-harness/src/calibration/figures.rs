@@ -1,12 +1,14 @@
+//! The counts of a calibration, the figures that follow from them, and how both are stored.
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use forge_harness_core::{Digest, bound::upper_bound};
-use serde::{Deserialize, Serialize};
+use forge_harness_core::{Digest, Format, bound::upper_bound};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::sample::{GOOD, Predicted};
+use super::{GOOD, Predicted};
 
 /// Samples by label. They are `u32`s, so that no sum of stored counts overflows a `u64`.
-pub(super) type LabelCounts = BTreeMap<String, u32>;
+type LabelCounts = BTreeMap<String, u32>;
 
 /// How well a scorer agrees with known labels. `Display` gives the whole report.
 ///
@@ -15,13 +17,13 @@ pub(super) type LabelCounts = BTreeMap<String, u32>;
 /// assertion by accident.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Calibration {
-    pub(super) subject: Option<String>,
-    pub(super) digest: Digest,
+    subject: Option<String>,
+    digest: Digest,
     /// How many samples of each label got each prediction.
-    pub(super) confusion: BTreeMap<String, LabelCounts>,
+    confusion: BTreeMap<String, LabelCounts>,
     /// On how many samples of each label the scorer broke.
-    pub(super) errors: LabelCounts,
-    pub(super) mistakes: Vec<Mistake>,
+    errors: LabelCounts,
+    mistakes: Vec<Mistake>,
 }
 
 /// A sample that the scorer got wrong or broke on.
@@ -180,4 +182,57 @@ fn total<'a>(counts: impl IntoIterator<Item = &'a u32>) -> u64 {
 
 fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCalibration {
+    format: Format<1>,
+    subject: Option<String>,
+    /// Only for people who read the file. Loading works them out again from the counts.
+    #[serde(skip_deserializing)]
+    figures: StoredFigures,
+    digest: Digest,
+    confusion: BTreeMap<String, LabelCounts>,
+    errors: LabelCounts,
+    #[serde(default)]
+    mistakes: Vec<Mistake>,
+}
+
+#[derive(Default, Serialize)]
+struct StoredFigures {
+    accuracy: f64,
+    precision: f64,
+    recall: f64,
+    f1: f64,
+    kappa: f64,
+    false_objections: u64,
+    good_samples: u64,
+    false_objections_upper_bound: f64,
+}
+
+impl Serialize for Calibration {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let objections = self.false_objections();
+        let figures = StoredFigures {
+            accuracy: self.accuracy(),
+            precision: self.precision(),
+            recall: self.recall(),
+            f1: self.f1(),
+            kappa: self.kappa(),
+            false_objections: objections.count,
+            good_samples: objections.of,
+            false_objections_upper_bound: objections.upper_bound(),
+        };
+        let Self { subject, digest, confusion, errors, mistakes } = self.clone();
+        StoredCalibration { format: Format, subject, figures, digest, confusion, errors, mistakes }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Calibration {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let StoredCalibration { subject, digest, confusion, errors, mistakes, .. } =
+            StoredCalibration::deserialize(deserializer)?;
+        Ok(Self { subject, digest, confusion, errors, mistakes })
+    }
 }

@@ -21,11 +21,11 @@ impl fmt::Display for Calibration {
             (objections.count, objections.of, 100.0 * objections.upper_bound());
         writeln!(f, "false objections  {count} of {of}, at most {bound:.2}% (95% confidence)\n")?;
         write_matrix(self, f)?;
-        if !self.mistakes.is_empty() {
+        if !self.mistakes().is_empty() {
             writeln!(f)?;
         }
-        self.mistakes.iter().take(MISTAKES).try_for_each(|mistake| write!(f, "\n{mistake}"))?;
-        match self.mistakes.len().saturating_sub(MISTAKES) {
+        self.mistakes().iter().take(MISTAKES).try_for_each(|mistake| write!(f, "\n{mistake}"))?;
+        match self.mistakes().len().saturating_sub(MISTAKES) {
             0 => Ok(()),
             more => write!(f, "\nand {more} more"),
         }

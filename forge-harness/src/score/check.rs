@@ -120,7 +120,6 @@ pub struct PendingCheck {
 }
 
 impl PendingCheck {
-    /// The name that the check will have.
     pub(crate) fn name(&self) -> &Arc<str> {
         &self.name
     }

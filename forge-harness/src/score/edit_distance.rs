@@ -4,8 +4,7 @@ use forge_harness_agent::Reply;
 
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    normalize::not_empty,
-    options::{MatchOptions, option_setters},
+    normalize::{MatchOptions, not_empty, option_setters},
 };
 
 /// The reply is close to this text, by Levenshtein distance in characters.

@@ -5,10 +5,9 @@ use serde_json::Value;
 
 use super::{
     Category, Score, ScoreError, Signature,
+    custom::SimpleScorer,
     excerpt::clipped,
-    json::not_json,
-    json_diff::{json_text, parse_expected},
-    simple::SimpleScorer,
+    json::{json_text, not_json, parse_expected},
 };
 
 const NAME: &str = "json_schema";

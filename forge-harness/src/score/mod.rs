@@ -48,65 +48,61 @@ mod check;
 mod combine;
 mod custom;
 mod edit_distance;
-mod error;
 mod excerpt;
 mod json;
-mod json_diff;
 #[cfg(feature = "json-schema")]
 mod json_schema;
 #[cfg(feature = "http")]
 pub(crate) mod judge;
-mod length;
 mod limit;
-mod list;
 mod normalize;
 mod number;
 #[cfg(feature = "onnx")]
 mod onnx;
-mod options;
 mod pattern;
 mod refused;
 mod scorer;
 mod scoring;
 mod signature;
-mod simple;
 #[cfg(test)]
 mod tests;
 mod text;
 mod token_f1;
 mod trajectory;
+#[cfg(feature = "onnx")]
+mod verified;
 
 pub use check::{Checking, PendingCheck, checks};
 pub(crate) use check::{failed, passed};
 pub use combine::Scorers;
-pub use error::{ScoreError, ScoreErrorKind};
 pub use forge_harness_store::journal::{Category, Check, Diagnosis, Hint};
-pub use list::Texts;
 #[doc(inline)]
 pub use prelude::*;
 pub use scorer::Part;
-pub use scoring::Scoring;
+pub use scoring::{ScoreError, ScoreErrorKind, Scoring};
 pub use signature::Signature;
+pub use text::Texts;
 
 /// The types that the built-in scorers return. Their methods are the scorers' options.
 pub mod builtin {
     #[cfg(feature = "http")]
     pub use super::judge::JudgeScorer;
-    #[cfg(feature = "onnx")]
-    pub use super::onnx::{Classified, Grounded, Similar, Verified};
     pub use super::{
         combine::{Combined, Not},
-        custom::Custom,
+        custom::{Custom, SimpleScorer},
         edit_distance::EditDistance,
         json::{JsonMatch, ValidJson},
-        length::Length,
-        list::ListMatch,
+        limit::Length,
         number::NumberMatch,
         pattern::RegexMatch,
         scorer::Modified,
-        simple::SimpleScorer,
-        text::TextMatch,
+        text::{ListMatch, TextMatch},
         trajectory::{CallSequence, Called, FollowsRules},
+    };
+    #[cfg(feature = "onnx")]
+    pub use super::{
+        onnx::{Classified, Grounded, Similar},
+        verified::Verified,
     };
 }
 
@@ -116,27 +112,28 @@ pub mod prelude {
     pub use super::json_schema::json_schema;
     #[cfg(feature = "http")]
     pub use super::judge::Judge;
-    #[cfg(feature = "onnx")]
-    pub use super::onnx::{classified_as, grounded_in, grounded_in_tools, similar_to, verified};
     pub use super::{
         combine::{all_of, any_of, not},
         custom::custom,
         edit_distance::edit_distance,
         json::{json_equals, json_fields, valid_json},
-        length::length,
-        limit::{max_cost, max_latency, max_tokens},
-        list::{contains_all, contains_any},
+        limit::{length, max_cost, max_latency, max_tokens},
         number::number,
         pattern::matches,
         refused::refused,
         scorer::Scorer,
         scoring::Score,
-        text::{contains, ends_with, equals, starts_with},
+        text::{contains, contains_all, contains_any, ends_with, equals, starts_with},
         token_f1::token_f1,
         trajectory::{
             ExpectedCall, anything, call, called, calls_exactly, calls_in_any_order,
             calls_in_order, follows_rules, including, max_steps, never_called, no_calls, one_of,
             optional,
         },
+    };
+    #[cfg(feature = "onnx")]
+    pub use super::{
+        onnx::{classified_as, grounded_in, grounded_in_tools, similar_to},
+        verified::verified,
     };
 }

@@ -6,7 +6,7 @@ use forge_harness_core::number::{Numeral, Percent};
 use super::{
     Category, Diagnosis, Score, ScoreError, Scorer, Scoring, Signature,
     excerpt::{clipped, quoted},
-    options::{MatchOptions, option_setters},
+    normalize::{MatchOptions, option_setters},
 };
 
 const NO_NUMBER: Diagnosis = Diagnosis::new(Category::BadFormat, "end with one number, in digits");

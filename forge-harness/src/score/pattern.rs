@@ -8,8 +8,7 @@ use regex_syntax::ast::{self, Ast, LiteralKind};
 use super::{
     Category, Diagnosis, Score, ScoreError, Scorer, Scoring, Signature,
     excerpt::quoted,
-    normalize::{lookalikes, nfc, not_empty},
-    options::{MatchOptions, option_setters},
+    normalize::{MatchOptions, lookalikes, nfc, not_empty, option_setters},
 };
 
 static EXACT: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();

@@ -1,4 +1,4 @@
-use super::{Category, Diagnosis, Score, Signature, simple::SimpleScorer};
+use super::{Category, Diagnosis, Score, Signature, custom::SimpleScorer};
 
 /// The reply is a [refusal](forge_harness_agent::Reply::refusal), by the model or by the provider's
 /// filter. An ordinary answer that only declines in words is not one.

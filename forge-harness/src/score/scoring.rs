@@ -1,8 +1,10 @@
-use std::{borrow::Cow, fmt, future, pin::Pin};
+//! What a scorer answers: a score, or why it could not measure the reply.
+
+use std::{borrow::Cow, fmt, future, pin::Pin, sync::Arc};
 
 use forge_harness_agent::Error;
 
-use super::{Category, Diagnosis, ScoreError, ScoreErrorKind};
+use super::{Category, Diagnosis};
 
 pub(super) type ScoreFuture<T> = Pin<Box<dyn Future<Output = Result<T, ScoreError>>>>;
 
@@ -54,14 +56,6 @@ impl Score {
     pub fn diagnosed(self, diagnosis: impl Into<Diagnosis>) -> Self {
         Self { diagnosis: diagnosis.into(), ..self }
     }
-
-    fn in_range(self) -> Result<Self, ScoreError> {
-        if (0.0..=1.0).contains(&self.value) {
-            return Ok(self);
-        }
-        let message = format!("the score {} is not a number from 0 to 1", self.value);
-        Err(ScoreError::new(ScoreErrorKind::BadScore, message))
-    }
 }
 
 /// A scorer's answer: a [`Score`] or a [`ScoreError`], now or later.
@@ -93,7 +87,11 @@ impl Scoring {
 
 impl From<Score> for Scoring {
     fn from(score: Score) -> Self {
-        Self(ScoringState::Ready(score.in_range()))
+        if (0.0..=1.0).contains(&score.value) {
+            return Self(ScoringState::Ready(Ok(score)));
+        }
+        let message = format!("the score {} is not a number from 0 to 1", score.value);
+        ScoreError::new(ScoreErrorKind::BadScore, message).into()
     }
 }
 
@@ -144,3 +142,80 @@ impl fmt::Debug for Scoring {
         }
     }
 }
+
+/// A scorer could not measure the reply. This is neither a pass nor a fail.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ScoreError {
+    kind: ScoreErrorKind,
+    message: String,
+    check: Option<Arc<str>>,
+}
+
+/// How a scorer broke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ScoreErrorKind {
+    /// It was given an argument that it can't use, such as an empty expected text or a bad regex.
+    BadArgument,
+    /// It gave a score that is not a number from 0 to 1.
+    BadScore,
+    /// The reply does not report what the scorer measures, such as its cost.
+    Unmeasured,
+    /// Something that it relies on, such as a model, is failing for now.
+    Unavailable,
+    /// Any other error.
+    Other,
+}
+
+impl ScoreError {
+    /// An error of the given kind.
+    pub fn new(kind: ScoreErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string(), check: None }
+    }
+
+    /// The scorer was given something that it can't use.
+    pub fn bad_argument(message: impl fmt::Display) -> Self {
+        Self::new(ScoreErrorKind::BadArgument, message)
+    }
+
+    /// Something that the scorer relies on is failing for now, so a retry can help.
+    pub fn unavailable(message: impl fmt::Display) -> Self {
+        Self::new(ScoreErrorKind::Unavailable, message)
+    }
+
+    /// How the scorer broke.
+    pub fn kind(&self) -> ScoreErrorKind {
+        self.kind
+    }
+
+    /// Whether running the trial again can help.
+    pub fn is_retryable(&self) -> bool {
+        self.kind == ScoreErrorKind::Unavailable
+    }
+
+    /// The name of the check that broke. Only errors from [`checks`](super::checks) have one.
+    pub fn check(&self) -> Option<&str> {
+        self.check.as_deref()
+    }
+
+    pub(super) fn in_check(self, name: Arc<str>) -> Self {
+        Self { check: Some(name), ..self }
+    }
+
+    /// A `ScoreError` keeps its kind; any other error is of the kind `Other`.
+    fn from_any(error: Error) -> Self {
+        let own = error.as_std().downcast_ref::<Self>().cloned();
+        own.unwrap_or_else(|| Self::new(ScoreErrorKind::Other, error))
+    }
+}
+
+impl fmt::Display for ScoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.check {
+            Some(check) => write!(f, "check `{check}`: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for ScoreError {}

@@ -115,14 +115,9 @@ impl Signature {
     }
 
     pub(super) fn label(&self) -> String {
-        let name = self.full_name();
-        let mut label = String::with_capacity(name.len() + self.arguments.len() + 2);
-        label.push_str(&name);
-        if !self.arguments.is_empty() {
-            label.push('(');
-            label.push_str(&self.arguments);
-            label.push(')');
+        match self.arguments.as_str() {
+            "" => self.full_name().into_owned(),
+            arguments => [&*self.full_name(), "(", arguments, ")"].concat(),
         }
-        label
     }
 }

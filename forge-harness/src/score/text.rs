@@ -1,12 +1,15 @@
-//! Scorers that look for one text.
+//! Scorers that look for one text or for several.
+
+use std::borrow::Cow;
 
 use forge_harness_agent::Reply;
+use forge_harness_core::{json, json_tree};
+use serde_json::Value;
 
 use super::{
     Category, Score, ScoreError, Scorer, Scoring, Signature,
-    excerpt::quoted,
-    normalize::not_empty,
-    options::{MatchOptions, option_setters},
+    excerpt::{listed, quoted},
+    normalize::{MatchOptions, not_empty, option_setters},
 };
 
 /// The reply is this text, apart from white space around either.
@@ -99,5 +102,155 @@ impl Anchor {
                     .diagnosed(Category::BadFormat)
             }
         })
+    }
+}
+
+/// The reply has every one of these texts. The score is the share that it has.
+pub fn contains_all<T: Texts>(expected: T) -> ListMatch<T> {
+    ListMatch { expected, quantifier: Quantifier::All, options: MatchOptions::default() }
+}
+
+/// The reply has at least one of these texts.
+pub fn contains_any<T: Texts>(expected: T) -> ListMatch<T> {
+    ListMatch { quantifier: Quantifier::Any, ..contains_all(expected) }
+}
+
+/// The scorer of [`contains_all`] and [`contains_any`].
+#[derive(Clone, Debug)]
+#[must_use = "a scorer does nothing until it is given to `t.check`"]
+pub struct ListMatch<T> {
+    expected: T,
+    quantifier: Quantifier,
+    options: MatchOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Quantifier {
+    All,
+    Any,
+}
+
+impl<T: Texts> ListMatch<T> {
+    option_setters!(ignore_case, exact_typography);
+
+    fn search(&self, text: &str) -> Result<Score, ScoreError> {
+        let expected = self.expected.texts()?;
+        if expected.is_empty() {
+            return Err(ScoreError::bad_argument("the list of expected texts is empty"));
+        }
+        expected.iter().try_for_each(|item| not_empty(item).map(drop))?;
+        let normal = self.options.normalize(text);
+        let has = |item: &&Cow<str>| match self.options.when_expecting(item) {
+            usual if usual == self.options => normal.contains(&*usual.normalize(item)),
+            exact => exact.normalize(text).contains(&*exact.normalize(item)),
+        };
+        let score = match self.quantifier {
+            Quantifier::Any => match expected.iter().find(has) {
+                Some(item) => Score::pass(format!("found {}", quoted(item))),
+                None => Score::fail("found none"),
+            },
+            Quantifier::All => {
+                let missing: Vec<_> = expected.iter().filter(|item| !has(item)).collect();
+                let share = (expected.len() - missing.len()) as f64 / expected.len() as f64;
+                let why = match missing.is_empty() {
+                    true => "found all".into(),
+                    false => format!("missing {}", listed(missing.iter().map(|item| quoted(item)))),
+                };
+                Score::graded(share, why).pass_mark(1.0)
+            }
+        };
+        Ok(score.diagnosed(Category::MissingFact))
+    }
+}
+
+impl<T: Texts> Scorer for ListMatch<T> {
+    fn signature(&self) -> Signature {
+        let name = if self.quantifier == Quantifier::All { "contains_all" } else { "contains_any" };
+        let items = self.expected.texts().unwrap_or_default();
+        let signature = Signature::new(name)
+            .in_label(&listed(items.iter().map(|item| quoted(item))))
+            .in_digest((items.len() as u64).to_le_bytes());
+        self.options
+            .sign(items.iter().map(|item| item.as_bytes()).fold(signature, Signature::in_digest))
+    }
+
+    fn score(&self, reply: &Reply) -> Scoring {
+        self.search(&reply.text).into()
+    }
+}
+
+/// A list of texts: an array, slice or `Vec` of them, a JSON value, or one text.
+///
+/// A text in square brackets is read as a JSON list, which is how a dataset's list arrives in
+/// `case.expected`. Any other text is a list of one: nothing is split on commas.
+pub trait Texts {
+    /// The items.
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError>;
+}
+
+impl Texts for str {
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError> {
+        let list = self.trim();
+        if !(list.starts_with('[') && list.ends_with(']')) {
+            return Ok(vec![self.into()]);
+        }
+        // A malformed list such as ['a', 'b'] is an error. Read as one text, it would let
+        // `not(contains_any(..))` pass on any reply.
+        let bad = || {
+            ScoreError::bad_argument(format!(
+                r#"{} is not a JSON list of texts or numbers, such as ["a", "[b]", 3]"#,
+                quoted(list)
+            ))
+        };
+        json_tree::items(list)
+            .map_err(|_| bad())?
+            .into_iter()
+            .map(|item| match item.get().bytes().next() {
+                Some(b'"') => json::from_str(item.get()).map(Cow::Owned).map_err(|_| bad()),
+                Some(b'[' | b'{' | b'n') => Err(bad()),
+                _ => Ok(item.get().into()),
+            })
+            .collect()
+    }
+}
+
+impl Texts for String {
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError> {
+        self.as_str().texts()
+    }
+}
+
+impl Texts for Value {
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError> {
+        let list = match self {
+            Self::String(text) => return text.texts(),
+            Self::Array(_) => self.to_string(),
+            one => format!("[{one}]"),
+        };
+        Ok(list.texts()?.into_iter().map(|item| item.into_owned().into()).collect())
+    }
+}
+
+impl<T: AsRef<str>> Texts for [T] {
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError> {
+        Ok(self.iter().map(|item| item.as_ref().into()).collect())
+    }
+}
+
+impl<T: AsRef<str>, const N: usize> Texts for [T; N] {
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError> {
+        self.as_slice().texts()
+    }
+}
+
+impl<T: AsRef<str>> Texts for Vec<T> {
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError> {
+        self.as_slice().texts()
+    }
+}
+
+impl<T: Texts + ?Sized> Texts for &T {
+    fn texts(&self) -> Result<Vec<Cow<'_, str>>, ScoreError> {
+        (**self).texts()
     }
 }

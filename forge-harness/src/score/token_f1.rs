@@ -4,8 +4,8 @@ use forge_harness_core::number::split_numbers;
 
 use super::{
     Category, Score, ScoreError, Signature,
+    custom::SimpleScorer,
     normalize::{fold_case, nfc, plain_typography},
-    simple::SimpleScorer,
 };
 
 /// The reply has the words of this text and few others, in any order and case.

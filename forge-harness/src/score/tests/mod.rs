@@ -1,8 +1,6 @@
 mod combine;
 mod contract;
-mod digests;
 mod json;
-mod number;
 mod properties;
 mod text;
 
@@ -11,11 +9,10 @@ use forge_harness_agent::Reply;
 use super::*;
 
 fn all(scorer: impl Scorer, reply: &Reply) -> Vec<Result<Check, ScoreError>> {
+    let runtime = || tokio::runtime::Builder::new_current_thread().build().unwrap();
     let wait = |checking| match checking {
         Checking::Ready(result) => result,
-        Checking::Pending(pending) => {
-            tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(pending)
-        }
+        Checking::Pending(pending) => runtime().block_on(pending),
     };
     checks(scorer, reply).into_iter().map(wait).collect()
 }

@@ -3,16 +3,12 @@ use super::*;
 #[test]
 fn texts_are_compared_in_their_place() {
     assert!(passes(equals("Oslo"), " Oslo\n") && !passes(equals("Oslo"), "Oslo."));
+    assert!(passes(equals("00731"), "00731") && !passes(equals("00731"), "731"));
     assert!(passes(starts_with("Yes"), "\nYes, it is") && !passes(starts_with("it"), "Yes, it"));
     assert!(passes(ends_with("done."), "All done.\n") && !passes(ends_with("All"), "All done."));
     assert!(passes(contains("WAL"), "Use WAL.") && !passes(contains("wal"), "Use WAL."));
     assert!(passes(contains("straße").ignore_case(), "HAUPTSTRASSE"));
     assert!(passes(contains("ΟΔΟΣ").ignore_case(), "οδοστρωμα"));
-}
-
-#[test]
-fn leading_zeros_are_text() {
-    assert!(passes(equals("00731"), "00731") && !passes(equals("00731"), "731"));
 }
 
 #[test]
@@ -139,6 +135,9 @@ fn typographic_quotes_and_spaces_match_plain_ones() {
     }
     assert!(!passes(not(matches("(?i)i've (refunded|paid)")), "I’ve\u{a0}refunded it."));
     assert!(passes(matches("I’ve"), "I've"));
+    for text in ["I´ve refunded", "I′ve refunded", "I＇ve refunded"] {
+        assert!(!passes(not(contains("I've refunded")), text), "{text}");
+    }
 }
 
 #[test]
@@ -181,8 +180,29 @@ fn the_numbers_of_a_range_a_date_or_a_list_are_each_a_word() {
 }
 
 #[test]
-fn an_accent_or_a_prime_in_place_of_an_apostrophe_matches_it() {
-    for text in ["I´ve refunded", "I′ve refunded", "I＇ve refunded"] {
-        assert!(!passes(not(contains("I've refunded")), text), "{text}");
-    }
+fn the_last_number_counts_and_is_shown() {
+    let text = "From 12 we get 35%";
+    assert!(passes(number(35), text) && !passes(number(0.35), text));
+    assert!(passes(number(0.35).percent_as_fraction(), text));
+    assert!(passes(number("$4,200"), "4200") && passes(number(0), "-0.0"));
+    let earlier = check(number(12), text);
+    assert_eq!((earlier.passed, &*earlier.why), (false, "found 35"));
+    assert!(!passes(number(12), "From 12 we get 3,5"));
+}
+
+#[test]
+fn big_integers_differ() {
+    let (expected, text) = (9_007_199_254_740_993_u64, "9007199254740992");
+    assert!(!passes(number(expected), text) && !passes(number(expected).tolerance(0.5), text));
+    assert!(!passes(json_equals(expected), text));
+    assert!(!passes(json_equals("[123456789012345678901234]"), "[123456789012345678901235]"));
+}
+
+#[test]
+fn a_tolerance_includes_its_edge() {
+    assert!(passes(number(100_000).tolerance(0.1), "100000.1"));
+    assert!(!passes(number(100_000).tolerance(0.1), "100000.11"));
+    assert!(passes(number(-200).relative_tolerance(0.01), "-198"));
+    assert!(!passes(number(-200).relative_tolerance(0.01), "-197.9"));
+    assert!(!passes(number(1).tolerance(1.0), "1e999999999"));
 }

@@ -4,8 +4,8 @@ use std::{iter, ops::Range};
 
 use forge_harness_core::{Arguments, ToolCall};
 
-use super::{ExpectedCall, actual::ActualCall, matching::unordered};
-use crate::score::{Category, Score, excerpt::clipped, json_diff::Surplus};
+use super::{ExpectedCall, expected::ActualCall, matching::unordered};
+use crate::score::{Category, Score, excerpt::clipped, json::Surplus};
 
 /// How many lines a diff shows, and how many differing arguments a line shows.
 const LINES: usize = 12;

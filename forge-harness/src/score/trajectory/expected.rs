@@ -1,5 +1,8 @@
-use std::{fmt, sync::Arc};
+//! An expected call, and whether a call that was made fits it.
 
+use std::{cell::OnceCell, fmt, sync::Arc};
+
+use forge_harness_agent::Reply;
 use forge_harness_core::{
     Arguments, Digest, ToolCall,
     json::{self, Verbatim},
@@ -12,11 +15,11 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::{actual::ActualCall, pattern::ArgumentPattern};
+use super::pattern::ArgumentPattern;
 use crate::score::{
-    ScoreError, Signature,
+    ScoreError,
     excerpt::clipped,
-    json_diff::{json_text, parse_expected},
+    json::{json_text, parse_expected},
 };
 
 /// A call of this tool, with any arguments until [`with`](ExpectedCall::with) says which.
@@ -33,7 +36,7 @@ pub fn call(tool: impl Into<String>) -> ExpectedCall {
 pub struct ExpectedCall {
     pub(super) name: String,
     arguments: Result<Option<Arc<ExpectedArguments>>, ScoreError>,
-    digest: Digest,
+    pub(super) digest: Digest,
 }
 
 #[derive(Debug)]
@@ -127,14 +130,6 @@ impl ExpectedCall {
             expected.pattern.explain(made.arguments(), "$", &mut lines);
         }
         lines
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        self.digest
-    }
-
-    pub(super) fn sign(&self, signature: Signature) -> Signature {
-        signature.in_label(&self.to_string()).in_digest(self.digest().to_string())
     }
 }
 
@@ -233,5 +228,36 @@ impl<'de> Visitor<'de> for NameOrObject {
             call = call.expecting_exactly(&value(&arguments)?, &arguments, including);
         }
         Ok(call)
+    }
+}
+
+/// A call that the agent made.
+pub(super) struct ActualCall<'a> {
+    /// Its index among the reply's calls.
+    pub step: usize,
+    pub call: &'a ToolCall,
+    /// Parsed on first use: matching needs them either many times or not at all.
+    arguments: OnceCell<JsonTree>,
+}
+
+impl<'a> ActualCall<'a> {
+    pub fn all(reply: &'a Reply) -> Vec<Self> {
+        let calls = reply.transcript.tool_calls().enumerate();
+        calls.map(|(step, call)| Self { step, call, arguments: OnceCell::new() }).collect()
+    }
+
+    /// Whether the arguments are not a JSON object.
+    fn is_malformed(&self) -> bool {
+        !matches!(&self.call.arguments, Arguments::Json(json) if json.is_object())
+    }
+
+    /// The arguments with exact numbers, or `None` if they are not JSON.
+    fn arguments(&self) -> Option<&JsonTree> {
+        let Arguments::Json(json) = &self.call.arguments else { return None };
+        Some(self.arguments.get_or_init(|| {
+            let is_rounded = self.call.exact_arguments.is_some();
+            let exact = is_rounded.then(|| JsonTree::parse(&self.call.arguments_text()).ok());
+            exact.flatten().unwrap_or_else(|| JsonTree::from(json))
+        }))
     }
 }

@@ -6,9 +6,11 @@ use forge_harness_agent::{
 use forge_harness_core::Message;
 use forge_harness_verifier::{self as verifier, Error, Judgement, OnnxVerifier, VerifierInput};
 
-use super::{score_later, with_model};
-use crate::score::{
-    Category, Score, ScoreError, Scorer, Scoring, Signature, excerpt::listed, follows_rules,
+use super::{
+    Category, Score, ScoreError, Scorer, Scoring, Signature,
+    excerpt::listed,
+    follows_rules,
+    onnx::{score_later, with_model},
 };
 
 /// The reply to `request` keeps to the rules, and then gets past a verifier.

@@ -1,4 +1,4 @@
-//! Scorers of a list of calls.
+//! Scorers of which calls were made, how often and in what order.
 
 use std::collections::HashMap;
 
@@ -7,13 +7,90 @@ use forge_harness_core::{Arguments, Digest, ToolCall};
 
 use super::{
     ExpectedCall,
-    actual::ActualCall,
     diff::{self, DiffLine, MissingCall},
+    expected::ActualCall,
     matching,
 };
 use crate::score::{
-    Score, ScoreError, Scorer, Scoring, Signature, excerpt::clipped, json_diff::Surplus,
+    Category, Score, ScoreError, Scorer, Scoring, Signature, custom::SimpleScorer,
+    excerpt::clipped, json::Surplus,
 };
+
+/// The agent made this call at least once: a tool's name, or a [`call`](super::call).
+pub fn called(expected: impl Into<ExpectedCall>) -> Called {
+    Called { expected: expected.into(), times: None }
+}
+
+/// The agent never made this call. A call of that tool with malformed arguments counts as one.
+pub fn never_called(expected: impl Into<ExpectedCall>) -> Called {
+    called(expected).times(0)
+}
+
+/// The scorer of [`called`] and [`never_called`].
+#[derive(Clone, Debug)]
+#[must_use = "a scorer does nothing until it is given to `t.check`"]
+pub struct Called {
+    expected: ExpectedCall,
+    times: Option<usize>,
+}
+
+impl Called {
+    /// Exactly this many times.
+    pub fn times(self, times: usize) -> Self {
+        Self { times: Some(times), ..self }
+    }
+
+    fn count(&self, reply: &Reply) -> Result<Score, ScoreError> {
+        let Self { expected, times } = self;
+        expected.validate()?;
+        let fits = if *times == Some(0) { ExpectedCall::may_fit } else { ExpectedCall::fits };
+        let made = ActualCall::all(reply);
+        let (found, others): (Vec<_>, _) = made.iter().partition(|made| fits(expected, made));
+        let (count, wanted) = (found.len(), times.unwrap_or(1));
+        let lines = if count < wanted {
+            let missing = MissingCall { call: expected, steps: 0..usize::MAX };
+            diff::lines(&[missing], &others, Surplus::Ignored, |_| None)
+        } else if count > wanted && times.is_some() {
+            found[wanted..].iter().copied().map(DiffLine::unexpected).collect()
+        } else {
+            return Ok(Score::pass(format!("{count} such {}", calls(count))));
+        };
+        let failure = diff::failure(lines);
+        Ok(match wanted {
+            0 | 1 => failure,
+            _ => Score {
+                why: format!("{count} of {wanted} calls\n{}", failure.why).into(),
+                ..failure
+            },
+        })
+    }
+}
+
+impl Scorer for Called {
+    fn signature(&self) -> Signature {
+        let name = if self.times == Some(0) { "never_called" } else { "called" };
+        let times = self.times.filter(|&times| times > 0).map(|times| times as f64);
+        let signature = Signature::new(name).in_label(&self.expected.to_string());
+        signature.in_digest(self.expected.digest.to_string()).amount("times", times)
+    }
+
+    fn score(&self, reply: &Reply) -> Scoring {
+        self.count(reply).into()
+    }
+}
+
+/// The agent made at most this many tool calls.
+pub fn max_steps(limit: usize) -> SimpleScorer {
+    SimpleScorer::new(Signature::new("max_steps").argument(&limit), move |reply| {
+        let steps = reply.transcript.tool_calls().count();
+        let score = Score::new(steps <= limit, format!("{steps} {}", calls(steps)));
+        score.diagnosed(Category::TooManySteps)
+    })
+}
+
+fn calls(count: usize) -> &'static str {
+    if count == 1 { "call" } else { "calls" }
+}
 
 /// The agent made these calls, in this order, and no others.
 pub fn calls_exactly(expected: impl IntoIterator<Item = impl Into<ExpectedCall>>) -> CallSequence {
@@ -120,7 +197,7 @@ impl CallSequence {
 fn identical_first(expected: &[ExpectedCall], made: &[ActualCall<'_>]) -> Vec<usize> {
     let mut places: HashMap<Digest, Vec<usize>> = HashMap::new();
     for (place, call) in expected.iter().enumerate().rev() {
-        places.entry(call.digest()).or_default().push(place);
+        places.entry(call.digest).or_default().push(place);
     }
     let mut place = |made: &ToolCall| {
         let Arguments::Json(arguments) = &made.arguments else { return None };
@@ -136,7 +213,7 @@ impl Scorer for CallSequence {
     fn signature(&self) -> Signature {
         let names: Vec<_> = self.expected.iter().map(|call| call.name.as_str()).collect();
         let digest =
-            self.expected.iter().map(ExpectedCall::digest).fold(Digest::default(), Digest::join);
+            self.expected.iter().map(|call| call.digest).fold(Digest::default(), Digest::join);
         Signature::new(self.name)
             .in_label(&clipped(&names.join(", ")).escape_debug().to_string())
             .in_digest(digest.to_string())
