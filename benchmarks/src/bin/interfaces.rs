@@ -1,10 +1,15 @@
 //! Times each feature through the interface that users call, and prints a table.
 
-use std::path::{self, PathBuf};
+use std::{
+    io::{self, Write},
+    path::{self, PathBuf},
+};
 
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand, builder::PossibleValuesParser};
-use forge_harness_benchmarks::interfaces::{HEADING, Programs, SCENES, stand_in};
+use forge_harness::agent::mock::Mock;
+use forge_harness_benchmarks::interfaces::{HEADING, Programs, SCENES};
+use serde::{Deserialize, Serialize};
 
 /// Times each feature on a real suite and the real command, at a size and at 10 and 100 times that.
 #[derive(Parser)]
@@ -25,6 +30,8 @@ struct Options {
     stand_in: Option<StandIn>,
 }
 
+// Each runs in a process of its own, since the mock keeps every request and the measuring process
+// has to stay small.
 #[derive(Subcommand)]
 enum StandIn {
     #[command(hide = true)]
@@ -36,8 +43,8 @@ enum StandIn {
 fn main() -> Result<()> {
     let options = Options::parse();
     match options.stand_in {
-        Some(StandIn::Model) => return stand_in::model(),
-        Some(StandIn::Worker) => return stand_in::worker(),
+        Some(StandIn::Model) => return model(),
+        Some(StandIn::Worker) => return worker(),
         None => {}
     }
     let keep = options.keep.map(path::absolute).transpose()?;
@@ -53,5 +60,29 @@ fn main() -> Result<()> {
         }
     }
     println!("\nLines that grow much faster than their input: {steep}");
+    Ok(())
+}
+
+/// Serves a model that repeats the question, and says where, as `forge-harness proxy` does.
+fn model() -> Result<()> {
+    let mock = Mock::with(|request| request.question());
+    println!("OPENAI_BASE_URL={}", mock.url());
+    io::copy(&mut io::stdin(), &mut io::sink())?;
+    Ok(())
+}
+
+/// Answers each turn of the worker protocol with its question.
+fn worker() -> Result<()> {
+    #[derive(Deserialize, Serialize)]
+    struct Echo {
+        id: String,
+        #[serde(rename(deserialize = "input"))]
+        answer: String,
+    }
+
+    for line in io::stdin().lines() {
+        let echo: Echo = serde_json::from_str(&line?)?;
+        io::stdout().write_all((serde_json::to_string(&echo)? + "\n").as_bytes())?;
+    }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use serde_json::Value;
 
 /// The arguments with which cargo finds the suite.
 const SUITE: &str = "--package forge-harness-benchmarks --features interfaces --test sized";
@@ -51,20 +51,11 @@ impl Programs {
 }
 
 fn executable(arguments: &str, name: &str) -> Result<PathBuf> {
-    #[derive(Deserialize)]
-    struct Message {
-        target: Option<Target>,
-        executable: Option<PathBuf>,
-    }
-    #[derive(Deserialize)]
-    struct Target {
-        name: String,
-    }
-
     let printed = cargo(&format!("build -q --message-format json-render-diagnostics {arguments}"))?;
-    let messages = serde_json::Deserializer::from_slice(&printed).into_iter::<Message>().flatten();
-    let mut named = messages.filter(|it| it.target.as_ref().is_some_and(|it| it.name == name));
-    named.find_map(|message| message.executable).with_context(|| format!("{name} was not built"))
+    let messages = serde_json::Deserializer::from_slice(&printed).into_iter::<Value>().flatten();
+    let mut named = messages.filter(|message| message["target"]["name"] == name);
+    let built = named.find_map(|message| message["executable"].as_str().map(PathBuf::from));
+    built.with_context(|| format!("{name} was not built"))
 }
 
 fn cargo(arguments: &str) -> Result<Vec<u8>> {

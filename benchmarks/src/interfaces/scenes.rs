@@ -3,7 +3,7 @@
 use std::{fs, iter};
 
 use anyhow::Result;
-use forge_harness_store::runs::JOURNAL;
+use forge_harness_store::run::RunFolder;
 
 use super::{
     cases::{EachWord, Row},
@@ -65,7 +65,7 @@ fn runs(repo: &mut Repo, size: usize) -> Result<()> {
     let first = repo.last_run()?;
     repo.time("rescoring", repo.suite().env("FORGE_RESCORE", "last"))?;
     // As `kill -9` might leave it, in the middle of a line.
-    let journal = fs::File::options().write(true).open(first.join(JOURNAL))?;
+    let journal = fs::File::options().write(true).open(first.join(RunFolder::JOURNAL))?;
     journal.set_len(journal.metadata()?.len() / 2)?;
     let id = first.file_name().unwrap_or_default();
     repo.time("resuming halfway", repo.suite().env("FORGE_RESUME", id))?;
@@ -159,10 +159,8 @@ fn cache(repo: &mut Repo, size: usize) -> Result<()> {
 
 fn worker(repo: &mut Repo, size: usize) -> Result<()> {
     repo.varied_cases(size)?;
-    repo.time(
-        "a worker",
-        repo.suite().env("AGENT", "worker").env("WORKER", &repo.programs.stand_in),
-    )
+    let stand_in = &repo.programs.stand_in;
+    repo.time("a worker", repo.suite().env("AGENT", "worker").env("WORKER", stand_in))
 }
 
 fn command(repo: &mut Repo, size: usize) -> Result<()> {

@@ -7,7 +7,6 @@ pub mod journal;
 pub mod loops;
 pub mod report;
 pub mod run;
-pub mod runs;
 pub mod shards;
 pub mod snapshot;
 pub mod trials;

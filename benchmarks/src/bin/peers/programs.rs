@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use forge_harness_benchmarks::usage::Usage;
-use serde::Deserialize;
+use serde_json::{Deserializer, Value};
 
 pub const IN_PROCESS: &str = "test --no-run --package ours --test in_process";
 pub const OVER_HTTP: &str = "test --no-run --package ours --features http --test http";
@@ -30,18 +30,13 @@ pub struct Programs {
 impl Programs {
     /// The executable that this cargo command makes.
     pub fn build(&self, command: &str, profile: Profile) -> Result<PathBuf> {
-        #[derive(Deserialize)]
-        struct Message {
-            executable: PathBuf,
-        }
-
         let mut cargo = cargo(command, &self.folder.join("target"));
         cargo.args(matches!(profile, Profile::Release).then_some("--release"));
         let output = cargo.arg("--message-format=json-render-diagnostics").output()?;
         ensure!(output.status.success(), "`cargo {command}` failed");
-        let mut messages = output.stdout.split(|&byte| byte == b'\n');
-        let built = messages.find_map(|line| serde_json::from_slice::<Message>(line).ok());
-        Ok(built.with_context(|| format!("`cargo {command}` made no executable"))?.executable)
+        let messages = Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+        let built = messages.flatten().find_map(|it| it["executable"].as_str().map(PathBuf::from));
+        built.with_context(|| format!("`cargo {command}` made no executable"))
     }
 
     /// What this cargo command takes in an empty target folder, with its crates downloaded.

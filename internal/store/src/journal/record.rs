@@ -1,3 +1,5 @@
+//! What the journal holds of one trial.
+
 use std::{path::PathBuf, sync::Arc};
 
 use forge_harness_core::{
@@ -6,7 +8,7 @@ use forge_harness_core::{
 use forge_harness_gate::{CheckId, CheckScore, Measurement, Purpose, Scores, Side, TrialEnding};
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Diagnosis, End, Stop, TurnEnd};
+use super::check::{Category, Check, Diagnosis};
 
 /// Whether a trial passed, failed or could not be measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -176,5 +178,116 @@ impl TrialRecord {
             }
         }
         (digest, spoke)
+    }
+}
+
+/// Why a trial did not run to its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// The agent failed, by its own fault.
+    Failed {
+        /// The kind of failure.
+        category: Category,
+        /// What happened.
+        why: String,
+    },
+    /// The trial could not be measured.
+    Error {
+        /// What happened.
+        why: String,
+        /// Whether another attempt can help.
+        #[serde(skip)]
+        retry: Retry,
+    },
+}
+
+/// Whether another attempt at a trial can help.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Retry {
+    /// The cause may be temporary.
+    MayHelp,
+    /// The cause may be temporary, but the error is the agent's own and counts against it.
+    Counted,
+    /// Another attempt would end the same way.
+    #[default]
+    Pointless,
+}
+
+impl Stop {
+    /// An error that another attempt would meet too.
+    pub fn error(why: impl Into<String>) -> Self {
+        Self::Error { why: why.into(), retry: Retry::Pointless }
+    }
+
+    /// Whether the trial could not be measured.
+    pub fn is_error(&self) -> bool {
+        matches!(self, Self::Error { .. })
+    }
+
+    /// What happened.
+    pub fn why(&self) -> &str {
+        let (Self::Failed { why, .. } | Self::Error { why, .. }) = self;
+        why
+    }
+}
+
+/// How far a transcript had come at the end of a turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TurnEnd {
+    /// The number of messages.
+    pub messages: usize,
+    /// The number of model calls.
+    pub calls: usize,
+    /// The number of reviews by the guard.
+    pub reviews: usize,
+    /// The latency so far, in microseconds.
+    pub micros: u64,
+}
+
+impl TurnEnd {
+    /// Where `transcript` ends.
+    pub fn of(transcript: &Transcript) -> Self {
+        Self {
+            messages: transcript.messages.len(),
+            calls: transcript.calls.len(),
+            reviews: transcript.reviews.len(),
+            micros: transcript.latency.as_micros().try_into().unwrap_or(u64::MAX),
+        }
+    }
+}
+
+/// How a conversation ended, as the journal holds it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct End {
+    /// Why it stopped.
+    pub reason: Ending,
+    /// How many times the agent answered.
+    pub turns: usize,
+    /// The simulated user's explanation.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub why: String,
+}
+
+/// Why a conversation stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ending {
+    /// The script had no more turns.
+    ScriptEnded,
+    /// The simulated user believes that its goal is met.
+    GoalMet,
+    /// The simulated user saw no way to its goal.
+    GaveUp,
+    /// The simulated user would have gone on.
+    TurnLimit,
+}
+
+impl End {
+    #[doc(hidden)]
+    pub fn new(reason: Ending, turns: usize, why: String) -> Self {
+        Self { reason, turns, why }
     }
 }

@@ -1,45 +1,31 @@
-use std::{
-    fs::{self, File},
-    io::Write,
-};
+use std::fs;
 
-use forge_harness_core::{Digest, Message, Transcript};
+use forge_harness_core::{Message, Transcript};
 use forge_harness_gate::{Purpose, Side};
+use serde_json::json;
 
 use super::*;
 
 fn trial(answer: &str) -> TrialRecord {
     let mut transcript = Transcript::default();
     transcript.messages.push(Message::assistant(answer));
-    TrialRecord {
-        case: "a".into(),
-        side: Side::Candidate,
-        number: 0,
-        purpose: Purpose::Screen,
-        outcome: Outcome::Pass,
-        score: Some(1.0),
-        stop: None,
-        retries: 0,
-        own_error: None,
-        asked: Default::default(),
-        checks: vec![(1, Check::passed("fine".into(), "fine".into(), Digest::default()))],
-        transcript,
-        variant: None,
-        turns: None,
-        conversations: Vec::new(),
-        other_calls: Vec::new(),
-        cached: false,
-        spend: None,
-        wrote: false,
-        folder: None,
-    }
+    let check = Check::passed("fine".into(), "fine".into(), Digest::default());
+    let trial = json!({
+        "case": "a", "side": Side::Candidate, "number": 0, "purpose": Purpose::Screen,
+        "outcome": Outcome::Pass, "score": 1.0, "checks": [[1, check]], "transcript": transcript,
+    });
+    serde_json::from_value(trial).unwrap()
+}
+
+fn create(path: &Path) -> JournalWriter {
+    JournalWriter::create(path, &JournalHeader::new("r", "s", None, "c")).unwrap()
 }
 
 #[test]
 fn trials_come_back_whole_and_a_torn_line_is_dropped() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("journal.jsonl");
-    let writer = JournalWriter::create(&path, &JournalHeader::new("r", "s", None, "c")).unwrap();
+    let writer = create(&path);
     let trials = [trial("one\n\u{2028}\u{85}"), trial("two")];
     let offsets = trials.each_ref().map(|trial| writer.append(trial).unwrap());
     File::options().append(true).open(&path).unwrap().write_all(b"{\"case\":").unwrap();
@@ -52,7 +38,7 @@ fn trials_come_back_whole_and_a_torn_line_is_dropped() {
 #[test]
 fn a_reader_goes_on_when_a_torn_line_is_finished() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    JournalWriter::create(file.path(), &JournalHeader::new("r", "s", None, "c")).unwrap();
+    create(file.path());
     let mut journal = Journal::open(file.path()).unwrap();
     let mut end = File::options().append(true).open(file.path()).unwrap();
     end.write_all(&serde_json::to_vec(&trial("late")).unwrap()).unwrap();
@@ -64,8 +50,7 @@ fn a_reader_goes_on_when_a_torn_line_is_finished() {
 #[test]
 fn only_trivial_trials_wait_to_be_written() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let writer =
-        JournalWriter::create(file.path(), &JournalHeader::new("r", "s", None, "c")).unwrap();
+    let writer = create(file.path());
     let written = || Journal::open(file.path()).unwrap().count();
     for _ in 0..1010 {
         writer.append(&trial("free")).unwrap();

@@ -1,9 +1,15 @@
-use std::sync::Arc;
+//! One case of a report, and the trials that are picked to show its finding.
 
-use forge_harness_gate::{CaseResult, Finding};
+use std::{io, path::PathBuf, sync::Arc};
+
+use forge_harness_core::Message;
+use forge_harness_gate::{CaseResult, Finding, Side};
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use crate::{
+    escape::clip,
+    journal::{Category, Diagnosis, Journal, JournalOffset, Outcome, Stop, TrialRecord},
+};
 
 /// One case of a report.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,5 +76,136 @@ impl CaseReport {
         use Finding::{CriticalFailure, Regressed, Suspected};
         self.result.red
             || matches!(self.result.finding, Regressed(_) | CriticalFailure(_) | Suspected)
+    }
+}
+
+/// How many red cases, and how many others, a report gives evidence for.
+pub(crate) const MAX_CASES_WITH_EVIDENCE: usize = 200;
+/// How much of an answer a report keeps. The journal has the rest.
+const ANSWER_CHARS: usize = 600;
+/// Enough of a question to recognize the case by.
+const QUESTION_CHARS: usize = 200;
+
+/// The candidate's worst trial of a case, and the baseline's best.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// The live baseline's trial.
+    pub baseline: Option<TrialExcerpt>,
+    /// The candidate's trial.
+    pub candidate: Option<TrialExcerpt>,
+}
+
+impl Evidence {
+    /// What the candidate was asked. Views show it because a case's id may be just a digest.
+    pub(crate) fn question(&self) -> Option<&str> {
+        self.candidate.as_ref()?.question.as_deref().filter(|text| !text.trim().is_empty())
+    }
+}
+
+/// One trial in brief.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TrialExcerpt {
+    /// Whether the trial passed.
+    pub outcome: Outcome,
+    /// Each check that fell short and why, then what stopped the trial.
+    pub problems: Vec<String>,
+    /// The start of the last question.
+    pub question: Option<String>,
+    /// The start of the agent's last answer.
+    pub answer: Option<String>,
+    /// The trial's folder relative to the run's, if it was kept.
+    pub folder: Option<PathBuf>,
+}
+
+impl From<TrialRecord> for TrialExcerpt {
+    fn from(trial: TrialRecord) -> Self {
+        let short = trial.checks.iter().filter(|(_, check)| !check.passed || check.score < 1.0);
+        let short = short.map(|(_, check)| format!("{}: {}", check.label, check.why));
+        let stop = trial.stop.iter().filter_map(|stop| match stop {
+            // A failed assertion is among the checks already.
+            Stop::Failed { category: Category::Assertion, .. } => None,
+            Stop::Failed { why, .. } => Some(why.clone()),
+            Stop::Error { why, .. } => Some(format!("error: {why}")),
+        });
+        let asked = trial.transcript.messages.iter().rfind(|it| matches!(it, Message::User { .. }));
+        Self {
+            outcome: trial.outcome,
+            problems: short.chain(stop).map(|text| clip(&text, 2 * ANSWER_CHARS).into()).collect(),
+            question: asked.map(|asked| clip(asked.text(), QUESTION_CHARS).into()),
+            answer: trial.answer().map(|answer| clip(answer, ANSWER_CHARS).into()),
+            folder: trial.folder,
+        }
+    }
+}
+
+/// Follows one case's trials, to pick its [`Evidence`] and to average its latency and cost.
+#[derive(Debug, Default)]
+pub(crate) struct EvidenceCollector {
+    /// For each side, the interest and the offset of the most interesting trial so far.
+    picks: [Option<(f32, JournalOffset)>; 2],
+    latency_us: [Mean; 2],
+    cost: [Mean; 2],
+    /// The diagnoses of the candidate's picked trial.
+    pub diagnoses: Box<[Diagnosis]>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Mean {
+    sum: f64,
+    count: u32,
+}
+
+impl Mean {
+    fn add(&mut self, value: f64) {
+        self.sum += value;
+        self.count += 1;
+    }
+
+    fn get(self) -> Option<f64> {
+        (self.count > 0).then(|| self.sum / f64::from(self.count))
+    }
+}
+
+impl EvidenceCollector {
+    /// Takes into account the trial that is at `offset` in the journal.
+    pub fn add(&mut self, trial: &TrialRecord, offset: JournalOffset) {
+        if trial.outcome != Outcome::Error {
+            self.latency_us[trial.side as usize].add(trial.transcript.latency.as_micros() as f64);
+            if let Some(cost) = trial.transcript.cost() {
+                self.cost[trial.side as usize].add(cost);
+            }
+        }
+        let critical = trial.checks.iter().any(|(_, check)| check.critical && !check.passed);
+        let merit = trial.score.unwrap_or(0.0) as f32 + f32::from(trial.outcome == Outcome::Pass);
+        let interest = match (trial.side, trial.outcome) {
+            (Side::Candidate, Outcome::Fail) if critical => 4.0,
+            (_, Outcome::Error) => 3.0,
+            (Side::Candidate, _) => -merit,
+            (Side::Baseline, _) => merit,
+        };
+        let pick = &mut self.picks[trial.side as usize];
+        if pick.is_none_or(|(best, _)| interest > best) {
+            *pick = Some((interest, offset));
+            if trial.side == Side::Candidate && trial.outcome == Outcome::Fail {
+                self.diagnoses = trial.diagnoses().into();
+            }
+        }
+    }
+
+    pub fn fill_in_means(&self, case: &mut CaseReport) {
+        for side in [0, 1] {
+            case.latency_us[side] = self.latency_us[side].get().map(|mean| mean as u64);
+            case.cost[side] = self.cost[side].get();
+        }
+    }
+
+    /// Reads the picked trials back from the journal.
+    pub fn read(&self, journal: &mut Journal) -> io::Result<Evidence> {
+        let [baseline, candidate] = self.picks.map(|pick| {
+            pick.map(|(_, offset)| journal.trial(offset).map(TrialExcerpt::from)).transpose()
+        });
+        Ok(Evidence { baseline: baseline?, candidate: candidate? })
     }
 }

@@ -79,12 +79,9 @@ impl FoundRun {
             let report = if is_other_file { folder.report() } else { path.into() };
             return Ok(Self { folder, report });
         }
-        Some(RunFolder::at(path)).filter(RunFolder::has_files).map(Self::in_folder).ok_or_else(
-            || {
-                let (path, report) = (path.display(), RunFolder::REPORT);
-                io::Error::other(format!("{path} is no run's folder: it has no {report}"))
-            },
-        )
+        let folder = RunFolder::at(path);
+        let why = format!("{} is no run's folder: it has no {}", path.display(), RunFolder::REPORT);
+        if folder.has_files() { Ok(Self::in_folder(folder)) } else { Err(io::Error::other(why)) }
     }
 
     fn in_folder(folder: RunFolder) -> Self {

@@ -23,6 +23,7 @@ use crate::{
 
 /// The folder in `.forge` that keeps the reports and journals of pruned runs.
 pub(super) const PRUNED: &str = "pruned";
+const COMPLETE: &str = ".complete";
 
 /// A folder with a run's files: in a package's `.forge`, or a copy such as a download from CI.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,8 +88,7 @@ impl RunFolder {
         self.0.join("output.log")
     }
 
-    /// The path of what a shard leaves for the merge.
-    pub fn shard_note(&self) -> PathBuf {
+    pub(crate) fn shard_note(&self) -> PathBuf {
         self.0.join("shard.json")
     }
 
@@ -98,10 +98,6 @@ impl RunFolder {
 
     pub(super) fn lock_file(&self) -> PathBuf {
         self.0.join(".lock")
-    }
-
-    fn completion_marker(&self) -> PathBuf {
-        self.0.join(".complete")
     }
 
     /// Opens the journal.
@@ -139,12 +135,12 @@ impl RunFolder {
 
     /// Records that every trial that the run needed was measured, so that it is not resumed.
     pub fn mark_complete(&self) -> io::Result<()> {
-        fs::write(self.completion_marker(), "")
+        fs::write(self.0.join(COMPLETE), "")
     }
 
     /// Whether [`mark_complete`](Self::mark_complete) was called.
     pub fn is_complete(&self) -> bool {
-        self.completion_marker().exists()
+        self.0.join(COMPLETE).exists()
     }
 
     /// Whether the run wrote a report. One that stopped early does too, unless it was killed.

@@ -4,7 +4,6 @@ mod find;
 mod folder;
 mod id;
 mod pending;
-mod prune;
 mod store;
 
 pub use find::{AmbiguousId, FoundRun, by_prefix};

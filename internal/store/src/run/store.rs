@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeSet,
-    fs, io,
+    fs::{self, File},
+    io::{self, BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
@@ -11,20 +12,24 @@ use forge_harness_core::{Git, whole_file};
 use super::{
     LockedRun, RunFolder, RunId,
     folder::{PRUNED, subfolders},
-    prune,
 };
 
 const RUNS: &str = "runs";
 /// How many folders deep a package is looked for without git's help.
 const DEPTH: usize = 4;
+/// The most pruned runs that a suite keeps.
+const MAX_RUNS: u64 = 1000;
+/// The most space that they take, supposing that each is as large as the newest.
+const MAX_BYTES: u64 = 128 << 20;
+/// A longer journal is cut down to its header.
+const MAX_JOURNAL_BYTES: u64 = 1 << 20;
 
 /// The runs in one `.forge` folder. Every list of them has the newest first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunStore(PathBuf);
 
 impl RunStore {
-    /// The store whose own folder is `path`.
-    pub fn at(path: impl Into<PathBuf>) -> Self {
+    pub(crate) fn at(path: impl Into<PathBuf>) -> Self {
         Self(path.into())
     }
 
@@ -72,12 +77,24 @@ impl RunStore {
         self.list(&[PRUNED, RUNS], None)
     }
 
-    /// Prunes all but the newest `keep` runs of `suite`, and some that are still of use.
+    /// Prunes all but the newest `keep` runs of `suite`, any that is going on, and any that can still
+    /// be resumed or accepted. Of each, the two files that the history reads are kept.
+    ///
+    /// Errors are ignored: another process may be pruning too, and the next run tries again.
     pub fn prune(&self, suite: &str, keep: usize) {
-        if let Some(room) = prune::runs(&self.of_suite(suite), keep, &self.0.join(PRUNED)) {
-            for oldest in self.list(&[PRUNED], Some(suite)).iter().skip(room) {
-                let _ = fs::remove_dir_all(oldest.path());
+        let (runs, mut newest_bytes) = (self.of_suite(suite), None);
+        for (age, old) in runs.iter().enumerate().skip(keep) {
+            let Ok(lock) = File::open(old.lock_file()) else { continue };
+            if !is_spared(old, &runs[..age], keep) && lock.try_lock().is_ok() {
+                let moved = move_files(old, &RunFolder::at(self.0.join(PRUNED).join(old.name())));
+                newest_bytes = newest_bytes.or(moved.ok());
+                drop(lock);
+                let _ = fs::remove_dir_all(old.path());
             }
+        }
+        let Some(bytes) = newest_bytes else { return };
+        for oldest in self.list(&[PRUNED], Some(suite)).iter().skip(room(bytes)) {
+            let _ = fs::remove_dir_all(oldest.path());
         }
     }
 
@@ -108,9 +125,41 @@ pub fn package_folders(root: &Path) -> Vec<PathBuf> {
     [folders, level].concat()
 }
 
+/// A run that can be resumed or accepted stays until `keep` newer runs count against it. A debug run
+/// counts only against other debug runs, and only while it can be resumed itself.
+fn is_spared(old: &RunFolder, newer: &[RunFolder], keep: usize) -> bool {
+    let counts = |run: &&RunFolder| !run.is_debug() || (old.is_debug() && run.is_worth_resuming());
+    (old.pending_note().exists() || old.is_worth_resuming())
+        && newer.iter().filter(counts).take(keep).count() < keep
+}
+
+/// How many pruned runs of this size may stay.
+fn room(bytes: u64) -> usize {
+    (MAX_BYTES / bytes.max(1)).clamp(1, MAX_RUNS) as usize
+}
+
+/// Moves the report and the journal, and returns their size.
+fn move_files(from: &RunFolder, to: &RunFolder) -> io::Result<u64> {
+    let journal = File::options().read(true).write(true).open(from.journal())?;
+    if journal.metadata()?.len() > MAX_JOURNAL_BYTES {
+        journal.set_len(BufReader::new(&journal).skip_until(b'\n')? as u64)?;
+    }
+    drop(journal);
+    fs::create_dir_all(to.path())?;
+    let mut bytes = 0;
+    // The report goes first, so that a finished run never looks like a killed one.
+    for path_in in [RunFolder::report, RunFolder::journal] {
+        if let Ok(file) = fs::metadata(path_in(from)) {
+            fs::rename(path_in(from), path_in(to))?;
+            bytes += file.len();
+        }
+    }
+    Ok(bytes)
+}
+
 #[cfg(test)]
 mod tests {
-    use std::{fs::File, thread, time::Duration};
+    use std::{thread, time::Duration};
 
     use super::*;
 
@@ -157,10 +206,10 @@ mod tests {
         let package = tempfile::tempdir().unwrap();
         let store = RunStore::of_package(package.path());
         (1..=3).for_each(|number| leave(&store, number, 10, ""));
-        leave(&store, 4, prune::MAX_BYTES / 2, "");
+        leave(&store, 4, MAX_BYTES / 2, "");
         store.prune("a", 0);
         let runs = store.all();
         assert_eq!(Vec::from_iter(runs.iter().map(|it| &it.name()[16..])), ["004-1-a", "003-1-a"]);
-        assert_eq!([prune::room(0), prune::room(u64::MAX)], [1000, 1]);
+        assert_eq!([room(0), room(u64::MAX)], [1000, 1]);
     }
 }

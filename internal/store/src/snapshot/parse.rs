@@ -21,7 +21,6 @@ const CONFLICT: &str = "it has a merge conflict";
 
 impl ParseError {
     /// Whether git left the markers of a merge conflict in the file.
-    /// Whether the file has git's conflict markers.
     pub fn is_conflict(&self) -> bool {
         self.problem == CONFLICT
     }

@@ -64,14 +64,8 @@ pub fn blind_spot(report: &Report) -> Option<String> {
     })
 }
 
-/// Single facts about the run, each with a capitalized label. Add a new field of the report here.
-pub fn facts(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
-    let facts = [("Spent", report.spend.as_ref().map(spend))];
-    facts.into_iter().filter_map(|(label, text)| Some((label, text?)))
-}
-
 /// `12 model calls, 3 more from the cache, 4100 tokens, $0.0123`.
-fn spend(spend: &Spend) -> String {
+pub fn spend(spend: &Spend) -> String {
     let plural = if spend.calls == 1 { "" } else { "s" };
     let mut parts = vec![format!("{} model call{plural}", spend.calls)];
     parts.extend(
@@ -102,13 +96,11 @@ pub fn lists(report: &Report) -> Vec<(&'static str, Vec<Cow<'_, str>>)> {
     let lapsed = report.accepts.iter().filter(|accept| accept.status == AcceptStatus::Lapsed);
     let lapsed = lapsed.map(|accept| accept.entry.case.as_deref().unwrap_or("the suite's score"));
     let departures = report.departures.iter().flatten().map(|it| it.to_string().into());
+    // In a run these are mostly noise, which the gate did not rerun.
+    let improved = if report.compared.is_some() { kind(Finding::Improved) } else { Vec::new() };
     let mut lists: Vec<(_, Vec<_>)> = vec![
         ("fixed", kind(Finding::Fixed)),
-        // Only in a comparison. In a run these are mostly noise, which the gate did not rerun.
-        (
-            "improved, not proven",
-            report.compared.iter().flat_map(|_| kind(Finding::Improved)).collect(),
-        ),
+        ("improved, not proven", improved),
         ("known failures", kind(Finding::KnownFailure)),
         ("flaky", kind(Finding::Flaky)),
         ("suspected, not proven", kind(Finding::Suspected)),
@@ -154,11 +146,8 @@ pub fn agents(report: &Report) -> TextTable {
     });
     let variants = report.variants.iter().map(|variant| {
         let (higher, lower) = variant.against_candidate(&report.cases);
-        (
-            format!("variant {}", variant.name),
-            &variant.summary,
-            format!("{higher} up, {lower} down"),
-        )
+        let against = format!("{higher} up, {lower} down");
+        (format!("variant {}", variant.name), &variant.summary, against)
     });
     let header = ["", "score", "passed", "trials", "p95 latency", "cost a case", "vs candidate"];
     let rows = sides.chain(variants).map(|(name, summary, against)| {

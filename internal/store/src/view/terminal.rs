@@ -44,11 +44,8 @@ fn write_evidence(out: &mut String, evidence: &Evidence, place: &str) -> fmt::Re
         }
     }
     if let Some(TrialExcerpt { folder: Some(folder), .. }) = candidate {
-        write!(
-            out,
-            "\n  folder:    {}, beside the report",
-            escape::line(&folder.to_string_lossy())
-        )?;
+        let folder = folder.to_string_lossy();
+        write!(out, "\n  folder:    {}, beside the report", escape::line(&folder))?;
     }
     write!(out, "\n  at:        {}", escape::line(place))
 }
@@ -133,11 +130,11 @@ fn write_verdict(out: &mut String, report: &Report, color: bool) -> fmt::Result 
     if let Some(difference) = report.difference.filter(|_| report.verdict != Verdict::Invalid) {
         writeln!(out, "         {difference}")?;
     }
-    sections::blind_spot(report)
-        .iter()
-        .try_for_each(|missed| writeln!(out, "         {missed}"))?;
-    for (label, text) in sections::facts(report) {
-        write_labelled(out, &label.to_lowercase(), &text)?;
+    if let Some(missed) = sections::blind_spot(report) {
+        writeln!(out, "         {missed}")?;
+    }
+    if let Some(spend) = &report.spend {
+        write_labelled(out, "spent", &sections::spend(spend))?;
     }
     report.notes.iter().try_for_each(|note| write_labelled(out, "note", note))
 }

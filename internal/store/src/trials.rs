@@ -1,16 +1,55 @@
-use std::{io, path::Path};
+//! From the trials in a journal to the gate and the report.
 
-use forge_harness_gate::{Finding, Side};
+use std::{collections::HashMap, io, path::Path, sync::Arc};
 
-use super::passes::Requirements;
+use forge_harness_gate::{Finding, Gate, Side, TrialId};
+
 use crate::{
     escape::clip,
-    journal::{Journal, JournalOffset, TrialRecord},
+    journal::{Journal, JournalOffset, Outcome, TrialRecord},
     report::{EvidenceCollector, MAX_CASES_WITH_EVIDENCE, Report},
     snapshot::{ObservedCase, Snapshot},
 };
 
+/// A trial in a journal.
+pub struct Entry {
+    /// The trial, as a gate knows it.
+    pub id: TrialId,
+    /// Where its line starts.
+    pub offset: JournalOffset,
+    /// All that was recorded of it.
+    pub trial: TrialRecord,
+}
+
+/// The journal's trials of the cases that `gate` has.
+pub fn entries(journal: Journal, gate: &Gate) -> impl Iterator<Item = io::Result<Entry>> + use<> {
+    let positions: HashMap<Arc<str>, usize> =
+        gate.cases().iter().map(|case| case.id.clone()).zip(0..).collect();
+    let locate = move |(offset, trial): (JournalOffset, TrialRecord)| {
+        let id =
+            TrialId { case: *positions.get(&trial.case)?, side: trial.side, number: trial.number };
+        Some(Entry { id, offset, trial })
+    };
+    journal.filter_map(move |line| line.map(&locate).transpose())
+}
+
+/// Has `gate` observe those of its [`entries`] in the journal for which `counts` returns true.
+pub fn replay(
+    journal: Journal,
+    gate: &mut Gate,
+    mut counts: impl FnMut(&mut Entry) -> io::Result<bool>,
+) -> io::Result<()> {
+    for entry in entries(journal, gate) {
+        let mut entry = entry?;
+        if counts(&mut entry)? {
+            gate.observe(entry.id, entry.trial.measurement());
+        }
+    }
+    Ok(())
+}
+
 /// What the snapshot and the report need of a run's trials, besides the scores that the gate keeps.
+#[derive(Default)]
 pub struct TrialNotes {
     /// What each case asked and checked.
     pub observed: Vec<ObservedCase>,
@@ -30,9 +69,7 @@ impl TrialNotes {
         Self {
             observed: (0..cases).map(|_| ObservedCase::default()).collect(),
             evidence: (0..cases).map(|_| EvidenceCollector::default()).collect(),
-            requirements: Requirements::None,
-            retried: 0,
-            own_error: None,
+            ..Self::default()
         }
     }
 
@@ -79,4 +116,47 @@ impl TrialNotes {
         }
         Ok(())
     }
+}
+
+/// How the names of the checks start that an error message passes as well as a good answer does.
+const ONLY_FORBID: [&str; 4] = ["not_", "never_", "no_calls", "max_"];
+
+/// How an agent did on the trials that require something of it, rather than only forbid something.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Requirements {
+    #[default]
+    None,
+    Unmet,
+    /// At least one such trial passed.
+    Met,
+}
+
+impl Requirements {
+    fn of_trial(trial: &TrialRecord) -> Self {
+        Self::of(trial.checks.iter().map(|(_, check)| &*check.name), trial.outcome == Outcome::Pass)
+    }
+
+    fn of_snapshot(snapshot: &Snapshot) -> Self {
+        let cases = snapshot.cases.values().map(|case| {
+            Self::of(case.checks.iter().map(|it| &*it.stored.id.name), case.candidate.passed > 0)
+        });
+        cases.max().unwrap_or_default()
+    }
+
+    fn of<'a>(mut checks: impl Iterator<Item = &'a str>, passed: bool) -> Self {
+        if checks.all(|name| ONLY_FORBID.iter().any(|start| name.starts_with(start))) {
+            Self::None
+        } else if passed {
+            Self::Met
+        } else {
+            Self::Unmet
+        }
+    }
+}
+
+/// Whether a snapshot has no pass, or none that an error message would not have earned. No agent can
+/// score below such a baseline, so it would pass them all.
+pub fn snapshot_passes_nothing(snapshot: &Snapshot) -> bool {
+    snapshot.cases.values().all(|case| case.candidate.passed == 0)
+        || Requirements::of_snapshot(snapshot) == Requirements::Unmet
 }

@@ -1,4 +1,5 @@
-//! The one verdict of a sharded run. It needs the shards' folders, and no test binary.
+//! Merges the shards of a run into one verdict, from what each leaves in its folder. That needs no
+//! test binary.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -6,9 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use forge_harness_gate::{Circumstances, Gate, Policy, Shard, Sharding, Verdict};
+use forge_harness_core::{Digest, Format, whole_file};
+use forge_harness_gate::{Circumstances, Gate, GateInputs, Policy, Shard, Sharding, Verdict};
+use serde::{Deserialize, Serialize};
 
-use super::ShardNote;
 use crate::{
     journal::{JournalHeader, JournalWriter},
     report::Report,
@@ -17,7 +19,80 @@ use crate::{
     view::html::Transcripts,
 };
 
-/// One shard's run.
+/// All that a merge needs of a shard, besides its report and journal. It is written after the last
+/// trial, so a shard that was killed has none.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ShardNote {
+    /// The version of this file.
+    pub format: Format<1>,
+    /// Which shard it is.
+    pub shard: Shard,
+    /// What it must share with the other shards.
+    pub identity: ShardIdentity,
+    /// Where in the whole suite each case of `gate` is.
+    pub positions: Vec<usize>,
+    /// What its gate was made from.
+    #[serde(rename = "terms")]
+    pub gate: GateInputs,
+    /// Whether the command line chose other cases than the default ones.
+    pub filtered: bool,
+    /// The setting of that name.
+    #[serde(default)]
+    pub allow_no_passes: bool,
+    /// Why it stopped early.
+    pub halt: Option<String>,
+    /// The arguments with which cargo finds the suite.
+    pub target: String,
+}
+
+impl ShardNote {
+    /// Writes it into a run's folder.
+    pub fn write(&self, run: &RunFolder) -> io::Result<()> {
+        whole_file::write_json(run.shard_note(), self)
+    }
+}
+
+/// What the shards of one run have in common. They are built on different machines, so it goes by
+/// content alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShardIdentity {
+    /// The package's name.
+    pub package: String,
+    /// The suite's name.
+    pub suite: String,
+    /// The version of forge-harness.
+    pub version: String,
+    /// Covers all cases of the suite, with their marks.
+    pub cases: Digest,
+    /// Covers the spec.
+    pub spec: Option<Digest>,
+    /// Covers the agents' names and definitions.
+    pub agents: Digest,
+    /// Covers the suite's snapshot and the base branch's.
+    pub snapshot: Digest,
+    /// Covers the gate's settings and the timeout.
+    pub settings: Digest,
+    /// Covers the files that git tracks. `None` outside a repository.
+    pub sources: Option<Digest>,
+}
+
+impl ShardIdentity {
+    /// The first thing in which the two differ.
+    fn difference(&self, other: &Self) -> Option<&'static str> {
+        let differences = [
+            (self.package != other.package || self.suite != other.suite, "suite"),
+            (self.version != other.version, "version of forge-harness"),
+            (self.cases != other.cases, "cases"),
+            (self.spec != other.spec, "spec"),
+            (self.agents != other.agents, "agents"),
+            (self.snapshot != other.snapshot, "snapshot"),
+            (self.settings != other.settings, "settings"),
+            (self.sources != other.sources, "sources"),
+        ];
+        differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+    }
+}
+
 struct ShardRun {
     folder: RunFolder,
     note: ShardNote,
@@ -55,11 +130,9 @@ fn read(folders: &[PathBuf]) -> io::Result<Vec<ShardRun>> {
     let mut shards: BTreeMap<Shard, ShardRun> = BTreeMap::new();
     for folder in folders {
         let (here, folder) = (folder.display(), RunFolder::at(folder));
-        let read = || Ok::<_, io::Error>((ShardNote::read(&folder)?, folder.read_report()?));
-        let (note, report) = match read() {
-            Ok(both) => both,
-            Err(error) => return refuse(format!("can't read the shard in {here}: {error}")),
-        };
+        let unreadable = |why| io::Error::other(format!("can't read the shard in {here}: {why}"));
+        let note: ShardNote = whole_file::read_json(folder.shard_note()).map_err(unreadable)?;
+        let report = folder.read_report().map_err(unreadable)?;
         let shard = note.shard;
         if let Some(first) = shards.values().next() {
             let counts = (first.note.shard.count() != shard.count()).then_some("number of shards");
