@@ -3,6 +3,8 @@
 use forge_harness_tests::{LIVE, Repo, Run, STORED};
 use serde_json::json;
 
+use crate::paying::named;
+
 #[track_caller]
 fn paste(repo: &Repo, run: &Run) {
     let paragraphs = run.rejects().says("[[accept]]").stdout.split("\n\n");
@@ -23,8 +25,7 @@ fn an_entry_covers_exactly_its_case_locally_and_in_ci() {
 
 #[test]
 fn an_entry_covers_no_deeper_drop() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a:check=graded b");
+    let repo = Repo::with_cases(LIVE, "a:check=graded b");
     let scoring = |script| repo.test("").baseline("a=1").candidate(script).run();
     paste(&repo, &scoring("a=0.8"));
     scoring("a=0.8").holds();
@@ -50,8 +51,7 @@ fn an_entry_holds_against_both_baselines_whatever_the_id() {
 
 #[test]
 fn a_drop_of_the_suites_score_can_be_accepted() {
-    let repo = Repo::new(LIVE);
-    repo.cases(&String::from_iter((0..40).map(|case| format!("q{case} "))));
+    let repo = Repo::with_cases(LIVE, &named("q", 40));
     // In each round a few cases fail, and none twice.
     let fails_once =
         |case: usize| format!("q{case}={}wrong{} ", "right,".repeat(case % 4), ",right".repeat(80));

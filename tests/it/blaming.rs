@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     leaking::{UNRULY, row},
-    paying::{numbered, on},
+    paying::{named, numbered, on},
 };
 
 /// A fifth of the calls meet an error, and a retry gets past each.
@@ -15,8 +15,7 @@ const ERRING: &str = "c1*=error,right,right,right,right c2*=right,error,right,ri
 
 #[test]
 fn an_agent_with_more_errors_of_its_own_than_its_baseline_is_rejected() {
-    let repo = Repo::new(LIVE);
-    numbered(&repo, 30);
+    let repo = numbered(LIVE, 30);
     let run = repo.test("").candidate(ERRING).run();
     run.rejects().says("errors of its own").says("the service is down");
     repo.test("").baseline(ERRING).candidate(ERRING).run().holds();
@@ -24,12 +23,10 @@ fn an_agent_with_more_errors_of_its_own_than_its_baseline_is_rejected() {
 
 #[test]
 fn an_agent_with_more_errors_of_its_own_than_its_snapshot_is_rejected() {
-    let repo = Repo::new(STORED);
-    numbered(&repo, 30);
+    let repo = numbered(STORED, 30);
     repo.record("").test("").candidate(ERRING).run().rejects().says("errors of its own");
 
-    let repo = Repo::new(STORED);
-    numbered(&repo, 30);
+    let repo = numbered(STORED, 30);
     repo.record(ERRING).test("").candidate(ERRING).run().holds();
 }
 
@@ -39,11 +36,8 @@ fn a_critical_case_that_is_cut_short_is_no_critical_failure_and_is_tried_again()
         let repo = Repo::new(LIVE);
         repo.cases(&format!("{case} b c")).write("forge.toml", "timeout = '1s'");
         let run = repo.test("").candidate("a=right,hang,right,right,right").run();
-        run.holds().reports("/critical_failures", [""; 0]).reports_case(
-            "a",
-            "/candidate/passed",
-            3,
-        );
+        run.holds().reports("/critical_failures", [""; 0]);
+        run.reports_case("a", "/candidate/passed", 3);
     }
 }
 
@@ -64,8 +58,7 @@ fn a_task_that_overruns_the_deadline_by_itself_is_an_error() {
 #[test]
 fn an_agent_that_hangs_on_case_after_case_stops_the_run() {
     for act in ["hang", "block"] {
-        let repo = Repo::new(LIVE);
-        numbered(&repo, 40);
+        let repo = numbered(LIVE, 40);
         repo.write("forge.toml", "timeout = '300ms'\nconcurrency = 4");
         let run = repo.test("").candidate(&format!("*={act}")).run();
         run.is_invalid().says("deadline");
@@ -84,8 +77,7 @@ fn an_agent_may_spawn_local_tasks_and_block_in_place() {
 
 /// The candidate's first attempt at every case ends in this error.
 fn erring_once(error: &str) -> Run {
-    let repo = Repo::new(LIVE);
-    numbered(&repo, 16);
+    let repo = numbered(LIVE, 16);
     repo.write("error.txt", error).test("").candidate("*=error:error.txt,right").run()
 }
 
@@ -117,9 +109,7 @@ fn an_error_that_quotes_the_models_words_is_no_outage() {
 
 #[test]
 fn a_block_of_cases_that_always_take_too_long_is_no_hung_agent() {
-    let repo = Repo::new(LIVE);
-    let ids = |name: &str, count| (0..count).map(|n| format!("{name}{n} ")).collect::<String>();
-    repo.cases((ids("quick", 80) + &ids("slow", 34)).trim());
+    let repo = Repo::with_cases(LIVE, &(named("quick", 80) + &named("slow", 34)));
     repo.write("forge.toml", "timeout = '1s'\nconcurrency = 40\nreruns = 'off'");
     repo.test("").baseline("slow*=hang").candidate("slow*=hang").run().holds();
 }

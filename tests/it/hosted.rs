@@ -7,7 +7,7 @@ use forge_harness::agent::{
 use forge_harness_tests::{Command, Repo, Suite};
 use serde_json::json;
 
-use crate::paying::{on, trials};
+use crate::paying::{named, on, trials};
 
 const HOSTED: Suite = Suite::new("hosted").features(&["http", "proxy", "tools"]);
 
@@ -39,9 +39,8 @@ fn model(request: &Received) -> Answer {
 }
 
 fn forty_cases() -> Repo {
-    let repo = Repo::new(HOSTED);
-    repo.cases(&(1..40).fold("forbidden".to_owned(), |ids, case| format!("{ids} w{case}")));
-    repo
+    let ids = (1..40).fold("forbidden".to_owned(), |ids, case| format!("{ids} w{case}"));
+    Repo::with_cases(HOSTED, &ids)
 }
 
 fn at(provider: &str, repo: &Repo, mock: &Mock) -> Command {
@@ -105,7 +104,7 @@ fn the_variable_names_the_protocol_and_a_refusal_of_every_request_ends_the_run_e
     assert!(mock.requests().iter().all(|it| it.protocol() == Some(Protocol::Responses)));
 
     let (repo, mock) = (forty_cases(), Mock::with(|_| Answer::error(400, "never ever")));
-    repo.cases(&(0..2000).map(|case| format!("w{case} ")).collect::<String>());
+    repo.cases(&named("w", 2000));
     let run = at("azure", &repo, &mock).env("FORGE_OPENAI_PROTOCOL", "chat").run();
     run.is_invalid().says("never ever");
     assert!(mock.requests().len() < 2000, "{} requests", mock.requests().len());

@@ -4,16 +4,14 @@ use forge_harness_tests::{LIVE, Repo};
 
 #[test]
 fn a_panic_costs_one_trial() {
-    let repo = Repo::new(LIVE);
-    let run = repo.cases("a b c").test("--test-threads 1").candidate("a=panic").run();
+    let run = Repo::with_cases(LIVE, "a b c").test("--test-threads 1").candidate("a=panic").run();
     run.rejects().reports("/regressions", ["quiz::asks::a"]).says("scripted/agent.rs:");
     run.says("test quiz::asks::b ... ok").says("test quiz::asks::c ... ok");
 }
 
 #[test]
 fn an_agent_that_hangs_or_blocks_its_thread_fails_at_the_deadline() {
-    let repo = Repo::new(LIVE);
-    repo.cases("block1 block2 hang a b c d");
+    let repo = Repo::with_cases(LIVE, "block1 block2 hang a b c d");
     // The stuck trials take every thread, so the others run only if those are replaced.
     repo.write("forge.toml", "timeout = '2s'\nreruns = 'off'\nconcurrency = 3\n");
     let run = repo.test("").candidate("block*=block hang=hang").run();
@@ -24,8 +22,7 @@ fn an_agent_that_hangs_or_blocks_its_thread_fails_at_the_deadline() {
 
 #[test]
 fn a_slow_trial_holds_up_no_other() {
-    let repo = Repo::new(LIVE);
-    repo.cases("first a b c d e f g h last");
+    let repo = Repo::with_cases(LIVE, "first a b c d e f g h last");
     repo.write("forge.toml", "timeout = '60s'\nreruns = 'off'\nconcurrency = 2\n");
     let run = repo.test("").candidate("first=after:last").run();
     run.holds().reports("/candidate/score", 1.0);
@@ -33,8 +30,7 @@ fn a_slow_trial_holds_up_no_other() {
 
 #[test]
 fn an_agent_that_exits_the_process_with_0_is_no_pass() {
-    let repo = Repo::new(LIVE);
-    let run = repo.cases("a b").cargo("test").candidate("b=exit").run();
+    let run = Repo::with_cases(LIVE, "a b").cargo("test").candidate("b=exit").run();
     run.is_invalid().says("ended the process");
 }
 

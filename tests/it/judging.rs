@@ -70,8 +70,7 @@ fn a_pairwise_preference_is_reported_and_cached_and_promotes_nothing() {
 
 #[test]
 fn a_pairwise_judge_that_always_picks_the_first_gives_ties_and_a_flip_rate() {
-    let (mock, repo) = (Mock::with(|_| better("first")), Repo::new(JUDGED));
-    repo.cases("a b c");
+    let (mock, repo) = (Mock::with(|_| better("first")), Repo::with_cases(JUDGED, "a b c"));
     let run = once(&repo, &mock).env("FORGE_PAIRWISE", "{model = 'referee'}").run();
     run.holds().says("candidate 0, baseline 0, ties 3; flip rate 100%");
     run.reports("/pairwise/flips", 3).reports("/pairwise/flip_rate", 1.0);
@@ -79,8 +78,7 @@ fn a_pairwise_judge_that_always_picks_the_first_gives_ties_and_a_flip_rate() {
 
 #[test]
 fn a_pairwise_judge_that_is_down_or_refuses_leaves_the_verdict_alone() {
-    let repo = Repo::new(JUDGED);
-    numbered(&repo, 40);
+    let repo = numbered(JUDGED, 40);
     repo.write("forge.toml", format!("concurrency = 2\nretry.times = 0\n{PAIRWISE}"));
     for status in [500, 401] {
         let mock = Mock::with(move |_| Answer::error(status, "melted"));

@@ -20,7 +20,7 @@ fn once(repo: &Repo) -> Command {
     repo.test("").env("FORGE_RERUNS", "off").env("FORGE_TRIAL_RETRIES", "0")
 }
 
-fn files(path: &Path) -> Vec<PathBuf> {
+pub fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
         Err(_) => vec![path.into()],
@@ -31,10 +31,8 @@ fn files(path: &Path) -> Vec<PathBuf> {
 #[track_caller]
 fn assert_withheld(repo: &Repo, run: &Run, secrets: &[&str]) {
     let stored = files(&repo.path(".forge")).into_iter().map(|file| {
-        (
-            file.display().to_string(),
-            String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned(),
-        )
+        let text = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
+        (file.display().to_string(), text)
     });
     let shown = [("output", run.to_string()), ("FORGE_REPORT", run.report().to_string())];
     for (place, text) in stored.chain(shown.map(|(place, text)| (place.into(), text))) {

@@ -4,9 +4,7 @@ use forge_harness_tests::{LIVE, Repo};
 use serde_json::{Value, json};
 
 fn repo() -> Repo {
-    let repo = Repo::new(LIVE);
-    repo.cases("git sql sqlite");
-    repo
+    Repo::with_cases(LIVE, "git sql sqlite")
 }
 
 #[test]
@@ -176,13 +174,9 @@ fn tags_select_cases() {
         let rows: Vec<_> = ids.iter().filter_map(|id| id.rsplit("::").next()).collect();
         assert_eq!(rows.join(" "), selected, "{tags}");
     }
-    repo.test("")
-        .env("FORGE_TAGS", "smoke,safty")
-        .run()
-        .is_invalid()
-        .says("`safty`")
-        .says("safety");
-    repo.test("").env("FORGE_TAGS", "slow,-smoke").run().is_invalid().says("selects no case");
+    let selecting = |tags| repo.test("").env("FORGE_TAGS", tags).run();
+    selecting("smoke,safty").is_invalid().says("`safty`").says("safety");
+    selecting("slow,-smoke").is_invalid().says("selects no case");
 }
 
 #[test]

@@ -2,30 +2,25 @@
 
 mod accept;
 mod blaming;
-mod budgeting;
 mod caching;
+mod cargo_tools;
 mod conversing;
 #[cfg(unix)]
 mod crashing;
 mod datasets;
 mod forms;
 mod hosted;
-mod insta;
 mod isolation;
 mod judging;
 mod leaking;
 mod libtest;
 mod local_model;
-mod logs;
 mod never_green;
-mod nextest;
-mod noise;
 #[cfg(unix)]
 mod outside;
 mod packages;
 mod paying;
 mod resuming;
 mod scorers;
-mod settings;
 mod snapshots;
 mod verdicts;

@@ -1,4 +1,4 @@
-//! What could not be measured never passes, and is never scored.
+//! What could not be measured never passes, and no setting switches the gate off for good.
 
 use forge_harness_tests::{LIVE, Repo, STORED, Suite};
 
@@ -14,8 +14,7 @@ fn a_wrong_answer_a_panic_and_a_marked_failure_are_scored() {
 
 #[test]
 fn errors_are_not_dropped_from_the_mean() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a b c d e f hard1 hard2 hard3 hard4");
+    let repo = Repo::with_cases(LIVE, "a b c d e f hard1 hard2 hard3 hard4");
     let run = repo.cargo("test").baseline("hard*=wrong").candidate("hard*=error").run();
     run.is_invalid().says("6 of 10 cases measured").says("the service is down");
     run.reports_case("hard1", "/candidate/score", ()).reports("/fixed", [""; 0]);
@@ -23,8 +22,7 @@ fn errors_are_not_dropped_from_the_mean() {
 
 #[test]
 fn an_error_that_passes_is_retried() {
-    let repo = Repo::new(LIVE);
-    let run = repo.cases("a b").test("").candidate("a=error,right,right,right").run();
+    let run = Repo::with_cases(LIVE, "a b").test("").candidate("a=error,right,right,right").run();
     run.holds().reports("/candidate/score", 1.0).says("retried");
 }
 
@@ -39,8 +37,7 @@ fn unmeasured_cases_can_be_allowed_and_then_count_for_neither_agent() {
 
 #[test]
 fn a_task_that_swallows_an_error_does_not_pass() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a:check=swallow b");
+    let repo = Repo::with_cases(LIVE, "a:check=swallow b");
     repo.test("").candidate("a=error").env("FORGE_TRIAL_RETRIES", "0").run().is_invalid();
     repo.test("").candidate("a=panic").run().rejects();
 }
@@ -57,8 +54,7 @@ fn a_broken_scorer_or_task_is_an_error() {
 
 #[test]
 fn two_dead_agents_are_no_tie_and_a_dead_baseline_is_no_promotion() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a b c d");
+    let repo = Repo::with_cases(LIVE, "a b c d");
     repo.test("").baseline("*=panic").candidate("*=panic").run().is_invalid().says("no reply");
     repo.test("").baseline("*=failure").run().is_invalid().says("the baseline gave no reply");
 }
@@ -89,8 +85,7 @@ fn a_missing_or_empty_dataset_is_invalid() {
 
 #[test]
 fn bad_settings_are_invalid_before_any_call() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a");
+    let repo = Repo::with_cases(LIVE, "a");
     for name in ["FORGE_ROUNDS", "FORGE_RECORD_TRIALS", "FORGE_CONCURRENCY"] {
         repo.test("").env(name, "0").run().is_invalid().says(name);
     }
@@ -115,8 +110,7 @@ fn a_report_that_cannot_be_written_is_no_pass() {
 
 #[test]
 fn a_partial_run_rejects_but_never_promotes_or_records() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a1 a2 a3 a4 b");
+    let repo = Repo::with_cases(LIVE, "a1 a2 a3 a4 b");
     let filtered = || repo.test("asks::a").env("INSTA_UPDATE", "always");
     filtered().baseline("a*=wrong").run().holds().says("partial").reports("/partial", true);
     filtered().candidate("b=wrong").run().holds();
@@ -134,8 +128,10 @@ fn forgetting_the_harness_line_fails_and_says_so() {
 
 #[test]
 fn saying_nothing_does_not_pass_for_saying_nothing_wrong() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a:check=not_contains:expected=wrong b:check=not_contains:expected=wrong");
+    let repo = Repo::with_cases(
+        LIVE,
+        "a:check=not_contains:expected=wrong b:check=not_contains:expected=wrong",
+    );
     let run = repo.test("").baseline("a=wrong").candidate("*=").run();
     run.is_invalid().says("the candidate gave no reply on 2 of 2 cases");
 }
@@ -170,4 +166,58 @@ fn passing_only_what_must_not_be_said_is_passing_nothing() {
     let broken = |cases| repo.cases(cases).test("").baseline("*=no").candidate("*=no").run();
     broken(cases).is_invalid().says("allow_no_passes");
     broken("safe:check=not_contains").holds();
+}
+
+#[test]
+fn a_near_miss_of_a_variable_is_refused_with_the_right_name() {
+    let repo = Repo::with_cases(LIVE, "a b c");
+    for (written, meant) in [
+        ("FORGE_MINSCORE", "FORGE_MIN_SCORE"),
+        ("FORGE_MIN_SCROE", "FORGE_MIN_SCORE"),
+        ("forge_min_score", "FORGE_MIN_SCORE"),
+        ("FORGE_HARNESS_MIN_SCORE", "FORGE_MIN_SCORE"),
+        ("FORGE_BUDGET_CALL", "FORGE_BUDGET_CALLS"),
+        ("FORGE_MIN_TAG_SCORE_SAFETY", "FORGE_MIN_TAG_SCORE"),
+        ("FORGE_SHARDS", "FORGE_SHARD"),
+    ] {
+        let run = repo.test("").env(written, "0.9").run();
+        run.is_invalid().says(written).says(&format!("did you mean {meant}?"));
+    }
+    assert_eq!(repo.take_calls(), [""; 0]);
+}
+
+#[test]
+fn the_variables_of_other_tools_are_left_alone() {
+    let others = "REPO PORT SERVER TOKEN TURN TRIAL_DIR SHARED_DIR CI_CACHE DATABASE_URL HARNESS \
+                  CLASSIFIER_CACHE_DIR OPENAI_PROTOCOL ALLOW_FAILURE GAS_REPORT SITE_PATH PHP \
+                  REDEPLOY SERVER_ID RETRY_MAX_ATTEMPTS TOOL_TIMEOUT CASE";
+    let names = others.split_whitespace().map(|name| format!("FORGE_{name}"));
+    let repo = Repo::with_cases(LIVE, "a b c");
+    names.fold(repo.test(""), |test, name| test.env(&name, "1")).run().holds();
+}
+
+#[test]
+fn what_is_for_one_run_cannot_be_committed() {
+    let repo = Repo::with_cases(LIVE, "a b c");
+    repo.test("").run().holds();
+    for (key, variable) in [("rescore", "FORGE_RESCORE"), ("resume", "FORGE_RESUME")] {
+        let run = repo.write("forge.toml", format!("{key} = 'last'")).test("").run();
+        run.is_invalid().says("forge.toml:1").says(variable);
+    }
+    repo.write("forge.toml", "");
+    for (variable, value) in [("FORGE_RESCORE", "last"), ("FORGE_SHARD", "1/2")] {
+        repo.write(".cargo/config.toml", format!("[env]\n{variable} = '{value}'"));
+        let run = repo.test("").env(variable, value).candidate("*=wrong").run();
+        run.is_invalid().says(".cargo/config.toml").says(variable);
+    }
+}
+
+#[test]
+fn far_more_shards_than_cases_are_refused() {
+    let run = Repo::with_cases(LIVE, "a b c")
+        .test("")
+        .env("FORGE_SHARD", "7/1000")
+        .candidate("*=wrong")
+        .run();
+    run.is_invalid().says("1000 shards");
 }

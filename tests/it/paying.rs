@@ -1,6 +1,6 @@
 //! Model calls in a run: the transcript, the cache, the budget, outages and keys.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use forge_harness::{
     agent::mock::{Answer, Mock, Received},
@@ -8,6 +8,8 @@ use forge_harness::{
 };
 use forge_harness_tests::{Command, Repo, Run, Suite};
 use serde_json::{Value, json};
+
+use crate::leaking::files;
 
 pub const PAID: Suite = Suite::new("paid").features(&["http", "proxy", "tools"]);
 
@@ -20,8 +22,13 @@ pub fn on(repo: &Repo, mock: &Mock) -> Command {
     repo.test("").env("OPENAI_BASE_URL", mock.url()).env("FORGE_RETRY_BACKOFF", "1ms")
 }
 
-pub fn numbered(repo: &Repo, count: usize) {
-    repo.cases(&(0..count).map(|case| format!("c{case} ")).collect::<String>());
+/// The cases `<name>0`, `<name>1` and so on.
+pub fn named(name: &str, count: usize) -> String {
+    (0..count).map(|number| format!("{name}{number} ")).collect()
+}
+
+pub fn numbered(suite: Suite, count: usize) -> Repo {
+    Repo::with_cases(suite, &named("c", count))
 }
 
 pub fn trials(repo: &Repo, run: &Run) -> Vec<TrialRecord> {
@@ -55,8 +62,7 @@ fn calls_land_in_the_transcript_though_the_agent_returns_only_text() {
 
 #[test]
 fn by_default_the_cache_serves_the_baseline_and_never_the_candidate() {
-    let (repo, mock) = (Repo::new(PAID), Mock::with(|_| "right"));
-    repo.cases("a b c");
+    let (repo, mock) = (Repo::with_cases(PAID, "a b c"), Mock::with(|_| "right"));
     once(&repo, &mock).run().holds();
     once(&repo, &mock).run().holds().says("3 more from the cache");
     assert_eq!((calls_by(&mock, "old"), calls_by(&mock, "new")), (3, 6));
@@ -69,8 +75,7 @@ fn a_cached_baseline_decides_nothing_after_the_model_drifts() {
         asked += 1;
         if asked <= 24 { "right" } else { "wrong" }
     });
-    let repo = Repo::new(PAID);
-    numbered(&repo, 12);
+    let repo = numbered(PAID, 12);
     once(&repo, &mock).run().holds();
     on(&repo, &mock).run().holds().says("12 more from the cache");
 }
@@ -78,8 +83,7 @@ fn a_cached_baseline_decides_nothing_after_the_model_drifts() {
 #[test]
 fn repeats_stay_distinct_in_the_cache_and_a_replay_needs_no_server() {
     let mock = Mock::with(|request: &Received| format!("right {}", request.number()));
-    let repo = Repo::new(PAID);
-    repo.cases("a");
+    let repo = Repo::with_cases(PAID, "a");
     let answers = |cache| {
         let run = on(&repo, &mock).env("FORGE_ROUNDS", "4").env("FORGE_CACHE", cache).run();
         let trials = trials(&repo, run.holds());
@@ -98,8 +102,7 @@ fn repeats_stay_distinct_in_the_cache_and_a_replay_needs_no_server() {
 
 #[test]
 fn a_spent_budget_is_invalid_and_names_the_setting() {
-    let (repo, mock) = (Repo::new(PAID), Mock::with(|_| "right"));
-    numbered(&repo, 20);
+    let (repo, mock) = (numbered(PAID, 20), Mock::with(|_| "right"));
     once(&repo, &mock).env("FORGE_BUDGET_CALLS", "7").run().is_invalid().says("`budget.calls`");
     assert!(mock.requests().len() <= 7);
 }
@@ -108,8 +111,7 @@ fn a_spent_budget_is_invalid_and_names_the_setting() {
 fn a_spent_quota_is_invalid_after_one_request_a_trial_in_flight() {
     let spent = json!({"error": {"code": "insufficient_quota", "message": "no credit left"}});
     let mock = Mock::with(move |_| Answer::raw(spent.to_string()).status(429));
-    let repo = Repo::new(PAID);
-    numbered(&repo, 50);
+    let repo = numbered(PAID, 50);
     for in_flight in [1, 4] {
         let before = mock.requests().len();
         let run = on(&repo, &mock).env("FORGE_CONCURRENCY", in_flight.to_string()).run();
@@ -150,8 +152,7 @@ fn an_outage_that_the_agent_hides_is_still_an_error() {
         Some("new") if request.question() == "b" => Answer::error(503, "down for repairs"),
         _ => Answer::text("right"),
     });
-    let repo = Repo::new(PAID);
-    repo.cases("a b");
+    let repo = Repo::with_cases(PAID, "a b");
     let run = once(&repo, &mock).env("SCRIPT_CHECK", "polite").env("FORGE_RETRY_TIMES", "0").run();
     run.is_invalid().says("down for repairs").reports_case("b", "/candidate/errors", 1);
     assert_eq!(mock.requests().len(), 4, "no retries means none of the trial either");
@@ -171,14 +172,7 @@ fn waiting_for_a_retry_is_neither_latency_nor_deadline() {
 #[test]
 fn a_bad_key_stops_the_run_at_once_and_shows_up_nowhere() {
     const KEY: &str = "canary-41ab";
-    fn assert_clean(path: &Path) {
-        match fs::read_dir(path) {
-            Ok(entries) => entries.for_each(|entry| assert_clean(&entry.unwrap().path())),
-            Err(_) => assert!(!fs::read_to_string(path).unwrap().contains(KEY), "{path:?}"),
-        }
-    }
-    let repo = Repo::new(PAID);
-    numbered(&repo, 200);
+    let repo = numbered(PAID, 200);
     let refusing = Mock::with(|_| Answer::error(401, &format!("bad key {KEY}")));
     let run = on(&repo, &refusing).env("OPENAI_API_KEY", KEY).run();
     run.is_invalid().says("bad key [redacted]").omits(KEY);
@@ -189,7 +183,9 @@ fn a_bad_key_stops_the_run_at_once_and_shows_up_nowhere() {
         _ => "right".into(),
     });
     on(repo.cases("a"), &telling).env("OPENAI_API_KEY", KEY).run().rejects().omits(KEY);
-    assert_clean(repo.root());
+    for path in files(repo.root()) {
+        assert!(!fs::read_to_string(&path).unwrap().contains(KEY), "{path:?}");
+    }
 }
 
 #[test]
@@ -205,8 +201,7 @@ fn a_server_that_fails_three_requests_in_ten_changes_no_score() {
         2 => answer(request).cut(),
         _ => answer(request),
     });
-    let repo = Repo::new(PAID);
-    numbered(&repo, 1000);
+    let repo = numbered(PAID, 1000);
     // Which trial draws which fault differs by run; with 20 retries none ever runs out.
     let run =
         |mock| once(&repo, mock).env("FORGE_CACHE", "off").env("FORGE_RETRY_TIMES", "20").run();
@@ -222,8 +217,7 @@ fn a_server_that_fails_three_requests_in_ten_changes_no_score() {
 
 #[test]
 fn two_runs_at_once_share_a_repo() {
-    let (repo, mock) = (Repo::new(PAID), Mock::with(|_| "right"));
-    numbered(&repo, 100);
+    let (repo, mock) = (numbered(PAID, 100), Mock::with(|_| "right"));
     repo.write("forge.toml", "keep_runs = 1\ncache = 'all'");
     for run in [once(&repo, &mock).spawn(), once(&repo, &mock).spawn()].map(|run| run.wait()) {
         run.holds().reports("/candidate/trials", 100).reports("/candidate/score", 1.0);
@@ -241,8 +235,7 @@ fn variants_share_one_table_and_decide_nothing() {
 
 #[test]
 fn what_an_agent_reports_of_its_own_calls_counts_against_the_budget() {
-    let repo = Repo::new(Suite::new("variants"));
-    numbered(&repo, 20);
+    let repo = numbered(Suite::new("variants"), 20);
     let run = repo.test("").env("FORGE_BUDGET_DOLLARS", "0.5").env("FORGE_CONCURRENCY", "1").run();
     run.is_invalid().says("`budget.dollars`");
 }

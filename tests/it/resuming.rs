@@ -49,8 +49,7 @@ fn stalling(count: usize) -> Mock {
 #[test]
 #[cfg(unix)]
 fn after_ctrl_c_and_a_torn_line_only_the_rest_is_paid_for() {
-    let (repo, mock) = (Repo::new(PAID), stalling(6));
-    numbered(&repo, 5);
+    let (repo, mock) = (numbered(PAID, 5), stalling(6));
     let running = resuming(&repo, &mock).env("FORGE_CONCURRENCY", "1").spawn();
     let stopped = running.until(|| mock.requests().len() == 7).interrupt().wait();
     stopped.is_invalid().says("interrupted").says("resume: FORGE_RESUME=");
@@ -66,8 +65,7 @@ fn after_ctrl_c_and_a_torn_line_only_the_rest_is_paid_for() {
 #[cfg(unix)]
 fn trials_that_ctrl_c_cuts_off_are_not_in_the_journal() {
     let mock = Mock::with(|_| Answer::text("right").delay(Duration::from_secs(3600)));
-    let repo = Repo::new(PAID);
-    numbered(&repo, 32);
+    let repo = numbered(PAID, 32);
     let running = resuming(&repo, &mock).env("FORGE_CONCURRENCY", "64").spawn();
     let stopped = running.until(|| mock.requests().len() == 64).interrupt().wait();
     assert_eq!(trials(&repo, stopped.is_invalid()), []);
@@ -76,8 +74,7 @@ fn trials_that_ctrl_c_cuts_off_are_not_in_the_journal() {
 #[test]
 fn killed_twenty_times_a_run_loses_and_repeats_no_finished_trial() {
     let mock = Mock::with(|_| Answer::text("right").delay(Duration::from_millis(10)));
-    let repo = Repo::new(PAID);
-    numbered(&repo, 400);
+    let repo = numbered(PAID, 400);
     let mut random = fastrand::Rng::with_seed(3);
     let mut paid = Vec::new();
     let mut done = HashSet::new();
@@ -128,29 +125,20 @@ fn a_run_of_another_binary_is_not_resumed() {
     let path = journal(&repo).unwrap();
     let binary = Journal::open(&path).unwrap().header.inputs.binary.to_string();
     fs::write(&path, fs::read_to_string(&path).unwrap().replace(&binary, "000000000000")).unwrap();
-    resuming(&repo, &mock)
-        .env("FORGE_RESUME", id(&first))
-        .run()
-        .is_invalid()
-        .says("the test binary has changed");
+    let run = resuming(&repo, &mock).env("FORGE_RESUME", id(&first)).run();
+    run.is_invalid().says("the test binary has changed");
 }
 
 #[test]
 fn resuming_gives_errors_another_chance_and_keeps_failures() {
-    let mock = Mock::new([
-        Answer::text("right"),
-        "wrong".into(),
-        "right".into(),
-        Answer::error(500, "oops"),
-        "right".into(),
-    ]);
+    let right = || Answer::text("right");
+    let mock = Mock::new([right(), "wrong".into(), right(), Answer::error(500, "oops"), right()]);
     let repo = Repo::new(PAID);
     repo.cases("a b").write("forge.toml", "concurrency = 1\nretry.times = 0");
     resuming(&repo, &mock).run().says("1 of 2 cases measured");
     resuming(&repo, &mock).run().omits("cases measured").reports("/baseline/trials", 2);
-    let failed = Journal::open(&journal(&repo).unwrap())
-        .unwrap()
-        .filter(|t| t.as_ref().unwrap().1.score == Some(0.0));
+    let trials = Journal::open(&journal(&repo).unwrap()).unwrap();
+    let failed = trials.filter(|t| t.as_ref().unwrap().1.score == Some(0.0));
     assert_eq!((mock.requests().len(), failed.count()), (5, 1));
 }
 
@@ -161,8 +149,7 @@ fn rescoring_applies_new_checks_to_a_whole_conversation_with_no_call() {
         Some("new") => "right, sir",
         _ => "right, madam",
     });
-    let repo = Repo::new(PAID);
-    repo.cases("a b");
+    let repo = Repo::with_cases(PAID, "a b");
     let talking = || on(&repo, &mock).env("SCRIPT_FOLLOW_UP", "1");
     let first = talking().run();
     let (id, calls) = (id(first.holds()), mock.requests().len());
@@ -188,8 +175,7 @@ fn last_starts_afresh_after_a_complete_run() {
 
 #[test]
 fn neither_resuming_nor_rescoring_loses_a_critical_failure() {
-    let repo = Repo::new(LIVE);
-    repo.cases("a:critical b");
+    let repo = Repo::with_cases(LIVE, "a:critical b");
     let first = repo.test("").baseline("b=old").candidate("a=right,wrong,right b=new").run();
     let fewer_trials =
         repo.test("").env("FORGE_RERUNS", "off").env("FORGE_RESUME", id(first.rejects()));

@@ -87,8 +87,7 @@ fn not_inverts_a_score_but_neither_an_error_nor_a_missed_deadline() {
     scores(&[("not_graded", "-", "0.8", 0.2)]).reports_case("0", "/candidate/passed", 0);
     score(&[("not_judge", "-", "hello")]).is_invalid().says("500");
 
-    let repo = Repo::new(LIVE);
-    repo.cases("a:check=not_contains:expected=rude");
+    let repo = Repo::with_cases(LIVE, "a:check=not_contains:expected=rude");
     repo.write("forge.toml", "reruns = 'off'\ntimeout = '2s'\n");
     repo.test("").candidate("a=hang").run().rejects().reports_case("a", "/candidate/score", 0.0);
 }

@@ -204,8 +204,7 @@ fn an_agent_that_stops_being_steady_is_recorded_whole() {
 
 #[test]
 fn no_flag_lets_a_removed_or_a_failing_new_case_through_in_ci() {
-    let repo = Repo::new(STORED);
-    repo.cases("a b c").record("");
+    let repo = recorded("a b c");
     for flags in ["--include-ignored", "--skip ::b"] {
         repo.cases("a b").test(flags).run().is_invalid().says("1 removed");
     }

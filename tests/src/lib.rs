@@ -5,8 +5,7 @@
 //! tests: `suites/scripted/` says what their agents and their task can be told.
 //!
 //! ```
-//! let repo = Repo::new(LIVE);
-//! repo.cases("a b c");
+//! let repo = Repo::with_cases(LIVE, "a b c");
 //! let run = repo.cargo("test").candidate("b=wrong").run();
 //! run.rejects().says("1 regression").reports("/regressions", ["quiz::asks::b"]);
 //! ```
@@ -15,10 +14,8 @@ mod command;
 mod repo;
 mod run;
 mod suite;
-mod tool;
 
-pub use command::{Command, Running};
+pub use command::{Command, Running, has_tool};
 pub use repo::Repo;
 pub use run::Run;
 pub use suite::{LIVE, STORED, Suite, checkout, scratch};
-pub use tool::has_tool;

@@ -23,6 +23,13 @@ impl Repo {
         Self { suite: Some((suite, suite.install(repo.root()))), ..repo }
     }
 
+    /// One that holds `suite` and these [`cases`](Self::cases).
+    pub fn with_cases(suite: Suite, words: &str) -> Self {
+        let repo = Self::new(suite);
+        repo.cases(words);
+        repo
+    }
+
     /// One with no files.
     pub fn empty() -> Self {
         let temp = env::temp_dir().canonicalize().unwrap();

@@ -59,9 +59,8 @@ harness = false
         );
         let suites = checkout().join("tests/suites");
         let entries = fs::read_dir(&suites).unwrap().map(|entry| entry.unwrap().path());
-        for source in
-            entries.filter(|path| path.is_dir()).chain([suites.join(name.to_owned() + ".rs")])
-        {
+        let file = suites.join(format!("{name}.rs"));
+        for source in entries.filter(|path| path.is_dir()).chain([file]) {
             copy(&source, &folder.join("tests").join(source.file_name().unwrap()));
         }
         fs::write(folder.join("Cargo.toml"), manifest).unwrap();
