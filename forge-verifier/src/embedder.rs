@@ -1,9 +1,10 @@
+//! Turns texts into vectors.
+
 use std::{fmt, sync::Arc};
 
 use crate::{
     Error, Result, Source,
-    config::ModelConfig,
-    engine::{MAX_BYTES, Memo, ModelCache, ModelInput, OnnxModel},
+    engine::{MAX_BYTES, Memo, ModelCache, ModelConfig, ModelInput, OnnxModel},
     split,
 };
 

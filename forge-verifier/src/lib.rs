@@ -39,16 +39,12 @@
 
 mod artifact;
 mod classifier;
-mod config;
 mod embedder;
 mod engine;
 mod entailment;
 mod error;
 mod family;
 mod files;
-mod notes;
-mod prediction;
-mod premises;
 mod proof;
 mod pull;
 mod remembering;
@@ -60,17 +56,15 @@ pub use artifact::{
     CandidateCall, FinalResponseInput, Metadata, ToolCallInput, ToolResult, VerifierInput,
     WorkflowState,
 };
-pub use classifier::Classifier;
+pub use classifier::{Classifier, Prediction};
 pub use embedder::{Embedder, Embedding};
 pub use entailment::{Claim, Entailment};
 pub use error::{Error, Result};
 pub use family::Family;
 pub use files::{Precision, Source};
-pub use notes::NoteStore;
-pub use prediction::Prediction;
 pub use proof::Proof;
 pub use pull::{pull, pull_model};
-pub use remembering::Remembering;
+pub use remembering::{NoteStore, Remembering};
 pub use verifier::{Judgement, OnnxVerifier};
 
 /// For the other crates of Forge Harness and for tests. It may change in any release.

@@ -99,17 +99,8 @@ mod tests {
     fn numbers_titles_and_list_markers_do_not_end_a_sentence() {
         let text =
             "Dr. Ito paid $12.50 to J. Doe. Done!\r\n\r\n1. Call them\n42\n晴れです。雨です。";
-        assert_eq!(
-            sentences(text),
-            [
-                "Dr. Ito paid $12.50 to J. Doe.",
-                "Done!",
-                "1. Call them",
-                "42",
-                "晴れです。",
-                "雨です。"
-            ]
-        );
+        let expected = "Dr. Ito paid $12.50 to J. Doe.|Done!|1. Call them|42|晴れです。|雨です。";
+        assert_eq!(sentences(text).join("|"), expected);
     }
 
     proptest! {

@@ -152,8 +152,7 @@ impl OnnxVerifier {
         self.thresholds_for(&model).map(|thresholds| (model, thresholds))
     }
 
-    /// The model's thresholds with the user's overrides. Fails if those, or the family, don't fit
-    /// it.
+    /// The model's thresholds with the user's overrides. Fails if those or the family don't fit.
     fn thresholds_for(&self, model: &VerifierModel) -> Result<BTreeMap<String, Thresholds>> {
         let refuse = |why: String| Err(Error::Setting(format!("{}: {why}", self.source)));
         let family = model.files.manifest.serializer.family();
@@ -176,10 +175,8 @@ impl OnnxVerifier {
 }
 
 fn listed(thresholds: &BTreeMap<String, Thresholds>) -> String {
-    thresholds
-        .iter()
-        .map(|(label, at)| format!("{label} {} {};", at.advisory, at.enforce))
-        .collect()
+    let entry = |(label, at): (_, &Thresholds)| format!("{label} {} {};", at.advisory, at.enforce);
+    thresholds.iter().map(entry).collect()
 }
 
 impl Verifier for OnnxVerifier {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Prediction, Result, Source, VerifierInput,
     artifact::{Serialized, Serializer, VerifierFiles},
+    classifier::{Activation, ClassifierHead},
     engine::{MAX_BYTES, Memo, OnnxModel},
     files::Checksum,
-    prediction::{Activation, ClassifierHead},
 };
 
 /// forge-guardrails pads to a multiple of this, and padding changes a quantized model's scores.

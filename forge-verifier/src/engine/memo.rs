@@ -1,4 +1,12 @@
-use std::{collections::HashMap, mem, sync::Mutex};
+//! Loads each model once a process, and computes each of its outputs once.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex, OnceLock},
+    time::{Duration, Instant},
+};
 
 use forge_harness_core::lock;
 use futures_util::{
@@ -7,8 +15,8 @@ use futures_util::{
 };
 use ring::digest::{Context, SHA256};
 
-use super::on_worker;
-use crate::Result;
+use super::{on_own_thread, on_worker};
+use crate::{Error, Result, Source};
 
 /// The memo keeps a newer and an older generation, so at least this many recent inputs.
 const GENERATION_SIZE: usize = 16_384;
@@ -50,6 +58,60 @@ fn key(texts: &[&str]) -> Box<[u8]> {
         context.update(text.as_bytes());
     }
     context.finish().as_ref().into()
+}
+
+/// How long a failed load is remembered. A suite's trials then share one attempt at a download, and
+/// a long-running server still recovers from an outage.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// The result of a load, and when it ended.
+type LoadResult<T> = Arc<OnceLock<(Result<Arc<T>>, Instant)>>;
+/// Resolves once the result is set.
+type LoadDone = Shared<BoxFuture<'static, Result<()>>>;
+
+/// The models of one kind that this process has loaded. Scorers and agents are made anew for every
+/// trial, and share their models through this.
+pub(crate) struct ModelCache<T> {
+    load: fn(&Source) -> Result<T>,
+    models: Mutex<BTreeMap<Source, (LoadResult<T>, LoadDone)>>,
+}
+
+impl<T: Send + Sync + 'static> ModelCache<T> {
+    pub(crate) const fn new(load: fn(&Source) -> Result<T>) -> Self {
+        Self { load, models: Mutex::new(BTreeMap::new()) }
+    }
+
+    pub(crate) async fn get(&self, source: &Source) -> Result<Arc<T>> {
+        let (result, done) = self.start(source);
+        done.await?;
+        result.wait().0.clone()
+    }
+
+    pub(crate) fn get_blocking(&self, source: &Source) -> Result<Arc<T>> {
+        self.start(source).0.wait().0.clone()
+    }
+
+    fn start(&self, source: &Source) -> (LoadResult<T>, LoadDone) {
+        let mut models = lock(&self.models);
+        let is_current = |(result, _): &&(LoadResult<T>, LoadDone)| match result.get() {
+            Some((Err(_), at)) => at.elapsed() < RETRY_AFTER,
+            _ => true,
+        };
+        if let Some(started) = models.get(source).filter(is_current) {
+            return started.clone();
+        }
+        let result = LoadResult::default();
+        let done = on_own_thread({
+            let (result, source, load) = (result.clone(), source.clone(), self.load);
+            move || {
+                let loaded = catch_unwind(AssertUnwindSafe(|| load(&source).map(Arc::new)));
+                let panicked = |_| Err(Error::inference(format!("loading {source} panicked")));
+                result.get_or_init(|| (loaded.unwrap_or_else(panicked), Instant::now()));
+                Ok(())
+            }
+        });
+        models.entry(source.clone()).insert_entry((result, done.shared())).get().clone()
+    }
 }
 
 #[cfg(test)]

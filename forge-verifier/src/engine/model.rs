@@ -1,6 +1,7 @@
 //! Tokenizes texts and runs an ONNX graph on them.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Mutex,
     thread,
@@ -11,10 +12,14 @@ use ort::{
     session::Session,
     value::{Tensor, TensorElementType},
 };
+use serde::Deserialize;
 use tokenizers::{EncodeOptions, Encoding, Inputs, Tokenizer, TruncationParams};
 
-use super::environment;
-use crate::{Error, Result, files::read_text};
+use super::runtime::environment;
+use crate::{
+    Error, Result, Source,
+    files::{read_json, read_text},
+};
 
 /// The most text that is tokenized at once.
 pub(crate) const MAX_BYTES: usize = 1 << 20;
@@ -158,10 +163,50 @@ fn open_session(file: &Path) -> Result<Session> {
     let open = || -> ort::Result<Session> {
         Session::builder(&environment)?
             .with_intra_threads(1)?
-            // ONNX Runtime would keep a memory plan for each input length, and lengths rarely
-            // repeat.
+            // The runtime would keep a memory plan for each input length, and few lengths repeat.
             .with_memory_pattern(false)?
             .commit_from_file(file)
     };
     open().map_err(|error| Error::file(file, error))
+}
+
+/// A Hugging Face model's `config.json`.
+#[derive(Deserialize)]
+pub(crate) struct ModelConfig {
+    #[serde(skip)]
+    pub path: PathBuf,
+    max_position_embeddings: Option<usize>,
+    #[serde(default)]
+    id2label: BTreeMap<usize, String>,
+    problem_type: Option<String>,
+}
+
+impl ModelConfig {
+    pub(crate) fn read(source: &Source) -> Result<Self> {
+        let path = source.file("config.json")?;
+        let config = Self { path: path.clone(), ..read_json(&path)? };
+        if config.max_tokens() < 16 {
+            return Err(Error::file(&path, "max_position_embeddings is under 16"));
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn max_tokens(&self) -> usize {
+        // RoBERTa and similar models reserve two positions: they state 514, and read 512.
+        self.max_position_embeddings.map_or(512, |n| if n % 8 == 2 { n - 2 } else { n })
+    }
+
+    /// The labels, in the order of the logits.
+    pub(crate) fn labels(&self) -> Result<Vec<String>> {
+        if self.id2label.is_empty() || !self.id2label.keys().copied().eq(0..self.id2label.len()) {
+            return Err(Error::file(&self.path, "id2label must name every label, from 0 up"));
+        }
+        Ok(self.id2label.values().cloned().collect())
+    }
+
+    /// Whether each label's probability is independent (sigmoid), or all sum to 1 (softmax).
+    pub(crate) fn has_independent_labels(&self) -> bool {
+        self.id2label.len() == 1
+            || self.problem_type.as_deref() == Some("multi_label_classification")
+    }
 }

@@ -1,12 +1,17 @@
+//! Tells whether a file is intact.
+
 use std::{
     fmt,
     fs::File,
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
+use forge_harness_core::Format;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
+use serde::{Deserialize, Serialize};
 
+use super::read_json;
 use crate::{Error, Result};
 
 /// A file's checksum in lower-case hex, of either kind that the hub announces.
@@ -64,5 +69,24 @@ impl fmt::Display for Checksum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::Sha256(hex) | Self::GitBlob(hex)) = self;
         f.write_str(hex)
+    }
+}
+
+/// The origin and checksum of a download, kept beside it so that it can be checked offline.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Receipt {
+    pub format: Format<1>,
+    pub repo: String,
+    pub checksum: String,
+}
+
+impl Receipt {
+    /// `None` if the receipt is absent or unreadable, in which case the file is downloaded again.
+    pub fn beside(file: &Path) -> Option<Self> {
+        read_json(&Self::path(file)).ok()
+    }
+
+    pub fn path(file: &Path) -> PathBuf {
+        file.with_added_extension("receipt")
     }
 }

@@ -9,11 +9,11 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_core::Backoff;
+use forge_harness_core::{Backoff, Format, whole_file};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use reqwest::{Client, Response, StatusCode, Url, header, redirect};
 
-use super::{Checksum, is_offline, lock_for_writing, receipt::Receipt, variable};
+use super::{Checksum, checksum::Receipt, is_offline, lock_for_writing, variable};
 use crate::{Error, Result};
 
 const RETRIES: u32 = 2;
@@ -60,8 +60,8 @@ pub(super) fn ensure(file: &HubFile<'_>, path: &Path) -> Result<()> {
     // The name is fixed, so that the leftovers of a killed download are overwritten.
     let part = path.with_added_extension("part");
     let installed = file.download(&part).and_then(|checksum| {
-        Receipt::new(file.repo, &checksum)
-            .write_beside(path)
+        let (repo, checksum) = (file.repo.into(), checksum.to_string());
+        whole_file::write_json(Receipt::path(path), &Receipt { format: Format, repo, checksum })
             .and_then(|()| fs::rename(&part, path))
             .map_err(|error| Error::file(path, error))
     });

@@ -3,7 +3,6 @@
 mod artifact;
 mod child;
 mod download;
-mod frozen;
 mod guard;
 mod hub;
 mod invalid_run;

@@ -1,7 +1,7 @@
 use std::fs;
 
-use forge_harness_agent::rules::{Mode, Verifier};
-use forge_harness_verifier::{Family, OnnxVerifier, Precision, Proof};
+use forge_harness_agent::rules::{Guard, Mode, Rules, ToolDefinition, Verifier};
+use forge_harness_verifier::{Family, OnnxVerifier, Precision, Proof, Source};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -73,4 +73,18 @@ async fn a_saved_proof_reads_back_and_a_newer_or_missing_one_is_refused() {
     assert_says(enforce().unwrap_err(), &["proof.json", "format 2"]);
     fs::remove_file(&path).unwrap();
     assert_says(enforce().unwrap_err(), &["proof.json"]);
+}
+
+#[test]
+#[ignore = "needs the runtime of .ci/verifier"]
+fn the_proof_of_release_0_1_0_still_lets_its_verifier_enforce() {
+    let model = Source::folder("../tests/frozen/0.1.0/verifier");
+    let verifier = OnnxVerifier::new(Family::ToolCall, model);
+    let enforce = |verifier| {
+        Guard::new(Rules::new().without_schemas())
+            .verifier(verifier, Mode::Enforce)
+            .watch(Vec::<ToolDefinition>::new())
+    };
+    enforce(verifier.clone()).unwrap_err();
+    enforce(verifier.proof_file("../tests/frozen/0.1.0/proof.json")).unwrap();
 }
