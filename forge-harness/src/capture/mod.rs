@@ -4,8 +4,6 @@
 //! pipe. That also catches child processes. Only Unix has this; elsewhere nothing is captured.
 
 #[cfg(unix)]
-mod pipe;
-#[cfg(unix)]
 mod unix;
 
 #[cfg(not(unix))]

@@ -15,7 +15,7 @@ use std::{
 
 use forge_harness_gate::Verdict;
 
-use super::{EXITED, claim_exit, in_flight, print_reason};
+use super::{EXITED, claim_exit, describe_in_flight, print_reason, this_thread};
 use crate::capture;
 
 const CRASHES: [c_int; 5] =
@@ -41,7 +41,7 @@ pub fn install(report: impl FnOnce(String, &str) -> String + Send + 'static) -> 
     let state = HANDLER_STATE.get_or_init(|| HandlerState { process: process::id(), wake, stderr });
     thread::Builder::new().name("forge-guard".into()).spawn(move || {
         let Ok((signal, thread)) = wait_for_end(woken) else { return };
-        let why = format!("{}{}", cause(signal), in_flight::describe(thread));
+        let why = format!("{}{}", cause(signal), describe_in_flight(thread));
         let _ = (&state.stderr).write_all(report(why, &capture::captured()).as_bytes());
         exit_at_once()
     })?;
@@ -80,7 +80,7 @@ fn wait_for_end(mut woken: PipeReader) -> io::Result<(c_int, usize)> {
 fn handle_end(signal: c_int) {
     let ours = HANDLER_STATE.get().filter(|state| state.process == process::id());
     let Some(HandlerState { wake, stderr, .. }) = ours.filter(|_| claim_exit()) else { return };
-    let message = [signal as usize, in_flight::this_thread()].map(usize::to_ne_bytes);
+    let message = [signal as usize, this_thread()].map(usize::to_ne_bytes);
     let _ = { wake }.write_all(message.as_flattened());
     thread::sleep(REPORT_TIMEOUT);
     print_reason(stderr, cause(signal));

@@ -49,11 +49,7 @@ pub struct CommandLine {
 }
 
 impl CommandLine {
-    pub fn from_env() -> Result<Self, clap::Error> {
-        Self::read(env::args_os())
-    }
-
-    fn read(words: impl Iterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
+    pub fn read(words: impl Iterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
         let formats = PossibleValuesParser::new(["pretty", "terse", "json", "junit"]);
         let formats = formats.map(|format| match format.as_str() {
             "terse" => FormatSetting::Terse,

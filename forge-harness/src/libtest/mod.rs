@@ -1,17 +1,15 @@
 //! The test binary's `main`: it takes libtest's command line, and runs the suite once.
 
 mod arguments;
-mod junit;
-mod lines;
 mod nextest;
+mod output;
 mod selection;
-mod summary;
-mod tags;
 
 use std::{env, io, process::ExitCode, sync::Arc};
 
-use arguments::CommandLine;
+use arguments::{CommandLine, VERDICT};
 use forge_harness_core::git::REPOSITORY_VARIABLES;
+use forge_harness_store::report::Report;
 use selection::Selection;
 
 use crate::{
@@ -21,7 +19,6 @@ use crate::{
     suite::{CrateInfo, Invalid, Package, Settings},
     user_code::install_panic_hook,
 };
-use forge_harness_store::report::Report;
 
 /// Lists or runs the suite, and returns the verdict's exit code.
 pub fn main(compiled: CrateInfo) -> ExitCode {
@@ -34,7 +31,7 @@ pub fn main(compiled: CrateInfo) -> ExitCode {
         }
     }
     let package = Arc::new(Package::locate(compiled));
-    let arguments = match CommandLine::from_env() {
+    let arguments = match CommandLine::read(env::args_os()) {
         Ok(arguments) => arguments,
         Err(error) => return usage(&package, &error),
     };
@@ -48,17 +45,17 @@ pub fn main(compiled: CrateInfo) -> ExitCode {
 
 fn list(package: &Arc<Package>, arguments: &CommandLine) -> ExitCode {
     if nextest::is_running() {
-        lines::list(arguments, nextest::tests(arguments.mimic.ignored));
+        output::list(arguments, nextest::tests(arguments.mimic.ignored));
         return ExitCode::SUCCESS;
     }
     let guard = arm_exit_guard(package);
     match select(package, arguments, &guard) {
-        Ok(Selection { mut tests, request, .. }) => {
-            tests.extend((!is_idle(&request)).then(selection::verdict));
-            lines::list(arguments, tests);
+        Ok(Selection { tests, request, .. }) => {
+            let verdict = (!is_idle(&request)).then(|| VERDICT.into());
+            output::list(arguments, tests.iter().map(|test| test.name.to_string()).chain(verdict));
             ExitCode::SUCCESS
         }
-        Err(invalid) => summary::print(arguments, package, &not_started(package, invalid)),
+        Err(invalid) => output::summarize(arguments, package, &not_started(package, invalid)),
     }
 }
 
@@ -72,19 +69,19 @@ fn run(package: &Arc<Package>, arguments: &CommandLine) -> ExitCode {
     };
     if request.as_ref().is_ok_and(is_idle) {
         leave_invalid_report(package, "no case was selected");
-        lines::run_none(arguments, tests, filtered_out, package.suite());
+        output::run_none(arguments, tests, filtered_out, package.suite());
         return ExitCode::SUCCESS;
     }
     let (suite, owned) = (package.suite(), package.clone());
-    let report = lines::run(arguments, tests, filtered_out, suite, move || judge(&owned, request));
-    summary::print(arguments, package, &report)
+    let report = output::run(arguments, tests, filtered_out, suite, move || judge(&owned, request));
+    output::summarize(arguments, package, &report)
 }
 
 /// Has to come before the suite is loaded, since a function that lists cases is the user's code.
 fn arm_exit_guard(package: &Arc<Package>) -> io::Result<ExitGuard> {
     let package = package.clone();
-    ExitGuard::arm(move |why, output| {
-        summary::of_crash(&leave_invalid_report(&package, &why), output)
+    ExitGuard::arm(move |why, printed| {
+        output::crash_summary(&leave_invalid_report(&package, &why), printed)
     })
 }
 
@@ -125,8 +122,7 @@ fn judge(package: &Package, request: Result<RunRequest, Invalid>) -> Report {
     report
 }
 
-/// Replaces the report's copy with an invalid one, so that an earlier run's can't pass for this
-/// one.
+/// Makes the report's copy an invalid one, so that an earlier run's can't pass for this run's.
 fn leave_invalid_report(package: &Package, why: &str) -> Report {
     let mut report = not_started(package, Invalid(why.into()));
     write_copy(package, &mut report);
@@ -144,6 +140,6 @@ fn write_copy(package: &Package, report: &mut Report) {
 
 fn not_started(package: &Package, invalid: Invalid) -> Report {
     let mut report = Report::invalid(package.suite(), invalid.0);
-    session::place::locate(&mut report, package);
+    session::locate(&mut report, package);
     report
 }

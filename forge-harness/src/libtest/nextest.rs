@@ -7,7 +7,7 @@ use forge_harness_core::{Digest, whole_file};
 use forge_harness_gate::Verdict;
 use forge_harness_store::{report::Report, run::RunStore};
 
-use super::selection::{self, TestKind, TestLine};
+use super::arguments::VERDICT;
 use crate::suite::{
     Invalid, Package,
     registry::{self, TaskFn},
@@ -18,12 +18,10 @@ pub fn is_running() -> bool {
 }
 
 /// The tests that nextest is shown: `verdict`, and each ignored task.
-pub fn tests(only_ignored: bool) -> Vec<TestLine> {
+pub fn tests(only_ignored: bool) -> impl Iterator<Item = String> {
     let tasks = registry::all(|task: &TaskFn| task.source).into_iter();
-    let ignored = tasks.filter_map(|task| {
-        Some(TestLine { name: task.id().into(), kind: TestKind::Ignored(task.ignored?) })
-    });
-    ignored.chain((!only_ignored).then(selection::verdict)).collect()
+    let ignored = tasks.filter(|task| task.ignored.is_some()).map(TaskFn::id);
+    ignored.chain((!only_ignored).then(|| VERDICT.into()))
 }
 
 /// Calls `judge`, unless an earlier attempt in this nextest run was rejected. nextest's retries
@@ -40,9 +38,8 @@ pub fn judge_once(
         && let Ok(noted) = fs::read_to_string(&note)
         && let Some(run) = noted.strip_prefix(&nextest_run)
     {
-        let mut report = store
-            .folder(run.trim())
-            .read_report()
+        let read = store.folder(run.trim()).read_report();
+        let mut report = read
             .map_err(|error| Invalid(format!("can't read the first attempt's report: {error}")))?;
         report.notes.push("this is the verdict of an earlier attempt; nothing ran again".into());
         return Ok(report);

@@ -1,17 +1,16 @@
 //! Applies the filters, `FORGE_TAGS` and `FORGE_SHARD` to a suite.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
+    env,
     io::{self, Write},
     sync::Arc,
 };
 
+use forge_harness_core::near_miss;
 use forge_harness_store::escape;
 
-use super::{
-    arguments::{CommandLine, VERDICT},
-    tags::{self, TagFilter},
-};
+use super::arguments::CommandLine;
 use crate::{
     session::{RunRequest, Slice},
     suite::{Invalid, Package, Suite, SuiteCase},
@@ -28,11 +27,6 @@ pub enum TestKind {
     Case(usize),
     /// An `#[ignore]`d task, with its reason.
     Ignored(&'static str),
-    Verdict,
-}
-
-pub fn verdict() -> TestLine {
-    TestLine { name: VERDICT.into(), kind: TestKind::Verdict }
 }
 
 /// What the command line picks from the suite.
@@ -47,7 +41,7 @@ impl Selection {
     pub fn new(package: &Package, arguments: &CommandLine) -> Result<Self, Invalid> {
         let suite = Suite::load(&package.root, arguments.runs_ignored())?;
         let all = suite.cases.len() + suite.ignored.len();
-        for hint in tags::hints(&suite, arguments) {
+        for hint in tag_hints(&suite, arguments) {
             let _ = writeln!(io::stderr(), "note: {}", escape::line(&hint));
         }
         let tags = TagFilter::from_env(&suite)?;
@@ -90,7 +84,7 @@ impl Selection {
         let request = RunRequest {
             cases,
             partial,
-            slice: slice.filter(|slice| !slice.is_of_nothing()),
+            slice: slice.filter(|slice| slice.suite_cases > 0),
             skipped,
             test_threads: arguments.test_threads(),
             shuffle: arguments.shuffle(),
@@ -98,4 +92,58 @@ impl Selection {
         };
         Ok(Self { filtered_out: all - tests.len(), tests, request })
     }
+}
+
+/// `FORGE_TAGS=smoke,safety,-slow`: the cases with either of the first two tags, and not the third.
+struct TagFilter {
+    wanted: Vec<String>,
+    unwanted: Vec<String>,
+}
+
+impl TagFilter {
+    /// Refuses a wanted tag that no case has, since a misspelt one would select nothing and pass.
+    fn from_env(suite: &Suite) -> Result<Option<Self>, Invalid> {
+        let Some(text) = env::var_os("FORGE_TAGS").filter(|text| !text.is_empty()) else {
+            return Ok(None);
+        };
+        let (known, text) = (tags_of(suite), text.to_string_lossy());
+        let mut filter = Self { wanted: Vec::new(), unwanted: Vec::new() };
+        for tag in text.split(',').map(str::trim).filter(|tag| !tag.is_empty()) {
+            match tag.strip_prefix('-') {
+                _ if known.contains(tag) => filter.wanted.push(tag.into()),
+                Some(tag) => filter.unwanted.push(tag.into()),
+                None => {
+                    let meant = near_miss(tag, known.iter().map(|tag| &**tag));
+                    let hint = meant.map_or(String::new(), |it| format!("; did you mean `{it}`?"));
+                    return Err(Invalid(format!("FORGE_TAGS: no case has the tag `{tag}`{hint}")));
+                }
+            }
+        }
+        Ok(Some(filter))
+    }
+
+    fn selects(&self, case: &SuiteCase) -> bool {
+        let tags = case.for_gate().tags;
+        let has_any =
+            |these: &[String]| tags.iter().any(|tag| these.iter().any(|it| **it == **tag));
+        (self.wanted.is_empty() || has_any(&self.wanted)) && !has_any(&self.unwanted)
+    }
+}
+
+/// A hint for each filter on the command line that matches no id but is the name of a tag.
+fn tag_hints(suite: &Suite, arguments: &CommandLine) -> Vec<String> {
+    let filters = arguments.filters().map(|filter| (filter, ""));
+    let filters = filters.chain(arguments.mimic.skip.iter().map(|filter| (filter, "-")));
+    let in_no_id = |filter: &str| !suite.cases.iter().any(|case| case.id.contains(filter));
+    let tags = filters.filter(|(it, _)| in_no_id(it) && tags_of(suite).contains(it.as_str()));
+    let hint = |(tag, sign)| {
+        let value = escape::shell_word(&format!("{sign}{tag}")).into_owned();
+        format!("`{tag}` is a tag, and filters look at ids; set FORGE_TAGS={value}")
+    };
+    tags.map(hint).collect()
+}
+
+fn tags_of(suite: &Suite) -> BTreeSet<Arc<str>> {
+    let of_ignored = suite.ignored.iter().flat_map(|task| task.tags).map(|&tag| tag.into());
+    suite.cases.iter().flat_map(|case| case.for_gate().tags).chain(of_ignored).collect()
 }

@@ -79,7 +79,7 @@ impl Attempt {
         let mut scope = run.scope(id.number, purpose);
         // A retry must not be served the cached replies that led to the error.
         if earlier.count == 0 {
-            scope = scope.paid_by(run.payer.clone());
+            scope = scope.paid_by(run.cache_owner.clone());
         }
         let attempt = Self {
             planned,
@@ -96,7 +96,7 @@ impl Attempt {
             attempts: run.retries.saturating_add(1),
             case_id: case.id.clone(),
             has_row: case.row.is_some(),
-            rescoring: run.recording.is_some(),
+            rescoring: run.replay.is_some(),
             scope,
             spec: run.spec.clone(),
             root: run.root.clone(),
@@ -181,7 +181,7 @@ impl Attempt {
             Some(Err(error)) => {
                 log.stop = Some(Stop::error(format!("can't make the trial's folder: {error}")));
             }
-            Some(Ok(_)) if run.recording.is_some() => {
+            Some(Ok(_)) if run.replay.is_some() => {
                 log.stop = Some(Stop::error("a task that uses its folder can't be rescored"));
             }
             _ => {}

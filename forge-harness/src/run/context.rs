@@ -14,8 +14,12 @@ use forge_harness_agent::{
     calls::Scope,
 };
 use forge_harness_core::lock;
-use forge_harness_gate::{Side, TrialId};
-use forge_harness_store::journal::{Journal, JournalOffset, JournalWriter};
+use forge_harness_gate::{Gate, Planned, Side, TrialId};
+use forge_harness_store::{
+    journal::{Journal, JournalOffset, JournalWriter},
+    run::RunFolder,
+    trials::{Entry, entries},
+};
 
 use crate::{
     suite::{Agents, SuiteCase, registry::AgentRole},
@@ -27,7 +31,7 @@ pub(crate) struct RunnerContext {
     pub cases: Arc<[Arc<SuiteCase>]>,
     pub agents: Agents,
     /// In a rescoring, the earlier run whose replies stand in for the agents.
-    pub recording: Option<Arc<ReplaySource>>,
+    pub replay: Option<Arc<ReplaySource>>,
     pub spec: Option<Spec>,
     /// The budget, the cache and the rate limits of model calls.
     pub calls: RunContext,
@@ -41,7 +45,7 @@ pub(crate) struct RunnerContext {
     /// The setting `reruns`.
     pub reruns: bool,
     /// Marks the cached replies that this run paid for.
-    pub payer: Arc<CacheOwner>,
+    pub cache_owner: Arc<CacheOwner>,
 }
 
 /// An earlier run's journal, and where each trial is in it.
@@ -51,18 +55,27 @@ pub(crate) struct ReplaySource {
 }
 
 impl ReplaySource {
-    pub fn new(journal: Journal, offsets: BTreeMap<TrialId, JournalOffset>) -> Self {
-        Self { journal: Mutex::new(journal), offsets }
+    /// Also returns the run's trials of the cases that `gate` has.
+    pub fn of(run: &RunFolder, gate: &Gate) -> io::Result<(Self, Vec<Planned>)> {
+        let (mut offsets, mut trials) = (BTreeMap::new(), Vec::new());
+        for entry in entries(run.open_journal()?, gate) {
+            let Entry { id, offset, trial } = entry?;
+            if trial.variant.is_none() {
+                offsets.insert(id, offset);
+                trials.push(Planned { id, purpose: trial.purpose });
+            }
+        }
+        Ok((Self { journal: run.open_journal()?.into(), offsets }, trials))
     }
 }
 
 impl RunnerContext {
     pub fn responder(&self, id: TrialId) -> io::Result<Responder> {
-        let Some(recording) = &self.recording else {
+        let Some(source) = &self.replay else {
             return Ok(Responder::Unbuilt(self.agents.on(id.side).form));
         };
-        let offset = *recording.offsets.get(&id).ok_or(io::ErrorKind::NotFound)?;
-        let trial = lock(&recording.journal).trial(offset)?;
+        let offset = *source.offsets.get(&id).ok_or(io::ErrorKind::NotFound)?;
+        let trial = lock(&source.journal).trial(offset)?;
         Ok(Responder::Replay(Replay::new(trial)?))
     }
 

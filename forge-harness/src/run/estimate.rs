@@ -30,7 +30,7 @@ pub struct TrialCounts {
 /// A run's trial counts, and their cost extrapolated from the finished trials.
 #[derive(Clone, Debug, Default)]
 pub struct Estimate {
-    pub needs: TrialCounts,
+    pub counts: TrialCounts,
     /// What the run had spent when it was resumed.
     pub spent_before: Spend,
     /// How many of the minimum trials are done.
@@ -78,15 +78,12 @@ impl Estimate {
 
     /// The minimum number of trials that are still to run.
     pub fn fewest_left(&self) -> usize {
-        if self.noisy {
-            self.left_if_noisy()
-        } else {
-            self.needs.if_steady.saturating_sub(self.done)
-        }
+        let fewest = if self.noisy { self.counts.if_noisy } else { self.counts.if_steady };
+        fewest.saturating_sub(self.done)
     }
 
     pub fn left_if_noisy(&self) -> usize {
-        self.needs.if_noisy.saturating_sub(self.done)
+        self.counts.if_noisy.saturating_sub(self.done)
     }
 
     /// Fails if the budget can't pay for `trials` more trials. A limit on calls that the user set
@@ -95,7 +92,7 @@ impl Estimate {
         let (now, budget) = (run.spend(), run.settings().budget);
         let budget = match budget.calls {
             _ if now.calls == 0 || !self.is_informed() => return Ok(()),
-            _ if self.needs.records => budget,
+            _ if self.counts.records => budget,
             None => Budget::default(),
             Some(_) => return Ok(()),
         };
@@ -114,7 +111,7 @@ impl Estimate {
 
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let trials = self.needs.likely;
+        let trials = self.counts.likely;
         write!(f, "estimate: about {trials} trials")?;
         if self.calls > 0 {
             write!(f, ", {} model calls", self.calls_for(trials))?;

@@ -7,7 +7,6 @@ mod attempt;
 mod batch_queue;
 mod context;
 mod estimate;
-mod hangs;
 mod pool;
 mod progress;
 mod runner;

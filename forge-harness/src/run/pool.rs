@@ -5,7 +5,7 @@
 //! late trial itself and starts a new thread, as long as not too many are blocked.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     io, mem,
     sync::{Arc, Mutex},
     thread::{self, JoinHandle},
@@ -22,7 +22,6 @@ use super::{
     attempt::FinishedTrial,
     batch_queue::BatchQueue,
     context::RunnerContext,
-    hangs::HangDetector,
     trial_thread::{PoolState, TrialThread},
 };
 use crate::score::Category;
@@ -160,5 +159,33 @@ impl Drop for TrialPool {
         self.state.temp.remove();
         // Lines are left unflushed only if the run stopped early, and resuming can redo them.
         let _ = self.state.run.journal.flush();
+    }
+}
+
+/// An agent hangs once it is late on over half the suite in a row, clamped to these bounds.
+const IN_A_ROW: (usize, usize) = (8, 32);
+
+/// Tells an agent that always hangs from one that is only too slow on some cases.
+#[derive(Default)]
+struct HangDetector {
+    /// The cases on which it has missed the deadline since it last met one.
+    missed: HashSet<usize>,
+    /// The cases on which its latest trial met the deadline.
+    met: HashSet<usize>,
+}
+
+impl HangDetector {
+    fn met_deadline(&mut self, case: usize) {
+        self.missed.clear();
+        self.met.insert(case);
+    }
+
+    /// Returns the number of misses in a row, once they show that the agent hangs. They have to
+    /// outnumber the cases that it answers, since slow trials finish last and so come in a row.
+    fn missed_deadline(&mut self, case: usize, cases: usize) -> Option<usize> {
+        self.met.remove(&case);
+        self.missed.insert(case);
+        let enough = (cases / 2 + 1).clamp(IN_A_ROW.0, IN_A_ROW.1).max(self.met.len() + 1);
+        Some(self.missed.len()).filter(|&missed| missed >= enough)
     }
 }

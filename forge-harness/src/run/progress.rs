@@ -56,23 +56,14 @@ impl ProgressDisplay {
                 *last = Instant::now();
                 let elapsed = Duration::from_secs(self.start.elapsed().as_secs());
                 let elapsed = humantime::format_duration(elapsed);
-                self.println(format_args!(
-                    "{activity}: {done} of {planned} trials after {elapsed}"
-                ));
+                self.println(format!("{activity}: {done} of {planned} trials after {elapsed}"));
             }
             ProgressView::Bar(_) | ProgressView::Lines { .. } => {}
         }
     }
 }
 
-impl Drop for ProgressDisplay {
-    fn drop(&mut self) {
-        if let ProgressView::Bar(Some(bar)) = &self.view {
-            bar.finish_and_clear();
-        }
-    }
-}
-
+/// The bar clears itself when it is dropped.
 fn new_bar(terminal: Term) -> ProgressBar {
     let style =
         ProgressStyle::with_template("{prefix:>12} [{bar:30}] {pos}/{len} trials, {elapsed}");

@@ -1,9 +1,8 @@
 //! Feeds the gate's plans to the pool and the results back, until the gate is finished or the run
 //! has to stop.
 
-use std::{io, time::Duration};
+use std::{io, num::NonZeroUsize, time::Duration};
 
-use console::Term;
 use forge_harness_agent::{__private::RunContext, ProviderError};
 use forge_harness_core::Digest;
 use forge_harness_gate::{Gate, Planned, Purpose, Side};
@@ -18,10 +17,16 @@ use super::{
     runtime::InterruptibleRuntime,
 };
 use crate::{
-    suite::registry::{self, SetupFn},
+    capture,
+    suite::{
+        Settings,
+        registry::{self, SetupFn},
+    },
     user_code::{UserCodeError, catch_async},
 };
 
+/// How many trials run at once by default.
+const CONCURRENCY: usize = 16;
 /// The run stops when this many trials of one agent in a row end in an error.
 const MAX_ERRORS_IN_A_ROW: usize = 32;
 
@@ -74,20 +79,21 @@ impl Drop for WorkerShutdown {
 }
 
 impl Runner {
+    /// The setting `concurrency` outranks `threads`, which is libtest's `--test-threads`.
     pub fn new(
         context: RunnerContext,
-        concurrency: usize,
-        allowed_errors: usize,
-        terminal: Term,
+        settings: &Settings,
+        threads: Option<NonZeroUsize>,
     ) -> io::Result<Self> {
+        let width = settings.run.concurrency.or(threads).map_or(CONCURRENCY, NonZeroUsize::get);
         let runtime = InterruptibleRuntime::new()?;
         Ok(Self {
             _workers: WorkerShutdown(context.calls.clone()),
-            pool: TrialPool::new(context, runtime.handle().clone(), concurrency),
+            pool: TrialPool::new(context, runtime.handle().clone(), width),
             runtime,
-            progress: ProgressDisplay::new(terminal),
+            progress: ProgressDisplay::new(capture::terminal()),
             errors_in_a_row: [0; 2],
-            max_errors: MAX_ERRORS_IN_A_ROW.saturating_add(allowed_errors),
+            max_errors: MAX_ERRORS_IN_A_ROW.saturating_add(settings.gate.allow_unmeasured),
             estimate: None,
             cost_is_announced: false,
             shuffle: None,
@@ -97,7 +103,7 @@ impl Runner {
         })
     }
 
-    pub fn stage(&self) -> &RunnerContext {
+    pub fn context(&self) -> &RunnerContext {
         self.pool.context()
     }
 
@@ -106,13 +112,13 @@ impl Runner {
     }
 
     /// Prints a line above the progress bar.
-    pub fn say(&self, line: impl std::fmt::Display) {
+    pub fn println(&self, line: impl std::fmt::Display) {
         self.progress.println(line);
     }
 
     /// Runs the cases in an order that depends on `seed`.
     pub fn shuffle(&mut self, seed: u64) {
-        self.say(format_args!("shuffled with --shuffle-seed {seed}"));
+        self.println(format_args!("shuffled with --shuffle-seed {seed}"));
         self.shuffle = Some(seed);
     }
 
@@ -128,12 +134,8 @@ impl Runner {
     }
 
     /// Switches to another context, such as a variant's. Unfinished trials are dropped.
-    pub fn restage(&mut self, context: impl FnOnce(&RunnerContext) -> RunnerContext) {
-        self.pool = TrialPool::new(
-            context(self.pool.context()),
-            self.runtime.handle().clone(),
-            self.pool.width(),
-        );
+    pub fn switch_context(&mut self, context: RunnerContext) {
+        self.pool = TrialPool::new(context, self.runtime.handle().clone(), self.pool.width());
         (self.planned, self.errors_in_a_row, self.estimate) = (self.done, [0; 2], None);
     }
 
@@ -170,7 +172,7 @@ impl Runner {
                 gate.observe(trial.planned.id, trial.measurement);
             })?;
         }
-        self.calls().fatal().map_or(Ok(()), |cause| Err(cause.clone().into()))
+        self.check_calls()
     }
 
     /// Runs just these trials.
@@ -205,12 +207,14 @@ impl Runner {
         if self.runtime.is_interrupted() { Err(EarlyStop::Interrupted) } else { Ok(()) }
     }
 
-    /// Fails if the run has to stop.
+    /// Fails if a model call has met an error that ends the run, such as a spent budget.
+    pub fn check_calls(&self) -> Result<(), EarlyStop> {
+        self.calls().fatal().map_or(Ok(()), |cause| Err(cause.clone().into()))
+    }
+
     fn check_stop(&self) -> Result<(), EarlyStop> {
         self.check_interrupted()?;
-        if let Some(cause) = self.calls().fatal() {
-            return Err(cause.clone().into());
-        }
+        self.check_calls()?;
         let keeps_erring = |side: &Side| self.errors_in_a_row[*side as usize] >= self.max_errors;
         let side = [Side::Baseline, Side::Candidate].into_iter().find(keeps_erring);
         side.map_or(Ok(()), |side| Err(EarlyStop::Errors(side)))

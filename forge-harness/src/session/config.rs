@@ -104,9 +104,7 @@ pub fn inputs(
         binary: Digest::of_stamp(&binary),
         plan: Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {record_all}")),
         spec: spec.map(|spec| Digest::of(spec.text())),
-        cases: cases
-            .iter()
-            .fold(Digest::default(), |all, case| all.and(&*case.id).join(case.digest())),
+        cases: cases.iter().fold(Digest::default(), |all, it| all.and(&*it.id).join(it.digest())),
         selection: None,
     })
 }

@@ -14,7 +14,7 @@ const STEADY_TRIALS: u32 = 3;
 /// Prints how many trials the run will take. From now on the runner stops it if they can't fit.
 pub fn announce(config: &RunConfig, session: &mut Session, mut estimate: Estimate) -> TrialCounts {
     let counts = trial_counts(config, &session.gate);
-    (estimate.needs, estimate.spent_before) = (counts, session.runner.calls().spend());
+    (estimate.counts, estimate.spent_before) = (counts, session.runner.calls().spend());
     session.runner.announce(estimate);
     counts
 }
@@ -22,14 +22,18 @@ pub fn announce(config: &RunConfig, session: &mut Session, mut estimate: Estimat
 /// Finds out early whether the candidate is noisy, where the budget covers only the recording of a
 /// steady one. The gate would show that in its second round, so a few cases get theirs now.
 pub fn sample_for_noise(session: &mut Session, counts: TrialCounts) -> Result<(), EarlyStop> {
-    let cases = session.gate.cases().len();
+    let Session { runner, gate, notes, .. } = session;
+    let cases = gate.cases().len();
     if counts.if_noisy == counts.if_steady || cases <= 2 * SAMPLE {
         return Ok(());
     }
     for (number, purpose) in [(0, Purpose::Screen), (1, Purpose::Record)] {
         let id = |nth| TrialId { case: nth * cases / SAMPLE, side: Side::Candidate, number };
-        session.run_ahead((0..SAMPLE).map(|nth| Planned { id: id(nth), purpose }).collect())?;
-        if session.runner.affords_a_noisy_agent() {
+        runner.run((0..SAMPLE).map(|nth| Planned { id: id(nth), purpose }).collect(), |trial| {
+            notes.add(trial.planned.id.case, &trial.record, trial.offset);
+            gate.observe(trial.planned.id, trial.measurement);
+        })?;
+        if runner.affords_a_noisy_agent() {
             break;
         }
     }

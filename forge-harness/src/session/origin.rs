@@ -37,11 +37,8 @@ impl OpenRun {
         let unknown = |id| Invalid(format!("there is no run `{id}` of this suite in {place}"));
         let past =
             || store.of_suite(package.suite()).into_iter().filter(RunFolder::has_journal).collect();
-        let named = |id| {
-            by_prefix(past(), id)
-                .map_err(|why| Invalid(why.to_string()))?
-                .ok_or_else(|| unknown(id))
-        };
+        let find = |id| by_prefix(past(), id).map_err(|why| Invalid(why.to_string()));
+        let named = |id| find(id)?.ok_or_else(|| unknown(id));
         let (resumed, rescored) = match (settings.resume.as_deref(), settings.rescore.as_deref()) {
             (None, None) => (None, None),
             // With nothing to resume it starts anew, so that one command serves for every attempt.

@@ -22,14 +22,10 @@ const MAX_ERRORS_IN_A_ROW: usize = 8;
 /// How much of the judge's reasons the report keeps.
 const WHY_CHARS: usize = 600;
 
-/// `None` unless `[pairwise]` is set. An error goes into the result, and never fails the run.
-pub fn compare(
-    config: &RunConfig,
-    run: &RunFolder,
-    session: &mut Session,
-) -> Option<PairwiseReport> {
-    let (Session { runner, gate, .. }, settings) =
-        (session, config.settings.run.pairwise.as_ref()?);
+/// Does nothing unless `[pairwise]` is set. An error goes into the result, and never fails the run.
+pub fn compare(config: &RunConfig, run: &RunFolder, session: &mut Session) {
+    let Some(settings) = &config.settings.run.pairwise else { return };
+    let Session { runner, gate, extras, .. } = session;
     let mut answers = JudgeAnswers::default();
     let ended = if config.agents.baseline.is_none() {
         Err("there is no `#[baseline]` to compare with; a snapshot holds no answers".into())
@@ -50,7 +46,7 @@ pub fn compare(
     let cases = answers.compared.into_iter().map(|(_, case)| case).collect();
     let mut report = PairwiseReport::of(&settings.model, gate.cases().len(), cases);
     report.error = ended.err().or(answers.error).map(|error| redact(&error).into());
-    Some(report)
+    extras.pairwise = Some(report);
 }
 
 /// What the judge has said so far. It outlasts an interruption.
@@ -114,10 +110,8 @@ fn pairs(
             *first = Some((id.number, answered.then_some(offset)));
         }
     }
-    Ok(firsts
-        .into_iter()
-        .zip(0..)
-        .filter_map(|([one, other], at)| Some((at, [one?.1?, other?.1?]))))
+    let firsts = firsts.into_iter().enumerate();
+    Ok(firsts.filter_map(|(at, [one, other])| Some((at, [one?.1?, other?.1?]))))
 }
 
 struct PairJudge {
@@ -153,8 +147,6 @@ fn model(settings: &PairwiseSettings) -> Model {
     if let Some(url) = &settings.base_url {
         model = model.base_url(url);
     }
-    settings
-        .parameters
-        .iter()
-        .fold(model, |model, (name, value)| model.parameter(name, value.clone()))
+    let parameters = settings.parameters.iter();
+    parameters.fold(model, |model, (name, value)| model.parameter(name, value.clone()))
 }

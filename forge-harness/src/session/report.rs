@@ -1,120 +1,108 @@
 //! Ends a run: leaves its snapshot and other files, has the gate conclude it, and saves the report.
 
-use std::{io, mem};
+use std::{env, io, mem, path::Path, sync::Arc};
 
 use forge_harness_agent::__private::RunContext;
 use forge_harness_core::{Spend, redact, whole_file};
-use forge_harness_gate::{Circumstances, Gate, NewSnapshot, Verdict};
+use forge_harness_gate::{CaseInfo, Circumstances, Finding, NewSnapshot, Reason, Verdict};
 use forge_harness_store::{
-    report::{CheckoutQuery, PairwiseReport, Report, VariantReport},
+    report::{CaseMark, CheckoutQuery, Report, place::split},
     shards::ShardIdentity,
     snapshot::Snapshot,
-    trials::{TrialNotes, snapshot_passes_nothing},
+    trials::snapshot_passes_nothing,
     view::html::Transcripts,
 };
 
 use super::{
-    advice::{advise_on_snapshot, is_all_measured, suggest_runs},
     config::RunConfig,
     origin::{OpenRun, Origin},
-    place,
     recording::Judged,
-    resume::FileWatcher,
     shard,
     snapshot_file::{SnapshotFile, WrittenSnapshot},
+    state::Session,
 };
-use crate::{capture, run::EarlyStop};
+use crate::{
+    capture,
+    run::EarlyStop,
+    suite::{Package, SuiteCase},
+};
 
-/// What a run gathers besides its verdict. It outlasts an early stop.
-#[derive(Default)]
-pub struct Extras {
-    pub variants: Vec<VariantReport>,
-    pub pairwise: Option<PairwiseReport>,
-    /// What the report should say about how the run was resumed.
-    pub note: Option<String>,
-    pub watcher: Option<FileWatcher>,
-}
-
-/// A run whose last trial has ended.
-pub struct FinishedRun {
-    pub judged: Result<Judged, EarlyStop>,
-    pub gate: Gate,
-    pub notes: TrialNotes,
-    pub calls: RunContext,
-    pub extras: Extras,
-    pub identity: Option<ShardIdentity>,
-    pub checkout: CheckoutQuery,
-}
-
-impl FinishedRun {
-    pub fn report(self, config: &RunConfig, run: &OpenRun) -> Report {
-        let Self { judged, gate, mut notes, calls, extras, identity, checkout } = self;
-        let RunConfig { package, settings, request, snapshots, .. } = config;
-        let set_up = !matches!(judged, Err(EarlyStop::Setup(..)));
-        let stop = judged.as_ref().err().map(|stop| redact(&stop.to_string()).into_owned());
-        let judged = judged.unwrap_or_else(|_| Judged::without_snapshot(&gate));
-        let mut facts = Circumstances { stops: Vec::from_iter(stop.clone()), ..Default::default() };
-        if let Some(note) = identity.and_then(|it| shard::note(config, it, &gate, stop)) {
-            note_error(&mut facts, "write shard.json", note.write(&run.folder));
-        }
-        let observed = mem::take(&mut notes.observed);
-        let changes = snapshots.changes(request, &observed);
-        let bar_changes = settings.base.as_ref().map(|base| {
-            [base.departures.clone(), snapshots.bar_changes(request, &observed)].concat()
-        });
-        let finished = gate.is_finished();
-        // The report is as large as these, and takes their place in memory.
-        drop((gate, observed));
-
-        let mut report = Report::of(package.suite(), judged.decision);
-        (report.changes, report.departures) = (changes, bar_changes);
-        describe(&mut report, config, run, &calls);
-        (report.checkout, report.pairwise) = (checkout.wait(), extras.pairwise);
-        report.set_variants(extras.variants);
-        report.notes.extend(extras.note);
-        if report.spend.is_some() {
-            calls.prune_cache();
-        }
-        let described = notes.add_to(&mut report, &run.folder.journal());
-        note_error(&mut facts, "read the journal back", described);
-        let written = leave_snapshot(config, run, judged.snapshot, &mut facts);
-        // After the snapshot, as insta prints too.
-        let printed = capture::release();
-        if !printed.is_empty() && whole_file::write(run.folder.output(), printed).is_ok() {
-            report.suggest("output", package.show(&run.folder.output()));
-        }
-
-        facts.passes_nothing = !settings.run.allow_no_passes
-            && !config.is_shard()
-            && !request.partial
-            && (report.has_no_pass() || notes.pass_only_prohibitions(snapshots.accepted.as_ref()));
-        // A rescoring is for trying edits out, and can't record them.
-        if !run.is_rescoring() {
-            facts.removed = report.changes.removed.len();
-            facts.edited = report.changes.edited.len();
-        }
-        report.conclude(facts);
-        advise_on_snapshot(&mut report, config, written);
-        if set_up {
-            let complete = finished && is_all_measured(&report);
-            if complete {
-                // If this fails, `FORGE_RESUME=last` only gives this run's verdict again.
-                let _ = run.folder.mark_complete();
-            } else if let Some(watcher) = extras.watcher {
-                watcher.finish();
-            }
-            suggest_runs(&mut report, config, run, complete);
-        }
-        if let Some(slice) = &request.slice {
-            (report.shard, report.partial, report.difference) = (Some(slice.shard), true, None);
-            report.suggest("merge", "forge-harness merge <the folders of all shards>".into());
-        }
-        if let Err(error) = run.folder.save_report(&report, Transcripts::Of(&run.folder.journal()))
-        {
-            report.invalidate(format!("can't write the report: {error}"));
-        }
-        report
+/// Ends a session whose last trial has ended.
+pub fn finish(
+    config: &RunConfig,
+    run: &OpenRun,
+    session: Session,
+    judged: Result<Judged, EarlyStop>,
+    identity: Option<ShardIdentity>,
+    checkout: CheckoutQuery,
+) -> Report {
+    let Session { runner, gate, mut notes, extras } = session;
+    let calls = runner.calls().clone();
+    drop(runner);
+    let RunConfig { package, settings, request, snapshots, .. } = config;
+    let set_up = !matches!(judged, Err(EarlyStop::Setup(..)));
+    let stop = judged.as_ref().err().map(|stop| redact(&stop.to_string()).into_owned());
+    let judged = judged.unwrap_or_else(|_| Judged::without_snapshot(&gate));
+    let mut facts = Circumstances { stops: Vec::from_iter(stop.clone()), ..Default::default() };
+    if let Some(note) = identity.and_then(|it| shard::note(config, it, &gate, stop)) {
+        note_error(&mut facts, "write shard.json", note.write(&run.folder));
     }
+    let observed = mem::take(&mut notes.observed);
+    let changes = snapshots.changes(request, &observed);
+    let of_settings = settings.base.as_ref().map(|base| base.departures.clone());
+    let bar_changes =
+        of_settings.map(|it| [it, snapshots.bar_changes(request, &observed)].concat());
+    let finished = gate.is_finished();
+    // The report is as large as these, and takes their place in memory.
+    drop((gate, observed));
+
+    let mut report = Report::of(package.suite(), judged.decision);
+    (report.changes, report.departures) = (changes, bar_changes);
+    describe(&mut report, config, run, &calls);
+    (report.checkout, report.pairwise) = (checkout.wait(), extras.pairwise);
+    report.set_variants(extras.variants);
+    report.notes.extend(extras.note);
+    if report.spend.is_some() {
+        calls.prune_cache();
+    }
+    let described = notes.add_to(&mut report, &run.folder.journal());
+    note_error(&mut facts, "read the journal back", described);
+    let written = leave_snapshot(config, run, judged.snapshot, &mut facts);
+    // After the snapshot, as insta prints too.
+    let printed = capture::release();
+    if !printed.is_empty() && whole_file::write(run.folder.output(), printed).is_ok() {
+        report.suggest("output", package.show(&run.folder.output()));
+    }
+
+    facts.passes_nothing = !settings.run.allow_no_passes
+        && !config.is_shard()
+        && !request.partial
+        && (report.has_no_pass() || notes.pass_only_prohibitions(snapshots.accepted.as_ref()));
+    // A rescoring is for trying edits out, and can't record them.
+    if !run.is_rescoring() {
+        facts.removed = report.changes.removed.len();
+        facts.edited = report.changes.edited.len();
+    }
+    report.conclude(facts);
+    advise_on_snapshot(&mut report, config, written);
+    if set_up {
+        let complete = finished && is_all_measured(&report);
+        if complete {
+            // If this fails, `FORGE_RESUME=last` only gives this run's verdict again.
+            let _ = run.folder.mark_complete();
+        } else if let Some(watcher) = extras.watcher {
+            watcher.finish();
+        }
+        suggest_runs(&mut report, config, run, complete);
+    }
+    if let Some(slice) = &request.slice {
+        (report.shard, report.partial, report.difference) = (Some(slice.shard), true, None);
+        report.suggest("merge", "forge-harness merge <the folders of all shards>".into());
+    }
+    if let Err(error) = run.folder.save_report(&report, Transcripts::Of(&run.folder.journal())) {
+        report.invalidate(format!("can't write the report: {error}"));
+    }
+    report
 }
 
 /// Notes that the harness could not do `action`, which makes the run invalid.
@@ -125,8 +113,8 @@ fn note_error<T>(facts: &mut Circumstances, action: &str, done: io::Result<T>) -
 /// Says which run of which agents and cases the report is of, and what it cost.
 fn describe(report: &mut Report, config: &RunConfig, run: &OpenRun, calls: &RunContext) {
     report.run = Some(run.folder.name().into());
-    place::locate(report, config.package);
-    place::describe_cases(report, &config.request.cases, config.package);
+    locate(report, config.package);
+    describe_cases(report, &config.request.cases, config.package);
     report.partial = config.request.partial;
     report.baseline.name = config.agents.baseline.map(|agent| agent.name.into());
     report.candidate.name = Some(config.agents.candidate.name.into());
@@ -163,4 +151,113 @@ fn leave_snapshot(
     let written = note_error(facts, "write the snapshot", written)?;
     facts.new_snapshot = NewSnapshot::Written;
     Some(written)
+}
+
+/// Says where the new snapshot is, why there is none, or how to record one.
+fn advise_on_snapshot(report: &mut Report, config: &RunConfig, written: Option<WrittenSnapshot>) {
+    let package = config.package;
+    match written {
+        Some(WrittenSnapshot::Accepted(path)) => report.suggest("written", package.show(&path)),
+        Some(WrittenSnapshot::Pending(path)) => {
+            report.suggest("pending", package.show(&path));
+            report.suggest("accept", "cargo insta review   # or drop .new from its name".into());
+        }
+        Some(WrittenSnapshot::WithRun(path)) => {
+            report.suggest("pending", package.show(&path));
+            report.suggest("accept", "forge-harness accept <that file's folder>".into());
+        }
+        None => {
+            if config.insta.record_all {
+                report.notes.extend(why_unrecorded(report, config).map(String::from));
+            }
+            if needs_recording(report, config) {
+                report.suggest_recording(&package.command("cargo test"));
+            }
+        }
+    }
+}
+
+/// Says how to resume a run that is not complete, and how to run a red case alone.
+fn suggest_runs(report: &mut Report, config: &RunConfig, run: &OpenRun, complete: bool) {
+    let command = config.package.command("cargo test");
+    if !complete && !run.is_rescoring() && !report.partial {
+        let record = if config.insta.record_all { "INSTA_UPDATE=always " } else { "" };
+        report.suggest("resume", format!("{record}FORGE_RESUME={} {command}", run.folder.name()));
+    }
+    report.suggest_rerun(&command);
+}
+
+/// `None` where the recording came out the same as the snapshot.
+fn why_unrecorded(report: &Report, config: &RunConfig) -> Option<&'static str> {
+    if !config.settings.gate.reruns {
+        Some("nothing is recorded while reruns are off")
+    } else if report.partial {
+        Some("nothing is recorded unless the whole suite runs")
+    } else if !report.verdict.passes() {
+        Some("nothing is recorded unless the run passes")
+    } else if !is_all_measured(report) {
+        Some("nothing is recorded unless every case is measured")
+    } else {
+        None
+    }
+}
+
+fn needs_recording(report: &Report, config: &RunConfig) -> bool {
+    // Against a live baseline, every run of a better candidate is a promotion.
+    let promotion_is_recorded = config.agents.baseline.is_some()
+        && config.snapshots.accepted.as_ref().is_some_and(|old| old.verdict == Verdict::Promote);
+    report.grounds.contains(&Reason::NoBaseline)
+        || report.changes.is_out_of_date()
+        || !report.changes.added.is_empty()
+        || (report.verdict == Verdict::Promote && !promotion_is_recorded)
+}
+
+fn is_all_measured(report: &Report) -> bool {
+    report.cases.iter().all(|case| case.result.finding != Finding::Unmeasured)
+}
+
+/// `folder` from `base`, as a prefix with forward slashes: `crates/bot/`, or nothing.
+fn prefix(base: &Path, folder: &Path) -> String {
+    let parts = folder.strip_prefix(base).into_iter().flatten();
+    parts.map(|part| format!("{}/", part.to_string_lossy())).collect()
+}
+
+/// Gives each case of the report the place, tags and marks of its source.
+fn describe_cases(report: &mut Report, sources: &[Arc<SuiteCase>], package: &Package) {
+    let folder = prefix(&package.workspace, &package.root);
+    for (case, source) in report.cases.iter_mut().zip(sources) {
+        case.place = source.place();
+        // A dataset's path starts at the package, and a source file's at the workspace.
+        if !case.place.starts_with(source.task.source.file) && !case.place.starts_with('/') {
+            case.place.insert_str(0, &folder);
+        }
+        let CaseInfo { tags, weight, critical, must_pass, held_out, .. } = source.for_gate();
+        (case.tags, case.weight) = (tags, (weight != 1.0).then_some(weight));
+        let marks = [
+            (critical, CaseMark::Critical),
+            (must_pass, CaseMark::MustPass),
+            (held_out, CaseMark::HeldOut),
+        ];
+        case.marks.extend(marks.into_iter().filter_map(|(marked, mark)| marked.then_some(mark)));
+    }
+}
+
+/// Sets the report's `package`, `workspace` and `place`.
+pub fn locate(report: &mut Report, package: &Package) {
+    report.package = package.compiled.package.into();
+    // Without git, GitHub's checkout unpacks an archive.
+    let checkout = env::var_os("GITHUB_WORKSPACE").unwrap_or_default();
+    let is_root = |folder: &&Path| folder.join(".git").exists() || *folder == checkout;
+    let root = package.workspace.ancestors().find(is_root);
+    report.workspace = prefix(root.unwrap_or(&package.workspace), &package.workspace);
+
+    // An error in a dataset, the settings or the snapshot starts with its place.
+    let reason = report.reasons.first().filter(|_| report.run.is_none());
+    let phrases = reason.into_iter().flat_map(|reason| reason.split(": "));
+    let named = phrases.take(4).find_map(|phrase| {
+        let mut folders = [&package.root, &package.workspace].into_iter();
+        let folder = folders.find(|folder| folder.join(split(phrase).0).is_file())?;
+        Some(package.show(&folder.join(phrase)))
+    });
+    report.place = named.unwrap_or_else(|| package.compiled.file.into());
 }

@@ -39,7 +39,7 @@ pub struct Slice {
     /// Where in the whole suite each of its cases is.
     pub(super) positions: Vec<usize>,
     /// How many cases the whole suite has.
-    pub(super) suite_cases: usize,
+    pub suite_cases: usize,
     /// Covers all of them, with their marks.
     pub(super) suite_digest: Digest,
 }
@@ -51,12 +51,8 @@ impl Slice {
         };
         let shard = text.to_string_lossy().parse();
         let shard = shard.map_err(|error: ShardError| Invalid(format!("FORGE_SHARD: {error}")))?;
-        Ok(Some(Self {
-            shard,
-            positions: Vec::new(),
-            suite_cases: 0,
-            suite_digest: Digest::default(),
-        }))
+        let (positions, suite_cases, suite_digest) = Default::default();
+        Ok(Some(Self { shard, positions, suite_cases, suite_digest }))
     }
 
     /// Takes note of the suite's next case, and says whether it is in the slice.
@@ -68,10 +64,5 @@ impl Slice {
         self.positions.extend(held.then_some(self.suite_cases));
         self.suite_cases += 1;
         held
-    }
-
-    /// Whether no case was selected for any shard.
-    pub fn is_of_nothing(&self) -> bool {
-        self.suite_cases == 0
     }
 }

@@ -48,12 +48,12 @@ pub fn identify(config: &RunConfig) -> Result<Option<ShardIdentity>, Invalid> {
     }))
 }
 
-/// The note for the merge, if the run is a shard. `halt` is why it stopped early.
+/// The note for the merge, if the run is a shard. `stop` is why it stopped early.
 pub fn note(
     config: &RunConfig,
     identity: ShardIdentity,
     gate: &Gate,
-    halt: Option<String>,
+    stop: Option<String>,
 ) -> Option<ShardNote> {
     let slice = config.request.slice.as_ref()?;
     Some(ShardNote {
@@ -64,7 +64,7 @@ pub fn note(
         gate: gate.terms(),
         filtered: config.request.partial,
         allow_no_passes: config.settings.run.allow_no_passes,
-        halt,
+        halt: stop,
         target: config.package.command("").trim_start().into(),
     })
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// What the user asked of insta.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct InstaMode {
     /// `cargo insta test` or `INSTA_UPDATE=always`: record every case afresh.
     pub record_all: bool,
@@ -28,7 +28,7 @@ pub struct InstaMode {
 }
 
 /// Where a new snapshot goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum Destination {
     InPlace,
     Pending,
@@ -60,7 +60,6 @@ impl InstaMode {
 }
 
 /// Where a new snapshot went.
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WrittenSnapshot {
     Accepted(PathBuf),
     Pending(PathBuf),
@@ -68,17 +67,13 @@ pub enum WrittenSnapshot {
 }
 
 pub struct SnapshotFile<'a> {
-    package: &'a Package,
-    path: PathBuf,
+    pub package: &'a Package,
+    pub path: PathBuf,
 }
 
 impl<'a> SnapshotFile<'a> {
     pub fn of(package: &'a Package) -> Self {
-        Self::at(package, package.snapshot())
-    }
-
-    pub fn at(package: &'a Package, path: PathBuf) -> Self {
-        Self { package, path }
+        Self { package, path: package.snapshot() }
     }
 
     /// Tells `cargo insta test --unreferenced` that the snapshot is in use, however the run ends.
@@ -94,10 +89,9 @@ impl<'a> SnapshotFile<'a> {
         let text = read_if_there(&self.path);
         let text = text.map_err(|error| Invalid(format!("can't read {shown}: {error}")))?;
         text.map(|text| text.parse()).transpose().map_err(|error: ParseError| {
-            let remedy = if error.is_conflict() {
-                "run `forge-harness resolve`"
-            } else {
-                "restore it from git"
+            let remedy = match error.is_conflict() {
+                true => "run `forge-harness resolve`",
+                false => "restore it from git",
             };
             Invalid(format!("the snapshot does not parse: {shown}:{error}; {remedy}"))
         })

@@ -33,7 +33,7 @@ impl Snapshots {
         request: &RunRequest,
     ) -> Result<Self, Invalid> {
         let base = match &settings.base {
-            Some(base) => SnapshotFile::at(package, base.folder.join("base.snap")).read()?,
+            Some(base) => SnapshotFile { package, path: base.folder.join("base.snap") }.read()?,
             None => None,
         };
         let mut own = SnapshotFile::of(package).read()?;
@@ -42,8 +42,8 @@ impl Snapshots {
         let digest = files.map(ToString::to_string).fold(Digest::default(), Digest::and);
         if let (Some(own), Some(base)) = (&mut own, &base) {
             // A change can't make a case look new by deleting its line.
-            for (id, line) in request.cases.iter().filter_map(|it| base.cases.get_key_value(&it.id))
-            {
+            let lines = request.cases.iter().filter_map(|case| base.cases.get_key_value(&case.id));
+            for (id, line) in lines {
                 own.cases.entry(id.clone()).or_insert_with(|| line.clone());
             }
         }
@@ -100,15 +100,13 @@ fn changes(old: &Snapshot, request: &RunRequest, observed: &[ObservedCase]) -> S
     let RunRequest { cases, skipped, slice, .. } = request;
     let mut changes = SnapshotChanges::default();
     for (case, observed) in cases.iter().zip(observed) {
-        let edit = match old.cases.get(&case.id) {
-            None => {
-                changes.added.push(case.id.clone());
-                continue;
-            }
-            Some(line) if line.row != case.digest() => {
-                Some("its row, marks or conditions changed".into())
-            }
-            Some(line) => observed.edit(line),
+        let Some(line) = old.cases.get(&case.id) else {
+            changes.added.push(case.id.clone());
+            continue;
+        };
+        let edit = match line.row == case.digest() {
+            true => observed.edit(line),
+            false => Some("its row, marks or conditions changed".into()),
         };
         changes.edited.extend(edit.map(|edit| (case.id.clone(), edit)));
     }

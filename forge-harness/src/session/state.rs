@@ -1,13 +1,42 @@
-use forge_harness_gate::{Gate, Planned};
-use forge_harness_store::trials::TrialNotes;
+//! A run in progress, and how it starts: afresh, resumed, or from the replies of an earlier run.
 
-use crate::run::{EarlyStop, Runner};
+use std::{collections::HashSet, io, sync::Arc};
+
+use forge_harness_agent::__private::{CacheOwner, RunContext};
+use forge_harness_gate::{Gate, Measurement, Planned, Policy, Side, TrialId, Verdict};
+use forge_harness_store::{
+    journal::{JournalHeader, JournalWriter},
+    report::{PairwiseReport, VariantReport},
+    run::RunStore,
+    trials::TrialNotes,
+};
+
+use super::{
+    config::RunConfig,
+    origin::{OpenRun, Origin},
+    resume::{self, FileWatcher, Recheck},
+};
+use crate::{
+    capture,
+    run::{EarlyStop, Estimate, ReplaySource, Runner, RunnerContext},
+};
 
 /// A run in progress: what runs its trials, and what they have shown so far.
 pub struct Session {
     pub runner: Runner,
     pub gate: Gate,
     pub notes: TrialNotes,
+    pub extras: Extras,
+}
+
+/// What a run gathers besides its verdict. It outlasts an early stop.
+#[derive(Default)]
+pub struct Extras {
+    pub variants: Vec<VariantReport>,
+    pub pairwise: Option<PairwiseReport>,
+    /// What the report should say about how the run was resumed.
+    pub note: Option<String>,
+    pub watcher: Option<FileWatcher>,
 }
 
 impl Session {
@@ -18,11 +47,103 @@ impl Session {
         })
     }
 
-    /// Runs trials before the gate has planned them.
-    pub fn run_ahead(&mut self, trials: Vec<Planned>) -> Result<(), EarlyStop> {
-        self.runner.run(trials, |trial| {
-            self.notes.add(trial.planned.id.case, &trial.record, trial.offset);
-            self.gate.observe(trial.planned.id, trial.measurement);
-        })
+    /// Scores an earlier run's replies with today's checks, and keeps the gate that decides.
+    pub fn rescore(&mut self, config: &RunConfig, trials: Vec<Planned>) -> Result<(), EarlyStop> {
+        let Self { runner, gate, notes, .. } = self;
+        let mut one_round =
+            config.gate(Policy { reruns: false, rounds: None, ..config.settings.gate.clone() });
+        let second = trials.iter().filter(|it| (it.id.side, it.id.number) == (Side::Baseline, 1));
+        let rerun: HashSet<_> = second.map(|trial| trial.id.case).collect();
+        runner.run(trials, |mut trial| {
+            // A cached trial has to count where no fresh one was recorded to take its place.
+            if let Measurement::Scored(scores) = &mut trial.measurement {
+                let TrialId { case, side, .. } = trial.planned.id;
+                scores.cached &= side == Side::Baseline && rerun.contains(&case);
+            }
+            one_round.observe(trial.planned.id, trial.measurement.clone());
+            notes.add(trial.planned.id.case, &trial.record, trial.offset);
+            gate.observe(trial.planned.id, trial.measurement);
+        })?;
+        // New checks may call for trials that were never run. The first round then decides alone.
+        if !gate.is_finished() {
+            let so_far = gate.decision();
+            let erred = so_far.cases.iter().any(|case| case.candidate.errors > 0);
+            if so_far.verdict != Verdict::Reject && !erred {
+                *gate = one_round;
+            }
+        }
+        Ok(())
     }
+}
+
+/// What a session starts from.
+pub enum Start {
+    Fresh,
+    /// The gate has seen the trials that were finished, and the estimate has counted them.
+    Resumed(Box<Recheck>, Estimate),
+    /// These trials of an earlier run are to be scored again.
+    Rescoring(Vec<Planned>),
+}
+
+pub fn start(config: &RunConfig, run: &OpenRun) -> io::Result<(Session, Start)> {
+    let RunConfig { package, settings, request, .. } = config;
+    let mut gate = config.gate(settings.gate.clone());
+    let mut notes = TrialNotes::new(request.cases.len());
+    let calls = RunContext::new(settings.run.calls(&package.root));
+    let (start, journal, replay) = match &run.origin {
+        Origin::Fresh => (Start::Fresh, new_journal(config, run)?, None),
+        Origin::Rescored(earlier) => {
+            let (source, trials) = ReplaySource::of(earlier, &gate)?;
+            (Start::Rescoring(trials), new_journal(config, run)?, Some(Arc::new(source)))
+        }
+        Origin::Resumed => {
+            let (journal, recheck, estimate) =
+                resume::resume(config, &run.folder, &mut gate, &mut notes, &calls)?;
+            (Start::Resumed(recheck.into(), estimate), journal, None)
+        }
+    };
+    let context = RunnerContext {
+        cases: request.cases.as_slice().into(),
+        agents: config.agents,
+        replay,
+        spec: config.spec.clone(),
+        calls,
+        root: package.root.as_path().into(),
+        folder: run.folder.path().into(),
+        journal: journal.into(),
+        timeout: settings.run.timeout,
+        retries: settings.run.trial_retries,
+        reruns: settings.gate.reruns,
+        cache_owner: Arc::new(CacheOwner::new(run.folder.name(), run.is_resumed())),
+    };
+    capture::intercept(request.output)?;
+    let mut runner = Runner::new(context, settings, request.test_threads)?;
+    if run.is_resumed() {
+        runner.println(format_args!("resuming {}", run.folder.name()));
+    } else if settings.run.resume.is_some() {
+        runner.println("no unfinished run of these cases; starting a new one");
+    }
+    if let Some(seed) = request.shuffle {
+        runner.shuffle(seed);
+    }
+    Ok((Session { runner, gate, notes, extras: Extras::default() }, start))
+}
+
+/// Makes the journal of a new run, and prunes old runs.
+fn new_journal(config: &RunConfig, run: &OpenRun) -> io::Result<JournalWriter> {
+    let RunConfig { package, agents, .. } = config;
+    let baseline = agents.baseline.map(|agent| agent.name);
+    let mut header =
+        JournalHeader::new(run.folder.name(), package.suite(), baseline, agents.candidate.name);
+    header.inputs = config.inputs;
+    header.debug = !config.can_record() || run.is_rescoring();
+    if let Origin::Rescored(earlier) = &run.origin {
+        header.rescored = Some(earlier.name().into());
+    }
+    let journal = JournalWriter::create(&run.folder.journal(), &header)?;
+    // All shards have to stay for their merge.
+    let shards = config.request.slice.as_ref().map_or(0, |slice| slice.shard.count().get().into());
+    let keep = config.settings.run.keep_runs.get().max(shards);
+    RunStore::of_package(&package.root).prune(package.suite(), keep);
+    Ok(journal)
 }

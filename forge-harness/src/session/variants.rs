@@ -10,13 +10,8 @@ use crate::{
     suite::{Agents, registry::AgentFn},
 };
 
-/// Adds each variant's report to `reports`, so that those that finished outlast a stop.
-pub fn run_all(
-    config: &RunConfig,
-    run: &OpenRun,
-    session: &mut Session,
-    reports: &mut Vec<VariantReport>,
-) -> Result<(), EarlyStop> {
+/// Adds each variant's report to the session, so that those that finished outlast a stop.
+pub fn run_all(config: &RunConfig, run: &OpenRun, session: &mut Session) -> Result<(), EarlyStop> {
     for variant in Agents::variants() {
         let mut gate = tallying_gate(session.gate.cases(), config.settings.gate.rounds);
         if run.is_resumed() {
@@ -24,7 +19,7 @@ pub fn run_all(
                 Ok(entry.trial.variant.as_deref() == Some(variant.name))
             })?;
         }
-        reports.push(run_one(variant, gate, &mut session.runner)?);
+        session.extras.variants.push(run_one(variant, gate, &mut session.runner)?);
     }
     Ok(())
 }
@@ -50,7 +45,7 @@ fn run_one(
     let calls = RunContext::new(runner.calls().settings().clone());
     calls.resume(runner.calls().spend());
     let agents = Agents { baseline: None, candidate: variant };
-    runner.restage(|context| RunnerContext { agents, calls, ..context.clone() });
+    runner.switch_context(RunnerContext { agents, calls, ..runner.context().clone() });
 
     let mut error = None;
     let driven = runner.drive(&mut gate, |trial| {

@@ -19,7 +19,6 @@ pub struct CrateInfo {
     pub assert_snapshot: fn(name: &str, body: &str),
 }
 
-/// The package that a suite belongs to, and where its files are.
 pub struct Package {
     pub compiled: CrateInfo,
     /// The package folder, where relative paths start.
@@ -30,9 +29,8 @@ pub struct Package {
 
 impl Package {
     pub fn locate(compiled: CrateInfo) -> Self {
-        let root: PathBuf = env::var_os("CARGO_MANIFEST_DIR")
-            .unwrap_or_else(|| compiled.manifest_dir.into())
-            .into();
+        let from_cargo = env::var_os("CARGO_MANIFEST_DIR");
+        let root = PathBuf::from(from_cargo.unwrap_or_else(|| compiled.manifest_dir.into()));
         let holds_source = |folder: &&Path| folder.join(compiled.file).is_file();
         let workspace = root.ancestors().find(holds_source).unwrap_or(&root).to_owned();
         Self { compiled, root, workspace }
@@ -43,9 +41,8 @@ impl Package {
         let path = Path::new(self.compiled.file);
         let names = [path.file_stem(), path.parent().and_then(Path::file_name)];
         let mut names = names.into_iter().flatten().filter_map(|name| name.to_str());
-        names
-            .find(|name| name.replace('-', "_") == self.compiled.name)
-            .unwrap_or(self.compiled.name)
+        let name = self.compiled.name;
+        names.find(|it| it.replace('-', "_") == name).unwrap_or(name)
     }
 
     /// The command that runs this suite, from anywhere in its workspace.
@@ -61,11 +58,6 @@ impl Package {
     /// The accepted snapshot, in `snapshots/` beside the test file.
     pub fn snapshot(&self) -> PathBuf {
         snapshot::path(&self.workspace.join(self.compiled.file), self.compiled.name)
-    }
-
-    /// The folder for runs and caches.
-    pub fn store(&self) -> PathBuf {
-        self.root.join(".forge")
     }
 
     /// Formats a path relative to the workspace, as cargo does.

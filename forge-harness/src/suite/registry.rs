@@ -4,8 +4,11 @@
 
 use std::{fmt, path::Path, time::Duration};
 
+use forge_harness_core::Digest;
 use forge_harness_dataset::Row;
+use forge_harness_gate::Side;
 
+use super::Invalid;
 use crate::{
     Trial,
     trial::AgentForm,
@@ -41,8 +44,7 @@ pub struct TaskFn {
     pub timeout: Option<Duration>,
     /// The source text of its `assert!`s; empty if it has none.
     pub assertions: &'static str,
-    /// The source text of its arguments to `ensure` and `custom`, so that an edit there is
-    /// detected.
+    /// The source text of its arguments to `ensure` and `custom`, so that an edit is detected.
     pub conditions: &'static str,
     pub body: TaskBody,
 }
@@ -99,4 +101,48 @@ pub fn all<T: inventory::Collect>(source: fn(&T) -> SourceLocation) -> Vec<&'sta
     let mut items: Vec<_> = inventory::iter::<T>.into_iter().collect();
     items.sort_by_key(|item| source(item));
     items
+}
+
+/// The two agents that the gate compares.
+#[derive(Clone, Copy)]
+pub struct Agents {
+    pub baseline: Option<&'static AgentFn>,
+    pub candidate: &'static AgentFn,
+}
+
+impl Agents {
+    pub fn find() -> Result<Self, Invalid> {
+        let marked = all(|agent: &AgentFn| agent.source);
+        let only = |role, attribute| {
+            let mut agents = marked.iter().copied().filter(|agent| agent.role == role);
+            match (agents.next(), agents.next()) {
+                (Some(a), Some(b)) => Err(Invalid(format!(
+                    "a suite has one {attribute}, but both `{}` ({}) and `{}` ({}) are marked so",
+                    a.name, a.source, b.name, b.source
+                ))),
+                (agent, _) => Ok(agent),
+            }
+        };
+        let candidate = only(AgentRole::Candidate, "#[candidate]")?.ok_or_else(|| {
+            Invalid("the suite has no candidate; mark the agent under test #[candidate]".into())
+        })?;
+        Ok(Self { baseline: only(AgentRole::Baseline, "#[baseline]")?, candidate })
+    }
+
+    pub fn variants() -> impl Iterator<Item = &'static AgentFn> {
+        let mut marked = all(|agent: &AgentFn| agent.source);
+        // Variants that one macro call generates share a line, so the name breaks the tie.
+        marked.sort_by_key(|agent| (agent.source, agent.name));
+        marked.into_iter().filter(|agent| agent.role == AgentRole::Variant)
+    }
+
+    pub fn on(&self, side: Side) -> &'static AgentFn {
+        self.baseline.filter(|_| side == Side::Baseline).unwrap_or(self.candidate)
+    }
+
+    /// The live baseline's name and digest. An `[[accept]]` entry quotes it, and so lapses when the
+    /// baseline is replaced.
+    pub fn baseline_identity(&self) -> Option<String> {
+        self.baseline.map(|agent| format!("{}@{}", agent.name, Digest::of(agent.definition)))
+    }
 }

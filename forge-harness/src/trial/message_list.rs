@@ -1,10 +1,9 @@
 //! Reads a question that is a JSON list of messages, as in the datasets of OpenAI's evals.
 
+use forge_harness_agent::Recorded;
 use forge_harness_core::{Message, json};
 use serde::Deserialize;
 use serde_json::Value;
-
-use forge_harness_agent::Recorded;
 
 #[derive(Deserialize)]
 struct ListedMessage {
@@ -68,7 +67,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_list_of_messages_that_ends_in_a_question_is_a_parse() {
+    fn only_a_list_of_messages_that_ends_in_a_question_is_split() {
         let alone = r#"[{"role": "system", "content": "Add 2 and 2."}]"#;
         assert_eq!(parse(alone), Ok(Some((vec![], "Add 2 and 2.".into()))));
         for input in [

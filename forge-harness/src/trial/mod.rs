@@ -2,32 +2,33 @@
 
 mod ask;
 mod context;
-mod dialogue;
-mod local_tasks;
-mod log;
 mod message_list;
-mod pending;
-mod replay;
 mod responder;
 mod tool_recorder;
 
-use std::{fmt, mem, path::Path, rc::Rc};
+use std::{
+    cell::RefCell,
+    fmt,
+    future::poll_fn,
+    mem,
+    path::Path,
+    pin::{Pin, pin},
+    rc::Rc,
+    task::Poll,
+};
 
+use ask::Dialogue;
 pub use ask::{Ask, AskError};
-pub use context::TrialContext;
-use dialogue::Dialogue;
-use forge_harness_agent::{__private::CallPurpose, Reply, Tool};
+pub use context::{Phase, TrialContext, TrialLog};
+use forge_harness_agent::{__private::CallPurpose, Reply, Tool, calls::Scope};
 use forge_harness_core::{Message, Transcript};
 use forge_harness_store::journal::Stop;
-use local_tasks::LocalTasks;
-pub use log::{Phase, TrialLog};
-use pending::PendingChecks;
-pub use replay::Replay;
-pub use responder::{AgentForm, DynAgent, Responder};
+pub use responder::{AgentForm, DynAgent, Replay, Responder};
+use tokio::task::LocalSet;
 
 use crate::{
-    score::{self, Category, Checking, Scorer},
-    user_code::{UserCall, catch_async},
+    score::{self, Category, Checking, PendingCheck, Scorer},
+    user_code::{UserCall, catch, catch_async},
 };
 
 /// One agent on one case, once. A task uses it to ask the agent and to record checks, and never
@@ -52,7 +53,8 @@ pub struct Trial(Rc<TrialState>);
 struct TrialState {
     context: TrialContext,
     dialogue: Dialogue,
-    pending: PendingChecks,
+    /// The checks that are scored after the task, each after its slot in the log.
+    pending: RefCell<Vec<(usize, PendingCheck)>>,
     local_tasks: LocalTasks,
 }
 
@@ -74,7 +76,7 @@ impl Trial {
             }
             mem::replace(&mut log.phase, Phase::Scoring)
         };
-        let checks = crate::user_code::catch(|| score::checks(scorer, reply));
+        let checks = catch(|| score::checks(scorer, reply));
         let mut log = self.context().log();
         log.phase = phase;
         let checks = match checks {
@@ -86,7 +88,7 @@ impl Trial {
                 Checking::Ready(Ok(check)) => log.add_check(check),
                 Checking::Ready(Err(error)) => log.scorer_failed(&error),
                 Checking::Pending(check) => {
-                    self.0.pending.push(log.open_check(check.name().clone()), check);
+                    self.0.pending.borrow_mut().push((log.open_check(check.name().clone()), check));
                 }
             }
         }
@@ -153,7 +155,7 @@ impl Trial {
         let ended = local_tasks.run_until(&context.scope, task_scope.enter(task)).await;
         context.log().add_other_calls(&task_scope);
         context.log().end_task(ended, assertions);
-        pending.finish(context).await;
+        finish_checks(pending.take(), context).await;
     }
 
     pub(crate) fn context(&self) -> &TrialContext {
@@ -171,5 +173,62 @@ impl Trial {
 impl fmt::Debug for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Trial").field(&self.id()).finish()
+    }
+}
+
+/// Runs the scorers that take time, such as judges, together, and logs each check in its slot.
+async fn finish_checks(mut checks: Vec<(usize, PendingCheck)>, context: &TrialContext) {
+    if checks.is_empty() || context.log().has_error() {
+        return;
+    }
+    // A judge can be wrong once, and the cache would repeat that for days. So a check that can
+    // decide the verdict is scored live, and a failure that no rerun will test is not cached.
+    let decides = !context.screens || checks.iter().any(|(_, check)| check.is_critical());
+    let purpose = if decides { CallPurpose::Live } else { CallPurpose::Judge };
+    let all = poll_fn(|cx| {
+        checks.retain_mut(|(slot, check)| {
+            match catch(|| Pin::new(check).poll(cx)) {
+                Ok(Poll::Pending) => return true,
+                Ok(Poll::Ready(Ok(check))) => context.log().close_check(*slot, check),
+                Ok(Poll::Ready(Err(error))) => context.log().scorer_failed(&error),
+                Err(panic) => context.log().scorer_panicked(&panic),
+            }
+            false
+        });
+        if checks.is_empty() { Poll::Ready(()) } else { Poll::Pending }
+    });
+    let scoring = async {
+        all.await;
+        if !context.reruns && context.log().has_failed_check() {
+            Scope::current().discard_cached();
+        }
+    };
+    let earlier = context.log().other_calls.len();
+    context.run_auxiliary(purpose, scoring).await;
+    let mut log = context.log();
+    log.scored_from_cache = log.other_calls.iter().skip(earlier).any(|call| call.cached);
+}
+
+/// The futures that an agent starts with `spawn_local`.
+#[derive(Default)]
+struct LocalTasks(RefCell<LocalSet>);
+
+impl LocalTasks {
+    /// Polls `work`, and the local tasks in the agent's `scope` whenever `work` is pending. Unlike
+    /// `LocalSet::run_until`, this lets `work` call `block_in_place`, as sync agents do.
+    async fn run_until<T>(&self, scope: &Scope, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            let _spawning = self.0.try_borrow().map(|tasks| tasks.enter());
+            let polled = work.as_mut().poll(context);
+            if polled.is_pending()
+                && let Ok(mut tasks) = self.0.try_borrow_mut()
+            {
+                // An empty `LocalSet` is ready, but still wakes us when a task is spawned on it.
+                let _ = scope.enter_blocking(|| Pin::new(&mut *tasks).poll(context));
+            }
+            polled
+        })
+        .await
     }
 }

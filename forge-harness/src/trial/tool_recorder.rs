@@ -26,21 +26,16 @@ impl ToolCallRecorder {
     /// Wraps a tool so that its calls are recorded.
     pub fn wrap(&self, tool: Tool) -> Tool {
         let (recorder, inner) = (self.clone(), tool.clone());
-        Tool::new(
-            tool.name(),
-            tool.description(),
-            tool.parameters().clone(),
-            move |input: Value| {
-                let (recorder, tool) = (recorder.clone(), inner.clone());
-                async move {
-                    let number = recorder.started(tool.name(), input.clone());
-                    let output = tool.call(input).await;
-                    let text = output.as_ref().map_err(ToString::to_string);
-                    recorder.finished(number, text.cloned());
-                    output
-                }
-            },
-        )
+        let call = move |input: Value| {
+            let (recorder, tool) = (recorder.clone(), inner.clone());
+            async move {
+                let number = recorder.started(tool.name(), input.clone());
+                let output = tool.call(input).await;
+                recorder.finished(number, output.as_ref().cloned().map_err(ToString::to_string));
+                output
+            }
+        };
+        Tool::new(tool.name(), tool.description(), tool.parameters().clone(), call)
     }
 
     fn started(&self, name: &str, arguments: Value) -> usize {

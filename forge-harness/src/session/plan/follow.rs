@@ -5,7 +5,6 @@ use std::{
     env,
     error::Error,
     ffi::OsString,
-    num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
@@ -16,6 +15,7 @@ use forge_harness_agent::{
     ProviderErrorKind, Spec,
 };
 use forge_harness_core::{Format, Spend, whole_file};
+use forge_harness_dataset::{DatasetError, from_values};
 use forge_harness_gate::{Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict};
 use forge_harness_store::{
     journal::{Journal, JournalHeader, JournalWriter, Outcome},
@@ -23,14 +23,19 @@ use forge_harness_store::{
     snapshot::Snapshot,
     trials::{TrialNotes, replay},
 };
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{BUDGET_SPENT, DESCRIPTION, Description, Plan, SNAPSHOT, VARIABLE, Work, question};
+use super::{BUDGET_SPENT, DESCRIPTION, Description, Plan, SNAPSHOT, VARIABLE, Work};
 use crate::{
     capture::{self, CaptureMode},
     run::{EarlyStop, Runner, RunnerContext},
-    session::{self, RunRequest, config, start::CONCURRENCY, update::SnapshotUpdate},
-    suite::{Agents, Package, Settings, Suite, SuiteCase},
+    session::{self, RunRequest, config, recording::SnapshotUpdate},
+    suite::{
+        Agents, Package, Settings, Suite, SuiteCase,
+        registry::{SourceLocation, TaskBody, TaskFn},
+    },
+    user_code::UserCodeError,
 };
 
 /// Does what the plan says, if there is one.
@@ -54,7 +59,7 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     let settings = Settings::load(&package.root)?;
     let cases = match &plan.work {
         Work::Variables => Vec::new(),
-        Work::Ask { input } => vec![question::case(input.clone())?],
+        Work::Ask { input } => vec![question_case(input.clone())?],
         _ => Suite::load(&package.root, false)?.cases,
     };
     let (agents, folder) = (Agents::find()?, RunFolder::at(path.with_file_name("")));
@@ -152,7 +157,7 @@ impl Batch<'_> {
         let context = RunnerContext {
             cases: cases.into(),
             agents,
-            recording: None,
+            replay: None,
             spec,
             calls,
             root: package.root.as_path().into(),
@@ -160,15 +165,13 @@ impl Batch<'_> {
             journal: JournalWriter::create(&folder.journal(), &header)?.into(),
             timeout: settings.run.timeout,
             reruns: true,
-            payer: Arc::new(CacheOwner::new(&header.run, false)),
+            cache_owner: Arc::new(CacheOwner::new(&header.run, false)),
             retries: settings.run.trial_retries,
         };
-        let width = settings.run.concurrency.map_or(CONCURRENCY, NonZeroUsize::get);
-        let terminal = console::Term::stderr();
-        let mut runner = Runner::new(context, width, settings.gate.allow_unmeasured, terminal)?;
+        let mut runner = Runner::new(context, settings, None)?;
         runner.set_up()?;
         runner.run(trials, drop)?;
-        runner.calls().fatal().map_or(Ok(()), |cause| Err(EarlyStop::from(cause.clone()).into()))
+        Ok(runner.check_calls()?)
     }
 }
 
@@ -194,7 +197,44 @@ fn snapshot(
     update.plan(&mut gate);
     let agents = Agents { baseline: None, ..agents };
     let made = update.apply(None, &gate, (cases, &notes.observed), agents, Verdict::Promote);
-    Ok(made
-        .filter(|_| gate.is_finished())
-        .ok_or("the journals lack trials that a snapshot needs")?)
+    let made = made.filter(|_| gate.is_finished());
+    Ok(made.ok_or("the journals lack trials that a snapshot needs")?)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Question {
+    input: String,
+}
+
+/// A task that is no part of the suite: it asks what a plan says, and checks nothing.
+static ASK: TaskFn = TaskFn {
+    module: "",
+    name: "ask",
+    source: SourceLocation { file: file!(), line: line!() },
+    ignored: None,
+    critical: false,
+    must_pass: false,
+    held_out: false,
+    tags: &[],
+    weight: 1.0,
+    pass_mark: None,
+    timeout: None,
+    assertions: "",
+    conditions: "",
+    body: TaskBody::PerRow {
+        load: |_| Ok(Vec::new()),
+        run: |trial, row| {
+            Box::pin(async move {
+                let Question { input } = row.parse().map_err(|error| UserCodeError::of(&error))?;
+                // The trial has recorded why there is no reply.
+                trial.ensure("answers", trial.ask(&input).await.is_ok());
+                Ok(())
+            })
+        },
+    },
+};
+
+fn question_case(input: String) -> Result<Arc<SuiteCase>, DatasetError> {
+    let row = from_values::<Question>([Question { input }])?.pop();
+    Ok(Arc::new(SuiteCase::new(&ASK, ASK.name, row)))
 }

@@ -4,7 +4,6 @@
 //! what the plan says, and leaves the result in that file's folder.
 
 mod follow;
-mod question;
 
 use std::{
     collections::HashSet,
@@ -16,7 +15,7 @@ use std::{
 pub(crate) use follow::follow;
 use forge_harness_agent::__private::CallSettings;
 use forge_harness_core::{Format, Spend, whole_file};
-use forge_harness_gate::{Baselines, CaseInfo, Gate, Planned, Policy};
+use forge_harness_gate::{CaseInfo, Planned, Policy};
 use forge_harness_store::run::RunFolder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -114,11 +113,4 @@ impl Description {
 pub fn settings(root: &Path) -> io::Result<(Policy, CallSettings)> {
     let Settings { run, gate, .. } = Settings::load(root).map_err(io::Error::other)?;
     Ok((gate, run.calls(root)))
-}
-
-/// A gate that compares with nothing. Drive it, call [`Gate::record`], and drive it again.
-#[doc(hidden)]
-pub fn recorder(cases: Vec<CaseInfo>, policy: &Policy) -> Gate {
-    let policy = Policy { record_trials: policy.record_trials, ..Policy::default() };
-    Gate::new(cases, Baselines::default(), policy)
 }

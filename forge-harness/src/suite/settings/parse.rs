@@ -1,6 +1,6 @@
-//! Merges `forge.toml` with its variables, and says which of them holds a bad value.
+//! Merges `forge.toml` with its variables, and says which of them is misspelt or holds a bad value.
 
-use std::{collections::BTreeMap, fs, io, path::Path};
+use std::{collections::BTreeMap, env, ffi::OsString, fs, io, path::Path};
 
 use forge_harness_agent::__private::{Budget, RetrySettings};
 use forge_harness_core::near_miss;
@@ -9,7 +9,7 @@ use forge_harness_gate::Policy;
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Table, Value};
 
-use super::{run::RunSettings, variables};
+use super::RunSettings;
 use crate::suite::Invalid;
 
 pub const FILE: &str = "forge.toml";
@@ -30,7 +30,7 @@ pub fn parse(
     let keys = keys();
     let mut given = from_file(text, &keys)?;
     let read = |key: &str| {
-        let origin = variables::of(key);
+        let origin = variable_of(key);
         let text = variable(&origin).filter(|text| !text.is_empty())?;
         // A run id stays text, although its start can look like a number.
         let value = text.parse().ok().filter(|_| !RUN_IDS.contains(&key));
@@ -63,15 +63,8 @@ pub fn refuse_run_ids(text: &str) -> Result<(), Invalid> {
     let Some((key, given)) = RUN_IDS.iter().find_map(|&key| given.get_key_value(key)) else {
         return Ok(());
     };
-    let (origin, variable) = (&given.origin, variables::of(key));
+    let (origin, variable) = (&given.origin, variable_of(key));
     Err(Invalid(format!("{origin}: `{key}` is for one run; set {variable} instead")))
-}
-
-/// The keys that have a variable, such as `timeout` and `budget_calls`.
-pub fn variable_keys() -> Vec<String> {
-    let of_tables =
-        tables().flat_map(|(table, keys)| keys.iter().map(move |key| format!("{table}_{key}")));
-    keys().into_iter().map(String::from).chain(of_tables).collect()
 }
 
 fn keys() -> Vec<&'static str> {
@@ -104,12 +97,10 @@ fn from_file(text: &str, keys: &[&str]) -> Result<BTreeMap<String, RawSetting>, 
         let (origin, key) = (at(key.span().start), key.into_inner());
         if !keys.contains(&key.as_str()) {
             let keys: Vec<_> = keys.iter().copied().filter(|key| !RUN_IDS.contains(key)).collect();
-            let hint = near_miss(&key, keys.iter().copied())
-                .map(|key| format!(" (did you mean `{key}`?)"));
-            let (hint, keys) = (hint.unwrap_or_default(), keys.join(", "));
-            return Err(Invalid(format!(
-                "{origin}: unknown key `{key}`{hint}; the keys are {keys}"
-            )));
+            let meant = near_miss(&key, keys.iter().copied());
+            let hint = meant.map_or(String::new(), |key| format!(" (did you mean `{key}`?)"));
+            let why = format!("unknown key `{key}`{hint}; the keys are {}", keys.join(", "));
+            return Err(Invalid(format!("{origin}: {why}")));
         }
         Ok((key, RawSetting { origin, value }))
     });
@@ -129,6 +120,68 @@ fn section<T: DeserializeOwned + Default>(
         }
     }
     Ok(section)
+}
+
+/// The variables that keep a run from judging the whole suite afresh.
+const FOR_ONE_RUN: [&str; 5] = ["resume", "resume_anyway", "rescore", "shard", "tags"];
+/// The other variables that have no key in `forge.toml`.
+const WITHOUT_KEY: [&str; 3] = ["base", "plan", "openai_protocol"];
+/// The tables for which a user may guess a variable `FORGE_<TABLE>_<KEY>`.
+const TABLES: [&str; 5] = ["budget", "min_scorer_score", "min_tag_score", "pairwise", "prices"];
+
+pub fn variable_of(key: &str) -> String {
+    format!("FORGE_{}", key.to_uppercase())
+}
+
+/// The value of a variable, unless it is unset or empty.
+pub fn variable_value(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Other tools use `FORGE_` variables too, so only near misses of our own are refused.
+pub fn refuse_near_misses() -> Result<(), Invalid> {
+    let of_tables =
+        tables().flat_map(|(table, keys)| keys.iter().map(move |key| format!("{table}_{key}")));
+    let keys: Vec<_> = keys().into_iter().map(String::from).chain(of_tables).collect();
+    let keys = || keys.iter().map(String::as_str).chain(FOR_ONE_RUN).chain(WITHOUT_KEY);
+    for (name, value) in env::vars_os().filter(|(_, value)| !value.is_empty()) {
+        let (name, lower) = (name.to_string_lossy(), name.to_string_lossy().to_lowercase());
+        let Some(key) = lower.strip_prefix("forge_") else { continue };
+        // Windows finds a variable whatever its case.
+        if keys().any(|known| known == key) && (cfg!(windows) || name == variable_of(key)) {
+            let is_text = value.to_str().is_some() || ["base", "plan"].contains(&key);
+            is_text.then_some(()).ok_or_else(|| Invalid(format!("{name} is not UTF-8")))?;
+            continue;
+        }
+        let key = key.strip_prefix("harness_").unwrap_or(key);
+        let table = || TABLES.into_iter().find(|table| key.starts_with(&format!("{table}_")));
+        if let Some(meant) = near_miss(key, keys()).or_else(table) {
+            return Err(Invalid(format!(
+                "{name} is no setting; did you mean {}?",
+                variable_of(meant)
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a one-run variable in the `[env]` of a `.cargo/config.toml`, which sets it for all runs.
+pub fn refuse_committed(root: &Path) -> Result<(), Invalid> {
+    for name in
+        FOR_ONE_RUN.map(variable_of).into_iter().filter(|name| variable_value(name).is_some())
+    {
+        let files = [".cargo/config.toml", ".cargo/config"];
+        let mut files = root.ancestors().flat_map(|folder| files.map(|file| folder.join(file)));
+        let sets_it = |file: &Path| {
+            let table: Table = fs::read_to_string(file).ok()?.parse().ok()?;
+            table.get("env")?.get(&name).map(drop)
+        };
+        if let Some(file) = files.find(|file| sets_it(file).is_some()) {
+            let file = file.display();
+            return Err(Invalid(format!("{file}: {name} is for one run; set it in the command")));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]
