@@ -72,7 +72,3 @@ pub use verifier::{Judgement, OnnxVerifier};
 pub mod __private {
     pub use crate::{artifact::Serializer, files::cache_dir};
 }
-
-// The old path, until the CLI has left it.
-#[doc(hidden)]
-pub use files::cache_dir;

@@ -94,7 +94,7 @@ fn last_to_resume(runs: Vec<RunFolder>, now: RunInputs) -> Option<RunFolder> {
     other
 }
 
-/// The newest run that is of the whole suite, or has all the selected cases. Failing that, the newest.
+/// The newest run that is of the whole suite, or has all the selected cases. Else the newest.
 fn last_to_rescore(mut runs: Vec<RunFolder>, request: &RunRequest) -> Option<RunFolder> {
     let fits = |run: &RunFolder| {
         let Ok(journal) = run.open_journal() else { return false };

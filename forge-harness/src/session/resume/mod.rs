@@ -140,7 +140,7 @@ impl Recheck {
         }
     }
 
-    /// Refuses to go on with an agent that has changed. If the user forced it, returns a note instead.
+    /// Refuses to go on with an agent that has changed. If the user forces it, returns a note.
     pub fn confirm(&self, runner: &mut Runner) -> Result<Option<String>, EarlyStop> {
         match self.change() {
             Some(what) if self.forced => Ok(Some(format!("this run was resumed although {what}"))),
