@@ -81,7 +81,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        if [ -f source ]; then files=(source); else files=(Cargo.toml Cargo.lock forge-*); fi
+        if [ -f source ]; then files=(source); else files=(Cargo.toml Cargo.lock forge-* internal); fi
         digest=$(find "${files[@]}" -type f -print0 | sort -z | xargs -0 cat | git hash-object --stdin)
         echo "key=forge-command.$RUNNER_OS.$RUNNER_ARCH.$digest" >> "$GITHUB_OUTPUT"
         echo "$RUNNER_TEMP/forge-harness-command/bin" >> "$GITHUB_PATH"

@@ -3,16 +3,12 @@ use std::{path::PathBuf, process::Command};
 use anyhow::Result;
 use forge_harness_team::{
     database::DatabaseArgs,
-    fleet::{self, FleetWorker, JobOptions, LoopSetup, PlainName, Until, WorkerConfig},
+    fleet::{self, FleetWorker, PlainName, Until, WorkerConfig},
     upload::LocalRepo,
 };
 use tokio::sync::watch;
 
-use crate::{
-    exit::Exit,
-    improve::{Assignment, LoopOptions},
-    stop,
-};
+use crate::{exit::Exit, improve, stop};
 
 /// Take queued jobs, run their improve loops, and push their branches
 #[derive(clap::Args)]
@@ -42,10 +38,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     forge_harness_agent::__private::install_tls_provider();
     if args.child {
-        return fleet::run_as_child(run_loop).map(|()| Exit::Done);
+        return fleet::run_as_child(improve::fleet::run).map(|()| Exit::Done);
     }
-    let config =
-        WorkerConfig::read(&args.config, |it| Assignment::check_proposer(&improve_options(it)))?;
+    let config = WorkerConfig::read(&args.config, improve::fleet::check_proposer)?;
     let database = args.database.locate(&LocalRepo::here()?)?;
     let name =
         args.name.or_else(host_name).map_or("worker".parse(), Ok).map_err(anyhow::Error::msg)?;
@@ -63,26 +58,6 @@ pub fn run(args: Args) -> Result<Exit> {
     let until = if args.until_idle { Until::Idle } else { Until::Stopped };
     runtime.block_on(async { worker.run(&home, until, stopped()?).await })?;
     Ok(Exit::Done)
-}
-
-fn run_loop(setup: LoopSetup, checkpoint: fn() -> Result<()>) -> Result<String> {
-    let LoopSetup { id, branch, options, allowed, asked } = setup;
-    Assignment { id, branch, options: improve_options(options), allowed, asked }
-        .carry_out(checkpoint)
-}
-
-fn improve_options(options: JobOptions) -> LoopOptions {
-    let JobOptions { package, suite: test, features, target_dir, proposer_model, proposer_command } =
-        options;
-    LoopOptions {
-        package,
-        test,
-        features,
-        target_dir,
-        proposer_model,
-        proposer_command,
-        ..LoopOptions::default()
-    }
 }
 
 /// Becomes `true` at the first signal. A second signal exits at once.

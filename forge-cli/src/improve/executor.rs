@@ -70,7 +70,7 @@ impl Executor {
         let (spent, limits) = (self.budget.spending.spend, self.budget.limits());
         let work =
             Work::Trials { trials, spec, spent, calls: limits.calls, dollars: limits.dollars };
-        let ran = self.suite.runner.run(work, batch, self.budget.deadline());
+        let ran = self.suite.run(work, batch, self.budget.deadline());
         self.budget.update()?;
         let edited = self.usual_writes.others(&self.pristine);
         match edited.first() {

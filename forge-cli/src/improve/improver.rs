@@ -219,7 +219,7 @@ impl Improver {
     ) -> Result<IterationResult> {
         let (Executor { suite, folder, .. }, history) = (&self.executor, &self.history);
         let own = folder.iteration(number);
-        suite.runner.run(Work::Snapshot { journals: folder.recording(number) }, &own, None)?;
+        suite.run(Work::Snapshot { journals: folder.recording(number) }, &own, None)?;
         let (totals, proposer) = (before_and_after.map(|it| self.totals(it)), &self.proposer);
         let message = display::commit_message(&suite.spec, history, proposer, decision, totals);
         let (spec, snapshot) = (folder.spec(number), own.join(plan::SNAPSHOT));

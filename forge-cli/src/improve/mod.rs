@@ -5,29 +5,26 @@
 //! [`forge_harness_store::loops`] is what it stores. Proposals and trials go to disk as they come, and
 //! decisions follow from them alone, so a loop resumes by deciding its last iteration again.
 
-#[cfg(feature = "team")]
-mod assignment;
 mod branch;
 mod budget;
 mod changes;
+mod command;
 mod deadline;
 mod display;
 mod executor;
+#[cfg(feature = "team")]
+pub mod fleet;
 mod folder;
-mod held_out;
 mod improver;
-mod lock;
 mod options;
 mod preflight;
 mod proposer;
 pub mod request;
 pub mod rules;
-mod start;
 mod suite;
 mod trial_cache;
 
+pub use command::{check_held_out, improve};
+pub use options::LoopOptions;
 #[cfg(feature = "team")]
-pub use assignment::Assignment;
-pub use held_out::check_held_out;
-pub use options::{LoopOptions, dollars};
-pub use start::improve;
+pub use options::dollars;

@@ -16,11 +16,10 @@ use super::{
     display,
     executor::Executor,
     improver::Improver,
-    lock::RepoLock,
     options::LoopOptions,
     proposer::Proposer,
     rules::{EditRules, normalize},
-    suite::LoopSuite,
+    suite::{LoopSuite, RepoLock},
 };
 use crate::driver::SuiteTarget;
 
@@ -85,7 +84,7 @@ pub fn refuse_uncommitted_spec(checkout: &Git, suite: &LoopSuite) -> Result<()> 
 
 /// Reads the suite's settings, and fails if a loop can't work under them.
 pub fn gate_and_settings(suite: &LoopSuite) -> Result<(ProposalGate, Policy, CallSettings)> {
-    let (policy, settings) = plan::settings(&suite.runner.binary.root)?;
+    let (policy, settings) = plan::settings(&suite.binary.root)?;
     ensure!(policy.reruns, "with `reruns` off, the loop would take noise for gain");
     let mut cases = suite.description.cases.clone();
     hold_out_a_share(&mut cases);

@@ -8,26 +8,21 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use forge_harness::plan::{self, Description, Work};
-use forge_harness_core::{redact, whole_file};
-use forge_harness_store::loops::PermanentError;
+use forge_harness_core::{Git, redact, whole_file};
+use forge_harness_store::loops::{PermanentError, files};
 
-use super::{budget::LimitReached, deadline, lock::RepoLock, options::LoopOptions};
+use super::{budget::LimitReached, deadline, display, options::LoopOptions};
 use crate::driver::{BuildError, SuiteTarget, TestBinary, Worktree};
 
 /// A suite that is built in a worktree, and whose spec can be swapped.
 pub struct LoopSuite {
-    pub runner: PlanRunner,
+    pub binary: TestBinary,
     pub worktree: Worktree,
     pub description: Description,
     /// The spec's path, relative to the worktree's root.
     pub spec: PathBuf,
     /// The snapshot's path, relative to the worktree's root.
     pub snapshot: PathBuf,
-}
-
-/// Runs the test binary, and keeps what it prints in a log.
-pub struct PlanRunner {
-    pub binary: TestBinary,
     lock: RepoLock,
 }
 
@@ -47,15 +42,15 @@ impl LoopSuite {
             "--target-dir is your own target folder, where the loop's build would replace yours"
         );
         let mut worktree = Worktree::check_out(&lock.checkout, commit, &lock.home)?;
-        let binary =
-            match TestBinary::build(&worktree.copy_of(suite, target_dir)?, &options.features) {
-                Err(BuildError::Compilation) => {
-                    bail!(PermanentError::new("the suite does not build as it is committed"))
-                }
-                built => built?,
-            };
-        let (folder, runner) = (lock.home.join("description"), PlanRunner { binary, lock });
-        runner.run(Work::Describe, &folder, None)?;
+        let copy = worktree.copy_of(suite, target_dir)?;
+        let binary = match TestBinary::build(&copy, &options.features) {
+            Err(BuildError::Compilation) => {
+                bail!(PermanentError::new("the suite does not build as it is committed"))
+            }
+            built => built?,
+        };
+        let folder = lock.home.join("description");
+        run_plan(&binary, &lock, Work::Describe, &folder, None)?;
         let description = Description::read(&folder)?;
 
         let file = real(&description.spec);
@@ -69,34 +64,88 @@ impl LoopSuite {
             ))
         );
         ensure!(
-            !runner.binary.includes(&file),
+            !binary.includes(&file),
             PermanentError::new(format!(
                 "{shown} is compiled into the suite, as `include_str!` does, so no edit would \
                  reach the agent; read it at run time, from `turn.spec` or `Spec::open`"
             ))
         );
         let snapshot = description.snapshot.strip_prefix(&worktree.root)?.to_owned();
-        Ok(Self { runner, worktree, description, spec, snapshot })
+        Ok(Self { binary, worktree, description, spec, snapshot, lock })
+    }
+
+    /// Has the binary do `work` in `folder`.
+    pub fn run(&self, work: Work, folder: &Path, deadline: Option<Instant>) -> Result<()> {
+        run_plan(&self.binary, &self.lock, work, folder, deadline)
     }
 }
 
-impl PlanRunner {
-    /// Has the binary do `work` in `folder`.
-    pub fn run(&self, work: Work, folder: &Path, deadline: Option<Instant>) -> Result<()> {
-        let (mut command, log) = (self.binary.command(work, folder)?, folder.join("output.log"));
-        let output = File::create(&log)?;
-        command.stdin(self.lock.busy.try_clone()?).stdout(output.try_clone()?).stderr(output);
-        let status = deadline::wait(command.spawn().context("can't start the suite")?, deadline)?;
-        let printed = redact(&String::from_utf8_lossy(&fs::read(&log)?)).into_owned();
-        whole_file::write(&log, &printed)?;
-        let last = printed.lines().last().unwrap_or_default();
-        match status {
-            None => Err(LimitReached::time().into()),
-            Some(status) if status.success() => Ok(()),
-            Some(status) if status.code() == Some(plan::BUDGET_SPENT.into()) => {
-                Err(LimitReached::budget(last).into())
-            }
-            Some(status) => bail!("the suite stopped ({status}): {last}\nsee {}", log.display()),
+/// Runs the binary, and keeps what it prints in a log in `folder`.
+fn run_plan(
+    binary: &TestBinary,
+    lock: &RepoLock,
+    work: Work,
+    folder: &Path,
+    deadline: Option<Instant>,
+) -> Result<()> {
+    let (mut command, log) = (binary.command(work, folder)?, folder.join("output.log"));
+    let output = File::create(&log)?;
+    command.stdin(lock.busy.try_clone()?).stdout(output.try_clone()?).stderr(output);
+    let status = deadline::wait(command.spawn().context("can't start the suite")?, deadline)?;
+    let printed = redact(&String::from_utf8_lossy(&fs::read(&log)?)).into_owned();
+    whole_file::write(&log, &printed)?;
+    let last = printed.lines().last().unwrap_or_default();
+    match status {
+        None => Err(LimitReached::time().into()),
+        Some(status) if status.success() => Ok(()),
+        Some(status) if status.code() == Some(plan::BUDGET_SPENT.into()) => {
+            Err(LimitReached::budget(last).into())
+        }
+        Some(status) => bail!("the suite stopped ({status}): {last}\nsee {}", log.display()),
+    }
+}
+
+/// The exclusive use of `.git/forge-improve`. Dropping it removes the worktree there.
+pub struct RepoLock {
+    /// The root of the user's checkout.
+    pub checkout: PathBuf,
+    /// The folder that is locked.
+    pub home: PathBuf,
+    /// Whether the worktree stays, so that the next loop from its commit need not build again.
+    pub keeps_worktree: bool,
+    /// A second lock, for test binaries to inherit. One of them may outlive a loop that is killed.
+    busy: File,
+    _lock: File,
+}
+
+impl RepoLock {
+    pub fn acquire(here: &Path) -> Result<Self> {
+        let checkout = dunce::canonicalize(Git::at(here).run("rev-parse --show-toplevel", &[])?)?;
+        let home = files::home(here)?;
+        fs::create_dir_all(&home)?;
+        let home = dunce::canonicalize(home)?;
+        let mut open = File::options();
+        open.read(true).write(true).create(true);
+        let (lock, busy) = (open.open(home.join("lock"))?, open.open(home.join("busy"))?);
+        ensure!(lock.try_lock().is_ok(), "another loop is running in this repository");
+        if busy.try_lock().is_err() {
+            display::say("waiting for the last trials of a loop that was killed");
+            busy.lock()?;
+        }
+        Ok(Self { checkout, home, keeps_worktree: false, busy, _lock: lock })
+    }
+
+    /// Runs git in the user's checkout.
+    pub fn git(&self) -> Git {
+        Git::at(&self.checkout)
+    }
+}
+
+impl Drop for RepoLock {
+    fn drop(&mut self) {
+        if !self.keeps_worktree {
+            // If this fails, the next loop removes what is left.
+            let _ = Worktree::remove(&self.checkout, &self.home);
         }
     }
 }

@@ -104,12 +104,12 @@ pub struct CaseFinding {
     pub case: VisibleCaseId,
     /// What the gate found, such as `regressed`, `known_failure`, `flaky` or `fixed`.
     pub finding: &'static str,
-    pub candidate: OutcomeCounts,
-    pub baseline: Option<OutcomeCounts>,
+    pub candidate: TrialOutcomes,
+    pub baseline: Option<TrialOutcomes>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, JsonSchema)]
-pub struct OutcomeCounts {
+pub struct TrialOutcomes {
     pub passed: u32,
     pub failed: u32,
     /// The trials that could not be measured. `run_agent` shows an error of the agent's own.
@@ -123,7 +123,7 @@ pub struct CaseDiagnosis {
     /// The run's id.
     pub run: String,
     /// The candidate's trials.
-    pub trials: OutcomeCounts,
+    pub trials: TrialOutcomes,
     /// Its worst trial, unless none lost points.
     pub failure: Option<FailedTrial>,
 }
@@ -153,13 +153,13 @@ pub struct SpecEdit {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct SearchResults {
+pub struct MemoryMatches {
     /// The nearest first. There is always a nearest, so go by `similarity`.
-    pub hits: Vec<SearchResult>,
+    pub hits: Vec<MemoryMatch>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct SearchResult {
+pub struct MemoryMatch {
     /// The cosine similarity to the query. It is 1 for the same meaning.
     pub similarity: f64,
     /// In how many runs or iterations it was seen.
@@ -167,12 +167,12 @@ pub struct SearchResult {
     pub first_seen: String,
     pub last_seen: String,
     #[serde(flatten)]
-    pub what: SearchContent,
+    pub what: MatchContent,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum SearchContent {
+pub enum MatchContent {
     Failure {
         case: VisibleCaseId,
         failure: FailedTrial,

@@ -1,11 +1,8 @@
 //! One tool call in progress, which reports its status to the client and can be cancelled.
 
-use std::{
-    fmt,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{fmt, sync::Mutex, time::Duration};
 
+use forge_harness_core::lock;
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
 
 use super::error::{Result, ToolError};
@@ -36,7 +33,7 @@ impl ActiveCall {
     }
 
     pub fn set_status(&self, status: CallStatus) {
-        *self.status.lock().unwrap_or_else(PoisonError::into_inner) = status;
+        *lock(&self.status) = status;
     }
 
     /// Runs `work` while reporting the status. Cancelling drops `work`, which ends the processes that it started.
@@ -54,7 +51,7 @@ impl ActiveCall {
             return std::future::pending().await;
         };
         for tick in 0_u32.. {
-            let status = *self.status.lock().unwrap_or_else(PoisonError::into_inner);
+            let status = *lock(&self.status);
             let progress = ProgressNotificationParam::new(token.clone(), tick.into());
             let progress = progress.with_message(status.to_string());
             if self.context.peer.notify_progress(progress).await.is_err() {

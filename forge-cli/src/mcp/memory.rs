@@ -5,7 +5,6 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use forge_harness_store::loops::IterationResult;
 use forge_harness_team::{
     database::{Database, DatabaseArgs},
     memory::{Fix, Memory, MemoryContent, MemoryQuery},
@@ -14,7 +13,7 @@ use forge_harness_team::{
 use tokio::sync::OnceCell;
 
 use super::{
-    answers::{KnownFix, SearchContent, SearchResult, SearchResults},
+    answers::{KnownFix, MatchContent, MemoryMatch, MemoryMatches},
     call::{ActiveCall, CallStatus},
     error::{Result, ToolError},
     suite::BuiltSuite,
@@ -37,8 +36,8 @@ impl MemorySearch {
     pub async fn ready(&self, folder: &Path) -> Result<&(LocalRepo, Database, Memory)> {
         let open = async || {
             let repo = LocalRepo::at(folder)?;
-            let store = self.database.open(&repo).await?;
-            Ok((repo, store.clone(), Memory::new(store)))
+            let database = self.database.open(&repo).await?;
+            Ok((repo, database.clone(), Memory::new(database)))
         };
         let open = self.open.get_or_try_init(open).await.map_err(tool_error)?;
         open.2.load().await.map_err(tool_error)?;
@@ -51,11 +50,11 @@ impl MemorySearch {
         built: &BuiltSuite,
         mut query: MemoryQuery,
         call: &ActiveCall,
-    ) -> Result<SearchResults> {
+    ) -> Result<MemoryMatches> {
         call.set_status(CallStatus::Loading);
-        let (repo, store, memory) = self.ready(&built.target.root).await?;
+        let (repo, database, memory) = self.ready(&built.target.root).await?;
         call.set_status(CallStatus::Embedding);
-        store.index(repo).await.map_err(tool_error)?;
+        database.index(repo).await.map_err(tool_error)?;
         memory.update(|_| {}).await.map_err(tool_error)?;
         query.repo = Some(repo.name.clone());
         query.package = Some(built.target.package.clone());
@@ -64,38 +63,30 @@ impl MemorySearch {
         let hits = memory.search_among(&query, |content| shown(content, visible)).await;
         let hits = hits.map_err(tool_error)?.into_iter().map(|(mut hit, mut what)| {
             hit.read_diff(repo);
-            if let SearchContent::Failure { fix, .. } = &mut what {
+            if let MatchContent::Failure { fix, .. } = &mut what {
                 *fix = hit.fix.map(|fix| known_fix(&fix, visible));
             }
             let [first_seen, last_seen] = [hit.first_seen, hit.last_seen].map(date);
-            SearchResult {
-                similarity: hit.similarity,
-                count: hit.count,
-                first_seen,
-                last_seen,
-                what,
-            }
+            let (similarity, count) = (hit.similarity, hit.count);
+            MemoryMatch { similarity, count, first_seen, last_seen, what }
         });
-        Ok(SearchResults { hits: hits.collect() })
+        Ok(MemoryMatches { hits: hits.collect() })
     }
 }
 
 /// What may be shown of a memory, if anything.
-fn shown(content: &MemoryContent, visible: &VisibleCases) -> Option<SearchContent> {
+fn shown(content: &MemoryContent, visible: &VisibleCases) -> Option<MatchContent> {
     Some(match content {
         MemoryContent::Failure { case, failure, reasons: _ } => {
             let case = visible.case_of(case, &failure.conversation)?;
-            SearchContent::Failure { case, failure: failure.clone(), fix: None }
+            MatchContent::Failure { case, failure: failure.clone(), fix: None }
         }
         MemoryContent::Conversation { .. } => return None,
-        MemoryContent::Proposal { iteration } => SearchContent::Proposal {
-            aims: visible.all_of(&iteration.aims)?,
-            committed: iteration
-                .diff
-                .clone()
-                .filter(|_| matches!(iteration.fate, IterationResult::Committed { .. })),
-            discarded: DiscardedProposal::of(iteration),
-        },
+        MemoryContent::Proposal { iteration } => {
+            let discarded = DiscardedProposal::of(iteration);
+            let committed = iteration.diff.clone().filter(|_| discarded.is_none());
+            MatchContent::Proposal { aims: visible.all_of(&iteration.aims)?, committed, discarded }
+        }
     })
 }
 

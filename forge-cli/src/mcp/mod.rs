@@ -11,7 +11,6 @@ mod budget;
 mod call;
 mod error;
 mod memory;
-mod options;
 mod runs;
 mod spec;
 mod suite;
@@ -25,7 +24,7 @@ use anyhow::{Context, Result};
 use rmcp::ServiceExt;
 use tokio::io::AsyncWrite;
 
-pub use options::McpOptions;
+pub use tools::McpOptions;
 
 /// Serves the current folder's workspace on standard input and output, until the client leaves.
 pub async fn serve(options: McpOptions) -> Result<()> {

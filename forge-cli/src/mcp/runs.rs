@@ -11,7 +11,7 @@ use forge_harness_store::{
 };
 
 use super::{
-    answers::{CaseDiagnosis, OutcomeCounts},
+    answers::{CaseDiagnosis, TrialOutcomes},
     error::{Result, ToolError},
     visible::{VisibleCaseId, VisibleCases},
 };
@@ -109,7 +109,7 @@ fn cases_in(run: &RunFolder, visible: &VisibleCases) -> Result<BTreeMap<VisibleC
         let failure = FailedTrial::of(&trial);
         let Some(case) = visible.case_of(&trial.case, &failure.conversation) else { continue };
         let seen = cases.entry(case.clone()).or_insert_with(|| {
-            let (run, trials) = (run.name().into(), OutcomeCounts::default());
+            let (run, trials) = (run.name().into(), TrialOutcomes::default());
             let inputs = failure.conversation.iter().filter_map(input).collect();
             CaseInRun {
                 diagnosis: CaseDiagnosis { case, run, trials, failure: None },
@@ -117,7 +117,7 @@ fn cases_in(run: &RunFolder, visible: &VisibleCases) -> Result<BTreeMap<VisibleC
                 inputs,
             }
         });
-        let OutcomeCounts { passed, failed, errors } = &mut seen.diagnosis.trials;
+        let TrialOutcomes { passed, failed, errors } = &mut seen.diagnosis.trials;
         *match trial.outcome {
             Outcome::Pass => passed,
             Outcome::Fail => failed,

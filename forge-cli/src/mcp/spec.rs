@@ -9,11 +9,11 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::SystemTime,
 };
 
-use forge_harness_core::{redact, whole_file};
+use forge_harness_core::{lock, redact, whole_file};
 use forge_harness_gate::proposal::AIMS;
 use forge_harness_store::run::RunStore;
 use serde_json::Value;
@@ -47,8 +47,7 @@ impl SpecEditor {
 
     /// What a proposer would be asked now.
     pub fn request(&self, built: &BuiltSuite) -> Result<ProposalRequest> {
-        let path = built.spec();
-        let mut limits = self.limits.lock().unwrap_or_else(PoisonError::into_inner);
+        let (path, mut limits) = (built.spec(), lock(&self.limits));
         let spec = normalize(&read(&path)?);
         let most = self.rules(&mut limits, &path, &spec)?.max_characters;
         let mut cases = built.runs().latest(&built.visible);
@@ -65,8 +64,7 @@ impl SpecEditor {
         old_text: Option<&str>,
         new_text: &str,
     ) -> Result<SpecEdit> {
-        let path = built.spec();
-        let mut limits = self.limits.lock().unwrap_or_else(PoisonError::into_inner);
+        let (path, mut limits) = (built.spec(), lock(&self.limits));
         let saved = read(&path)?;
         let old = normalize(&saved);
         let new = normalize(&match old_text.filter(|text| !text.is_empty()) {

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use forge_harness_team::memory::{MAX_QUERY_CHARACTERS, MemoryQuery};
+use forge_harness_team::{
+    database::DatabaseArgs,
+    memory::{MAX_QUERY_CHARACTERS, MemoryQuery},
+};
 use rmcp::{
     Json, RoleServer, ServerHandler, handler::server::wrapper::Parameters, service::RequestContext,
     tool, tool_handler, tool_router,
@@ -10,7 +13,7 @@ use rmcp::{
 
 use super::{
     answers::{
-        AgentAnswer, CaseDiagnosis, RunVerdict, SearchResults, ServerHealth, SpecEdit, SuiteList,
+        AgentAnswer, CaseDiagnosis, MemoryMatches, RunVerdict, ServerHealth, SpecEdit, SuiteList,
         SuiteListing,
     },
     arguments::{EditSpec, ReadDiagnosis, ReadSpec, ReadVerdict, RunAgent, RunSuite, SearchMemory},
@@ -18,7 +21,6 @@ use super::{
     call::{ActiveCall, CallStatus},
     error::{Result, ToolError},
     memory::MemorySearch,
-    options::McpOptions,
     runs::SuiteRuns,
     spec::SpecEditor,
     suite::{BuiltSuite, suites},
@@ -29,6 +31,27 @@ use crate::improve::request::ProposalRequest;
 const MAX_INPUT_CHARACTERS: usize = 1 << 20;
 
 type Context = RequestContext<RoleServer>;
+
+/// What the person who starts the server decides, and no tool can change.
+#[derive(Clone, clap::Args)]
+#[group(id = "mcp")]
+pub struct McpOptions {
+    /// The cargo features to build suites with
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub features: String,
+    /// How many characters a spec may grow by [default: half of it, and at least 1000]
+    #[arg(long, value_name = "CHARACTERS")]
+    pub max_growth: Option<usize>,
+    /// The most model calls that the session may make [default: the suite's budget]
+    #[arg(long, value_name = "N")]
+    pub max_calls: Option<u64>,
+    /// The most dollars that it may spend [default: the suite's budget]
+    #[arg(long, value_name = "AMOUNT", value_parser = crate::improve::dollars)]
+    pub max_dollars: Option<f64>,
+    /// The history that memory searches.
+    #[command(flatten)]
+    pub database: DatabaseArgs,
+}
 
 pub struct McpServer {
     folder: PathBuf,
@@ -41,8 +64,8 @@ pub struct McpServer {
 impl McpServer {
     pub fn new(folder: PathBuf, options: McpOptions) -> Self {
         let budget = SessionBudget::new(options.max_calls, options.max_dollars);
-        let (editor, memory) =
-            (SpecEditor::new(options.max_growth), MemorySearch::new(options.database));
+        let editor = SpecEditor::new(options.max_growth);
+        let memory = MemorySearch::new(options.database);
         Self { folder, features: options.features, budget, editor, memory }
     }
 
@@ -182,7 +205,7 @@ impl McpServer {
         &self,
         Parameters(SearchMemory { suite, query, kind, limit }): Parameters<SearchMemory>,
         context: Context,
-    ) -> Result<Json<SearchResults>> {
+    ) -> Result<Json<MemoryMatches>> {
         let usual = MemoryQuery::new(query);
         let query = MemoryQuery {
             kind: kind.map(Into::into),

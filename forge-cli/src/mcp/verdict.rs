@@ -7,7 +7,7 @@ use forge_harness_gate::{CaseResult, Counts, Finding, Verdict, weighted_mean};
 use forge_harness_store::report::Report;
 
 use super::{
-    answers::{CaseFinding, OutcomeCounts, RunVerdict, VisibleReason},
+    answers::{CaseFinding, RunVerdict, TrialOutcomes, VisibleReason},
     error::Result,
     suite::BuiltSuite,
     visible::VisibleCaseId,
@@ -49,41 +49,34 @@ pub fn read(built: &BuiltSuite, id: Option<&str>) -> Result<RunVerdict> {
 }
 
 fn reasons(report: &Report, cases: &[(VisibleCaseId, &CaseResult)]) -> Vec<VisibleReason> {
-    use VisibleReason as Reason;
-    let counted = |reason: fn(usize) -> Reason, is: fn(&CaseResult) -> bool| {
-        Some(cases.iter().filter(|(_, it)| is(it)).count()).filter(|&count| count > 0).map(reason)
+    use VisibleReason::*;
+    let count = |is: fn(&CaseResult) -> bool| {
+        Some(cases.iter().filter(|(_, it)| is(it)).count()).filter(|&count| count > 0)
     };
-    let (found, otherwise) = match report.verdict {
-        Verdict::Promote => return vec![Reason::Better],
-        Verdict::Hold if report.partial => return vec![Reason::Partial],
-        Verdict::Hold => return vec![Reason::NoChange],
-        Verdict::Reject => (
-            [
-                counted(Reason::Critical, |it| {
-                    it.red && matches!(it.finding, Finding::CriticalFailure(_))
-                }),
-                counted(Reason::Regressions, |it| it.red && it.finding.is_regression()),
-                counted(Reason::Broken, |it| it.finding == Finding::MustPassBroken),
-            ],
-            Reason::Elsewhere,
-        ),
+    let mut reasons = Vec::new();
+    let otherwise = match report.verdict {
+        Verdict::Promote => Better,
+        Verdict::Hold if report.partial => Partial,
+        Verdict::Hold => NoChange,
+        Verdict::Reject => {
+            let critical = count(|it| it.red && matches!(it.finding, Finding::CriticalFailure(_)));
+            reasons.extend(critical.map(Critical));
+            reasons.extend(count(|it| it.red && it.finding.is_regression()).map(Regressions));
+            reasons.extend(count(|it| it.finding == Finding::MustPassBroken).map(Broken));
+            Elsewhere
+        }
         Verdict::Invalid => {
             let stored = report.cases.iter().any(|case| case.result.baseline.is_some());
-            (
-                [
-                    counted(Reason::Unmeasured, |it| it.finding == Finding::Unmeasured),
-                    (report.baseline.name.is_none() && !stored).then_some(Reason::NoBaseline),
-                    report.changes.is_out_of_date().then_some(Reason::OutOfDate),
-                ],
-                Reason::Unjudged,
-            )
+            reasons.extend(count(|it| it.finding == Finding::Unmeasured).map(Unmeasured));
+            reasons.extend((report.baseline.name.is_none() && !stored).then_some(NoBaseline));
+            reasons.extend(report.changes.is_out_of_date().then_some(OutOfDate));
+            Unjudged
         }
     };
-    let found: Vec<_> = found.into_iter().flatten().collect();
-    if found.is_empty() { vec![otherwise] } else { found }
+    if reasons.is_empty() { vec![otherwise] } else { reasons }
 }
 
-fn trials(counts: Counts) -> OutcomeCounts {
+fn trials(counts: Counts) -> TrialOutcomes {
     let Counts { passed, trials, errors, .. } = counts;
-    OutcomeCounts { passed, failed: trials.saturating_sub(passed), errors }
+    TrialOutcomes { passed, failed: trials.saturating_sub(passed), errors }
 }

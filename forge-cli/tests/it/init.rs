@@ -147,12 +147,12 @@ fn the_suite_finds_its_python_wherever_it_runs() {
     repo.write("evals/agent_worker.py", in_venv);
     suite(&repo, "evals").run().holds();
 
-    // As Windows lays it out.
+    // The layout of a virtual environment on Windows.
     fs::rename(repo.path(".venv/bin"), repo.path(".venv/Scripts")).unwrap();
     fs::rename(repo.path(".venv/Scripts/python"), repo.path(".venv/Scripts/python.exe")).unwrap();
     suite(&repo, "evals").run().holds();
 
-    // As a fresh clone is.
+    // A fresh clone has no virtual environment.
     fs::remove_dir_all(repo.path(".venv")).unwrap();
     suite(repo.write("evals/agent_worker.py", worker), "evals").run().holds();
 }

@@ -3,12 +3,12 @@
 use std::{fs, io, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use forge_harness::run::merge;
 use forge_harness_core::Digest;
 use forge_harness_gate::{Reason, Verdict};
 use forge_harness_store::{
     report::Report,
     run::{RunFolder, RunStore},
+    shards::merge,
     view::{html::Transcripts, terminal},
 };
 use walkdir::WalkDir;

@@ -82,9 +82,8 @@ fn files(
     }
     let excluded: Vec<_> = excluded.iter().map(String::as_str).collect();
     let mut listing = checkout.paths("ls-files -z --stage -- .", &excluded)?;
-    for path in
-        checkout.paths("ls-files -z --modified --others --exclude-standard -- .", &excluded)?
-    {
+    let uncommitted = "ls-files -z --modified --others --exclude-standard -- .";
+    for path in checkout.paths(uncommitted, &excluded)? {
         // A deleted file or a nested repository has no content.
         listing.push(Digest::of(fs::read(root.join(&path)).unwrap_or_default()).to_string());
         listing.push(path);

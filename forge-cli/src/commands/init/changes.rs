@@ -10,12 +10,12 @@ use anyhow::{Context, Result};
 use forge_harness_core::whole_file;
 
 /// Paths with their new text. All are worked out before any is written, so an error changes nothing.
-pub struct FileChanges {
+pub struct PlannedFiles {
     pub new: Vec<(PathBuf, String)>,
     pub edited: Option<(PathBuf, String)>,
 }
 
-impl FileChanges {
+impl PlannedFiles {
     pub fn apply(&self) -> Result<()> {
         for (path, text) in &self.new {
             fs::create_dir_all(path.with_file_name(""))

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::{changes::FileChanges, project::Project, source::HarnessSource};
+use super::{changes::PlannedFiles, project::Project, source::HarnessSource};
 
 const DEPENDENCY: &str = "forge-harness";
 
@@ -14,7 +14,7 @@ pub struct NewSuite<'a> {
 }
 
 /// Adds the suite to the project's package, or to a new package that joins its workspace.
-pub fn add(project: &Project, new: &NewSuite, changes: &mut FileChanges) -> Result<()> {
+pub fn add(project: &Project, new: &NewSuite, changes: &mut PlannedFiles) -> Result<()> {
     let mut existing = project.manifest.clone();
     if let Some((_, manifest)) = existing.as_mut().filter(|_| project.package == project.root) {
         add_suite(manifest, new)?;

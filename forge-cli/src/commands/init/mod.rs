@@ -15,7 +15,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use changes::{FileChanges, shown};
+use changes::{PlannedFiles, shown};
 use project::{Language, Project};
 use source::HarnessSource;
 
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let (suite, package) = (args.name.as_str(), &project.package);
 
-    let mut changes = FileChanges { new: suite::files(&project, suite), edited: None };
+    let mut changes = PlannedFiles { new: suite::files(&project, suite), edited: None };
     manifest::add(&project, &manifest::NewSuite { suite, paid, source: &source }, &mut changes)?;
     let repository = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
     let ci = workflows::Workflows {

@@ -7,7 +7,7 @@ use std::{
 
 use forge_harness_tests::{Command, Repo};
 
-use super::Hosted;
+use super::{Hosted, runner::Action};
 
 /// A package that builds in a moment. Its suite says `words`, and leaves no report.
 fn tiny(words: &str) -> Hosted {
@@ -61,4 +61,21 @@ fn no_folder_of_a_run_is_uploaded_or_cached() {
     let grep = |folder| Command::new("grep", folder).args("-rlx unredacted");
     grep(hosted.repo.root()).arg(".forge").run().exits(0);
     grep(&hosted.storage.path("")).args("artifacts caches").run().exits(1);
+}
+
+#[test]
+fn the_cached_command_is_rebuilt_after_an_edit_of_any_of_its_crates() {
+    let (sources, script) = (Repo::empty(), Action::read().runs.steps.remove(0).run.unwrap());
+    let files = ["Cargo.toml", "Cargo.lock", "forge-cli/src/main.rs", "internal/gate/src/lib.rs"];
+    let key = || {
+        let bash = Command::new("bash", sources.write("output", "").root()).arg("-ec").arg(&script);
+        let bash = bash.env("GITHUB_ACTION_PATH", sources.root()).env("GITHUB_PATH", "/dev/null");
+        bash.env("GITHUB_OUTPUT", sources.path("output")).run().exits(0);
+        sources.read("output")
+    };
+    for file in files {
+        let before = key();
+        sources.write(file, file);
+        assert_ne!(key(), before, "{file}");
+    }
 }

@@ -80,7 +80,7 @@ fn a_new_title_is_judged_where_there_is_no_result_to_repeat() {
     let mut hosted = Hosted::recorded("a b");
     let afresh = [("reuse", "false")];
     hosted.job(Event::Retitle, &afresh).is("hold");
-    // As GitHub cancels a run that waits, when a later one joins its queue.
+    // GitHub cancels a waiting run when a later one joins its queue.
     hosted.runs += 1;
     hosted.api.list_run(hosted.runs, Some("cancelled"));
     hosted.candidate("b=no").job(Event::Retitle, &afresh).is("reject");

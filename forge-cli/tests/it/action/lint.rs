@@ -20,7 +20,7 @@ fn the_workflows_and_the_actions_scripts_are_clean() {
         .run()
         .exits(0)
         .says("0 errors in 6 files");
-    // It knows the action's inputs, so it would have told of a wrong one.
+    // This shows that actionlint checks the action's inputs.
     repo.edit(".github/workflows/large.yml", "merge: true", "join: true");
     Command::new("actionlint", repo.root()).run().exits(1).says("\"join\" is not defined");
 

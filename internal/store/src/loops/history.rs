@@ -3,7 +3,6 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
 use forge_harness_core::Spend;
@@ -97,11 +96,6 @@ pub enum IterationResult {
 impl History {
     /// The files that [`read`](Self::read) and [`spend`](Self::spend) read.
     pub const FILES: [&str; 2] = [HISTORY, SPENDING];
-
-    /// The id of a loop that starts at this time.
-    pub fn id_at(time: SystemTime) -> String {
-        crate::run::timestamp(time)
-    }
 
     /// The folder of the loop with this id, in the repository at `root`.
     pub fn folder(root: &Path, id: &str) -> io::Result<PathBuf> {

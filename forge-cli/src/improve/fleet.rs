@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use forge_harness_agent::__private::Budget;
 use forge_harness_store::loops::{History, LoopLimits, PermanentError};
+use forge_harness_team::fleet::{JobOptions, LoopSetup};
 
 use super::{
     branch::resolve,
@@ -15,50 +16,47 @@ use super::{
     suite::LoopSuite,
 };
 
-/// A loop to begin or to resume, from `HEAD` of the current folder's repository.
-pub struct Assignment {
-    /// Its [`History::id`].
-    pub id: String,
-    /// Its branch.
-    pub branch: String,
-    /// The suite, its build and the proposer. The limits in it are ignored.
-    pub options: LoopOptions,
-    /// The worker's limits. Those that are left out have the command's defaults.
-    pub allowed: LoopLimits,
-    /// The job's limits, which can only lower the worker's.
-    pub asked: LoopLimits,
+/// Fails if a worker's options and the environment give no proposer.
+pub fn check_proposer(options: JobOptions) -> Result<()> {
+    Proposer::choose(&loop_options(options)).map(drop)
 }
 
-impl Assignment {
-    /// Fails if these options and the environment make no proposer.
-    pub fn check_proposer(options: &LoopOptions) -> Result<()> {
-        Proposer::choose(options).map(drop)
+/// Begins or resumes a loop from `HEAD` of the current folder's repository, and returns why it
+/// stopped. It calls `checkpoint` before each batch of trials and after each decision, and goes on
+/// only if that succeeds.
+pub fn run(setup: LoopSetup, checkpoint: fn() -> Result<()>) -> Result<String> {
+    let LoopSetup { id, branch, options, allowed, asked } = setup;
+    let options = loop_options(options);
+    let proposer = Proposer::choose(&options)?;
+    let (target, mut lock) = preflight::find_and_lock(&options)?;
+    lock.keeps_worktree = true;
+    let (folder, start) = (History::folder(&lock.checkout, &id)?, resolve(&lock.git(), "HEAD")?);
+    let suite = LoopSuite::build(lock, &target, &start, &options)?;
+    let mut history = preflight::new_history(id, &target, branch, start);
+    if let Some(History { start_scores, iterations, held, spent, .. }) = History::read(&folder)? {
+        history = History { start_scores, iterations, held, spent, ..history };
+        refuse_foreign_commits(&suite, &history).map_err(PermanentError::new)?;
     }
+    let iterations = lower(Some(allowed.max_iterations()), asked.iterations);
+    let limits = LoopLimits { iterations, ..allowed };
+    let checked = CheckedLoop::new(suite, proposer, limits).map_err(PermanentError::new)?;
+    history.limits = narrow(limits, asked, checked.settings.budget);
+    let mut improver = checked.start(folder, history)?;
+    improver.executor.checkpoint = checkpoint;
+    improver.run().or_else(|error| Ok(error.downcast::<LimitReached>()?.without_advice().into()))
+}
 
-    /// Runs the loop, and returns why it stopped. It calls `checkpoint` before each batch of trials
-    /// and after each decision, and goes on only if that succeeds.
-    pub fn carry_out(self, checkpoint: fn() -> Result<()>) -> Result<String> {
-        let proposer = Proposer::choose(&self.options)?;
-        let (target, mut lock) = preflight::find_and_lock(&self.options)?;
-        lock.keeps_worktree = true;
-        let folder = History::folder(&lock.checkout, &self.id)?;
-        let start = resolve(&lock.git(), "HEAD")?;
-        let suite = LoopSuite::build(lock, &target, &start, &self.options)?;
-        let mut history = preflight::new_history(self.id, &target, self.branch, start);
-        if let Some(History { start_scores, iterations, held, spent, .. }) = History::read(&folder)?
-        {
-            history = History { start_scores, iterations, held, spent, ..history };
-            refuse_foreign_commits(&suite, &history).map_err(PermanentError::new)?;
-        }
-        let iterations = lower(Some(self.allowed.max_iterations()), self.asked.iterations);
-        let limits = LoopLimits { iterations, ..self.allowed };
-        let checked = CheckedLoop::new(suite, proposer, limits).map_err(PermanentError::new)?;
-        history.limits = narrow(limits, self.asked, checked.settings.budget);
-        let mut improver = checked.start(folder, history)?;
-        improver.executor.checkpoint = checkpoint;
-        improver
-            .run()
-            .or_else(|error| Ok(error.downcast::<LimitReached>()?.without_advice().into()))
+fn loop_options(options: JobOptions) -> LoopOptions {
+    let JobOptions { package, suite: test, features, target_dir, proposer_model, proposer_command } =
+        options;
+    LoopOptions {
+        package,
+        test,
+        features,
+        target_dir,
+        proposer_model,
+        proposer_command,
+        ..LoopOptions::default()
     }
 }
 
