@@ -46,7 +46,7 @@ pub fn is_unchecked(case: &CaseData) -> bool {
         if case.design.policy.reruns { (CHECKED_TRIALS, MAX_TRIALS) } else { (1, 1) };
     let trials = case.scored(Side::Candidate).len() as u32;
     trials >= most
-        && trials - unchecked_trials(case) < needed
+        && trials < needed + unchecked_trials(case)
         && failures(case, Side::Candidate) == 0
 }
 
