@@ -5,11 +5,11 @@
 
 pub mod cases;
 pub mod flaky;
+mod index;
 mod ingest;
 mod location;
 pub mod loops;
 mod migrations;
-pub(crate) mod record;
 mod revision;
 pub mod runs;
 pub mod spend;
@@ -20,7 +20,7 @@ pub mod trend;
 use std::{fs::File, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-pub use ingest::index::Indexed;
+pub use index::Indexed;
 pub use location::{Backend, DatabaseLocation};
 pub use revision::Revision;
 use sqlx::{
@@ -132,15 +132,15 @@ impl Database {
     pub async fn add(&self, upload: Upload) -> Result<Added> {
         upload.validate()?;
         match upload.content {
-            UploadBody::Run(run) => ingest::run::add(self, &upload.repo, *run).await,
-            UploadBody::Loop(it) => ingest::improve_loop::add(self, &upload.repo, &it).await,
+            UploadBody::Run(run) => ingest::add_run(self, &upload.repo, *run).await,
+            UploadBody::Loop(it) => loops::add(self, &upload.repo, &it).await,
         }
     }
 
     /// Adds the runs and loops of `repo` whose folders have changed since they were last indexed.
     /// A run in progress is left for the next time.
     pub async fn index(&self, repo: &LocalRepo) -> Result<Indexed> {
-        ingest::index::index(self, repo).await
+        index::index(self, repo).await
     }
 
     pub(crate) fn backend(&self) -> Backend {

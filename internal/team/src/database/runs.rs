@@ -11,7 +11,7 @@ use super::{
     sql::{Flag, Variant, statement, stored_by_name},
     suites::{SuiteRow, select_with_suite},
 };
-use crate::upload::{RunKind, RunPage, codec};
+use crate::upload::{self, RunKind, RunPage};
 
 /// A run, without its cases.
 #[derive(Clone, Debug, PartialEq, Serialize, FromRow)]
@@ -96,6 +96,6 @@ pub(super) async fn get_many(db: &Database, keys: &[i64]) -> Result<Vec<RunRow>>
 pub async fn page(db: &Database, key: i64) -> Result<Option<RunPage>> {
     let page = sqlx::query_scalar("SELECT page FROM pages WHERE run = $1").bind(key);
     let packed: Option<Vec<u8>> = page.fetch_optional(db.pool()).await?;
-    let unpack = move || packed.map(|packed| codec::unpack(&packed, usize::MAX)).transpose();
+    let unpack = move || packed.map(|packed| upload::unpack(&packed, usize::MAX)).transpose();
     tokio::task::spawn_blocking(unpack).await?.context("can't read the stored report")
 }

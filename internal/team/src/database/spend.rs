@@ -9,8 +9,7 @@ use sqlx::{AnyConnection, FromRow, Row};
 
 use super::{
     Database, Filter,
-    record::{Record, record, upsert},
-    sql::{Flag, text},
+    sql::{Flag, Record, record, text, upsert},
 };
 use crate::time;
 

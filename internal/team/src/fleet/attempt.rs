@@ -154,8 +154,7 @@ impl JobLoop {
         loop {
             match self.publish().await {
                 Err(error) if error.is::<sqlx::Error>() && failures < MAX_SAVE_FAILURES => {
-                    let (job, error) = (self.lease.job, explain(&error));
-                    log!("{job} waits for the database: {error}");
+                    log!("{} waits for the database: {}", self.lease.job, explain(&error));
                     failures += usize::from(self.lease.db.ping().await.is_ok());
                     sleep(interval).await;
                 }

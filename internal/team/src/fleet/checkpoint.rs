@@ -9,14 +9,17 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use flate2::{Compression, read::GzDecoder, read::GzEncoder};
+use flate2::{
+    Compression,
+    read::{GzDecoder, GzEncoder},
+};
 use forge_harness_store::loops::is_needed_to_resume;
 use futures_util::TryStreamExt;
 use tokio::task::block_in_place;
 use walkdir::WalkDir;
 
 use super::{lease::Lease, permanent};
-use crate::database::record::{record, upsert};
+use crate::database::sql::{record, upsert};
 
 /// The loop's commits, as a git bundle.
 const COMMITS: &str = "commits.bundle";

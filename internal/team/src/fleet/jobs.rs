@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
 use super::{
-    dialect::{Dialect, OPEN, STATE},
-    queue::{QUEUE_PREFIX, queue_name},
+    queue::{Dialect, OPEN, QUEUE_PREFIX, STATE, queue_name},
     request::{JobId, JobRequest, PlainName},
 };
 use crate::{

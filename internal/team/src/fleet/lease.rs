@@ -9,11 +9,10 @@ use anyhow::{Result, ensure};
 use sqlx::{Any, Transaction};
 use tokio::time::sleep;
 
-use super::{dialect::Dialect, request::JobId};
+use super::{queue::Dialect, request::JobId};
 use crate::database::{
     Database,
-    record::{record, upsert},
-    sql::{Statement, statement},
+    sql::{Statement, record, statement, upsert},
 };
 
 const HELD: &str = "id = $1 AND lock_by = $2 AND status IN ('Queued', 'Running')";

@@ -10,7 +10,6 @@ mod checkpoint;
 mod clone;
 mod config;
 mod consumer;
-mod dialect;
 pub mod jobs;
 mod lease;
 mod log;

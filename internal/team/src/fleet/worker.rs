@@ -63,9 +63,11 @@ impl FleetWorker {
             claim_folder(home).with_context(|| format!("can't work in {}", home.display()))?;
         let queue = JobQueue::open(&Database::open(&database).await?).await?;
         let repos: Vec<_> = config.repos.keys().cloned().collect();
-        let (listed, shown) =
-            (Vec::from_iter(repos.iter().map(|it| &**it)).join(", "), folder.display());
-        log!("{name} takes the jobs of {listed} from {database}, and works in {shown}");
+        let listed = Vec::from_iter(repos.iter().map(|it| &**it)).join(", ");
+        log!(
+            "{name} takes the jobs of {listed} from {database}, and works in {}",
+            folder.display()
+        );
 
         let mut consumer = QueueConsumer::new(queue, name, repos, config.lease());
         let (program, withheld) = (env::current_exe()?, withheld_variables(&database));
@@ -133,8 +135,7 @@ fn withheld_variables(database: &DatabaseLocation) -> Vec<OsString> {
     let mut names = Vec::from(SECRET_VARIABLES.map(OsString::from));
     for (name, value) in env::vars_os() {
         if !names.contains(&name) && secrets.iter().any(|it| value.to_string_lossy().contains(it)) {
-            let shown = name.display();
-            log!("loops won't get {shown}: it has a secret of the worker's");
+            log!("loops won't get {}: it has a secret of the worker's", name.display());
             names.push(name);
         }
     }

@@ -5,18 +5,15 @@
 
 mod content;
 mod fix;
-mod query;
 mod search;
-mod sighting;
 mod update;
 mod vectors;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 pub use content::{MemoryContent, MemoryKind};
 pub use fix::{Fix, FixingIteration, PassingRun};
-pub use query::{MAX_HITS, MAX_QUERY_CHARACTERS, MemoryQuery};
 pub use search::Hit;
 use tokio::sync::{Mutex, OnceCell};
 pub use update::UpdateProgress;
@@ -79,8 +76,7 @@ impl Memory {
     /// The memories that are nearest in meaning, the nearest first. This is for people: it finds
     /// and shows expected values and held-out cases.
     pub async fn search(&self, query: &MemoryQuery) -> Result<Vec<Hit>> {
-        query.check()?;
-        let hits = search::find(&self.db, self.index().await?, query, true, |_| Some(())).await?;
+        let hits = search::find(self, query, true, |_| Some(())).await?;
         Ok(hits.into_iter().map(|(hit, ())| hit).collect())
     }
 
@@ -92,11 +88,47 @@ impl Memory {
         query: &MemoryQuery,
         admit: impl Fn(&MemoryContent) -> Option<T>,
     ) -> Result<Vec<(Hit, T)>> {
-        query.check()?;
-        search::find(&self.db, self.index().await?, query, false, admit).await
+        search::find(self, query, false, admit).await
     }
 
     async fn index(&self) -> Result<&VectorIndex> {
         self.index.get_or_try_init(|| VectorIndex::open(&self.db)).await
+    }
+}
+
+/// The most hits that a search returns.
+pub const MAX_HITS: usize = 100;
+/// The length limit of a query's text.
+pub const MAX_QUERY_CHARACTERS: usize = 4000;
+
+/// What to search memory for.
+#[derive(Clone, Debug)]
+pub struct MemoryQuery {
+    /// Free text.
+    pub text: String,
+    /// Only this kind of memory.
+    pub kind: Option<MemoryKind>,
+    /// Only this repository.
+    pub repo: Option<String>,
+    /// Only this package.
+    pub package: Option<String>,
+    /// Only the suites of this name.
+    pub suite: Option<String>,
+    /// How many hits to return, up to [`MAX_HITS`].
+    pub limit: usize,
+}
+
+impl MemoryQuery {
+    /// A query for five hits, without filters.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), kind: None, repo: None, package: None, suite: None, limit: 5 }
+    }
+
+    /// Refuses an empty or an overlong text.
+    pub fn check(&self) -> Result<()> {
+        let fits =
+            !self.text.trim().is_empty() && self.text.chars().count() <= MAX_QUERY_CHARACTERS;
+        ensure!(fits, "the query must hold 1 to {MAX_QUERY_CHARACTERS} characters");
+        Ok(())
     }
 }

@@ -7,10 +7,9 @@ use serde::Serialize;
 use sqlx::{FromRow, Row};
 
 use super::{
+    MAX_HITS, Memory, MemoryQuery,
     content::{MemoryContent, MemoryKind},
     fix::{self, Fix},
-    query::{MAX_HITS, MemoryQuery},
-    vectors::VectorIndex,
 };
 use crate::{
     database::{Database, sql::statement, suites::SuiteRow},
@@ -56,12 +55,13 @@ impl Hit {
 
 /// The nearest memories that `admit` accepts, each with what it returned.
 pub async fn find<T>(
-    db: &Database,
-    index: &VectorIndex,
+    memory: &Memory,
     query: &MemoryQuery,
     with_sealed: bool,
     admit: impl Fn(&MemoryContent) -> Option<T>,
 ) -> Result<Vec<(Hit, T)>> {
+    query.check()?;
+    let (db, index) = (&memory.db, memory.index().await?);
     let (scope, limit) = (index.scope(query, with_sealed).await?, query.limit.min(MAX_HITS));
     let (mut hits, mut wordings, mut memories) = (Vec::new(), HashSet::new(), HashSet::new());
     let mut wanted = limit;

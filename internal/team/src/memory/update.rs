@@ -10,15 +10,12 @@ use futures_util::future::try_join_all;
 use sqlx::FromRow;
 
 use super::{
-    content::MemoryKind,
-    sighting::{Sighting, Wording},
+    content::{MemoryKind, Sighting, Wording},
     vectors::VectorIndex,
 };
 use crate::database::{
-    Database, loops,
-    record::{record, upsert},
-    runs,
-    sql::{Flag, statement, variant_name},
+    Database, loops, runs,
+    sql::{Flag, record, statement, upsert, variant_name},
 };
 
 /// How many texts are embedded concurrently.

@@ -8,7 +8,7 @@ use forge_harness_verifier::{Embedder, Source};
 use futures_util::TryStreamExt;
 use sqlx::{Executor, Row};
 
-use super::{MemoryUnavailable, query::MemoryQuery};
+use super::{MemoryQuery, MemoryUnavailable};
 use crate::database::{
     Backend, Database,
     sql::{Statement, statement, text, variant_name},

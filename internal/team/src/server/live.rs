@@ -119,13 +119,8 @@ async fn follow_database(
     let mut errors = ErrorLog::default();
     loop {
         time::sleep(POLL_INTERVAL).await;
-        match WriteCounts::read(&db, &memory).await {
-            Ok(counts) => {
-                errors.set([]);
-                send_if_changed(&sender, counts);
-            }
-            Err(error) => errors.set([format!("can't read the history: {error}")]),
-        }
+        let sent = WriteCounts::read(&db, &memory).await.map(|now| send_if_changed(&sender, now));
+        errors.set(sent.err().map(|error| format!("can't read the history: {error}")));
     }
 }
 

@@ -11,7 +11,6 @@ mod memory;
 mod page;
 mod progress;
 mod review;
-mod token;
 
 use std::{
     convert::Infallible,
@@ -20,15 +19,14 @@ use std::{
     time::Duration,
 };
 
-use access::{Access, Exposure};
+pub use access::ServerToken;
+use access::{Access, Exposure, SignInCode};
 use anyhow::{Context, Result};
 use axum::{
     Router, extract::FromRequestParts, http::request::Parts, middleware, routing,
     serve::ListenerExt,
 };
 use live::LiveState;
-pub use token::ServerToken;
-use token::SignInCode;
 use tokio::net::TcpListener;
 
 use crate::{database::Database, upload::LocalRepo};

@@ -1,14 +1,10 @@
 //! The JSON API. docs/server.md lists it.
 
-mod jobs;
-mod loops;
-mod memory;
+mod history;
 mod paging;
 mod reviews;
-mod runs;
-mod suites;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use axum::{
     Json, Router,
@@ -17,15 +13,18 @@ use axum::{
     http::{Method, StatusCode},
     routing::{get, post},
 };
+use paging::{List, Paging};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
     AppState,
     error::{self, ApiError, ApiResult},
-    live,
+    live, memory,
 };
 use crate::{
     database::{Backend, Database},
+    fleet::jobs::{self, Job, JobFilter, WORKER_TIMEOUT},
     upload::{self, Added, Upload, UploadError},
 };
 
@@ -39,28 +38,28 @@ pub fn add_to(router: Router<AppState>) -> Router<AppState> {
     let api = Router::new()
         .route("/health", get(health))
         .route("/events", get(live::events))
-        .route("/suites", get(suites::list))
-        .route("/suites/{key}", get(suites::one))
-        .route("/suites/{key}/trend", get(suites::trend))
-        .route("/suites/{key}/cases", get(suites::cases))
-        .route("/suites/{key}/case", get(suites::case))
-        .route("/suites/{key}/flaky", get(suites::flaky))
-        .route("/spend", get(suites::spend))
-        .route("/runs", push().get(runs::list))
-        .route("/runs/{key}", get(runs::one))
-        .route("/runs/{key}/report.json", get(runs::report))
-        .route("/runs/{key}/report.html", get(runs::page))
+        .route("/suites", get(history::suites))
+        .route("/suites/{key}", get(history::suite))
+        .route("/suites/{key}/trend", get(history::trend))
+        .route("/suites/{key}/cases", get(history::cases))
+        .route("/suites/{key}/case", get(history::case))
+        .route("/suites/{key}/flaky", get(history::flaky))
+        .route("/spend", get(history::spend))
+        .route("/runs", push().get(history::runs))
+        .route("/runs/{key}", get(history::run))
+        .route("/runs/{key}/report.json", get(history::report))
+        .route("/runs/{key}/report.html", get(history::report_page))
         .route("/runs/{key}/review", get(reviews::one).post(reviews::decide))
-        .route("/loops", push().get(loops::list))
-        .route("/loops/{key}", get(loops::one))
-        .route("/loops/{key}/iterations", get(loops::iterations))
-        .route("/loops/{key}/iterations/{number}", get(loops::iteration))
+        .route("/loops", push().get(history::loops))
+        .route("/loops/{key}", get(history::improve_loop))
+        .route("/loops/{key}/iterations", get(history::iterations))
+        .route("/loops/{key}/iterations/{number}", get(history::iteration))
         .route("/loops/{key}/iterations/{number}/review", get(reviews::one).post(reviews::decide))
         .route("/queue", get(reviews::queue))
         .route("/reviews", get(reviews::list))
         .route("/memory", get(memory::search))
-        .route("/jobs", get(jobs::list))
-        .route("/workers", get(jobs::workers));
+        .route("/jobs", get(list_jobs))
+        .route("/workers", get(list_workers));
     router
         .nest("/api", api)
         .fallback(async || ApiError::not_found("such address"))
@@ -92,4 +91,24 @@ async fn receive(db: Database, body: Result<Bytes, BytesRejection>) -> ApiResult
     })?;
     let upload = tokio::task::spawn_blocking(move || Upload::unpack(&body)).await??;
     Ok(Json(db.add(upload).await?))
+}
+
+#[derive(Serialize)]
+struct WorkerRow {
+    name: String,
+    /// The repos that the worker's configuration lists.
+    repos: Vec<String>,
+}
+
+async fn list_jobs(db: Database, paging: Paging) -> ApiResult<List<Job>> {
+    let wanted = paging.after::<usize>()?.unwrap_or(0).saturating_add(paging.to_fetch());
+    paging.slice(jobs::list(&db, &JobFilter::default(), wanted).await?).map(Json)
+}
+
+async fn list_workers(db: Database) -> ApiResult<List<WorkerRow>> {
+    let mut workers = BTreeMap::<_, Vec<_>>::new();
+    for (name, repo) in jobs::workers(&db, WORKER_TIMEOUT).await? {
+        workers.entry(name).or_default().push(repo);
+    }
+    paging::whole(workers.into_iter().map(|(name, repos)| WorkerRow { name, repos }).collect())
 }

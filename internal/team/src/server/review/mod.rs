@@ -1,13 +1,11 @@
 //! The review queue: the gate promotes, and a person approves or refuses, once.
 
 mod decision;
-mod follow_up;
 mod queue;
 
 use anyhow::{Context, Result};
-use decision::ReviewDecision;
 pub use decision::ReviewForm;
-use follow_up::{FollowUp, LoopReviews};
+use decision::{FollowUp, LoopReviews, ReviewDecision};
 pub use queue::{Promotion, ReviewSubject, promotion, waiting};
 use serde::Serialize;
 use sqlx::{FromRow, Row};

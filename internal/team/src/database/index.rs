@@ -5,14 +5,11 @@ use std::collections::HashMap;
 use anyhow::Result;
 use tokio::task::spawn_blocking;
 
-use crate::{
-    database::{
-        Database,
-        record::{record, upsert},
-        sql::text,
-    },
-    upload::{Added, LocalRepo, OutputFolder},
+use super::{
+    Database,
+    sql::{record, text, upsert},
 };
+use crate::upload::{Added, LocalRepo, OutputFolder};
 
 /// What indexing did.
 #[derive(Clone, Debug, Default)]

@@ -1,10 +1,13 @@
-//! Suites: their trends, their cases and their spend.
+//! Reads the history: suites, their cases and spend, runs and improve loops.
 
 use axum::{
     Json,
     extract::{Path, Query},
+    response::Response,
 };
+use forge_harness_store::report::Report;
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
 use super::paging::{self, List, Paging};
 use crate::{
@@ -12,12 +15,16 @@ use crate::{
         Database, Filter,
         cases::{self, CaseHistory},
         flaky::{self, FlakyCase},
+        loops::{self, IterationRow, LoopRow},
         runs::{self, RunRow},
         spend::{self, SpendDay},
         suites::{self, SuiteRow},
         trend::{self, Point},
     },
-    server::error::{ApiError, ApiResult},
+    server::{
+        self,
+        error::{ApiError, ApiResult},
+    },
 };
 
 /// How many commits' scores a suite is listed with.
@@ -56,7 +63,7 @@ pub struct CaseParams {
     branch: Option<String>,
 }
 
-pub async fn list(
+pub async fn suites(
     db: Database,
     Query(filter): Query<Filter>,
     paging: Paging,
@@ -72,8 +79,8 @@ pub async fn list(
     Ok(Json(List { items, next }))
 }
 
-pub async fn one(db: Database, Path(key): Path<i64>) -> ApiResult<SuiteDetails> {
-    let suite = find(&db, key).await?;
+pub async fn suite(db: Database, Path(key): Path<i64>) -> ApiResult<SuiteDetails> {
+    let suite = find_suite(&db, key).await?;
     Ok(Json(SuiteDetails { suite, branches: suites::branches(&db, key).await? }))
 }
 
@@ -83,7 +90,7 @@ pub async fn trend(
     Query(BranchParams { branch }): Query<BranchParams>,
     paging: Paging,
 ) -> ApiResult<List<Point>> {
-    find(&db, key).await?;
+    find_suite(&db, key).await?;
     paging::whole(trend::points(&db, key, branch.as_deref(), paging.limit()).await?)
 }
 
@@ -93,7 +100,7 @@ pub async fn cases(
     Query(CaseSearchParams { q }): Query<CaseSearchParams>,
     paging: Paging,
 ) -> ApiResult<List<String>> {
-    find(&db, key).await?;
+    find_suite(&db, key).await?;
     paging.slice(cases::ids(&db, key, &q).await?).map(Json)
 }
 
@@ -112,7 +119,7 @@ pub async fn flaky(
     Query(BranchParams { branch }): Query<BranchParams>,
     paging: Paging,
 ) -> ApiResult<List<FlakyCase>> {
-    find(&db, key).await?;
+    find_suite(&db, key).await?;
     paging::whole(flaky::flakiest(&db, key, branch.as_deref(), paging.limit()).await?)
 }
 
@@ -120,6 +127,68 @@ pub async fn spend(db: Database, Query(filter): Query<Filter>) -> ApiResult<List
     paging::whole(spend::by_day(&db, &filter).await?)
 }
 
-async fn find(db: &Database, key: i64) -> Result<SuiteRow, ApiError> {
+async fn find_suite(db: &Database, key: i64) -> Result<SuiteRow, ApiError> {
     suites::get(db, key).await?.ok_or_else(|| ApiError::not_found(format!("suite {key}")))
+}
+
+pub async fn runs(
+    db: Database,
+    Query(filter): Query<Filter>,
+    paging: Paging,
+) -> ApiResult<List<RunRow>> {
+    let runs = runs::list(&db, &filter, paging.after()?, paging.to_fetch()).await?;
+    Ok(Json(paging.of(runs, |run| run.key)))
+}
+
+pub async fn run(db: Database, Path(key): Path<i64>) -> ApiResult<RunRow> {
+    runs::get(&db, key).await?.map(Json).ok_or_else(|| no_run(key))
+}
+
+pub async fn report(db: Database, Path(key): Path<i64>) -> ApiResult<Report> {
+    runs::page(&db, key).await?.map(|page| Json(page.report)).ok_or_else(|| no_run(key))
+}
+
+/// Renders the page from the report's data, so that no pushed markup is ever served.
+pub async fn report_page(db: Database, Path(key): Path<i64>) -> Result<Response, ApiError> {
+    let page = runs::page(&db, key).await?.ok_or_else(|| no_run(key))?;
+    let html = spawn_blocking(move || page.html()).await?.map_err(anyhow::Error::from)?;
+    Ok(server::page::report(html))
+}
+
+fn no_run(key: i64) -> ApiError {
+    ApiError::not_found(format!("run {key}"))
+}
+
+pub async fn loops(
+    db: Database,
+    Query(filter): Query<Filter>,
+    paging: Paging,
+) -> ApiResult<List<LoopRow>> {
+    let loops = loops::list(&db, &filter, paging.after()?, paging.to_fetch()).await?;
+    Ok(Json(paging.of(loops, |it| it.key)))
+}
+
+pub async fn improve_loop(db: Database, Path(key): Path<i64>) -> ApiResult<LoopRow> {
+    find_loop(&db, key).await.map(Json)
+}
+
+pub async fn iterations(
+    db: Database,
+    Path(key): Path<i64>,
+    paging: Paging,
+) -> ApiResult<List<IterationRow>> {
+    find_loop(&db, key).await?;
+    paging.slice(loops::iterations(&db, key).await?).map(Json)
+}
+
+pub async fn iteration(
+    db: Database,
+    Path((key, number)): Path<(i64, i64)>,
+) -> ApiResult<IterationRow> {
+    let found = loops::iterations(&db, key).await?.into_iter().find(|it| it.number == number);
+    found.map(Json).ok_or_else(|| ApiError::not_found(format!("iteration {number} of loop {key}")))
+}
+
+async fn find_loop(db: &Database, key: i64) -> Result<LoopRow, ApiError> {
+    loops::get(db, key).await?.ok_or_else(|| ApiError::not_found(format!("loop {key}")))
 }
