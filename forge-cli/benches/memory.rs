@@ -9,8 +9,6 @@
 mod database;
 #[path = "../tests/it/team/sample.rs"]
 mod sample;
-#[path = "../tests/it/team/memory/transcripts.rs"]
-mod transcripts;
 
 use std::time::Instant;
 
@@ -42,7 +40,7 @@ async fn main() -> Result<()> {
 
     let database = TestDatabase::new();
     let db = database.open().await;
-    db.add(sample::of_run(transcripts::run(0, "c", &trials))).await?;
+    db.add(sample::of_run(sample::with_trials(0, "c", &trials))).await?;
     let memory = Memory::new(db);
     memory.load().await?;
     let start = Instant::now();
@@ -73,10 +71,8 @@ async fn time(memory: &Memory, entries: usize, queries: &[&str]) -> Result<Vec<V
         let mut times = Vec::new();
         for query in queries {
             // The model remembers a text, and has to embed each query anew.
-            let query = MemoryQuery {
-                kind,
-                ..MemoryQuery::new(format!("{query}{}", " ".repeat(found.len() + entries / REAL)))
-            };
+            let padding = " ".repeat(found.len() + entries / REAL);
+            let query = MemoryQuery { kind, ..MemoryQuery::new(format!("{query}{padding}")) };
             let start = Instant::now();
             let hits = memory.search(&query).await?;
             times.push(start.elapsed());
@@ -98,16 +94,9 @@ fn multiply(database: &TestDatabase, real: &[Embedding]) {
         let vectors = (0..REAL).map(|n| {
             let vector =
                 blend([n, n * 7 + copy * 13, n * 31 + copy * 101].map(|n| &real[n % REAL]));
-            let literal = match postgres {
-                true => format!("'{vector:?}'"),
-                false => format!(
-                    "x'{}'",
-                    vector
-                        .iter()
-                        .map(|x| format!("{:08x}", x.to_bits().swap_bytes()))
-                        .collect::<String>()
-                ),
-            };
+            let hex = vector.iter().map(|x| format!("{:08x}", x.to_bits().swap_bytes()));
+            let blob = || format!("x'{}'", String::from_iter(hex));
+            let literal = if postgres { format!("'{vector:?}'") } else { blob() };
             format!("('copy {}', '{model}', {literal})", copy * REAL + n + 1)
         });
         sql += &format!(

@@ -3,7 +3,6 @@
 mod history;
 mod pages;
 
-use forge_harness_team::database::suites;
 use std::{
     future,
     net::Ipv4Addr,
@@ -15,7 +14,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use cpu_time::ProcessTime;
 use forge_harness_team::{
-    database::{Database, DatabaseLocation, Filter},
+    database::{Database, DatabaseLocation, Filter, suites},
     server::{ServerToken, TeamServer},
 };
 use futures_util::future::try_join_all;
@@ -87,14 +86,9 @@ async fn main() -> Result<ExitCode> {
         tables.push(table);
     }
 
-    println!(
-        "{:?}, {cases} cases a run; median and slowest of {repeats}, in ms\n",
-        database.backend()
-    );
-    println!(
-        "| | {} runs | {runs} runs | slowest | CPU | KB |\n|---|--:|--:|--:|--:|--:|",
-        runs / 10
-    );
+    let (backend, tenth) = (database.backend(), runs / 10);
+    println!("{backend:?}, {cases} cases a run; median and slowest of {repeats}, in ms\n");
+    println!("| | {tenth} runs | {runs} runs | slowest | CPU | KB |\n|---|--:|--:|--:|--:|--:|");
     let mut missed = 0;
     for ((name, few), (_, all)) in tables[0].iter().zip(&tables[1]) {
         let is_missed = all.slowest >= TARGET;

@@ -2,8 +2,10 @@
 
 use std::{env, thread};
 
-use forge_harness_team::database::{Database, DatabaseLocation};
-use forge_harness_team::upload::Upload;
+use forge_harness_team::{
+    database::{Database, DatabaseLocation},
+    upload::Upload,
+};
 use reqwest::Url;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;

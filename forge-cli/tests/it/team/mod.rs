@@ -2,17 +2,13 @@
 //! `FORGE_TEST_POSTGRES` names a server: see `.ci/postgres`.
 
 mod database;
-
 #[cfg(unix)]
 mod fleet;
-
 mod history;
 #[cfg(unix)]
 mod mcp;
 mod memory;
-
 pub mod sample;
-
 pub mod serve;
 
 pub use database::TestDatabase;

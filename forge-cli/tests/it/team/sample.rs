@@ -1,5 +1,6 @@
 //! Uploads of the suite `support`, made without running anything.
 
+use forge_harness::agent::{Message, Transcript};
 use forge_harness_core::{Digest, Spend};
 use forge_harness_gate::Verdict;
 use forge_harness_store::report::{Checkout, Report};
@@ -89,4 +90,30 @@ pub fn of_run(run: RunUpload) -> Upload {
 
 pub fn of_loop(improve: LoopUpload) -> Upload {
     Upload { repo: REPO.into(), content: UploadBody::Loop(Box::new(improve)) }
+}
+
+/// A case's id, its question, the answer, and whether that passed.
+pub type Trial<'a> = (&'a str, &'a str, &'a str, bool);
+
+/// A [`run`] with one trial a case.
+pub fn with_trials(minute: i64, commit: &str, trials: &[Trial]) -> RunUpload {
+    let cases: Vec<_> = trials.iter().map(|it| format!("{}={}/1", it.0, u8::from(it.3))).collect();
+    let mut run = run(minute, commit, &cases.join(" "));
+    run.page.trials = trials.iter().map(journal_line).enumerate().collect();
+    run
+}
+
+fn journal_line(&(case, question, answer, passed): &Trial) -> String {
+    let mut transcript = Transcript::default();
+    transcript.messages.extend([Message::user(question), Message::assistant(answer)]);
+    let (outcome, score) = if passed { ("pass", 1.0) } else { ("fail", 0.0) };
+    let check = json!({
+        "name": "contains", "label": "contains(\"the expected words\")", "digest": Digest::of(case),
+        "score": score, "passed": passed, "why": "not found",
+    });
+    let trial = json!({
+        "case": case, "side": "candidate", "number": 0, "purpose": "screen", "outcome": outcome,
+        "score": score, "checks": [[1, check]], "transcript": transcript,
+    });
+    format!("{trial}\n")
 }

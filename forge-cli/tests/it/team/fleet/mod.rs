@@ -75,15 +75,13 @@ impl Fleet {
         fs::remove_file(agent.join("tests/improved.rs")).unwrap();
         symlink(checkout().join("tests/suites/improved.rs"), agent.join("tests/improved.rs"))
             .unwrap();
-        let rows = ["art", "maths", "maths", "music", "music", "law"].iter().zip(10..).map(
-            |(topic, n)| {
-                let (input, expected) = (format!("{topic} {n}"), format!("SECRET{n}"));
-                format!(
-                    "{}\n",
-                    json!({"id": n, "input": input, "expected": expected, "held_out": n == 15})
-                )
-            },
-        );
+        let row = |(topic, n): (&str, u32)| {
+            let (input, expected) = (format!("{topic} {n}"), format!("SECRET{n}"));
+            let row = json!({"id": n, "input": input, "expected": expected, "held_out": n == 15});
+            format!("{row}\n")
+        };
+        let rows =
+            ["art", "maths", "maths", "music", "music", "law"].into_iter().zip(10..).map(row);
         around.write("agent/tests/cases.jsonl", rows.collect::<String>());
         around.write("agent/AGENT.md", SPEC).write("steps", "").write("hold", "nothing\n");
         fleet.script("step", STEP);
@@ -127,8 +125,7 @@ impl Fleet {
     #[track_caller]
     fn git(&self, words: &str) -> String {
         let run = self.equip(Command::new("git", self.around.root())).args(words).run();
-        run.exits(0);
-        run.stdout.trim_end().into()
+        run.exits(0).stdout.trim_end().into()
     }
 
     fn commit(&self) {
@@ -157,8 +154,7 @@ impl Fleet {
     #[track_caller]
     fn add(&self, words: &str) -> String {
         let run = self.cli("jobs add").args(words).run();
-        run.exits(0);
-        run.stdout.trim().into()
+        run.exits(0).stdout.trim().into()
     }
 
     #[track_caller]

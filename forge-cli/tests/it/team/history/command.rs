@@ -100,10 +100,8 @@ async fn no_text_acts_on_a_terminal_or_a_runner() {
         for words in [view, &format!("{view} --json")] {
             let text = history(words).exits(0).says("error").stdout.clone();
             let commands = text.lines().any(|line| line.trim_start().starts_with("::"));
-            assert!(
-                !commands && !text.contains("##[") && !text.contains(['\x1b', '\u{202e}']),
-                "{text}"
-            );
+            let controls = text.contains(['\x1b', '\u{202e}']);
+            assert!(!commands && !controls && !text.contains("##["), "{text}");
         }
     }
 }
@@ -124,11 +122,8 @@ fn a_database_that_does_not_open_is_named_without_its_password() {
     std::thread::spawn(move || server.incoming().for_each(drop));
     let url = format!("postgres://me:canary@{place}");
     open(&url).exits(2).says(&format!("the history in postgres://me@{place}")).omits("canary");
-    cli(repo.root(), "history --help")
-        .env("FORGE_DATABASE_URL", &url)
-        .run()
-        .exits(0)
-        .omits("canary");
+    let help = cli(repo.root(), "history --help").env("FORGE_DATABASE_URL", &url);
+    help.run().exits(0).omits("canary");
     if database.is_postgres() {
         let mut url = reqwest::Url::parse(database.url()).unwrap();
         url.set_username("nobody").and(url.set_password(Some("canary"))).unwrap();

@@ -1,4 +1,4 @@
-//! From the folders of real runs to the history.
+//! From the folders of real runs and improve loops to the history.
 
 use std::fs;
 
@@ -224,4 +224,40 @@ fn a_matrix_or_an_untracked_file_makes_other_code_and_a_jobs_own_variables_do_no
         job(&[])
     });
     assert_eq!(json!([urls, others, edits]), json!([[1, 2], [1, 1, 1], [1, 1, 1]]));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_loop_is_followed_as_it_grows_and_a_damaged_one_hides_nothing() {
+    use crate::{
+        improve::{Agent, with},
+        team::serve::Served,
+    };
+
+    let (agent, database) = (Agent::new("history-follows"), TestDatabase::new());
+    let history =
+        |words| cli(&agent.root(), "history").args(words).env("FORGE_DATABASE_URL", database.url());
+    let specs = [with("Try harder."), with("know maths")];
+    agent.propose("--iterations 1", &specs).run().exits(0);
+    let damaged = agent.root().join(".git/forge-improve/loops/0");
+    fs::create_dir(&damaged).unwrap();
+    fs::write(damaged.join("history.json"), "{").unwrap();
+    history("--loops").run().exits(0).says("skipped .git/forge-improve/loops/0").says(" 0/1 ");
+    fs::remove_dir_all(damaged).unwrap();
+
+    let improved = agent.propose("--iterations 2 --resume", &specs).run();
+    let last = json(history("--loop last"));
+    assert_eq!(each(&last["iterations"], "/fate/kind"), json!(["discarded", "committed"]));
+    history("--loop last").run().says("| +know maths").says("62.5% to 87.5%");
+    let calls = |pointer| last.pointer(pointer).unwrap().as_i64().unwrap();
+    let [all, lost, won] =
+        ["/loop/spent/calls", "/iterations/0/spent/calls", "/iterations/1/spent/calls"].map(calls);
+    improved.exits(0).says(&format!(" {all} calls"));
+    assert!(0 < lost && lost < won && lost + won < all, "{last}");
+    assert_eq!(json(history("--spend"))["total"]["loops"]["calls"], all);
+
+    let served = Served::new();
+    let push = served.push_from(&agent.root());
+    push.arg(last["loop"]["id"].as_str().unwrap()).run().exits(0).says("1 new");
+    assert_eq!(each(&served.get("/api/loops")["items"], "/head"), json!([last["loop"]["head"]]));
 }

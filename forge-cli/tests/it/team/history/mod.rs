@@ -1,9 +1,6 @@
 mod command;
 mod indexing;
-#[cfg(unix)]
-mod loops;
 mod opening;
-mod pushing;
 mod queries;
 
 use forge_harness_tests::{Command, Repo};

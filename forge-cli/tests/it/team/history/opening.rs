@@ -13,7 +13,7 @@ use crate::team::{
     TestDatabase,
     database::execute,
     sample,
-    serve::{TOKEN, client::Client},
+    serve::{Served, TOKEN},
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -81,10 +81,7 @@ async fn a_file_of_the_first_release_opens_with_all_that_it_held() {
     let memories: i64 = sqlx::query_scalar(embedded).fetch_one(&mut connection).await.unwrap();
     assert_eq!(memories, 5);
     let serve = crate::cli(folder.path(), "serve --port 0 --database old.db");
-    let mut server = serve.env("FORGE_TOKEN", TOKEN).spawn();
-    let printed = server.first_output();
-    let port = printed.lines().next().unwrap().rsplit(':').next().unwrap().parse().unwrap();
-    let ask = move || Client::new(port).get("/api/reviews").token(TOKEN).send().is(200).json();
+    let ask = move || Served::start(serve.env("FORGE_TOKEN", TOKEN)).get("/api/reviews");
     let reviews = tokio::task::spawn_blocking(ask).await.unwrap();
     assert_eq!(reviews["items"][0]["reason"], "It reads well.");
 }

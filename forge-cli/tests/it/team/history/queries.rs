@@ -15,12 +15,13 @@ use crate::team::{
     sample::{self, improve_loop, of_loop, of_run, on, run},
 };
 
-/// A history of these runs, and the key of their suite.
-async fn history(database: &TestDatabase, runs: Vec<RunUpload>) -> (Database, i64) {
+/// A history of these runs, and the key of their suite. It lasts as long as the `TestDatabase`.
+async fn history(runs: Vec<RunUpload>) -> (TestDatabase, Database, i64) {
+    let database = TestDatabase::new();
     database.add(runs.into_iter().map(of_run)).await;
     let db = database.open().await;
     let suite = suites::list(&db, &Filter::default()).await.unwrap()[0].key;
-    (db, suite)
+    (database, db, suite)
 }
 
 fn dirty(mut run: RunUpload) -> RunUpload {
@@ -54,9 +55,7 @@ async fn only_whole_valid_runs_give_a_commit_its_score_and_all_of_them_spend() {
     runs.extend((3..).zip(kinds).map(|(at, kind)| RunUpload { kind, ..run(at, "c1", "a=0/1") }));
     runs.push(run(7, "c1", "b=0/1"));
     runs[6].page.report.verdict = Verdict::Invalid;
-    let database = TestDatabase::new();
-    let (db, suite) =
-        history(&database, runs.into_iter().map(|it| spending(3, it)).collect()).await;
+    let (_kept, db, suite) = history(runs.into_iter().map(|it| spending(3, it)).collect()).await;
 
     assert_eq!(scores(&db, suite, None).await, [("c1".into(), 0.75)]);
     assert_eq!(calls(&db).await, 21);
@@ -73,8 +72,7 @@ async fn commits_keep_their_order_and_uncommitted_changes_stand_apart() {
         made(2000, run(3, "new", "a=4/4")),
         made(1000, on("old", run(4, "old", "a=0/4"))),
     ];
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, runs).await;
+    let (_kept, db, suite) = history(runs).await;
     let all = [("old".into(), 0.0), ("new".into(), 1.0), ("new".into(), 0.5)];
     assert_eq!(scores(&db, suite, None).await, all);
     assert_eq!(scores(&db, suite, Some("main")).await, all[1..]);
@@ -92,8 +90,7 @@ async fn a_break_is_blamed_on_no_other_branch_and_no_abandoned_edit() {
         on("other", run(6, "x2", "a=6/6")),
         run(7, "c4", "a=0/1"),
     ];
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, runs).await;
+    let (_kept, db, suite) = history(runs).await;
     let broke =
         async || cases::history(&db, suite, "a", None).await.unwrap().unwrap().broke.unwrap();
     let found = broke().await;
@@ -116,17 +113,14 @@ async fn only_trials_of_the_same_code_make_a_case_flaky() {
         run(3, "c2", "edited=0/6 across=0/1 within=1/1"),
         dirty(run(4, "c2", "edited=1/1")),
     ];
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, runs).await;
+    let (_kept, db, suite) = history(runs).await;
     let flaky = flaky::flakiest(&db, suite, None, 9).await.unwrap();
     let found: Vec<_> = flaky.iter().map(|case| (&*case.id, case.flakiness)).collect();
     let of = |odd, trials| Flakiness { odd, trials };
     assert_eq!(found, [("within", of(2, 6)), ("across", of(1, 2))]);
     for (id, flakiness) in found.into_iter().chain([("edited", of(0, 8))]) {
-        assert_eq!(
-            cases::history(&db, suite, id, None).await.unwrap().unwrap().flakiness,
-            flakiness
-        );
+        let case = cases::history(&db, suite, id, None).await.unwrap().unwrap();
+        assert_eq!(case.flakiness, flakiness);
     }
     assert_eq!(flaky::flakiest(&db, suite, Some("other"), 9).await.unwrap(), []);
 }
@@ -134,8 +128,7 @@ async fn only_trials_of_the_same_code_make_a_case_flaky() {
 #[tokio::test]
 async fn a_resumed_run_replaces_itself_and_keeps_its_key() {
     let killed = spending(2, RunUpload { kind: RunKind::Unfinished, ..run(1, "c1", "a=0/1") });
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, vec![killed.clone()]).await;
+    let (_kept, db, suite) = history(vec![killed.clone()]).await;
     let key = runs::list(&db, &Filter::default(), None, 9).await.unwrap()[0].key;
     let add = async |run| db.add(of_run(run)).await.unwrap();
     assert_eq!(add(spending(3, run(1, "c1", "a=1/2 b=1/2"))).await, Added::Updated(key));
@@ -160,8 +153,7 @@ async fn shards_and_their_merges_count_once() {
             ["run-1", "run-2"].map(|id| (id.into(), sample::spend(4))).into();
         merged
     };
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, vec![shard(1), merged(3), merged(4)]).await;
+    let (_kept, db, suite) = history(vec![shard(1), merged(3), merged(4)]).await;
     assert_eq!(calls(&db).await, 8);
     db.add(of_run(shard(2))).await.unwrap();
     assert_eq!(calls(&db).await, 8);
@@ -179,8 +171,7 @@ async fn shards_and_their_merges_count_once() {
 async fn runs_come_in_pages_and_by_filter() {
     let runs =
         [3, 1, 4, 2, 5].map(|at| on(["even", "odd"][at as usize % 2], run(at, "c", "a=1/1")));
-    let database = TestDatabase::new();
-    let (db, _) = history(&database, runs.into()).await;
+    let (_kept, db, _) = history(runs.into()).await;
     let odd =
         Filter { branch: Some("odd".into()), repo: Some(sample::REPO.into()), ..Filter::default() };
     let first = runs::list(&db, &odd, None, 2).await.unwrap();
@@ -199,8 +190,7 @@ async fn any_text_is_stored_and_the_report_comes_back_whole() {
     let mut run = on(odd, run(1, odd, &format!("{cases}{odd}=1/2 {long}=1/1")));
     (run.subject, run.page.report.reasons) = (Some(odd.into()), vec![odd.into()]);
     run.page.report.suite = odd.into();
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, vec![run.clone()]).await;
+    let (_kept, db, suite) = history(vec![run.clone()]).await;
 
     let case = cases::history(&db, suite, odd, Some(odd)).await.unwrap().unwrap();
     assert_eq!(runs::page(&db, case.points[0].run).await.unwrap().unwrap().report, run.page.report);
@@ -232,8 +222,7 @@ async fn a_loop_grows_is_reverted_and_never_goes_back() {
 
 /// The last good and the first bad commit of the case `a`.
 async fn blamed(runs: Vec<RunUpload>) -> Option<[String; 2]> {
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, runs).await;
+    let (_kept, db, suite) = history(runs).await;
     let broke = cases::history(&db, suite, "a", None).await.unwrap().unwrap().broke?;
     Some([broke.last_good, broke.first_bad].map(|point| commit(&point).into()))
 }
@@ -257,8 +246,7 @@ async fn an_earlier_state_of_a_resumed_run_does_not_take_its_place() {
     let mut interrupted = spending(2, run(1, "c1", "a=1/1"));
     interrupted.page.report.verdict = Verdict::Invalid;
     let resumed = spending(5, run(1, "c1", "a=1/1 b=0/1"));
-    let database = TestDatabase::new();
-    let (db, suite) = history(&database, vec![resumed, interrupted]).await;
+    let (_kept, db, suite) = history(vec![resumed, interrupted]).await;
     assert_eq!(scores(&db, suite, None).await, [("c1".into(), 0.5)]);
     assert_eq!(calls(&db).await, 5);
 }

@@ -1,22 +1,16 @@
 use forge_harness_team::upload::{RunUpload, Upload};
-use forge_harness_tests::{Command, Repo};
+use forge_harness_tests::Repo;
 use serde_json::{Value, json};
 
 use super::{
     SECRETIVE, TestDatabase, TestHistory,
     sample::{self, of_loop, of_run},
-    transcripts,
 };
+use crate::git;
 
 /// The case `a`, which the sample loop aims at. That starts in minute 720.
 fn run(minute: i64, commit: &str, passed: bool) -> RunUpload {
-    transcripts::run(minute, commit, &[("a", "Why is the database locked?", "No idea.", passed)])
-}
-
-fn git(repo: &Repo, words: &str) -> String {
-    let git = Command::new("git", repo.root()).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    let git = git.args("-c user.name=test -c user.email=test@localhost").args(words);
-    git.run().exits(0).stdout.trim().into()
+    sample::with_trials(minute, commit, &[("a", "Why is the database locked?", "No idea.", passed)])
 }
 
 async fn fix_after(history: &TestHistory, upload: Upload) -> Value {
@@ -29,8 +23,7 @@ async fn fix_after(history: &TestHistory, upload: Upload) -> Value {
 async fn only_newer_code_on_the_same_branch_is_a_fix_and_it_outlives_a_relapse() {
     let history = TestHistory::new();
     let made_at = |time, run| RunUpload { committed: Some(time), ..run };
-    let mut elsewhere = run(1, "other", true);
-    elsewhere.page.report.checkout.as_mut().unwrap().branch = Some("topic".into());
+    let elsewhere = sample::on("topic", run(1, "other", true));
     history.database.add([of_run(made_at(5, run(0, "bad", false)))]).await;
     for no_fix in [elsewhere, made_at(4, run(2, "older", true)), made_at(5, run(3, "bad", true))] {
         assert_eq!(fix_after(&history, of_run(no_fix)).await, json!(null));
@@ -39,8 +32,7 @@ async fn only_newer_code_on_the_same_branch_is_a_fix_and_it_outlives_a_relapse()
     let fix = fix_after(&history, of_run(run(5, "good", true))).await;
     assert_eq!([&fix["passed"]["failed_at"], &fix["passed"]["commit"]], ["bad", "good"]);
     assert_eq!(fix["came_back"], false);
-    let mut behind = run(8, "behind", false);
-    behind.page.report.checkout.as_mut().unwrap().branch = Some("topic".into());
+    let behind = sample::on("topic", run(8, "behind", false));
     assert_eq!(fix_after(&history, of_run(behind)).await["came_back"], false);
     let fix = fix_after(&history, of_run(run(7, "relapse", false))).await;
     assert_eq!((&fix["passed"]["commit"], &fix["came_back"]), (&json!("good"), &json!(true)));
@@ -56,10 +48,9 @@ async fn an_iteration_is_a_fix_once_a_run_confirms_it_and_none_once_it_is_revert
     assert_eq!((&fix["iteration"]["number"], &fix["passed"]), (&json!(3), &json!(null)));
     history.memory("locks --kind failure").run().says("aimed:").omits("fixed:");
 
-    history
-        .database
-        .add([improve("discarded committed reverted refused"), of_run(run(800, "commit-2", true))])
-        .await;
+    let uploads =
+        [improve("discarded committed reverted refused"), of_run(run(800, "commit-2", true))];
+    history.database.add(uploads).await;
     let shown = history.memory("locks --kind failure").run();
     shown.says("fixed:  by iteration 2").says("passed: at").says("+Rule 2.");
     let proposals = history.search("Rule 3.", "--kind proposal");
@@ -82,16 +73,10 @@ async fn an_iteration_is_the_fix_only_if_the_code_that_passed_has_its_edit() {
             git(&history.repo, "rev-parse HEAD")
         });
         let improve = of_loop(sample::improve_loop("committed"));
-        history
-            .database
-            .add([of_run(run(0, &bad, false)), improve, of_run(run(800, &good, true))])
-            .await;
-        history
-            .memory("locks --kind failure")
-            .run()
-            .says(says)
-            .says(&format!("+{spec}"))
-            .omits(omits);
+        let uploads = [of_run(run(0, &bad, false)), improve, of_run(run(800, &good, true))];
+        history.database.add(uploads).await;
+        let shown = history.memory("locks --kind failure").run();
+        shown.says(says).says(&format!("+{spec}")).omits(omits);
     }
 }
 
@@ -100,16 +85,15 @@ async fn an_iteration_is_the_fix_only_if_the_code_that_passed_has_its_edit() {
 fn a_real_failure_is_found_with_the_commit_that_fixed_it_and_its_diff() {
     let history = TestHistory { repo: Repo::new(SECRETIVE), database: TestDatabase::new() };
     let repo = &history.repo;
-    let git = |words: &str| git(repo, words);
     let record = || _ = repo.test("").env("INSTA_UPDATE", "always").run().exits(0);
     let commit = |subject: &str| {
-        git("add --all");
-        git(&format!("commit --quiet -m {subject}"));
+        git(repo, "add --all");
+        git(repo, &format!("commit --quiet -m {subject}"));
         repo.test("").run().exits(0);
     };
     repo.rows([json!({"id": "sql", "input": "sqlite is locked", "expected": "busy_timeout"})]);
     repo.write("AGENT.md", "Be kind.\n").write("forge.toml", "allow_no_passes = true\n");
-    git("init --quiet");
+    git(repo, "init --quiet");
     record();
     commit("Start");
     history.memory("--kind failure").arg("a busy database").run().says("not yet");

@@ -15,16 +15,16 @@ fn on_loopback_reading_is_free_and_every_write_needs_the_token() {
     client.get("/api/runs").send().is(200);
 
     let upload = sample::of_run(sample::run(2, "c2", "a=1/1")).pack().unwrap();
-    let ballot = json!({"decision": "approve", "name": "A", "reason": "Fine."});
+    let form = json!({"decision": "approve", "name": "A", "reason": "Fine."});
     let (review, in_query) =
         (format!("/api/runs/{key}/review"), format!("/api/runs?token={TOKEN}"));
     for path in ["/api/runs", "/api/loops", &in_query] {
         client.post(path).bytes(&*upload).send().fails(401, "FORGE_TOKEN");
     }
     let cookie = format!("token={TOKEN}");
-    client.post(&review).header("cookie", &cookie).json(&ballot).send().fails(401, "Bearer");
+    client.post(&review).header("cookie", &cookie).json(&form).send().fails(401, "Bearer");
     for wrong in [&TOKEN[1..], &TOKEN[..TOKEN.len() - 1], &format!("{TOKEN}x"), "x"] {
-        client.post(&review).token(wrong).json(&ballot).send().fails(401, "not the server's");
+        client.post(&review).token(wrong).json(&form).send().fails(401, "not the server's");
     }
     client.request(Method::DELETE, &review).send().is(401);
     assert_eq!(served.get("/api/runs")["items"].as_array().unwrap().len(), 1);

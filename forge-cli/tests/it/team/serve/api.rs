@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{Served, TOKEN, TestDatabase, each, promotion, sample, serve};
-use crate::cli;
+use crate::{cli, commit, git};
 
 #[test]
 fn health_checks_the_database() {
@@ -25,8 +25,7 @@ fn health_checks_the_database() {
 fn a_pushed_run_has_the_very_page_that_it_wrote() {
     let (served, repo) = (Served::new(), Repo::new(LIVE));
     let run = repo.cases("a b").test("").candidate("b=wrong").run();
-    let push = cli(repo.root(), "push --server").arg(served.url(""));
-    push.env("FORGE_TOKEN", TOKEN).run().exits(0);
+    served.push_from(repo.root()).run().exits(0);
 
     let listed = &served.get("/api/runs")["items"][0];
     assert_eq!([&listed["id"], &listed["verdict"]], [&run.report()["run"], &json!("reject")]);
@@ -136,4 +135,28 @@ fn a_port_that_is_taken_is_named() {
     let (served, database, folder) = (Served::new(), TestDatabase::new(), Repo::empty());
     let second = serve(folder.root(), &database, &format!("--port {}", served.port));
     second.run().exits(2).says(&format!("can't listen on 127.0.0.1:{}", served.port));
+}
+
+#[test]
+fn the_server_gets_every_run_once_with_its_commit_and_its_report() {
+    let (repo, served) = (Repo::new(LIVE), Served::new());
+    let id = commit(repo.cases("a b").write("forge.toml", "keep_runs = 1"), "First");
+    git(&repo, "remote add origin git@example.invalid:acme/bot.git");
+    repo.test("").run().holds();
+    let rejected = repo.test("").candidate("b=wrong").run();
+    let command = || cli(repo.root(), "push").env("FORGE_SERVER", served.url("/"));
+    let push = |token| command().env("FORGE_TOKEN", token).run();
+
+    push("not-the-token").exits(2).says("refused the token").omits("not-the-token");
+    assert_eq!(served.get("/api/runs")["items"], json!([]));
+    push(TOKEN).exits(0).says("2 new, 0 updated, 0 there already").omits(TOKEN);
+    push(TOKEN).exits(0).says("0 new, 0 updated, 2 there already");
+
+    let runs = served.get("/api/runs");
+    assert_eq!(each(&runs, "/verdict"), ["reject", "hold"]);
+    assert_eq!(each(&runs, "/commit"), [&*id; 2]);
+    let last = &runs["items"][0];
+    assert_eq!(last["suite"]["repo"], "example.invalid/acme/bot");
+    let report = served.get(&format!("/api/runs/{}/report.json", last["key"]));
+    assert_eq!(&report, rejected.report());
 }

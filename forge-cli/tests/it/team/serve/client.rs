@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
 /// Long enough for any real request. It only ends a hang.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Client {
     port: u16,
@@ -35,8 +35,7 @@ pub struct Events {
 impl Client {
     pub fn new(port: u16) -> Self {
         forge_harness_agent::__private::install_tls_provider();
-        let http =
-            reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(0);
+        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).pool_max_idle_per_host(0);
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         Self { port, http: http.build().unwrap(), runtime }
     }

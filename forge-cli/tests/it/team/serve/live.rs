@@ -54,8 +54,8 @@ fn what_another_process_writes_is_announced() {
         other.push_loop(sample::improve_loop(fates));
         moves("history");
     }
-    let ballot = json!({"decision": "approve", "name": "A", "reason": "Fine."});
-    other.client.post(&format!("/api/runs/{key}/review")).token(TOKEN).json(&ballot).send().is(201);
+    let form = json!({"decision": "approve", "name": "A", "reason": "Fine."});
+    other.client.post(&format!("/api/runs/{key}/review")).token(TOKEN).json(&form).send().is(201);
     moves("reviews");
 }
 

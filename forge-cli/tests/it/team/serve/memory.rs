@@ -2,16 +2,20 @@ use forge_harness_tests::Repo;
 use serde_json::json;
 
 use super::{Served, each, sample};
-use crate::team::memory::{offline, transcripts, with_model};
+use crate::team::memory::{offline, with_model};
 
 /// A server whose history has two failures, of which a loop and then a commit fixed `a`.
 pub fn remembering() -> Served {
     let served = Served::with(with_model);
     let push = ("push", "My push was rejected. What now?", "<b>Add --force.</b>", false);
     let locked = |answer, passed| ("a", "Why is my database locked?", answer, passed);
-    served.push_run(transcripts::run(0, "3f9c2d1", &[locked("Restart it.", false), push]));
+    served.push_run(sample::with_trials(0, "3f9c2d1", &[locked("Restart it.", false), push]));
     served.push_loop(sample::improve_loop("committed"));
-    served.push_run(transcripts::run(800, "b71e0a4", &[locked("Set busy_timeout.", true), push]));
+    served.push_run(sample::with_trials(
+        800,
+        "b71e0a4",
+        &[locked("Set busy_timeout.", true), push],
+    ));
     served
 }
 
@@ -27,11 +31,8 @@ fn a_search_finds_a_failure_by_meaning_with_its_fix_and_keeps_up_with_the_histor
     assert_eq!(each(&found, "/case"), ["a", "push"]);
     assert_eq!(each(&found, "/fix/passed/commit"), [json!("b71e0a4"), json!(null)]);
 
-    served.push_run(transcripts::run(
-        900,
-        "c",
-        &[("gift", "Can I return a present?", "No.", false)],
-    ));
+    let gift = ("gift", "Can I return a present?", "No.", false);
+    served.push_run(sample::with_trials(900, "c", &[gift]));
     events.until("changed", |_| search("refund+for+a+gift")["items"][0]["case"] == "gift");
     assert_eq!(search("x&suite=other")["items"], json!([]));
 }

@@ -50,7 +50,7 @@ impl Served {
         served
     }
 
-    fn start(command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
         let mut process = command.spawn();
         let output = process.first_output();
         let port = output.lines().next().unwrap().rsplit(':').next().unwrap().parse().unwrap();
@@ -78,6 +78,11 @@ impl Served {
         let (database, folder) = self.own.as_ref().unwrap();
         let command = crate::cli(folder.root(), words).env("FORGE_DATABASE_URL", database.url());
         command.run().exits(0).stdout.trim().into()
+    }
+
+    /// `forge-harness push` to this server, run in `folder`.
+    pub fn push_from(&self, folder: &Path) -> Command {
+        crate::cli(folder, "push --server").arg(self.url("")).env("FORGE_TOKEN", TOKEN)
     }
 
     /// Returns the key of the run or the loop.

@@ -7,8 +7,8 @@ use super::{Client, Served, TOKEN, TestDatabase, client::Reply, each, promotion,
 use crate::cli;
 
 fn decide(client: &Client, path: &str, decision: &str, name: &str) -> Reply {
-    let ballot = json!({"decision": decision, "name": name, "reason": "I read it."});
-    client.post(&format!("/api/{path}/review")).token(TOKEN).json(&ballot).send()
+    let form = json!({"decision": decision, "name": name, "reason": "I read it."});
+    client.post(&format!("/api/{path}/review")).token(TOKEN).json(&form).send()
 }
 
 /// The command that the decision shows.
@@ -47,7 +47,7 @@ fn promotions_wait_with_the_flagged_first_until_they_are_decided() {
 fn a_decision_needs_a_name_and_a_reason() {
     let served = Served::new();
     let path = format!("/api/runs/{}/review", served.push_run(promotion(1, "c1", false)));
-    let post = |ballot: Value| served.client.post(&path).token(TOKEN).json(&ballot).send();
+    let post = |form: Value| served.client.post(&path).token(TOKEN).json(&form).send();
     let with =
         |name: &str, reason: &str| json!({"decision": "approve", "name": name, "reason": reason});
     post(with(" \u{200b}", "Fine.")).fails(400, "needs a name");
@@ -108,11 +108,7 @@ fn an_approval_does_not_pass_to_another_run_of_the_same_id() {
 fn the_command_of_an_approved_run_makes_its_snapshot_the_baseline() {
     let (served, repo) = (Served::new(), Repo::new(STORED));
     repo.cases("a b").record("b=wrong").test("").run().promotes();
-    cli(repo.root(), "push last --server")
-        .arg(served.url(""))
-        .env("FORGE_TOKEN", TOKEN)
-        .run()
-        .exits(0);
+    served.push_from(repo.root()).arg("last").run().exits(0);
     let key = &served.get("/api/queue")["items"][0]["subject"]["key"];
     let line = command(&served, &format!("runs/{key}"), "approve");
     cli(repo.root(), line.as_str().unwrap().strip_prefix("forge-harness ").unwrap()).run().exits(0);
@@ -158,10 +154,8 @@ fn a_refused_commit_is_taken_back_once_and_where_it_is() {
     let shown =
         |number, decision| command(&served, &format!("loops/{key}/iterations/{number}"), decision);
     shown(1, "refuse");
-    assert_eq!(
-        shown(3, "approve"),
-        "git merge --no-edit commit-3 && git revert --no-edit commit-1"
-    );
+    let merge = "git merge --no-edit commit-3 && git revert --no-edit commit-1";
+    assert_eq!(shown(3, "approve"), merge);
     // It came along with the third, so taking it back on the loop's branch would leave it in.
     assert_eq!(shown(2, "refuse"), "git revert --no-edit commit-2");
     assert_eq!(shown(4, "approve"), "git merge --no-edit commit-4");

@@ -90,10 +90,8 @@ fn a_review_is_made_by_keyboard_and_the_second_reviewer_is_told() {
     let served = Served::new();
     let key = served.push_loop(sample::improve_loop("flagged"));
     let mut first = open(&served, "reviews");
-    first
-        .comes_to_show("tbody", "flagged")
-        .click("tbody a")
-        .comes_to_show("#review", "regressions");
+    first.comes_to_show("tbody", "flagged").click("tbody a");
+    first.comes_to_show("#review", "regressions");
     first.shows(".diff .removed", "-Old.").click("#reviewer").types("First").press("Tab");
     // Typed text survives a live update.
     first.types("Worth").eval("window.typed = document.activeElement");
@@ -138,8 +136,7 @@ fn a_team_server_asks_for_the_token_and_then_shows_the_page_that_was_linked() {
     let mut page = Browser::open(&served.url(&format!("/#/runs/{key}")));
     page.comes_to_show("#sign-in", "Token").screenshot("sign-in");
     page.sign_in().report_shows("h1", "PROMOTE").comes_to_show("#connection", "live");
-    page.comes_to_show("header .badge", "1")
-        .click("#session button")
-        .comes_to_show("#sign-in", "Token");
+    page.comes_to_show("header .badge", "1").click("#session button");
+    page.comes_to_show("#sign-in", "Token");
     assert_eq!(page.eval("localStorage.length"), 0);
 }

@@ -50,7 +50,7 @@ fn a_site_on_another_port_can_neither_read_nor_act_for_one_who_is_signed_in() {
     );
     assert_eq!(page.eval(&listen), "blocked");
 
-    let ballot =
+    let form =
         json!(json!({"decision": "approve", "name": "Other", "reason": "Mine."}).to_string());
     for options in [
         json!({"mode": "no-cors", "credentials": "include"}),
@@ -58,7 +58,7 @@ fn a_site_on_another_port_can_neither_read_nor_act_for_one_who_is_signed_in() {
         json!({"headers": {"Content-Type": "application/json", "Authorization": format!("Bearer {TOKEN}")}}),
     ] {
         page.eval(&format!(
-            "fetch({review}, {{method: 'POST', body: {ballot}, ...{options}}}).catch(() => 0)"
+            "fetch({review}, {{method: 'POST', body: {form}, ...{options}}}).catch(() => 0)"
         ));
     }
     page.eval(&format!(
@@ -90,10 +90,8 @@ fn pushed_text_stays_text_and_a_report_cannot_reach_the_dashboard() {
     (report.suite, report.reasons) = (MARKUP.into(), vec![HOSTILE.into()]);
     report.checkout.as_mut().unwrap().branch = Some(MARKUP.into());
     (run.subject, run.page.trials) = (Some(MARKUP.into()), vec![(7, format!("{MARKUP}\n"))]);
-    run.page
-        .report
-        .cases
-        .extend(sample::run(1, "", "b=1/1 c=1/1 d=1/1 e=1/1 f=1/1 g=1/1 h=1/1").page.report.cases);
+    let others = sample::run(1, "", "b=1/1 c=1/1 d=1/1 e=1/1 f=1/1 g=1/1 h=1/1");
+    run.page.report.cases.extend(others.page.report.cases);
     let key = served.push_run(run);
     let mut improve = sample::improve_loop("discarded");
     let first = &mut improve.history.iterations[0];
@@ -113,16 +111,8 @@ fn pushed_text_stays_text_and_a_report_cannot_reach_the_dashboard() {
         assert_eq!(page.eval("[window.ran, document.images.length]"), json!([null, 0]), "{path}");
     };
     let case = format!("suites/{suite}/case?id={}&", MARKUP.replace('=', "%3D"));
-    for path in [
-        "runs",
-        "",
-        "loops",
-        &format!("loops/{improve}"),
-        "reviews",
-        &format!("suites/{suite}"),
-        &case,
-        &run,
-    ] {
+    let (improve, suite) = (format!("loops/{improve}"), format!("suites/{suite}"));
+    for path in ["runs", "", "loops", &improve, "reviews", &suite, &case, &run] {
         visit(&mut page, path);
     }
     page.report_shows("#reasons", "<script>alert(1)</script>");

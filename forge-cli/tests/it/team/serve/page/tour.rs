@@ -91,10 +91,10 @@ fn every_page_says_what_it_has_and_fits_its_window() {
     served.push_run(other);
     let improve =
         served.push_loop(sample::improve_loop("discarded committed refused flagged reverted"));
-    let ballot =
+    let form =
         json!({"decision": "approve", "name": "Reviewer", "reason": "Both answers are right."});
     let review = served.client.post(&format!("/api/runs/{}/review", keys[8]));
-    review.token(TOKEN).json(&ballot).send().is(201);
+    review.token(TOKEN).json(&form).send().is(201);
     let job = served.beside("jobs add bot --test support");
     served.beside("jobs add shop");
     let suite = format!("suites/{}", served.get(&format!("/api/runs/{}", keys[0]))["suite"]["key"]);
