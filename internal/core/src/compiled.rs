@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     hash::{BuildHasher, RandomState},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 const CAPACITY: usize = 512;
@@ -25,7 +25,7 @@ impl<T: Clone> Cache<T> {
     }
 
     fn slot(&self, text: &str) -> Arc<OnceLock<T>> {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = crate::lock(&self.0);
         if let Some(slot) = slots.get(text) {
             return Arc::clone(slot);
         }

@@ -2,37 +2,36 @@
 //!
 //! This crate is internal and promises nothing. Depend on `forge-harness` instead.
 
-mod attachment;
 mod backoff;
 pub mod bound;
 pub mod compiled;
-mod cut;
 mod digest;
 mod format;
 pub mod git;
 pub mod json;
 pub mod json_tree;
 mod message;
-mod mutex;
 mod near_miss;
 pub mod number;
 pub mod package;
 pub mod reasoning;
 pub mod review;
 pub mod secret;
-mod spend;
 mod transcript;
 pub mod whole_file;
 
-pub use attachment::Attachment;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use backoff::Backoff;
-pub use cut::cut;
 pub use digest::Digest;
 pub use format::Format;
 pub use git::Git;
-pub use message::{Arguments, Message, ToolCall};
-pub use mutex::lock;
+pub use message::{Arguments, Attachment, Message, ToolCall};
 pub use near_miss::near_miss;
-pub use secret::{Secret, redact};
-pub use spend::Spend;
-pub use transcript::{ModelCall, Transcript, Usage};
+pub use secret::{Secret, cut, redact};
+pub use transcript::{ModelCall, Spend, Transcript, Usage};
+
+/// Locks a mutex even if it is poisoned, so that a panic in one trial does not spread to the others.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

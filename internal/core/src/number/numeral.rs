@@ -9,7 +9,6 @@ use super::{
     Decimal,
     digits::{self, FRACTION_OPENERS, GROUPING, SUPERSCRIPTS, is_digit, is_fraction, last_word},
     scale::{self, MONEY_CODES, Percent, Scale},
-    spacing,
 };
 use crate::json::announces_answer;
 
@@ -109,11 +108,8 @@ impl<'a> Numeral<'a> {
         let Some((factor, power)) = self.scientific() else { return self.read_alone(percent) };
         let NumeralValue { before, value, .. } = factor.read_alone(percent)?;
         let scale = Scale::of(self.after, false, percent)?;
-        Some(NumeralValue {
-            before,
-            value: scale.applied_to(value.shifted(power))?,
-            after: scale.rest,
-        })
+        let value = scale.applied_to(value.shifted(power))?;
+        Some(NumeralValue { before, value, after: scale.rest })
     }
 
     /// The factor and the exponent, if this numeral is the `10^8` of `3 × 10^8`.
@@ -170,7 +166,7 @@ fn strip_joiner<'a>(before: &'a str, numeral: &str) -> Option<&'a str> {
         return Some(rest.strip_suffix(' ').unwrap_or(rest)).filter(after_digits);
     }
     if let Some(rest) = before.strip_suffix(' ').filter(after_digits) {
-        return spacing::joins(rest, numeral).then_some(rest);
+        return space_joins(rest, numeral).then_some(rest);
     }
     // The full-width comma groups full-width digits. Between others it makes a list.
     if let Some(rest) = before.strip_suffix('，').filter(after_digits) {
@@ -209,4 +205,55 @@ fn is_money(before: &str) -> bool {
 
 fn strip_any<'a>(text: &'a str, ends: &[&str]) -> Option<&'a str> {
     ends.iter().find_map(|end| text.strip_suffix(end))
+}
+
+/// Words after which a number is a date or a position, and so does not continue past a space.
+const LABELS: &str = "january february march april may june july august september october \
+    november december jan feb mar apr jun jul aug sep sept oct nov dec \
+    day week month quarter step page chapter row room";
+
+/// More groups of digits than this are taken for a list.
+const MOST_GROUPS: usize = 7;
+
+/// Whether a space between the digits that end `left` and those that start `right` is inside one
+/// number, as in `12 400` and `1 1/2`, and not between two, as in `May 5 300 people came`.
+fn space_joins(left: &str, right: &str) -> bool {
+    let tail = right.trim_start_matches(is_digit);
+    if tail.starts_with(['/', '⁄']) || tail.starts_with(is_fraction) {
+        let (lead, size) = last_digits(left);
+        return size <= 3 && !ends_in_label(lead);
+    }
+    right[..right.len() - tail.len()].chars().count() == 3 && ends_in_groups(left)
+}
+
+/// Whether `text` ends with a number of its own that is written as `12` or `12 400`.
+fn ends_in_groups(mut text: &str) -> bool {
+    for _ in 1..MOST_GROUPS {
+        let (lead, size) = last_digits(text);
+        match lead.strip_suffix(' ').filter(|earlier| (1..=3).contains(&last_digits(earlier).1)) {
+            Some(earlier) if size == 3 => text = earlier,
+            // A list, such as `5 17 120`.
+            Some(_) => return false,
+            None => return size <= 3 && !ends_in_label(lead) && !is_attached(lead),
+        }
+    }
+    false
+}
+
+/// Whether digits after `lead` are the end of something else: `B2`, `'19`, `10:30`, `12/05/24`.
+/// A range such as `10 000-12 400` has a whole group before its dash.
+fn is_attached(lead: &str) -> bool {
+    let tied = lead.strip_suffix(['.', ':', '/', '-']).map_or(0, |rest| last_digits(rest).1);
+    !matches!(tied, 0 | 3) || lead.ends_with(['\'', '’']) || !last_word(lead).1.is_empty()
+}
+
+fn ends_in_label(lead: &str) -> bool {
+    let (_, word) = last_word(lead.trim_end_matches(' '));
+    LABELS.split(' ').any(|label| word.eq_ignore_ascii_case(label))
+}
+
+/// The text before the digits that `text` ends with, and how many those are.
+fn last_digits(text: &str) -> (&str, usize) {
+    let lead = text.trim_end_matches(is_digit);
+    (lead, text[lead.len()..].chars().count())
 }

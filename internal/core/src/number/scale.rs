@@ -71,11 +71,8 @@ impl<'a> Scale<'a> {
         if is_percent && percent == Percent::AsFraction {
             power -= 2;
         }
-        (!DENOMINATORS.contains(&next_word)).then_some(Self {
-            and_a_half: halved.is_some(),
-            power,
-            rest,
-        })
+        let scale = Self { and_a_half: halved.is_some(), power, rest };
+        (!DENOMINATORS.contains(&next_word)).then_some(scale)
     }
 
     pub fn applied_to(&self, size: Decimal) -> Option<Decimal> {

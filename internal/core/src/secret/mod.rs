@@ -1,6 +1,5 @@
 //! Keeps API keys and passwords out of all that is stored or shown.
 
-mod dotenv;
 mod pieces;
 mod reversible;
 mod variables;
@@ -15,8 +14,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-pub(crate) use pieces::PIECE;
-use pieces::Pieces;
+use pieces::{PIECE, Pieces};
 pub use reversible::{redact_json, restore_json};
 pub use variables::names_a_key;
 
@@ -151,6 +149,20 @@ fn spellings(key: &str) -> HashSet<String> {
         encoded
     });
     plain.into_iter().chain(encoded).collect()
+}
+
+/// The first `chars` characters of `text`, and the bytes left out. A key that the cut would split
+/// is redacted first, since its start might be too short to be recognised later.
+pub fn cut(text: &str, chars: usize) -> (Cow<'_, str>, usize) {
+    let end = |text: &str, chars| text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
+    let head = &text[..end(text, chars)];
+    let around = &text[..end(text, chars + PIECE)];
+    if head.len() == text.len() || redact(around) == around {
+        return (head.into(), text.len() - head.len());
+    }
+    let safe = redact(text);
+    let (head, rest) = safe.split_at(end(&safe, chars));
+    (head.to_owned().into(), rest.len())
 }
 
 #[cfg(test)]

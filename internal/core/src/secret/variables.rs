@@ -1,17 +1,17 @@
 //! Which environment variables hold keys.
 
-use std::{env, path::Path};
+use std::{env, fs, path::Path};
 
 use percent_encoding::percent_decode_str;
 
-use super::{dotenv, is_placeholder};
+use super::is_placeholder;
 use crate::package;
 
 /// The variables of the `.env` files that an agent may load, then those of the process.
 pub fn all() -> impl Iterator<Item = (String, String)> {
     let own = env::vars_os()
         .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
-    dotenv::variables(&package::path(Path::new(""))).into_iter().chain(own)
+    dotenv_variables(&package::path(Path::new(""))).into_iter().chain(own)
 }
 
 pub fn keys_in(name: &str, value: &str) -> Vec<String> {
@@ -82,15 +82,48 @@ fn passwords_in(value: &str) -> Vec<String> {
         }
         passwords.push(percent_decode_str(password).decode_utf8_lossy().into());
         // One that is also an ordinary word is hidden only where it stands in a URL.
-        passwords.push(if is_placeholder(password) {
-            format!(":{password}@")
-        } else {
-            password.into()
-        });
+        let is_word = is_placeholder(password);
+        passwords.push(if is_word { format!(":{password}@") } else { password.into() });
     }
     let settings = value.split(['?', '&', ';', ' ', '\n']).filter_map(|it| it.split_once('='));
     passwords.extend(settings.filter(|(name, _)| names_a_key(name)).map(|(_, key)| key.into()));
     passwords
+}
+
+const DOTENV_FILES: &str = ".envrc .env .env.local .env.development .env.development.local \
+    .env.production .env.production.local .env.test .env.test.local";
+
+/// The variables in the files of a folder and its ancestors. The nearest come last.
+fn dotenv_variables(folder: &Path) -> Vec<(String, String)> {
+    let folders: Vec<_> = folder.ancestors().collect();
+    let files =
+        folders.iter().rev().flat_map(|it| DOTENV_FILES.split(' ').map(|name| it.join(name)));
+    // `.env` may also be a virtual environment's folder, or a password manager's pipe.
+    let texts = files.filter(|file| file.is_file()).flat_map(fs::read);
+    texts.flat_map(|text| parse_dotenv(&String::from_utf8_lossy(&text))).collect()
+}
+
+/// Loaders differ over quotes, `$` and lines that don't parse. So this takes every value as it is
+/// written, and no line can hide the ones after it.
+fn parse_dotenv(text: &str) -> Vec<(String, String)> {
+    let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
+    starts.filter_map(|start| assignment(&text[start..])).collect()
+}
+
+/// The assignment on the first line. A quoted value may go on over the next ones.
+fn assignment(text: &str) -> Option<(String, String)> {
+    let equals = text.lines().next()?.find('=')?;
+    // The name may follow `export`, a byte order mark, or a `#`: a commented-out key may still be
+    // valid.
+    let name = text[..equals].trim_end().rsplit([' ', '\t', '#', '\u{feff}']).next()?;
+    let rest = text[equals + 1..].trim_start_matches([' ', '\t']);
+    let quoted = ['"', '\''].into_iter().find_map(|quote| {
+        let inside = rest.strip_prefix(quote)?;
+        let (end, _) = inside.match_indices(quote).find(|it| !inside[..it.0].ends_with('\\'))?;
+        Some(&inside[..end])
+    });
+    let value = quoted.or_else(|| Some(rest.lines().next()?.split(" #").next()?.trim()))?;
+    Some((name.into(), value.into()))
 }
 
 #[cfg(test)]
@@ -116,5 +149,12 @@ mod tests {
         assert_eq!(found("Server=db;Password=0c51e2a7;Port=1"), ["0c51e2a7"]);
         assert_eq!(found("https://host/v1?api-key=0c51e2a7&v=2"), ["0c51e2a7"]);
         assert_eq!(found("https://host:8080/@scope/name https://host/a:b@c"), [""; 0]);
+    }
+
+    #[test]
+    fn values_are_taken_as_written_whatever_stands_before() {
+        let text = "\u{feff}A=it's $5 # note\r\nuse flake\nB=\"open\nexport C = 'x\ny' # z\n#D=old";
+        let expected = [("A", "it's $5"), ("B", "\"open"), ("C", "x\ny"), ("D", "old")];
+        assert_eq!(parse_dotenv(text), expected.map(|(name, value)| (name.into(), value.into())));
     }
 }

@@ -1,4 +1,97 @@
+//! What a guard found in a model's message, as a transcript keeps it.
+
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
+
+use crate::Message;
+
+/// A guard's review of one message. It is recorded only if the guard objected or a verifier gave an
+/// opinion.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Review {
+    /// How many of the model's messages had been let through before it.
+    pub after: usize,
+    /// The message, as the model wrote it.
+    pub message: Message,
+    /// Why it was withheld. Empty if it was let through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objections: Vec<Objection>,
+    /// What the model was told instead. Empty if it was let through, or no retry was left.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nudge: Vec<Message>,
+    /// What the verifiers said, whether or not the guard acted on it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opinions: Vec<Opinion>,
+}
+
+impl Review {
+    #[doc(hidden)]
+    pub fn new(
+        after: usize,
+        message: Message,
+        objections: Vec<Objection>,
+        nudge: Vec<Message>,
+        opinions: Vec<Opinion>,
+    ) -> Self {
+        Self { after, message, objections, nudge, opinions }
+    }
+
+    /// Whether the message was withheld.
+    pub fn withheld(&self) -> bool {
+        !self.objections.is_empty()
+    }
+}
+
+/// What is wrong with a model's message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Objection {
+    /// The rule that it breaks.
+    pub rule: Rule,
+    /// Which of the message's calls, from 0; `None` for an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<usize>,
+    /// What is wrong, in words for the model and for people.
+    pub why: String,
+}
+
+impl Objection {
+    #[doc(hidden)]
+    pub fn new(rule: Rule, call: Option<usize>, why: String) -> Self {
+        Self { rule, call, why }
+    }
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.why)
+    }
+}
+
+/// A rule that a message can break, in the order in which they are checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Rule {
+    /// The arguments are not a JSON object, or the call was written as text.
+    MalformedCall,
+    /// No tool has that name.
+    UnknownTool,
+    /// The arguments break the tool's JSON Schema.
+    InvalidArguments,
+    /// A terminal tool was called together with others.
+    TerminalInBatch,
+    /// A terminal tool was called before the required steps.
+    EarlyTerminal,
+    /// The agent answered before the required steps.
+    RequiredStep,
+    /// A tool was called before its prerequisite.
+    Prerequisite,
+    /// A verifier that has the authority to object did.
+    Verifier,
+}
 
 /// What one verifier said of one call or answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
