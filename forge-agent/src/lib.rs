@@ -54,7 +54,6 @@ pub mod calls;
 mod error;
 #[cfg(feature = "proxy")]
 mod external;
-mod folder;
 mod input;
 #[cfg(feature = "http")]
 mod llm;

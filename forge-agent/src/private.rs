@@ -6,19 +6,17 @@ pub use crate::external::ProcessGroup;
 pub use crate::tool_macro::{Arguments, Output, Parameters, PlainOutput, on_thread};
 pub use crate::{
     calls::{
-        budget::Budget,
-        cache_owner::CacheOwner,
         clock::Stopwatch,
-        run::RunContext,
+        run::{CacheOwner, RunContext},
         scope::CallPurpose,
-        settings::{CacheMode, CacheSettings, CallSettings, RetrySettings},
+        settings::{Budget, CacheMode, CacheSettings, CallSettings, RetrySettings},
     },
-    folder::TrialFolder,
     rules::{
         rulebook::Rulebook,
         schema::{CompiledSchema, Violation},
     },
     tls::install_tls_provider,
+    turn::TrialFolder,
 };
 #[cfg(feature = "http")]
 pub use crate::{

@@ -3,7 +3,7 @@
 use std::{
     convert::Infallible,
     io,
-    net::{Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
 };
 
@@ -24,6 +24,9 @@ use tokio::{
 
 use crate::runtime::RUNTIME;
 
+/// Any free loopback port.
+pub(crate) const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
 /// A reply's body. An error in it breaks the connection.
 pub(crate) type Body = StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>;
 
@@ -35,17 +38,7 @@ pub(crate) struct HttpServer {
 }
 
 impl HttpServer {
-    /// Listens on a free loopback port.
     pub fn start<F>(
-        handle: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
-    ) -> io::Result<Self>
-    where
-        F: Future<Output = Response<Body>> + Send + 'static,
-    {
-        Self::start_at((Ipv4Addr::LOCALHOST, 0).into(), handle)
-    }
-
-    pub fn start_at<F>(
         address: SocketAddr,
         handle: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
     ) -> io::Result<Self>

@@ -62,23 +62,19 @@ impl Arguments {
     /// Refuses any other argument. A misspelt optional one would otherwise be ignored, and the tool
     /// run without it.
     pub fn only(&self, names: &[&str]) -> Result<()> {
-        match self.0.keys().find(|name| !names.contains(&name.as_str())) {
-            Some(name) => {
-                Err(format!("unknown argument `{name}`; the arguments are {names:?}").into())
-            }
-            None => Ok(()),
-        }
+        let unknown = self.0.keys().find(|name| !names.contains(&name.as_str()));
+        let Some(name) = unknown else { return Ok(()) };
+        Err(format!("unknown argument `{name}`; the arguments are {names:?}").into())
     }
 
     pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
-        Ok(match self.0.remove(name) {
+        let taken = match self.0.remove(name) {
             Some(value) => {
-                T::deserialize(value).map_err(|error| format!("bad argument `{name}`: {error}"))?
+                T::deserialize(value).map_err(|why| format!("bad argument `{name}`: {why}"))
             }
-            None => {
-                T::deserialize(Value::Null).map_err(|_| format!("missing argument `{name}`"))?
-            }
-        })
+            None => T::deserialize(Value::Null).map_err(|_| format!("missing argument `{name}`")),
+        };
+        Ok(taken?)
     }
 }
 

@@ -43,6 +43,7 @@ impl CallLog {
         TranscriptMark { messages: messages.len(), calls: calls.len(), reviews: reviews.len() }
     }
 
+    /// A copy of what was recorded after `mark`.
     pub fn since(&self, mark: TranscriptMark) -> Transcript {
         let (all, mut since) = (&self.transcript, Transcript::default());
         since.messages.extend(all.messages.iter().skip(mark.messages).cloned());

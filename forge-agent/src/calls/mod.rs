@@ -12,22 +12,16 @@
 //! # }
 //! ```
 
-pub(crate) mod budget;
-pub(crate) mod cache_owner;
 pub(crate) mod clock;
 mod log;
-mod price;
-mod resources;
 pub(crate) mod run;
 pub(crate) mod scope;
 pub(crate) mod settings;
 
-pub(crate) use budget::Budget;
-pub(crate) use cache_owner::CacheOwner;
 pub(crate) use clock::Stopwatch;
 #[doc(inline)]
 pub use forge_harness_core::Spend;
-pub use price::Price;
-pub(crate) use run::RunContext;
+pub(crate) use run::{CacheOwner, RunContext};
 pub use scope::Scope;
+pub use settings::Price;
 pub(crate) use settings::{CacheMode, CallSettings};

@@ -1,16 +1,21 @@
 use std::{
-    collections::BTreeSet,
+    any::{Any, TypeId},
+    collections::{BTreeSet, HashMap, HashSet},
     fs,
+    hash::{BuildHasher, Hash},
+    mem,
     sync::{
         Arc, LazyLock, Mutex,
         atomic::{AtomicU64, Ordering},
     },
+    time::SystemTime,
 };
 
 use forge_harness_core::{ModelCall, lock, package};
+use serde::{Deserialize, Serialize};
 use tokio::sync::SetOnce;
 
-use super::{CacheMode, CallSettings, Spend, resources::Resources};
+use super::{CacheMode, CallSettings, Spend};
 use crate::ProviderError;
 
 /// What all model calls of a run share: prices, the budget, the cache, the rate limiters and any
@@ -36,6 +41,10 @@ enum Lifetime {
     /// An app in production, which no budget or earlier error may stop.
     Process,
 }
+
+/// The hashes of the subjects that need no warning.
+#[derive(Default)]
+struct SeenSubjects(Mutex<HashSet<u64>>);
 
 impl RunContext {
     /// A run that has spent nothing. It touches no file until a call is made.
@@ -145,9 +154,22 @@ impl RunContext {
         }
     }
 
-    /// Takes back a warning that has turned out to be false.
-    pub(crate) fn retract(&self, warning: &str) {
-        lock(&self.0.warnings).remove(warning);
+    /// Warns that something never happened, unless `subject` is seen now or was seen before. The
+    /// warning is withdrawn if it is seen later.
+    pub(crate) fn warn_unless_ever_seen(
+        &self,
+        subject: impl Hash,
+        is_seen: bool,
+        warning: impl FnOnce() -> String,
+    ) {
+        let seen = self.resources().get::<SeenSubjects>();
+        let mut seen = lock(&seen.0);
+        let subject = seen.hasher().hash_one(subject);
+        if is_seen && seen.insert(subject) {
+            lock(&self.0.warnings).remove(&warning());
+        } else if !seen.contains(&subject) {
+            self.warn(&warning());
+        }
     }
 
     /// Counts one call, or fails if the budget has no room for it.
@@ -184,6 +206,50 @@ impl RunContext {
         if let (false, Err(cause)) = (call.cached, self.settings().budget.can_count(call)) {
             self.stop(cause);
         }
+    }
+}
+
+/// Values that live as long as a run or a trial, such as its worker processes. It holds one of each
+/// type.
+#[derive(Debug, Default)]
+pub(crate) struct Resources(Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>);
+
+impl Resources {
+    pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut resources = lock(&self.0);
+        let value = resources.entry(TypeId::of::<T>()).or_insert_with(|| Arc::<T>::default());
+        value.clone().downcast().expect("a value is filed under its type")
+    }
+
+    pub fn clear(&self) {
+        // Dropping may take a while, so it happens outside the lock.
+        let _values = mem::take(&mut *lock(&self.0));
+    }
+}
+
+/// The run that paid for a cached reply. A resumed run is served every reply that it paid for
+/// before, so that an interrupted conversation need not start over.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CacheOwner {
+    run: String,
+    /// When this process started or resumed the run.
+    since: SystemTime,
+    #[serde(skip)]
+    resumed: bool,
+}
+
+impl CacheOwner {
+    /// The run with this id, which starts or resumes now.
+    pub fn new(run: &str, resumed: bool) -> Self {
+        Self { run: run.into(), since: SystemTime::now(), resumed }
+    }
+
+    pub(crate) fn is_resumed(&self) -> bool {
+        self.resumed
+    }
+
+    pub(crate) fn resumes(&self, earlier: &Self) -> bool {
+        self.run == earlier.run && self.since != earlier.since
     }
 }
 

@@ -8,10 +8,7 @@ use std::{
 use forge_harness_core::{Message, ModelCall, Transcript, lock, package};
 
 use super::{
-    CacheMode, CacheOwner, RunContext, Stopwatch,
-    clock::LatencyClock,
-    log::{CallLog, TranscriptMark},
-    resources::Resources,
+    CacheMode, CacheOwner, RunContext, Stopwatch, clock::LatencyClock, log::CallLog, run::Resources,
 };
 use crate::{ProviderError, ProviderErrorKind, Spec};
 
@@ -88,17 +85,9 @@ impl Scope {
     pub fn new(run: &RunContext, trial: u32, purpose: CallPurpose) -> Self {
         let (clock, log, resources) = Default::default();
         let (run, spec, owner, attempts) = (run.clone(), None, None, 1);
-        Self(Arc::new(ScopeState {
-            run,
-            trial,
-            purpose,
-            spec,
-            owner,
-            attempts,
-            clock,
-            log,
-            resources,
-        }))
+        let state =
+            ScopeState { run, trial, purpose, spec, owner, attempts, clock, log, resources };
+        Self(Arc::new(state))
     }
 
     /// Makes calls outside any scope belong to this one's run, for the rest of the process.
@@ -196,15 +185,6 @@ impl Scope {
 
     pub(crate) fn log(&self) -> MutexGuard<'_, CallLog> {
         lock(&self.0.log)
-    }
-
-    pub(crate) fn mark(&self) -> TranscriptMark {
-        self.log().mark()
-    }
-
-    /// A copy of what was recorded after `mark`.
-    pub(crate) fn transcript_since(&self, mark: TranscriptMark) -> Transcript {
-        self.log().since(mark)
     }
 
     /// A handle that one of the scope's own resources can hold, without making a reference cycle.

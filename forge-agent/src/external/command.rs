@@ -7,9 +7,8 @@ use std::{
 use tokio::io::AsyncWriteExt;
 
 use super::{
-    environment::absolute,
     process::{ChildProcess, machine_fault},
-    program::{Program, builder},
+    program::{Program, absolute, builder},
     protocol::TurnRequest,
     run_turn, warn_unless_calls_seen,
 };
@@ -103,7 +102,7 @@ async fn run(
         biased;
         never = ask => never,
         status = async {
-            process.read_all(&mut answer).await?;
+            while process.read_line(&mut answer).await? {}
             Ok::<_, Error>(process.wait().await?)
         } => status?,
     };

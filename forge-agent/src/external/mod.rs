@@ -1,10 +1,8 @@
 //! Agents outside the process: a command, a long-lived worker and an HTTP endpoint.
 
 mod command;
-mod environment;
 mod group;
 mod http;
-mod output;
 mod pool;
 mod process;
 mod program;
@@ -22,7 +20,7 @@ pub use worker::WorkerAgent;
 use crate::{
     Failure, Reply, Result,
     calls::Scope,
-    proxy::{OpenSession, ProxySettings, ProxyUrl, warning},
+    proxy::{OpenSession, ProxySettings, ProxyUrl},
 };
 use forge_harness_core::{ToolCall, Transcript};
 
@@ -34,7 +32,7 @@ async fn run_turn(
     proxy: &ProxySettings,
     turn: impl AsyncFnOnce(Option<&OpenSession>) -> Result<Reply>,
 ) -> Result<Reply> {
-    let (before, stopwatch) = (scope.mark(), scope.stopwatch());
+    let (before, stopwatch) = (scope.log().mark(), scope.stopwatch());
     let open = proxy_url.map(|proxy_url| proxy_url.open(scope, proxy));
     let answered = turn(open.as_ref()).await;
     let failure = open.as_ref().and_then(|open| open.failure().cloned());
@@ -52,7 +50,7 @@ async fn run_turn(
     // What the proxy recorded comes first. Tool calls that only the agent reports are added to it.
     let mut reported = Transcript::default();
     mem::swap(&mut reported.messages, &mut reply.transcript.messages);
-    reply.fill_in(scope.transcript_since(before));
+    reply.fill_in(scope.log().since(before));
     let mut unclaimed: Vec<_> = reply.transcript.tool_calls().cloned().collect();
     for (call, with_result) in reported.tool_calls().zip(reported.messages.chunks(2)) {
         let same = |it: &ToolCall| (&it.name, &it.arguments) == (&call.name, &call.arguments);
@@ -69,7 +67,7 @@ async fn run_turn(
 /// client that bypasses the proxy, and so the budget.
 fn warn_unless_calls_seen(program: &Program, reply: &Reply, scope: &Scope) {
     if program.proxied {
-        warning::unless_ever_seen(scope.run(), program, !reply.transcript.calls.is_empty(), || {
+        scope.run().warn_unless_ever_seen(program, !reply.transcript.calls.is_empty(), || {
             format!(
                 "the proxy saw no model call of {program}, so any that it makes are not recorded, \
                  cached or held to the budget; if that is intended, add `.without_proxy()`"

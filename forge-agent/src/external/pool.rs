@@ -169,12 +169,8 @@ fn spawn(
     scope: &Scope,
 ) -> Result<(ChildProcess, ChildStdin, Option<PipeReader>)> {
     let (reader, writer) = io::pipe().map_err(machine_fault)?;
-    let process = ChildProcess::start(
-        program,
-        command,
-        reader.try_clone().map_err(machine_fault)?.into(),
-        scope,
-    )?;
+    let input = reader.try_clone().map_err(machine_fault)?;
+    let process = ChildProcess::start(program, command, input.into(), scope)?;
     let stdin = ChildStdin::from_std(std::os::fd::OwnedFd::from(writer).into())?;
     Ok((process, stdin, Some(reader)))
 }

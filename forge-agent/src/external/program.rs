@@ -1,15 +1,20 @@
+//! How a child is started, and what it inherits.
+
 use std::{
+    collections::HashMap,
+    env,
     ffi::OsString,
-    fmt, io,
+    fmt, fs, io,
     path::{Path, PathBuf},
     process::Command,
+    sync::Mutex,
 };
 
-use forge_harness_core::{package, redact};
+use forge_harness_core::{git::REPOSITORY_VARIABLES, lock, package, redact};
+use tempfile::TempDir;
 
-use super::environment::{confine_git, raise_open_file_limit, spec_file};
 use crate::{
-    Turn,
+    Spec, Turn,
     calls::Scope,
     proxy::{ProxySettings, ProxyUrl},
 };
@@ -66,9 +71,7 @@ impl Program {
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut line = self.path.clone().into_os_string();
-        self.arguments
-            .iter()
-            .for_each(|argument| line.extend([" ".as_ref(), argument.as_os_str()]));
+        line.extend(self.arguments.iter().flat_map(|it| [" ".as_ref(), it.as_os_str()]));
         let line = line.to_string_lossy();
         write!(f, "`{:.120}`", redact(&line).lines().next().unwrap_or_default().trim_end())
     }
@@ -137,3 +140,69 @@ macro_rules! builder {
 }
 
 pub(super) use builder;
+
+/// Keeps git, when it is run in a trial's folder, from finding any repository outside it.
+fn confine_git(child: &mut Command, turn: &Turn) {
+    const CEILINGS: &str = "GIT_CEILING_DIRECTORIES";
+    for name in REPOSITORY_VARIABLES {
+        child.env_remove(name);
+    }
+    // A worker later serves other trials, whose folders are all under the temporary folder.
+    let mut ceilings = vec![absolute(&env::temp_dir())];
+    if turn.folder.is_some() {
+        ceilings.extend(absolute(turn.dir()).parent().map(Path::to_owned));
+    }
+    ceilings.retain(|folder| env::join_paths([folder]).is_ok());
+    ceilings.extend(env::var_os(CEILINGS).iter().flat_map(env::split_paths));
+    child.envs(env::join_paths(ceilings).map(|joined| (CEILINGS, joined)));
+}
+
+/// A file that holds exactly the spec's text: its own, or a copy if that has CRLF or a byte order
+/// mark. Not every language's way to read a file takes those out.
+fn spec_file(spec: &Spec, scope: &Scope) -> io::Result<PathBuf> {
+    #[derive(Default)]
+    struct SpecCopies(Mutex<HashMap<String, TempDir>>);
+
+    let is_longer = |file: fs::Metadata| file.len() > spec.text().len() as u64;
+    if !fs::metadata(spec.path()).is_ok_and(is_longer) {
+        return Ok(absolute(spec.path()));
+    }
+    let name = spec.path().file_name().unwrap_or("AGENT.md".as_ref());
+    let copies = scope.run().resources().get::<SpecCopies>();
+    let mut copies = lock(&copies.0);
+    if !copies.contains_key(spec.text()) {
+        copies.insert(spec.text().into(), TempDir::with_prefix("forge-spec-")?);
+    }
+    let copy = absolute(&copies[spec.text()].path().join(name));
+    if !copy.exists() {
+        forge_harness_core::whole_file::write(&copy, spec.text())?;
+    }
+    Ok(copy)
+}
+
+/// Raises the limit on open files. Each child takes about five, and many systems start a process
+/// with a limit of 256 or 1,024.
+fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        static RAISED: std::sync::Once = std::sync::Once::new();
+        RAISED.call_once(|| {
+            let limit = getrlimit(Resource::Nofile);
+            // Not unlimited: children inherit it, and some close every possible descriptor. macOS
+            // may refuse over 10,240.
+            let tried = [65_536, 10_240].map(|most| limit.maximum.unwrap_or(most).min(most));
+            let _ = tried.into_iter().find(|&wanted| {
+                limit.current.is_none_or(|current| current >= wanted)
+                    || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit })
+                        .is_ok()
+            });
+        });
+    }
+}
+
+/// A path that means the same in the child's folder.
+pub(super) fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}

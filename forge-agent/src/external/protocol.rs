@@ -7,7 +7,7 @@ use forge_harness_core::{Attachment, Format, Message, ToolCall, json::Verbatim, 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
-use super::environment::absolute;
+use super::program::absolute;
 use crate::{Error, Input, Reply, Result, Turn, model::chat, proxy::ProxyUrl};
 
 /// A turn. Its history and tools are in the form of OpenAI's chat, which every framework takes.

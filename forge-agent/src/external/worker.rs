@@ -183,14 +183,8 @@ impl WorkerTurn<'_> {
     async fn use_tool(&mut self, name: String, written: Verbatim) -> Result<String> {
         let arguments: Value = serde_json::from_str(&written.0)?;
         // A call that came from the model, through the proxy, is in the transcript already.
-        let call_id =
-            self.open.and_then(|open| open.claim(&name, &arguments)).unwrap_or_else(|| {
-                let id = self.next_call_id();
-                let (text, tool_calls) =
-                    (String::new(), vec![ToolCall::new(&id, &name, &written.0)]);
-                self.scope.record(Message::Assistant { text, tool_calls, reasoning: None });
-                id
-            });
+        let claimed = self.open.and_then(|open| open.claim(&name, &arguments));
+        let call_id = claimed.unwrap_or_else(|| self.record_call(&name, &written));
         let output = call_by_name(&self.turn.tools, &name, arguments).await;
         let failed = output.is_err();
         let text = output.unwrap_or_else(|error| redact(&error.to_string()).into());
@@ -199,10 +193,14 @@ impl WorkerTurn<'_> {
         line
     }
 
-    /// A tool call's id. It is the same in every run, since it may become part of a cache key.
-    fn next_call_id(&mut self) -> String {
+    /// Records a call and gives its id. That is the same in every run, since it may become part of
+    /// a cache key.
+    fn record_call(&mut self, name: &str, arguments: &Verbatim) -> String {
         self.tools_used += 1;
-        format!("call_{}_{}", self.turn.history.len(), self.tools_used)
+        let id = format!("call_{}_{}", self.turn.history.len(), self.tools_used);
+        let tool_calls = vec![ToolCall::new(&id, name, &arguments.0)];
+        self.scope.record(Message::Assistant { text: String::new(), tool_calls, reasoning: None });
+        id
     }
 
     fn unreadable(&self, line: &str, why: impl std::fmt::Display) -> Error {

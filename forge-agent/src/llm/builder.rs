@@ -23,28 +23,24 @@ impl LlmAgent {
     }
 
     /// Adds text to the instructions.
-    #[must_use]
     pub fn system(mut self, text: impl Into<String>) -> Self {
         self.instructions.push(Instructions::Text(text.into()));
         self
     }
 
     /// Adds a file to the instructions. A relative path starts at the package folder.
-    #[must_use]
     pub fn spec(mut self, path: impl Into<PathBuf>) -> Self {
         self.instructions.push(Instructions::Spec(path.into()));
         self
     }
 
     /// Adds a file, as it is at a git ref such as `main`, to the instructions.
-    #[must_use]
     pub fn spec_at(mut self, path: impl Into<PathBuf>, git_ref: impl Into<String>) -> Self {
         self.instructions.push(Instructions::SpecAt(path.into(), git_ref.into()));
         self
     }
 
     /// Offers a tool: a `#[tool]` function, or a [`Tool`]. It replaces one of the same name.
-    #[must_use]
     pub fn tool(mut self, tool: impl Into<Tool>) -> Self {
         let tool = tool.into();
         self.tools.retain(|earlier| earlier.name() != tool.name());
@@ -54,13 +50,11 @@ impl LlmAgent {
 
     /// Asks for the answer as the JSON of a `T`, which [`Reply::json`](crate::Reply::json) reads.
     #[cfg(feature = "tools")]
-    #[must_use]
     pub fn output<T: schemars::JsonSchema + 'static>(self) -> Self {
         self.schema(crate::schema::of_output::<T>())
     }
 
     /// Asks for the answer as JSON that follows a JSON Schema.
-    #[must_use]
     pub fn schema(self, schema: impl Into<Arc<Value>>) -> Self {
         Self { schema: Some(schema.into()), ..self }
     }
@@ -68,67 +62,56 @@ impl LlmAgent {
     /// Enforces [`Rules`](crate::rules::Rules), or a whole [`Guard`]. A message that breaks them is
     /// withheld, and the model is nudged to try again; running out of retries is its failure.
     /// [`stream`](Self::stream) then passes on each message whole, once it is let through.
-    #[must_use]
     pub fn guard(self, guard: impl Into<Guard>) -> Self {
         Self { guard: Some(guard.into()), ..self }
     }
 
     /// Limits the calls to the model in one turn, by default to 20. Needing more is a failure.
-    #[must_use]
     pub fn max_steps(self, max_steps: u32) -> Self {
         Self { max_steps, ..self }
     }
 
     /// Sets how long a tool may take, by default 30 s. The model is told when one takes longer.
-    #[must_use]
     pub fn tool_timeout(self, tool_timeout: Duration) -> Self {
         Self { tool_timeout, ..self }
     }
 
     /// Prints a line to standard error for each step and each tool call.
-    #[must_use]
     pub fn verbose(self) -> Self {
         Self { verbose: true, ..self }
     }
 
     /// Sets who serves the model.
-    #[must_use]
     pub fn provider(self, provider: Provider) -> Self {
         Self { model: self.model.provider(provider), ..self }
     }
 
     /// Sets the protocol; see [`Model::protocol`].
-    #[must_use]
     pub fn protocol(self, protocol: Protocol) -> Self {
         Self { model: self.model.protocol(protocol), ..self }
     }
 
     /// Sets the model's address; see [`Model::base_url`].
-    #[must_use]
     pub fn base_url(self, url: impl AsRef<str>) -> Self {
         Self { model: self.model.base_url(url), ..self }
     }
 
     /// Sets the key, in place of the provider's variable.
-    #[must_use]
     pub fn api_key(self, key: impl AsRef<str>) -> Self {
         Self { model: self.model.api_key(key), ..self }
     }
 
     /// Sets how often a call to the model is retried.
-    #[must_use]
     pub fn retries(self, times: u32) -> Self {
         Self { model: self.model.retries(times), ..self }
     }
 
     /// Sets the temperature.
-    #[must_use]
     pub fn temperature(self, temperature: f64) -> Self {
         Self { model: self.model.temperature(temperature), ..self }
     }
 
     /// Limits the tokens of each of the model's replies.
-    #[must_use]
     pub fn max_tokens(self, tokens: u32) -> Self {
         Self { model: self.model.max_tokens(tokens), ..self }
     }

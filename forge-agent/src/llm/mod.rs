@@ -1,19 +1,24 @@
 mod builder;
 
-mod log;
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
-use crate::rules::Decision;
-use crate::tool::call_by_name;
-use std::{path::PathBuf, sync::Arc, time::Duration};
-
+use forge_harness_core::{Arguments, Message, ToolCall, redact};
 use futures_util::future::join_all;
 use serde_json::Value;
 
 use crate::{
     Agent, Completion, Error, Finish, Model, Prompt, Reply, Result, Spec, Token, Tool, Turn,
-    calls::Scope, model::OnToken, rules::Guard, runtime,
+    calls::Scope,
+    model::OnToken,
+    rules::{Decision, Guard},
+    runtime,
+    tool::call_by_name,
 };
-use forge_harness_core::{Arguments, Message, ToolCall};
 
 /// An agent that asks a model, runs the tools that it calls, and asks again until it answers.
 ///
@@ -30,6 +35,7 @@ use forge_harness_core::{Arguments, Message, ToolCall};
 /// # }
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct LlmAgent {
     model: Model,
     instructions: Vec<Instructions>,
@@ -106,7 +112,7 @@ impl LlmAgent {
             // Text that has been streamed can't be withheld.
             let live = on_token.as_deref_mut().filter(|_| guarded.is_none());
             let completion = self.model.call(&prompt, live).await?;
-            log::step(step, &completion, self.verbose);
+            log_step(step, &completion, self.verbose);
             reply.transcript.calls.push(completion.call.clone());
             not_truncated(&completion)?;
             if let Some(guarded) = &mut guarded {
@@ -127,10 +133,8 @@ impl LlmAgent {
 
             if calls.is_empty() {
                 reply.transcript.messages.extend(completion.reasoning.map(Message::thought));
-                reply
-                    .transcript
-                    .reviews
-                    .extend(guarded.iter().flat_map(|it| it.reviews()).cloned());
+                let reviews = guarded.iter().flat_map(|it| it.reviews());
+                reply.transcript.reviews.extend(reviews.cloned());
                 reply.text = completion.text;
                 return Ok(reply);
             }
@@ -167,10 +171,8 @@ impl LlmAgent {
         let system = Some(system.join("\n\n")).filter(|text| !text.trim().is_empty());
         let mut prompt = Prompt::new(system.map(|text| Message::System { text }));
         turn.history.iter().filter(|it| !it.is_thought()).for_each(|it| prompt.push(it.clone()));
-        prompt.push(Message::User {
-            text: turn.text().into(),
-            attachments: turn.attachments.clone(),
-        });
+        let (text, attachments) = (turn.text().into(), turn.attachments.clone());
+        prompt.push(Message::User { text, attachments });
         Ok(self.schema.iter().cloned().fold(prompt, Prompt::schema))
     }
 
@@ -181,9 +183,12 @@ impl LlmAgent {
             .await
             .unwrap_or_else(|| Err(format!("the tool did not answer within {limit:?}").into()));
         let failed = output.is_err();
-        let text =
-            output.unwrap_or_else(|error| forge_harness_core::redact(&error.to_string()).into());
-        log::tool_call(call, arguments, &text, failed, self.verbose);
+        let text = output.unwrap_or_else(|error| redact(&error.to_string()).into());
+        tracing::debug!(tool = &*redact(&call.name), failed, "tool call");
+        if self.verbose {
+            let outcome = if failed { "failed:" } else { "->" };
+            print_line(&format!("  {}({arguments}) {outcome} {text}", call.name));
+        }
         Message::Tool { call_id: call.id.clone(), text, failed }
     }
 }
@@ -211,4 +216,23 @@ impl Agent for LlmAgent {
     async fn respond(&mut self, turn: &Turn) -> Result<Reply> {
         self.run(turn, None).await
     }
+}
+
+fn log_step(step: u32, completion: &Completion, verbose: bool) {
+    let Completion { text, call, finish, tool_calls, .. } = completion;
+    tracing::debug!(step, ?finish, tool_calls = tool_calls.len(), "agent step");
+    if verbose {
+        let tokens =
+            call.usage.map(|usage| format!(", {} tokens", usage.total())).unwrap_or_default();
+        let cached = if call.cached { ", cached" } else { "" };
+        let (model, latency) = (&call.model, call.latency);
+        print_line(&format!("step {step} ({model}, {latency:.1?}{tokens}{cached}) {text}"));
+    }
+}
+
+/// Prints one short line, in which a model's text can't act as a terminal's or a CI runner's command.
+fn print_line(line: &str) {
+    let printable = |char: char| if char.is_control() { ' ' } else { char };
+    let line: String = redact(line).chars().take(200).map(printable).collect();
+    let _ = writeln!(io::stderr(), "[agent] {}", line.replace("##[", "## ["));
 }

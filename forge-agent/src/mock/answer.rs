@@ -35,10 +35,8 @@ pub struct Answer {
 impl Answer {
     /// The model says this.
     pub fn text(text: impl Into<String>) -> Self {
-        Self {
-            reply: ScriptedReply { text: text.into(), ..ScriptedReply::default() },
-            ..Self::default()
-        }
+        let reply = ScriptedReply { text: text.into(), ..ScriptedReply::default() };
+        Self { reply, ..Self::default() }
     }
 
     /// The model calls a tool. Arguments that are a JSON string are sent as they are, well-formed

@@ -30,7 +30,7 @@ use serde_json::json;
 
 use crate::{
     LlmAgent, Model,
-    server::{Body, HttpServer},
+    server::{Body, HttpServer, LOOPBACK},
 };
 use forge_harness_core::lock;
 
@@ -68,7 +68,7 @@ impl Mock {
         let script = Box::new(move |request: &Received| script(request).into());
         let state = Arc::new(Mutex::new(MockState { script, requests: Vec::new() }));
         let shared = state.clone();
-        let server = HttpServer::start(move |request| respond(request, shared.clone()));
+        let server = HttpServer::start(LOOPBACK, move |request| respond(request, shared.clone()));
         Self { server: server.expect("can't listen on a loopback port"), state }
     }
 

@@ -89,11 +89,8 @@ pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
 
 /// The text of a string, or of a list of parts.
 fn text(content: &Value) -> String {
-    content
-        .as_str()
-        .into_iter()
-        .chain(list(content).filter_map(|part| part["text"].as_str()))
-        .collect()
+    let parts = list(content).filter_map(|part| part["text"].as_str());
+    content.as_str().into_iter().chain(parts).collect()
 }
 
 /// Leaves out the headers and the query, which may hold keys.

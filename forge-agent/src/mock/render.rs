@@ -49,13 +49,12 @@ pub(super) fn body(
         arguments: arguments.as_str().map_or_else(|| arguments.to_string(), Into::into),
     });
     let tokens = |text: &str| text.len().div_ceil(4).max(1) as u64;
+    let estimate = Usage { input: tokens(request.body()), output: tokens(&reply.text) };
     let rendered = RenderedReply {
         text: &reply.text,
         thought: reply.thought.as_deref(),
         calls: calls.collect(),
-        usage: reply
-            .usage
-            .unwrap_or(Usage { input: tokens(request.body()), output: tokens(&reply.text) }),
+        usage: reply.usage.unwrap_or(estimate),
         truncated: reply.truncated,
         request: request.json(),
     };
@@ -74,10 +73,8 @@ pub(super) fn body(
         data: data.to_string(),
     });
     let done = (protocol == Protocol::Chat).then(|| SseEvent { name: None, data: "[DONE]".into() });
-    (
-        events.chain(done).map(|event| event.to_string()).collect::<String>().into(),
-        "text/event-stream",
-    )
+    let stream: String = events.chain(done).map(|event| event.to_string()).collect();
+    (stream.into(), "text/event-stream")
 }
 
 /// Splits text into pieces to stream.
@@ -167,12 +164,8 @@ impl RenderedReply<'_> {
         let text = (!self.text.is_empty())
             .then(|| (json!({"type": "text", "text": ""}), "text_delta", "text", self.text));
         let calls = self.calls.iter().map(|MockCall { id, name, arguments }| {
-            (
-                json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
-                "input_json_delta",
-                "partial_json",
-                arguments.as_str(),
-            )
+            let block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
+            (block, "input_json_delta", "partial_json", arguments.as_str())
         });
         let mut events = vec![json!({"type": "message_start", "message": start})];
         let thinking = self.thought.map(|thought| {
@@ -236,7 +229,7 @@ impl RenderedReply<'_> {
             json!({"type": "response.created", "response": start}),
             json!({"type": "response.in_progress", "response": start}),
         ];
-        for (index, item) in whole["output"].as_array().into_iter().flatten().enumerate() {
+        for (index, item) in list(&whole["output"]).enumerate() {
             let first = events.len();
             events.extend(item_events(item));
             events[first..].iter_mut().for_each(|event| event["output_index"] = index.into());

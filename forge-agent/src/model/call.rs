@@ -1,20 +1,18 @@
 //! One call of a [`Model`]: writing its request, falling back to another protocol, and checking the
 //! reply.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{env, sync::atomic::Ordering::Relaxed};
 
 use serde_json::Value;
 
-use super::{
-    Model, OnToken, Prompt, chat, messages,
-    protocol::{self, ProtocolChoice},
-    responses,
-    stream::AnswerStream,
-};
+use super::{Model, OnToken, Prompt, Provider, chat, messages, responses, stream::AnswerStream};
 use crate::{
     Completion, Finish, ProviderError, ProviderErrorKind as Kind, Result,
     calls::{CacheMode, Scope},
-    wire::{self, Listener, ModelRequest, ModelResponse, Protocol, Route, StreamUpdate, adjust},
+    schema::to_json,
+    wire::{
+        Endpoint, Listener, ModelRequest, ModelResponse, Protocol, Route, StreamUpdate, adjust,
+    },
 };
 
 /// A call that is being made.
@@ -87,7 +85,7 @@ impl PendingCall<'_> {
             Err(error) if self.scope.run().fatal().is_none() => error,
             answered => return Ok(answered),
         };
-        if protocol::is_refused(first, &error) {
+        if is_refused(first, &error) {
             self.scope.run().refund(!self.request.endpoint.is_loopback());
         } else if !self.is_miss(&error) {
             return Ok(Err(error));
@@ -132,7 +130,7 @@ impl PendingCall<'_> {
                 (field, value) => *field = value,
             }
         }
-        (self.request.body, self.request.adjustable) = (wire::to_json(&body).into(), adjustable);
+        (self.request.body, self.request.adjustable) = (to_json(&body).into(), adjustable);
         Ok(self.request.attempt(&self.scope, listener).await)
     }
 
@@ -160,5 +158,89 @@ impl PendingCall<'_> {
     fn has_default_limit(&self) -> bool {
         self.request.protocol == Protocol::Messages
             && !self.model.parameters.contains_key("max_tokens")
+    }
+}
+
+const VARIABLE: &str = "FORGE_OPENAI_PROTOCOL";
+
+/// The domains at which OpenAI's models are served by OpenAI or Azure.
+const DOMAINS: [&str; 4] =
+    ["api.openai.com", "openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum ProtocolChoice {
+    /// The user named it, or the provider has no other.
+    Only(Protocol),
+    /// The first, and the second if the server refuses the first.
+    Either([Protocol; 2]),
+}
+
+impl ProtocolChoice {
+    pub fn of(model: &Model, endpoint: &Endpoint) -> Result<Self, ProviderError> {
+        use Protocol::{Chat, Compaction, Embeddings, Responses};
+        let setup = |message: String| Err(ProviderError::setup(message));
+        let provider = model.connection.provider.unwrap_or_default();
+        match model.protocol {
+            Some(other @ (Compaction | Embeddings)) => {
+                return setup(format!("a model can't be asked in `Protocol::{other:?}`"));
+            }
+            Some(named) => return Ok(Self::Only(named)),
+            None if provider.protocol() != Responses => return Ok(Self::Only(provider.protocol())),
+            None => {}
+        }
+        match env::var(VARIABLE).unwrap_or_default().trim() {
+            "chat" => Ok(Self::Only(Chat)),
+            "responses" => Ok(Self::Only(Responses)),
+            "" if has_responses(provider, endpoint) && responses::takes(&model.parameters) => {
+                Ok(Self::Either([Responses, Chat]))
+            }
+            "" => Ok(Self::Either([Chat, Responses])),
+            other => setup(format!("{VARIABLE} is `{other}`; expected `chat` or `responses`")),
+        }
+    }
+}
+
+/// Most servers that imitate OpenAI have only Chat, and so have most of Azure's dated APIs.
+fn has_responses(provider: Provider, endpoint: &Endpoint) -> bool {
+    let host = endpoint.base().host_str().unwrap_or_default();
+    let within = |domain: &&str| {
+        host.strip_suffix(domain).is_some_and(|it| it.is_empty() || it.ends_with('.'))
+    };
+    (provider == Provider::Azure || DOMAINS.iter().any(within))
+        && !endpoint.base().path().contains("/deployments/")
+}
+
+/// Whether the server refused a request for its protocol.
+fn is_refused(protocol: Protocol, error: &ProviderError) -> bool {
+    let body = error.body().unwrap_or_default().to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    match (protocol, error.kind()) {
+        (Protocol::Responses, Kind::NotFound) => true,
+        (Protocol::Responses, Kind::BadRequest) => {
+            says(&["responses api", "operation is unsupported", "model not supported"])
+        }
+        (_, Kind::BadRequest | Kind::NotFound) => says(&["v1/responses", "operationnotsupported"]),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Nothing is sent: the addresses are only looked at.
+    #[test]
+    fn responses_are_for_openais_and_azures_own_addresses() {
+        for (provider, url, expected) in [
+            (Provider::OpenAi, "https://api.openai.com/v1", true),
+            (Provider::OpenAi, "https://eu.api.openai.com/v1", true),
+            (Provider::OpenAi, "https://team.openai.azure.com/openai/v1", true),
+            (Provider::Azure, "https://gateway.example/openai/v1", true),
+            (Provider::Azure, "https://team.openai.azure.com/openai/deployments/m", false),
+            (Provider::OpenAi, "https://api.openai.com.example/v1", false),
+            (Provider::OpenAi, "http://localhost:8000/v1", false),
+        ] {
+            assert_eq!(has_responses(provider, &Endpoint::new(url).unwrap()), expected, "{url}");
+        }
     }
 }

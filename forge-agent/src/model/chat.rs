@@ -3,7 +3,7 @@
 use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Value, json};
 
-use super::{Prompt, attachment::AttachmentPart, schema_format::SchemaFormat};
+use super::{Prompt, prompt::AttachmentPart, schema_format::SchemaFormat};
 use crate::{
     Result, Tool,
     wire::{ProviderState, adjust::add_instruction},
@@ -57,10 +57,9 @@ pub(crate) fn message(message: &Message, provider_state: Option<&ProviderState>)
             let mut message = json!({"role": "assistant", "content": text});
             message["tool_calls"] = calls.collect();
             match (provider_state, reasoning) {
-                (Some(provider_state), _) => provider_state
-                    .fields
-                    .iter()
-                    .for_each(|(field, value)| message[field] = value.clone()),
+                (Some(state), _) => {
+                    state.fields.iter().for_each(|(key, it)| message[key] = it.clone())
+                }
                 (None, Some(reasoning)) => message["reasoning_content"] = reasoning.as_str().into(),
                 (None, None) => {}
             }
@@ -98,10 +97,10 @@ fn tool_call(call: &ToolCall, extra_content: Option<&Value>) -> Value {
 fn part(attachment: &Attachment) -> Result<Value> {
     let url = |base64| format!("data:{};base64,{base64}", attachment.media_type());
     Ok(match AttachmentPart::new(attachment)? {
-        AttachmentPart::Image { base64 } => {
+        AttachmentPart::Image(base64) => {
             json!({"type": "image_url", "image_url": {"url": url(base64)}})
         }
-        AttachmentPart::Pdf { base64 } => {
+        AttachmentPart::Pdf(base64) => {
             json!({"type": "file", "file": {"filename": attachment.name(), "file_data": url(base64)}})
         }
         AttachmentPart::Text(text) => json!({"type": "text", "text": text}),

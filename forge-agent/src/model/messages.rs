@@ -3,7 +3,7 @@
 use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Value, json};
 
-use super::{Prompt, attachment::AttachmentPart, schema_format::SchemaFormat};
+use super::{Prompt, prompt::AttachmentPart, schema_format::SchemaFormat};
 use crate::{Result, Tool};
 
 /// Anthropic requires a limit, and a model's thinking counts towards it.
@@ -15,12 +15,9 @@ pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
     let mut system = Vec::new();
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     for (index, message) in prompt.messages.iter().enumerate() {
-        let provider_state = prompt
-            .provider_states
-            .get(&index)
-            .filter(|provider_state| !provider_state.blocks.is_empty());
-        let (role, blocks) = match (message, provider_state) {
-            (_, Some(provider_state)) => ("assistant", provider_state.blocks.clone()),
+        let state = prompt.provider_states.get(&index).filter(|state| !state.blocks.is_empty());
+        let (role, blocks) = match (message, state) {
+            (_, Some(state)) => ("assistant", state.blocks.clone()),
             (Message::System { text }, _) => {
                 system.push(text.clone());
                 continue;
@@ -84,8 +81,8 @@ fn part(attachment: &Attachment) -> Result<Value> {
     let source =
         |data| json!({"type": "base64", "media_type": attachment.media_type(), "data": data});
     Ok(match AttachmentPart::new(attachment)? {
-        AttachmentPart::Image { base64 } => json!({"type": "image", "source": source(base64)}),
-        AttachmentPart::Pdf { base64 } => json!({"type": "document", "source": source(base64)}),
+        AttachmentPart::Image(base64) => json!({"type": "image", "source": source(base64)}),
+        AttachmentPart::Pdf(base64) => json!({"type": "document", "source": source(base64)}),
         AttachmentPart::Text(text) => json!({"type": "text", "text": text}),
     })
 }

@@ -1,10 +1,7 @@
-mod attachment;
 mod call;
 pub(crate) mod chat;
-mod connection;
 pub(crate) mod messages;
 mod prompt;
-mod protocol;
 mod provider;
 pub(crate) mod responses;
 mod schema_format;
@@ -12,9 +9,8 @@ mod stream;
 
 use std::{fmt, time::Duration};
 
-use connection::Connection;
-pub use prompt::Prompt;
-pub use provider::Provider;
+use forge_harness_core::Secret;
+use provider::Connection;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -23,7 +19,9 @@ use crate::{
     runtime,
     wire::{Endpoint, ModelRequest, Protocol},
 };
-use forge_harness_core::Secret;
+
+pub use prompt::Prompt;
+pub use provider::Provider;
 
 /// A model that is asked one call at a time, as a judge or a simulated user is.
 ///
@@ -41,6 +39,7 @@ use forge_harness_core::Secret;
 /// # }
 /// ```
 #[derive(Clone, Default)]
+#[must_use]
 pub struct Model {
     name: String,
     connection: Connection,
@@ -59,7 +58,6 @@ impl Model {
     }
 
     /// Sets the provider that serves it.
-    #[must_use]
     pub fn provider(mut self, provider: Provider) -> Self {
         self.connection.provider = Some(provider);
         self
@@ -71,7 +69,6 @@ impl Model {
     /// By default `FORGE_OPENAI_PROTOCOL` decides for OpenAI and Azure. If that is unset, their own
     /// addresses are asked in Responses and all others in Chat, and the other protocol is tried if
     /// the server refuses.
-    #[must_use]
     pub fn protocol(mut self, protocol: Protocol) -> Self {
         self.protocol = Some(protocol);
         self
@@ -81,48 +78,41 @@ impl Model {
     ///
     /// `OPENAI_API_KEY` is not sent to a remote host that is set this way, unless you also name the
     /// [`provider`](Self::provider).
-    #[must_use]
     pub fn base_url(mut self, url: impl AsRef<str>) -> Self {
         self.connection.base = Some(Endpoint::new(url.as_ref()));
         self
     }
 
     /// Sets the key, in place of the provider's variable.
-    #[must_use]
     pub fn api_key(mut self, key: impl AsRef<str>) -> Self {
         self.connection.key = Some(Secret::new(key.as_ref()));
         self
     }
 
     /// Adds a header to each request.
-    #[must_use]
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
     }
 
     /// Sets the temperature.
-    #[must_use]
     pub fn temperature(self, temperature: f64) -> Self {
         self.parameter("temperature", temperature)
     }
 
     /// Limits the tokens of each reply.
-    #[must_use]
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.parameter("max_tokens", tokens)
     }
 
     /// Sets any field of the request, such as `seed` or `reasoning_effort`. Chat's names are
     /// translated for Responses.
-    #[must_use]
     pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.parameters.insert(name.into(), value.into());
         self
     }
 
     /// Sets its price, in place of the one in the settings.
-    #[must_use]
     pub fn price(mut self, price: Price) -> Self {
         self.price = Some(price);
         self
@@ -130,7 +120,6 @@ impl Model {
 
     /// Sets how often a call is retried after a rate limit, a server error or a broken connection.
     /// The default is the run's setting, or else 8.
-    #[must_use]
     pub fn retries(mut self, times: u32) -> Self {
         self.retries = Some(times);
         self
@@ -138,7 +127,6 @@ impl Model {
 
     /// Sets the wait before the first retry. Later ones double. The default is the run's setting,
     /// or else 250 ms.
-    #[must_use]
     pub fn backoff(mut self, wait: Duration) -> Self {
         self.backoff = Some(wait);
         self
@@ -161,9 +149,7 @@ impl Model {
     /// Where calls to `model` go, by the builder and the environment.
     pub(crate) fn endpoint(&self, model: &str) -> Result<Endpoint, ProviderError> {
         let endpoint = self.connection.endpoint(model)?;
-        self.headers
-            .iter()
-            .try_fold(endpoint, |endpoint, (name, value)| endpoint.header(name, value))
+        self.headers.iter().try_fold(endpoint, |it, (name, value)| it.header(name, value))
     }
 
     /// Makes one call, in the current [`Scope`].

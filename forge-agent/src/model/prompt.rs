@@ -1,12 +1,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use forge_harness_core::Message;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use forge_harness_core::{Attachment, Message};
 use serde_json::Value;
 
-use crate::{Completion, Tool, wire::ProviderState};
+use crate::{Completion, Result, Tool, wire::ProviderState};
 
 /// What a [`Model`](crate::Model) is asked.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Prompt {
     pub(super) messages: Vec<Message>,
     pub(super) tools: Vec<Tool>,
@@ -22,7 +24,6 @@ impl Prompt {
     }
 
     /// Offers tools. The model only asks for them; it runs none.
-    #[must_use]
     pub fn tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
         self.tools.extend(tools);
         self
@@ -30,7 +31,6 @@ impl Prompt {
 
     /// Asks for JSON that follows a JSON Schema. The model writes its properties in the order of
     /// `required`.
-    #[must_use]
     pub fn schema(mut self, schema: impl Into<Arc<Value>>) -> Self {
         self.schema = Some(schema.into());
         self
@@ -38,7 +38,6 @@ impl Prompt {
 
     /// Asks for the JSON of a `T`.
     #[cfg(feature = "tools")]
-    #[must_use]
     pub fn output<T: schemars::JsonSchema + 'static>(self) -> Self {
         self.schema(crate::schema::of_output::<T>())
     }
@@ -63,5 +62,32 @@ impl Prompt {
 impl From<&str> for Prompt {
     fn from(question: &str) -> Self {
         Self::new([Message::user(question)])
+    }
+}
+
+/// An attachment, in one of the three forms that models read.
+pub(super) enum AttachmentPart {
+    /// In base64, as is a PDF.
+    Image(String),
+    Pdf(String),
+    Text(String),
+}
+
+impl AttachmentPart {
+    pub fn new(attachment: &Attachment) -> Result<Self> {
+        let (name, bytes) = (attachment.name(), attachment.bytes());
+        match (attachment.media_type(), str::from_utf8(bytes)) {
+            (image, _) if image.starts_with("image/") => Ok(Self::Image(STANDARD.encode(bytes))),
+            ("application/pdf", _) => Ok(Self::Pdf(STANDARD.encode(bytes))),
+            (_, Ok(text)) => {
+                // git changes line endings between platforms, which must not change the request.
+                let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+                Ok(Self::Text(format!("File {name}:\n{text}")))
+            }
+            (other, Err(_)) => Err(format!(
+                "can't send {name} ({other}): a model reads images, PDFs and UTF-8 text"
+            )
+            .into()),
+        }
     }
 }

@@ -4,7 +4,7 @@
 use forge_harness_core::{Arguments, Attachment, Message, ToolCall};
 use serde_json::{Map, Value, json};
 
-use super::{Prompt, attachment::AttachmentPart, chat, schema_format::SchemaFormat};
+use super::{Prompt, chat, prompt::AttachmentPart, schema_format::SchemaFormat};
 use crate::{Result, Tool};
 
 /// The parameters of a chat that responses have no counterpart of.
@@ -28,12 +28,9 @@ pub(crate) fn body(prompt: &Prompt) -> Result<Value> {
     let mut body = json!({"store": false, "include": ["reasoning.encrypted_content"]});
     let mut input = Vec::new();
     for (index, message) in prompt.messages.iter().enumerate() {
-        match prompt
-            .provider_states
-            .get(&index)
-            .filter(|provider_state| can_go_back(&provider_state.items, message))
-        {
-            Some(provider_state) => input.extend(provider_state.items.iter().cloned()),
+        let state = prompt.provider_states.get(&index);
+        match state.filter(|state| can_go_back(&state.items, message)) {
+            Some(state) => input.extend(state.items.iter().cloned()),
             None => input.extend(items(message)?),
         }
     }
@@ -109,11 +106,8 @@ fn items(message: &Message) -> Result<Vec<Value>> {
             let calls = tool_calls.iter().map(|call| {
                 json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": chat::arguments(call)})
             });
-            (!text.is_empty())
-                .then(|| said("assistant", json!(text)))
-                .into_iter()
-                .chain(calls)
-                .collect()
+            let words = (!text.is_empty()).then(|| said("assistant", json!(text)));
+            words.into_iter().chain(calls).collect()
         }
         Message::Tool { call_id, text, failed } => {
             let output = chat::tool_output(text, *failed);
@@ -135,10 +129,10 @@ fn words(text: &str) -> Value {
 fn part(attachment: &Attachment) -> Result<Value> {
     let url = |base64| format!("data:{};base64,{base64}", attachment.media_type());
     Ok(match AttachmentPart::new(attachment)? {
-        AttachmentPart::Image { base64 } => {
+        AttachmentPart::Image(base64) => {
             json!({"type": "input_image", "image_url": url(base64), "detail": "auto"})
         }
-        AttachmentPart::Pdf { base64 } => {
+        AttachmentPart::Pdf(base64) => {
             json!({"type": "input_file", "filename": attachment.name(), "file_data": url(base64)})
         }
         AttachmentPart::Text(text) => words(&text),

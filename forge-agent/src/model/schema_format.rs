@@ -7,7 +7,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{schema, wire::to_json};
+use crate::schema::{self, to_json};
 
 type SchemaObject = Map<String, Value>;
 

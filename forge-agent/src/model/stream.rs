@@ -7,14 +7,14 @@ use crate::Token;
 
 pub(super) struct AnswerStream<'a, 'b> {
     on_token: &'a mut OnToken<'b>,
-    position: StreamPosition,
+    position: Position,
     /// Text that may yet turn out to be a tag.
     held: String,
     shown: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum StreamPosition {
+enum Position {
     Start,
     Reasoning { until: &'static str },
     AfterReasoning,
@@ -23,12 +23,7 @@ enum StreamPosition {
 
 impl<'a, 'b> AnswerStream<'a, 'b> {
     pub fn new(on_token: &'a mut OnToken<'b>) -> Self {
-        Self {
-            on_token,
-            position: StreamPosition::Start,
-            held: String::new(),
-            shown: String::new(),
-        }
+        Self { on_token, position: Position::Start, held: String::new(), shown: String::new() }
     }
 
     pub fn push(&mut self, token: Token<'_>) {
@@ -37,7 +32,7 @@ impl<'a, 'b> AnswerStream<'a, 'b> {
             Token::Restart => return self.restart(),
         }
         while self.advance().is_some() {}
-        if self.position == StreamPosition::Answer {
+        if self.position == Position::Answer {
             (self.on_token)(Token::Text(&self.held));
             self.shown.extend(self.held.drain(..));
         }
@@ -55,34 +50,27 @@ impl<'a, 'b> AnswerStream<'a, 'b> {
     }
 
     fn restart(&mut self) {
-        (self.position, self.held, self.shown) =
-            (StreamPosition::Start, String::new(), String::new());
+        (self.position, self.held, self.shown) = (Position::Start, String::new(), String::new());
         (self.on_token)(Token::Restart);
     }
 
     /// Moves past the next tag. `None` if that needs more text, or the answer has begun.
     fn advance(&mut self) -> Option<()> {
+        let may_open = |(open, _): &(&str, &str)| open.starts_with(self.held.trim_start());
         let (position, rest) = match (self.position, reasoning::opened(&self.held)) {
-            (StreamPosition::Answer, _) => return None,
-            (StreamPosition::Reasoning { until }, _) => match self.held.split_once(until) {
-                Some((_, after)) => (StreamPosition::AfterReasoning, after),
+            (Position::Answer, _) => return None,
+            (Position::Reasoning { until }, _) => match self.held.split_once(until) {
+                Some((_, after)) => (Position::AfterReasoning, after),
                 None => {
                     let passed = self.held.len().saturating_sub(until.len());
                     self.held.drain(..self.held.floor_char_boundary(passed));
                     return None;
                 }
             },
-            (_, Some((until, inside))) => (StreamPosition::Reasoning { until }, inside),
-            _ if reasoning::TAGS
-                .iter()
-                .any(|(open, _)| open.starts_with(self.held.trim_start())) =>
-            {
-                return None;
-            }
-            (StreamPosition::Start, None) => (StreamPosition::Answer, &*self.held),
-            (StreamPosition::AfterReasoning, None) => {
-                (StreamPosition::Answer, self.held.trim_start())
-            }
+            (_, Some((until, inside))) => (Position::Reasoning { until }, inside),
+            _ if reasoning::TAGS.iter().any(may_open) => return None,
+            (Position::Start, None) => (Position::Answer, &*self.held),
+            (Position::AfterReasoning, None) => (Position::Answer, self.held.trim_start()),
         };
         (self.position, self.held) = (position, rest.to_owned());
         Some(())

@@ -1,17 +1,17 @@
 //! Applies a guard to a client's request. The client sees only the message that is let through.
 
+use std::collections::BTreeMap;
+
 use forge_harness_core::Message;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    client_request::ClientRequest, respond::ErrorResponse, session::ProxySession, warning,
-};
+use super::{client_request::ClientRequest, respond::ErrorResponse, session::ProxySession};
 use crate::{
     Completion, Prompt, ProviderError, ProviderErrorKind, Recorded, Result, model,
     raw_object::RawObject,
     rules::{Decision, GuardedTurn, ToolDefinition},
-    wire::Protocol,
+    wire::{Protocol, SseEvent},
 };
 
 /// A guard's state for one request.
@@ -33,7 +33,7 @@ impl<'a> GuardedRequest<'a> {
         let tools: Vec<_> = offered.iter().flat_map(ToolDefinition::deserialize).collect();
         for name in guard.rules.subjects() {
             let is_offered = tools.iter().any(|tool| tool.name == *name);
-            warning::unless_ever_seen(session.scope.run(), name, is_offered, || {
+            session.scope.run().warn_unless_ever_seen(name, is_offered, || {
                 format!("the guard has a rule about `{name}`, but no request offered that tool")
             });
         }
@@ -67,18 +67,15 @@ impl<'a> GuardedRequest<'a> {
             session.scope.record_error(&error);
             ErrorResponse::from(error)
         };
-        match turn
-            .review_in(&session.scope, conversation, &completion.message())
-            .await
-            .map_err(guard_error)?
-        {
+        let message = completion.message();
+        match turn.review_in(&session.scope, conversation, &message).await.map_err(guard_error)? {
             Decision::LetThrough => Ok(false),
             Decision::Withhold(nudge) => {
                 tracing::info!(nudge = nudge.first().map(Message::text), "withheld a message");
-                call.extend(
-                    &protocol_items(call.protocol, completion, &nudge).map_err(guard_error)?,
-                );
-                conversation.push(completion.message());
+                let items =
+                    protocol_items(call.protocol, completion, &nudge).map_err(guard_error)?;
+                call.extend(&items);
+                conversation.push(message);
                 conversation.extend(nudge);
                 Ok(true)
             }
@@ -127,4 +124,75 @@ fn protocol_items(
         _ => model::chat::body(&prompt, false)?["messages"].take(),
     };
     Ok(serde_json::from_value(items)?)
+}
+
+/// Removes Anthropic's signed thinking from a reply that followed a withheld message.
+///
+/// A signature covers all the messages before it. The client never saw some of those, so the block
+/// would be refused when it came back. A conversation may go on without it.
+pub(super) fn remove_thinking(call: &ClientRequest, body: &mut String, events: &mut Vec<SseEvent>) {
+    // The older models that take a budget for thinking want it back with a tool's result, and do
+    // not bind it to the conversation.
+    if call.get::<RawObject>("thinking").is_none_or(|it| it.get("type") != Some("enabled")) {
+        remove_from_body(call.protocol, body);
+        remove_from_stream(call.protocol, events);
+    }
+}
+
+fn remove_from_body(protocol: Protocol, body: &mut String) {
+    let Ok(mut reply) = serde_json::from_str(body) else { return };
+    match protocol {
+        Protocol::Messages => retain(&mut reply, "content", |block| !is_thinking(block)),
+        Protocol::Chat => remove_from_choices(&mut reply, "message"),
+        _ => return,
+    }
+    *body = reply.to_string();
+}
+
+fn remove_from_stream(protocol: Protocol, events: &mut Vec<SseEvent>) {
+    // Clients keep the blocks in a list, so the indices of those that stay must have no gaps.
+    let mut places = BTreeMap::new();
+    events.retain_mut(|event| {
+        let Ok(mut data) = serde_json::from_str::<RawObject>(&event.data) else { return true };
+        match (protocol, data.get::<u64>("index")) {
+            (Protocol::Messages, Some(index)) => {
+                if data.get::<RawObject>("content_block").is_some_and(|block| !is_thinking(&block))
+                {
+                    places.insert(index, places.len());
+                }
+                let Some(place) = places.get(&index) else { return false };
+                data.set("index", place);
+            }
+            (Protocol::Chat, _) => remove_from_choices(&mut data, "delta"),
+            _ => return true,
+        }
+        event.data = data.to_string();
+        true
+    });
+}
+
+fn is_thinking(block: &RawObject) -> bool {
+    matches!(block.get("type"), Some("thinking" | "redacted_thinking"))
+}
+
+/// Gateways put Anthropic's thinking in a chat message. Other providers' signatures stay, as Gemini
+/// requires its own back.
+fn remove_from_choices(reply: &mut RawObject, field: &str) {
+    let Some(mut choices) = reply.get::<Vec<RawObject>>("choices") else { return };
+    for choice in &mut choices {
+        let Some(mut message) = choice.get::<RawObject>(field) else { continue };
+        retain(&mut message, "thinking_blocks", |_| false);
+        retain(&mut message, "reasoning_details", |detail| {
+            !detail.get("format").is_some_and(|format: &str| format.starts_with("anthropic"))
+        });
+        choice.set(field, &message);
+    }
+    reply.set("choices", &choices);
+}
+
+fn retain(object: &mut RawObject, list: &str, keep: impl FnMut(&RawObject) -> bool) {
+    if let Some(mut items) = object.get::<Vec<RawObject>>(list) {
+        items.retain(keep);
+        object.set(list, &items);
+    }
 }

@@ -6,22 +6,17 @@
 //! [`ProxyAddress`] from [`Turn::proxy`](crate::Turn::proxy), and [`Standalone`] runs it outside
 //! tests.
 
-mod address;
 mod client_request;
 mod guarded;
-mod live;
 mod respond;
 mod serve;
 mod session;
 mod standalone;
-mod thinking;
-mod token;
 mod upstream;
 mod url;
-pub(crate) mod warning;
 
-pub use address::ProxyAddress;
 pub(crate) use session::ProxySettings;
 pub use standalone::{RunningProxy, Standalone};
 pub use upstream::Upstream;
+pub use url::ProxyAddress;
 pub(crate) use url::{OpenSession, ProxyUrl};

@@ -1,4 +1,4 @@
-//! What the proxy sends back.
+//! What the proxy sends back: a whole body, a stream as it arrives, or an error.
 
 use std::fmt;
 
@@ -12,9 +12,14 @@ use hyper::{
     header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue},
 };
 use serde_json::json;
+use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
-    ProviderError, ProviderErrorKind as Kind, raw_object::RawObject, server::Body, wire::SseEvent,
+    ProviderError, ProviderErrorKind, ProviderErrorKind as Kind, Token,
+    calls::Scope,
+    raw_object::RawObject,
+    server::Body,
+    wire::{ModelRequest, SseEvent, StreamUpdate},
 };
 
 pub(super) const JSON: &str = "application/json";
@@ -106,4 +111,56 @@ impl From<ErrorResponse> for Response<Body> {
         response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
         response
     }
+}
+
+enum StreamPiece {
+    Event(String),
+    /// The server answered without a stream.
+    Json(String),
+    Failed(ProviderError),
+}
+
+pub(super) async fn relay(
+    request: ModelRequest,
+    scope: Scope,
+) -> Result<Response<Body>, ErrorResponse> {
+    let (sender, mut pieces) = mpsc::unbounded_channel();
+    let cut = || ProviderError::new(ProviderErrorKind::Network, "the model's stream broke off");
+    // Dropping the set cancels the call: when the client leaves, and after a broken stream, which a
+    // retry would repeat.
+    let mut sending = JoinSet::new();
+    sending.spawn(async move {
+        let send = |piece| drop(sender.send(piece));
+        let mut listener = |update: StreamUpdate<'_>| match update {
+            StreamUpdate::Event(event) => send(StreamPiece::Event(event.to_string())),
+            StreamUpdate::Token(Token::Restart) => send(StreamPiece::Failed(cut())),
+            StreamUpdate::Token(Token::Text(_)) => {}
+        };
+        match request.send(&scope, &mut listener).await {
+            Ok(response) if response.streamed => {}
+            Ok(response) => send(StreamPiece::Json(response.body)),
+            Err(error) => send(StreamPiece::Failed(error)),
+        }
+    });
+    let first = match pieces.recv().await.ok_or_else(cut)? {
+        StreamPiece::Event(first) => first,
+        StreamPiece::Json(body) => return Ok(whole(JSON, body)),
+        StreamPiece::Failed(error) => return Err(error.into()),
+    };
+    let rest = stream::unfold(Some((pieces, sending)), |state| async {
+        let (mut pieces, sending) = state?;
+        // Events that have arrived together leave together.
+        let (mut text, mut next) = (String::new(), Some(pieces.recv().await?));
+        while let Some(piece) = next {
+            match piece {
+                StreamPiece::Event(more) | StreamPiece::Json(more) => text += &more,
+                StreamPiece::Failed(error) => {
+                    return Some((text + &ErrorResponse::from(error).event().to_string(), None));
+                }
+            }
+            next = pieces.try_recv().ok();
+        }
+        Some((text, Some((pieces, sending))))
+    });
+    Ok(streamed(EVENTS, stream::iter([first]).chain(rest)))
 }

@@ -1,20 +1,21 @@
-//! Serves one authenticated request of a client.
+//! Authenticates and serves one request of a client.
+
+use std::io;
 
 use bytes::Bytes;
-use forge_harness_core::redact;
+use forge_harness_core::{Secret, redact};
 use http_body_util::{BodyExt, Limited};
 use hyper::{
-    Method, Request, Response, StatusCode, body::Incoming, header::HeaderName, http::request::Parts,
+    HeaderMap, Method, Request, Response, StatusCode, body::Incoming, header::HeaderName,
+    http::request::Parts,
 };
 use serde_json::Value;
 
 use super::{
     client_request::ClientRequest,
-    guarded::GuardedRequest,
-    live,
-    respond::{self, EVENTS, ErrorResponse, JSON},
+    guarded::{GuardedRequest, remove_thinking},
+    respond::{self, EVENTS, ErrorResponse, JSON, relay},
     session::ProxySession,
-    thinking,
     upstream::follow_azure_client,
 };
 use crate::{
@@ -66,10 +67,8 @@ async fn answer(
     };
 
     let mut call = ClientRequest::read(protocol, &body).map_err(|error| {
-        ErrorResponse::new(
-            StatusCode::BAD_REQUEST,
-            format!("the request is no JSON object: {error}"),
-        )
+        let message = format!("the request is no JSON object: {error}");
+        ErrorResponse::new(StatusCode::BAD_REQUEST, message)
     })?;
     session.record_results(&call);
     let guarded = match protocol {
@@ -80,7 +79,7 @@ async fn answer(
     let mut request = outgoing(session, protocol, protocol.path(), &model, &head)?;
     (request.body, request.caller_may_recover) = (body, true);
     if delivery == Delivery::Live && guarded.is_none() && call.is_stream() {
-        return live::relay(request, session.scope.clone()).await;
+        return relay(request, session.scope.clone()).await;
     }
     let unasked_usage = delivery == Delivery::Whole && call.ask_for_usage();
     if unasked_usage {
@@ -182,10 +181,29 @@ async fn first_accepted(
             (request.body, has_hidden) = (call.body().into(), true);
             continue;
         }
-        if has_hidden && !thinking::is_required(&call) {
-            thinking::remove_from_body(call.protocol, &mut response.body);
-            thinking::remove_from_stream(call.protocol, &mut events);
+        if has_hidden {
+            remove_thinking(&call, &mut response.body, &mut events);
         }
         return Ok((response, events));
     }
+}
+
+/// A key that nobody can guess. As a [`Secret`], it is redacted like a provider's.
+pub(super) fn random_token() -> io::Result<Secret> {
+    let mut bytes = [0; 16];
+    #[allow(deprecated, reason = "that is about key exchange, not random numbers")]
+    let source = rustls::crypto::ring::default_provider().secure_random;
+    source.fill(&mut bytes).map_err(|_| io::Error::other("the system has no random numbers"))?;
+    Ok(Secret::new(&format!("forge-{:032x}", u128::from_le_bytes(bytes))))
+}
+
+/// Whether a request carries the token where a client puts its key.
+pub(super) fn has_token(token: &Secret, headers: &HeaderMap) -> bool {
+    let token = token.expose().as_bytes();
+    let keys = ["authorization", "x-api-key", "api-key"].map(|name| headers.get(name));
+    keys.into_iter().flatten().any(|key| {
+        let key = key.as_bytes().strip_prefix(b"Bearer ").unwrap_or(key.as_bytes());
+        // Every byte is compared, so that the time taken says nothing about the token.
+        key.len() == token.len() && key.iter().zip(token).fold(0, |sum, (a, b)| sum | a ^ b) == 0
+    })
 }

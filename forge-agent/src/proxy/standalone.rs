@@ -1,18 +1,20 @@
-use std::{
-    net::{Ipv4Addr, SocketAddr},
-    thread,
-};
+use std::{net::SocketAddr, thread};
 
 use forge_harness_core::Secret;
 
 use super::{
     ProxySettings, Upstream,
     respond::ErrorResponse,
-    serve::{Delivery, serve},
+    serve::{Delivery, has_token, random_token, serve},
     session::ProxySession,
-    token,
 };
-use crate::{Result, calls::Scope, rules::Guard, server::HttpServer, wire::Protocol};
+use crate::{
+    Result,
+    calls::Scope,
+    rules::Guard,
+    server::{HttpServer, LOOPBACK},
+    wire::Protocol,
+};
 
 /// The proxy on its own, in front of a model server. It retries and guards, and keeps nothing of a
 /// call once it is answered: there is no transcript, cache or budget.
@@ -38,7 +40,7 @@ impl Standalone {
     /// A proxy for `upstream` on a free loopback port, without a guard.
     pub fn new(upstream: impl Into<Upstream>) -> Self {
         let settings = ProxySettings { upstream: upstream.into(), ..ProxySettings::default() };
-        Self { settings, address: (Ipv4Addr::LOCALHOST, 0).into(), token: None }
+        Self { settings, address: LOOPBACK, token: None }
     }
 
     /// Sets where it listens.
@@ -71,12 +73,12 @@ impl Standalone {
         }
         let token = match token {
             Some(token) if token.expose().is_empty() => return Err("the token is empty".into()),
-            None if !is_harmless => Some(token::random()?),
+            None if !is_harmless => Some(random_token()?),
             given => given,
         };
         let required = token.clone();
-        let server = HttpServer::start_at(address, move |request| {
-            let admitted = required.as_ref().is_none_or(|it| token::is_sent(it, request.headers()));
+        let server = HttpServer::start(address, move |request| {
+            let admitted = required.as_ref().is_none_or(|it| has_token(it, request.headers()));
             // Outside a trial each scope is new, so what it records is dropped with the request.
             let session = ProxySession::new(Scope::current(), settings.clone());
             async move {

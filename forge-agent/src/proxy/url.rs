@@ -7,7 +7,7 @@ use std::{
     ops::Deref,
     process::Command,
     sync::{
-        Arc, LazyLock, Mutex,
+        Arc, LazyLock, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -18,22 +18,21 @@ use hyper::{Request, Response, StatusCode, body::Incoming};
 use super::{
     ProxySettings, Upstream,
     respond::ErrorResponse,
-    serve::{Delivery, serve},
+    serve::{Delivery, has_token, random_token, serve},
     session::ProxySession,
-    token,
     upstream::{ANTHROPIC_URLS, OPENAI_URLS},
 };
 use crate::{
-    Provider, Result,
+    Provider, Result, Turn,
     calls::{CacheMode, Scope},
-    server::{Body, HttpServer},
+    server::{Body, HttpServer, LOOPBACK},
     wire::{endpoint::OWN_PROXY, transport::trusting},
 };
 
 static SHARED: LazyLock<io::Result<SharedProxy>> = LazyLock::new(|| {
-    let token = token::random()?;
+    let token = random_token()?;
     let required = token.clone();
-    let server = HttpServer::start(move |request| route(request, required.clone()))?;
+    let server = HttpServer::start(LOOPBACK, move |request| route(request, required.clone()))?;
     OWN_PROXY.get_or_init(|| server.address);
     Ok(SharedProxy { server, token })
 });
@@ -131,7 +130,7 @@ impl Drop for OpenSession {
 }
 
 async fn route(request: Request<Incoming>, token: Secret) -> Response<Body> {
-    if !token::is_sent(&token, request.headers()) {
+    if !has_token(&token, request.headers()) {
         return ErrorResponse::no_token().into();
     }
     let over =
@@ -144,5 +143,43 @@ async fn route(request: Request<Incoming>, token: Secret) -> Response<Body> {
         biased;
         _ = session.closed.wait() => over(),
         response = trusting(&session.settings.authorities, serve(request, &session, Delivery::Whole)) => response,
+    }
+}
+
+/// The proxy's address for one trial, to which it attributes the calls made there. It works until
+/// that trial ends.
+#[derive(Clone, Debug)]
+pub struct ProxyAddress {
+    url: ProxyUrl,
+    /// The scope owns the session, and outside a trial nothing else holds the scope.
+    _scope: Scope,
+}
+
+impl ProxyAddress {
+    /// The base URL for a client of OpenAI's, which ends in `/v1`.
+    pub fn openai_url(&self) -> String {
+        self.url.openai_url()
+    }
+
+    /// The base URL for a client of Anthropic's, which adds `/v1` itself.
+    pub fn anthropic_url(&self) -> String {
+        self.url.anthropic_url()
+    }
+
+    /// The API key for the client to send. It is the proxy's token, not a provider's key.
+    pub fn api_key(&self) -> &str {
+        self.url.token()
+    }
+}
+
+impl Turn {
+    /// The proxy's address for the current trial. The first call starts the proxy.
+    ///
+    /// Call it in the agent itself, not in a task or thread that the agent spawns.
+    pub fn proxy(&self) -> Result<ProxyAddress> {
+        let (scope, url) = (Scope::current(), ProxyUrl::new()?);
+        let open = scope.resources().get::<OnceLock<OpenSession>>();
+        let url = open.get_or_init(|| url.open(&scope, &ProxySettings::default())).url;
+        Ok(ProxyAddress { url, _scope: scope })
     }
 }

@@ -1,8 +1,5 @@
-mod block;
-mod item;
 mod log;
 mod message;
-mod sharegpt;
 #[cfg(test)]
 mod tests;
 

@@ -172,11 +172,8 @@ fn no_kind_of_call_among_items_is_dropped() {
     assert_eq!(calls[0], ("web_search", &Arguments::Json(json!({"action": {"query": "rain"}}))));
     assert_eq!(calls[1], ("refund", &Arguments::Json(json!({}))));
     assert_eq!(calls[2], ("sql", &Arguments::Json(json!({"input": "DROP"}))));
-    assert!(log.messages.contains(&Message::Tool {
-        call_id: "m".into(),
-        text: "no".into(),
-        failed: true
-    }));
+    let refused = Message::Tool { call_id: "m".into(), text: "no".into(), failed: true };
+    assert!(log.messages.contains(&refused));
     assert_eq!(log.messages[0].text(), "[image]");
 }
 
@@ -199,14 +196,9 @@ fn sharegpt_is_read_with_its_calls_in_either_spelling() {
         let log = read(json!({"id": 7, "conversations": turns, "tools": r#"[{"name": "find"}]"#}));
         let reply = log.reply();
         let call = reply.transcript.tool_calls().next().unwrap();
-        assert_eq!(
-            (log.system(), &*log.tools()[0].name, reply.text()),
-            ("Be brief.", "find", "Shipped.")
-        );
-        assert_eq!(
-            (&*call.name, &call.arguments),
-            ("find", &Arguments::Json(json!({"id": "0010"})))
-        );
+        assert_eq!((log.system(), reply.text()), ("Be brief.", "Shipped."));
+        assert_eq!([&log.tools()[0].name, &call.name], ["find"; 2]);
+        assert_eq!(call.arguments, Arguments::Json(json!({"id": "0010"})));
         let result =
             Message::Tool { call_id: call.id.clone(), text: "shipped".into(), failed: false };
         assert_eq!((log.messages[1].text(), &log.messages[2]), ("", &result));

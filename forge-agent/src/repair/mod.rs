@@ -2,17 +2,15 @@
 
 mod dates;
 mod document;
-mod field_schema;
 mod inspection;
 mod request;
-mod splice;
 
 use std::{collections::HashMap, sync::Arc};
 
 use document::Document;
 use forge_harness_core::{Message, json};
 use inspection::AnswerChecks;
-use request::RepairRequest;
+use request::{RepairRequest, lacks_field};
 use serde_json::{Value, value::RawValue};
 
 use crate::{
@@ -34,6 +32,7 @@ use crate::{
 ///     .in_document(["number", "total"]);
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Repair<A> {
     agent: A,
     model: Model,
@@ -60,20 +59,17 @@ impl<A: Agent> Repair<A> {
 
     /// Checks the answer against the schema of a `T`.
     #[cfg(feature = "tools")]
-    #[must_use]
     pub fn output<T: schemars::JsonSchema + 'static>(self) -> Self {
         self.schema(crate::schema::of_output::<T>())
     }
 
     /// Checks the answer against a JSON Schema.
-    #[must_use]
     pub fn schema(self, schema: impl Into<Arc<Value>>) -> Self {
         Self { schema: Some(schema.into()), ..self }
     }
 
     /// Requires these fields to be present and neither null nor empty, whatever the schema allows.
     /// `lines.price` is the `price` in `lines`, or in each of its items.
-    #[must_use]
     pub fn filled(mut self, fields: impl IntoIterator<Item: Into<String>>) -> Self {
         self.filled.extend(fields.into_iter().map(Into::into));
         self
@@ -82,21 +78,18 @@ impl<A: Agent> Repair<A> {
     /// Requires the text, numbers and dates in these fields to appear in the document, in any
     /// spelling. Leave out fields that are derived from it, such as a sum, a category or a
     /// converted unit.
-    #[must_use]
     pub fn in_document(mut self, fields: impl IntoIterator<Item: Into<String>>) -> Self {
         self.in_document.extend(fields.into_iter().map(Into::into));
         self
     }
 
     /// Tells the model about the task, in place of the spec that comes with the turn.
-    #[must_use]
     pub fn system(mut self, text: impl Into<String>) -> Self {
         self.instructions.push(text.into());
         self
     }
 
     /// Limits the fields that are asked for in a turn, by default to 16. Any others stay wrong.
-    #[must_use]
     pub fn max_fields(self, max_fields: usize) -> Self {
         Self { max_fields, ..self }
     }
@@ -106,7 +99,7 @@ impl<A: Agent> Repair<A> {
         let mut names = self.filled.iter().chain(&self.in_document).peekable();
         let compiled = self.schema.as_deref().map(CompiledSchema::compile).transpose()?;
         if let Some(schema) = &self.schema {
-            if let Some(name) = names.find(|name| field_schema::lacks(schema, name)) {
+            if let Some(name) = names.find(|name| lacks_field(schema, name)) {
                 return Err(format!("`Repair` checks `{name}`, which is not in its schema").into());
             }
         } else if names.peek().is_none() {
@@ -155,9 +148,9 @@ impl<A: Agent> Agent for Repair<A> {
         // Fail on a mistaken setup before paying for the wrapped agent's calls.
         self.checks()?;
         let scope = Scope::current();
-        let (before, stopwatch) = (scope.mark(), scope.stopwatch());
+        let (before, stopwatch) = (scope.log().mark(), scope.stopwatch());
         let mut reply = scope.enter(self.agent.respond(turn)).await?;
-        reply.fill_in(scope.transcript_since(before));
+        reply.fill_in(scope.log().since(before));
         reply.transcript.latency = reply.transcript.latency.max(stopwatch.elapsed());
 
         let stopwatch = scope.stopwatch();

@@ -173,11 +173,9 @@ impl GuardedTurn {
     async fn consult(&self, conversation: &[Message], next: &Message) -> Result<Vec<Opinion>> {
         let subjects: Vec<_> = match next {
             _ if self.guard.verifiers.is_empty() => Vec::new(),
-            Message::Assistant { tool_calls, .. } if !tool_calls.is_empty() => tool_calls
-                .iter()
-                .enumerate()
-                .map(|(i, call)| (Some(i), Subject::Call(call)))
-                .collect(),
+            Message::Assistant { tool_calls, .. } if !tool_calls.is_empty() => {
+                (0..).map(Some).zip(tool_calls.iter().map(Subject::Call)).collect()
+            }
             answer => vec![(None, Subject::Answer(answer.text()))],
         };
         let mut opinions = Vec::new();

@@ -21,7 +21,6 @@ pub(crate) mod schema;
 mod tests;
 mod verifier;
 mod workflow;
-mod written_call;
 
 pub use definition::ToolDefinition;
 #[doc(inline)]

@@ -21,7 +21,6 @@ impl CompiledSchema {
 
     /// Like [`compile`](Self::compile), but refuses a `format` that nothing checks. In a tool's
     /// schema such a format is advice to the model; in a check it would pass any text.
-    #[doc(hidden)]
     pub fn compile_for_check(schema: &Value) -> Result<Self, SchemaError> {
         engine::compile(schema, UnknownFormats::Refused).map(Self)
     }

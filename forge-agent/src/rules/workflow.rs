@@ -170,10 +170,8 @@ impl Rules {
         let mut reached = vec![start];
         let mut next = 0;
         while let Some(&tool) = reached.get(next) {
-            let rules = self
-                .prerequisites
-                .iter()
-                .filter(|rule| rule.tool == *tool && rule.or_returned_by.is_empty());
+            let rules = self.prerequisites.iter().filter(|rule| rule.tool == *tool);
+            let rules = rules.filter(|rule| rule.or_returned_by.is_empty());
             // A required terminal tool is the last step; it does not wait for itself.
             let steps = self.required.iter().filter(|step| !self.terminal.contains(step));
             let steps = steps.filter(|_| self.terminal.contains(tool));

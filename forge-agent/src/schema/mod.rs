@@ -5,6 +5,7 @@ mod derived;
 
 #[cfg(feature = "tools")]
 pub(crate) use derived::*;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 /// Calls `visit` on the schema and on each schema inside it, but not on data such as a `default`.
@@ -42,10 +43,9 @@ pub(crate) fn complete(schema: &mut Map<String, Value>) {
         let mut kinds =
             prefix.filter(|it| most == Some(it.len() as u64)).cloned().unwrap_or_default();
         kinds.dedup();
-        let items = if kinds.len() > 1 {
-            json!({"anyOf": kinds})
-        } else {
-            kinds.pop().unwrap_or(json!({}))
+        let items = match kinds.len() {
+            ..=1 => kinds.pop().unwrap_or(json!({})),
+            _ => json!({"anyOf": kinds}),
         };
         schema.insert("items".into(), items);
     }
@@ -78,4 +78,40 @@ pub(crate) fn simplify(schema: &mut Map<String, Value>) {
         schema.insert("anyOf".into(), variants);
     }
     complete(schema);
+}
+
+/// Serializes a request, with each schema's properties in the order of its `required`. A model
+/// fills them in in that order, so a reason can come before its verdict; a `Value` alone would sort
+/// them.
+pub(crate) fn to_json(body: &Value) -> String {
+    serde_json::to_string(&Ordered { value: body, order: &[] }).expect("a value is valid JSON")
+}
+
+struct Ordered<'a> {
+    value: &'a Value,
+    order: &'a [Value],
+}
+
+impl Serialize for Ordered<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.value {
+            Value::Array(items) => {
+                serializer.collect_seq(items.iter().map(|value| Self { value, order: &[] }))
+            }
+            Value::Object(object) => {
+                let mut fields: Vec<_> = object.iter().collect();
+                if !self.order.is_empty() {
+                    fields.sort_by_cached_key(|(name, _)| {
+                        self.order.iter().take_while(|first| first != name).count()
+                    });
+                }
+                serializer.collect_map(fields.into_iter().map(|(name, value)| {
+                    let required =
+                        (name == "properties").then(|| object.get("required")?.as_array());
+                    (name, Self { value, order: required.flatten().map_or(&[], Vec::as_slice) })
+                }))
+            }
+            plain => plain.serialize(serializer),
+        }
+    }
 }

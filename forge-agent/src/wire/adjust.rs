@@ -3,8 +3,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::to_json;
-use crate::{ProviderError, ProviderErrorKind, schema};
+use crate::{
+    ProviderError, ProviderErrorKind,
+    schema::{self, to_json},
+};
 
 /// A change to a request's body. None changes what the user asked for, which is why a refused
 /// temperature is an error.

@@ -105,9 +105,8 @@ impl CacheEntry {
             self.scope.run().warn("a reply that holds a key was not cached");
         } else if let Err(error) = self.write(body, call) {
             let dir = self.settings().dir.display();
-            self.scope
-                .run()
-                .warn(&format!("can't write to the call cache {dir}: {}", error.kind()));
+            let warning = format!("can't write to the call cache {dir}: {}", error.kind());
+            self.scope.run().warn(&warning);
         }
     }
 
@@ -132,12 +131,9 @@ impl CacheEntry {
     /// temporary file that was left behind by its prefix.
     fn write(&self, body: &str, call: &ModelCall) -> io::Result<()> {
         let dir = &self.settings().dir;
-        let create = || {
-            tempfile::Builder::new()
-                .prefix(RunContext::CACHE_FILE_PREFIX)
-                .suffix(".tmp")
-                .tempfile_in(dir)
-        };
+        let mut temporary = tempfile::Builder::new();
+        temporary.prefix(RunContext::CACHE_FILE_PREFIX).suffix(".tmp");
+        let create = || temporary.tempfile_in(dir);
         let mut file = create().or_else(|_| fs::create_dir_all(dir).and_then(|()| create()))?;
         let header = CacheHeader {
             format: Format,
@@ -146,9 +142,8 @@ impl CacheEntry {
             call: call.clone(),
             owner: self.scope.cache_owner().cloned(),
         };
-        file.write_all(
-            [&redact_json(&serde_json::to_string(&header)?), "\n", body].concat().as_bytes(),
-        )?;
+        let header = serde_json::to_string(&header)?;
+        file.write_all([&redact_json(&header), "\n", body].concat().as_bytes())?;
         file.persist(self.path())?;
         Ok(())
     }

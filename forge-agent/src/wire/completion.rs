@@ -161,10 +161,6 @@ impl Completion {
         }
     }
 
-    pub(super) fn add_tool_call(&mut self, id: String, name: String, arguments: &str) {
-        self.tool_calls.push(ToolCall::new(id, name, arguments));
-    }
-
     /// Moves inline reasoning, as in `<think>` tags, from `text` to `reasoning`.
     pub(super) fn separate_reasoning(&mut self) {
         // A model that interleaves thinking with tool calls wants its text back as it was.

@@ -38,14 +38,11 @@ impl Endpoint {
             ProviderError::setup("the base URL is not a URL that starts with http:// or https://")
         })?;
         base.password().map(Secret::new);
-        for pair in base.query().unwrap_or_default().split('&') {
-            pair.split_once('=')
-                .filter(|(name, _)| is_secret(name))
-                .map(|(_, key)| Secret::new(key));
-        }
-        base.query_pairs()
-            .filter(|(name, _)| is_secret(name))
-            .for_each(|(_, key)| drop(Secret::new(&key)));
+        // A key in the query is redacted both as it is written and decoded.
+        let written =
+            base.query().unwrap_or_default().split('&').filter_map(|it| it.split_once('='));
+        let pairs = written.map(|(name, key)| (name.into(), key.into())).chain(base.query_pairs());
+        pairs.filter(|(name, _)| is_secret(name)).for_each(|(_, key)| drop(Secret::new(&key)));
         Ok(Self { base, headers: HeaderMap::new() })
     }
 
@@ -139,8 +136,42 @@ impl fmt::Debug for Endpoint {
 
 fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    matches!(name.as_str(), "sig" | "code")
-        || ["key", "auth", "token", "secret", "password", "cookie"]
-            .iter()
-            .any(|word| name.contains(word))
+    let words = ["key", "auth", "token", "secret", "password", "cookie"];
+    matches!(name.as_str(), "sig" | "code") || words.iter().any(|word| name.contains(word))
+}
+
+/// The format of a request and its reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// OpenAI's chat completions, which most servers speak.
+    Chat,
+    /// OpenAI's responses.
+    Responses,
+    /// OpenAI's compaction of a conversation of responses.
+    Compaction,
+    /// OpenAI's embeddings.
+    Embeddings,
+    /// Anthropic's messages.
+    Messages,
+}
+
+impl Protocol {
+    /// Its path below a base URL such as `https://api.openai.com/v1`.
+    pub(crate) fn path(self) -> &'static str {
+        match self {
+            Self::Chat => "chat/completions",
+            Self::Responses => "responses",
+            Self::Compaction => "responses/compact",
+            Self::Embeddings => "embeddings",
+            Self::Messages => "messages",
+        }
+    }
+
+    /// The protocol that is spoken at `path`.
+    pub(crate) fn at(path: &str) -> Option<Self> {
+        let all = [Self::Chat, Self::Responses, Self::Compaction, Self::Embeddings, Self::Messages];
+        all.into_iter()
+            .find(|it| path.strip_suffix(it.path()).is_some_and(|base| base.ends_with('/')))
+    }
 }

@@ -8,7 +8,8 @@ use super::{
     Completion, Endpoint, Listener, ModelResponse, Protocol, Route, StreamUpdate, Token,
     adjust::{self, Adjustment},
     cache::CacheEntry,
-    list_price, retry_wait, transport,
+    retry_wait, transport,
+    usage::{list_price, load_list_prices},
 };
 use crate::{
     ProviderError, ProviderErrorKind as Kind,
@@ -122,7 +123,7 @@ impl ModelRequest {
         }
         self.unusable.clone().map_or(Ok(()), Err)?;
         scope.run().admit(!self.endpoint.is_loopback())?;
-        list_price::prepare(&self.endpoint, &self.model);
+        load_list_prices(&self.endpoint, &self.model);
         let mut response = self.fetch(scope, listener).await?;
         self.set_cost(&mut response.completion, scope);
         self.warn_of_dropped_input(&mut response.completion.call);
@@ -215,7 +216,7 @@ impl ModelRequest {
             let [asked, answered] = [&self.model, &call.model];
             let set = self.price.or_else(|| prices.get(asked).or(prices.get(answered)).copied());
             // The request's name may be an alias or a deployment, so the reply's comes first.
-            let listed = |name| list_price::cost(&self.endpoint, name, tokens, scope);
+            let listed = |name| list_price(&self.endpoint, name, tokens, scope);
             let cost = set.map(|price| tokens.cost(price));
             call.cost = cost.or_else(|| listed(answered)).or_else(|| listed(asked));
         }

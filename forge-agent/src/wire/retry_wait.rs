@@ -22,12 +22,8 @@ pub(super) fn asked(headers: &HeaderMap, throttled: bool) -> Option<Duration> {
     let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
     let date = |text| {
-        Some(
-            httpdate::parse_http_date(text)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
+        let date = httpdate::parse_http_date(text).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
     };
     let reset = |limit: &str| {
         // A limit reports its reset time even while it has room left.

@@ -1,10 +1,10 @@
 //! Reads OpenAI's chat completions, as the many servers that imitate them write them.
 
-use forge_harness_core::json;
+use forge_harness_core::{ToolCall, json};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
-use super::reader::{DecodeStage, ProtocolReader, parse};
+use super::{DecodeStage, ProtocolReader, parse};
 use crate::{
     ProviderError, ProviderErrorKind,
     wire::{Completion, completion::MODEL_REFUSED, errors, usage::UsageReport},
@@ -48,7 +48,6 @@ struct ChatDelta {
 struct CallDelta {
     index: Option<u64>,
     id: Option<String>,
-    #[serde(default)]
     function: Option<FunctionDelta>,
     extra_content: Option<Value>,
 }
@@ -90,11 +89,7 @@ pub(super) struct ChatReader {
 
 impl ProtocolReader for ChatReader {
     fn body(&mut self, json: &str, into: &mut Completion) -> Result<DecodeStage, ProviderError> {
-        self.event(json, into)
-    }
-
-    fn event(&mut self, data: &str, into: &mut Completion) -> Result<DecodeStage, ProviderError> {
-        let chunk: ChatChunk = parse(data)?;
+        let chunk: ChatChunk = parse(json)?;
         errors::check_embedded(chunk.error.as_ref())?;
         if let Some(model) = chunk.model.filter(|model| !model.is_empty()) {
             into.call.model = model;
@@ -128,18 +123,15 @@ impl ProtocolReader for ChatReader {
 
     fn finish(&mut self, into: &mut Completion) {
         for call in self.calls.drain(..) {
-            into.add_tool_call(call.id, call.name, &call.arguments);
+            into.tool_calls.push(ToolCall::new(call.id, call.name, &call.arguments));
             into.provider_state.tool_calls.push(call.extra_content);
         }
+        let fields = &mut into.provider_state.fields;
         if !self.reasoning_details.is_empty() {
-            into.provider_state
-                .fields
-                .insert("reasoning_details".into(), self.reasoning_details.drain(..).collect());
+            fields.insert("reasoning_details".into(), self.reasoning_details.drain(..).collect());
         }
         if let Some(field) = self.reasoning_field {
-            into.provider_state
-                .fields
-                .insert(field.into(), into.reasoning.clone().unwrap_or_default().into());
+            fields.insert(field.into(), into.reasoning.clone().unwrap_or_default().into());
         }
     }
 }
@@ -198,10 +190,8 @@ impl ChatReader {
 
     fn merge(&mut self, next: PartialCall) {
         let in_place = |call: &PartialCall| next.index.is_none() || call.index == next.index;
-        let by_id = self
-            .calls
-            .iter()
-            .rposition(|call| in_place(call) && !call.id.is_empty() && call.id == next.id);
+        let has_id = |call: &PartialCall| !call.id.is_empty() && call.id == next.id;
+        let by_id = self.calls.iter().rposition(|call| in_place(call) && has_id(call));
         let place = by_id.or_else(|| self.calls.iter().rposition(in_place));
         let Some(call) =
             place.map(|place| &mut self.calls[place]).filter(|call| call.goes_on_with(&next))

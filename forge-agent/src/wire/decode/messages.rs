@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use forge_harness_core::json;
+use forge_harness_core::{ToolCall, json};
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::reader::{DecodeStage, ProtocolReader, parse};
+use super::{DecodeStage, ProtocolReader, parse};
 use crate::{
     ProviderError,
     wire::{Completion, errors, usage::UsageReport},
@@ -87,11 +87,8 @@ impl ProtocolReader for MessagesReader {
             self.open(event.index, block, into);
         }
         let Some(delta) = event.delta else {
-            return Ok(if event.kind == "message_stop" {
-                DecodeStage::Closed
-            } else {
-                DecodeStage::Empty
-            });
+            let is_last = event.kind == "message_stop";
+            return Ok(if is_last { DecodeStage::Closed } else { DecodeStage::Empty });
         };
         if let Some(reason) = delta.stop_reason {
             into.set_stop_reason(&reason)?;
@@ -120,11 +117,10 @@ impl ProtocolReader for MessagesReader {
                 input.extend(block.get("input").map(Value::to_string));
             }
             match text(&block, "type") {
-                "tool_use" => into.add_tool_call(
-                    text(&block, "id").into(),
-                    text(&block, "name").into(),
-                    &input,
-                ),
+                "tool_use" => {
+                    let call = ToolCall::new(text(&block, "id"), text(&block, "name"), &input);
+                    into.tool_calls.push(call);
+                }
                 "thinking" => into.add_reasoning(text(&block, "thinking")),
                 // Anthropic sends empty text blocks, but refuses them in a request.
                 "text" if text(&block, "text").trim().is_empty() => continue,

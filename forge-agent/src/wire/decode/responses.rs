@@ -2,10 +2,11 @@
 
 use std::mem;
 
+use forge_harness_core::ToolCall;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::reader::{DecodeStage, ProtocolReader, parse};
+use super::{DecodeStage, ProtocolReader, parse};
 use crate::{
     ProviderError, ProviderErrorKind,
     wire::{Completion, completion::MODEL_REFUSED, errors, usage::UsageReport},
@@ -53,9 +54,8 @@ impl ProtocolReader for ResponsesReader {
         match (event.kind.as_str(), event.response, event.delta) {
             ("error" | "response.failed", None, _) => errors::check_embedded(Some(&parse(data)?))?,
             ("response.failed", Some(response), _) => {
-                errors::check_embedded(Some(
-                    &response.error.unwrap_or_else(|| "the response failed".into()),
-                ))?;
+                let error = response.error.unwrap_or_else(|| "the response failed".into());
+                errors::check_embedded(Some(&error))?;
             }
             ("response.output_item.done", ..) => self.items.extend(event.item),
             // The last event repeats the items, but not at every server.
@@ -66,11 +66,9 @@ impl ProtocolReader for ResponsesReader {
                 }
                 return read(response, into);
             }
-            (
-                "response.output_text.delta" | "response.refusal.delta",
-                _,
-                Some(Value::String(text)),
-            ) => into.text += &text,
+            ("response.output_text.delta" | "response.refusal.delta", _, Some(delta)) => {
+                into.text += delta.as_str().unwrap_or_default();
+            }
             _ => {}
         }
         Ok(DecodeStage::Started)
@@ -108,11 +106,9 @@ fn read(response: ResponseBody, into: &mut Completion) -> Result<DecodeStage, Pr
                 .chain(parts("content"))
                 .for_each(|part| into.add_reasoning(text(part, "text"))),
             "function_call" => {
-                into.add_tool_call(
-                    text(item, "call_id").into(),
-                    text(item, "name").into(),
-                    text(item, "arguments"),
-                );
+                let [id, name, arguments] =
+                    ["call_id", "name", "arguments"].map(|it| text(item, it));
+                into.tool_calls.push(ToolCall::new(id, name, arguments));
             }
             _ => {}
         }
@@ -148,9 +144,5 @@ impl ProtocolReader for UsageOnlyReader {
         into.call.model = reply.model.unwrap_or_default();
         into.add_usage(reply.usage);
         Ok(reply.data.map_or(DecodeStage::Empty, |_| DecodeStage::Closed))
-    }
-
-    fn event(&mut self, data: &str, into: &mut Completion) -> Result<DecodeStage, ProviderError> {
-        self.body(data, into)
     }
 }
