@@ -30,10 +30,7 @@ async fn runs_tools_until_the_model_answers_streamed_or_not() {
         assert_eq!(reply.transcript.usage(), Some(Usage { input: 30, output: 7 }));
         assert_eq!(reply.transcript.cost(), None);
         assert_eq!(requests.len(), 2);
-        assert_eq!(
-            (requests[1].system(), requests[1].question()),
-            ("Be brief.".into(), "Sums?".into())
-        );
+        assert_eq!([requests[1].system(), requests[1].question()], ["Be brief.", "Sums?"]);
         assert_eq!(requests[1].tool_results(), ["3", "7"]);
     }
 }
@@ -41,7 +38,7 @@ async fn runs_tools_until_the_model_answers_streamed_or_not() {
 #[test]
 fn the_step_limit_is_a_failure_and_the_scope_keeps_the_transcript() {
     let mock = Mock::with(|_| Answer::tool_call("add", json!({"a": 1, "b": 1})));
-    let scope = trial(json!({}));
+    let scope = trial();
     let error = ask_in(&scope, &mock.agent().tool(add).max_steps(3)).unwrap_err();
     assert_eq!(failure(&error), "no answer within the limit of 3 steps");
     let transcript = scope.take_transcript();
@@ -82,15 +79,11 @@ fn a_turn_brings_history_tools_and_attachments() {
     let [openai, anthropic] =
         [0, 1].map(|number| &requests[number].json()["messages"][2]["content"]);
     assert_eq!(openai[0]["image_url"]["url"], "data:image/png;base64,cG5n");
-    assert_eq!(
-        openai[1]["file"],
-        json!({"filename": "b.pdf", "file_data": "data:application/pdf;base64,cGRm"})
-    );
+    let pdf = json!({"filename": "b.pdf", "file_data": "data:application/pdf;base64,cGRm"});
+    assert_eq!(openai[1]["file"], pdf);
     assert_eq!(openai[2]["text"], "File c.csv:\nx,y");
-    assert_eq!(
-        anthropic[0]["source"],
-        json!({"type": "base64", "media_type": "image/png", "data": "cG5n"})
-    );
+    let png = json!({"type": "base64", "media_type": "image/png", "data": "cG5n"});
+    assert_eq!(anthropic[0]["source"], png);
     assert_eq!(anthropic[1]["type"], "document");
     assert_eq!(requests[0].json()["tools"].as_array().unwrap().len(), 1);
 
@@ -111,10 +104,8 @@ fn structured_output_sends_a_strict_schema_in_the_order_of_the_fields() {
     for provider in PROVIDERS {
         let reply =
             mock.agent().provider(provider).output::<Verdict>().ask_blocking("Grade").unwrap();
-        assert_eq!(
-            reply.json::<Verdict>().unwrap(),
-            Verdict { reason: "fine".into(), grade: 3, note: None }
-        );
+        let expected = Verdict { reason: "fine".into(), grade: 3, note: None };
+        assert_eq!(reply.json::<Verdict>().unwrap(), expected);
     }
     let requests = mock.requests();
     let format = &requests[0].json()["response_format"]["json_schema"];
@@ -164,7 +155,7 @@ fn a_stream_that_restarts_says_so() {
 async fn futures_are_send_and_blocking_calls_work_inside_a_task() {
     let mock = Mock::with(|_| "ok");
     let agent: LlmAgent = mock.agent();
-    let scope = trial(json!({}));
+    let scope = trial();
     let task = tokio::spawn(scope.enter(async move {
         agent.stream("async", |_| {}).await.unwrap();
         // More steps than tokio's cooperative budget allows a task before it must yield.

@@ -105,10 +105,8 @@ fn an_unusable_reply_is_not_kept_and_the_next_takes_its_place() {
     let dir = tempdir().unwrap();
     let mock = Mock::new([Answer::text("[1, 2").truncated(), "hmm".into(), "[1]".into()]);
     let ask = |scope: &Scope| {
-        scope
-            .enter_blocking(|| mock.model().complete_blocking(&"?".into()))
-            .unwrap()
-            .json::<Vec<u8>>()
+        let completion = scope.enter_blocking(|| mock.model().complete_blocking(&"?".into()));
+        completion.unwrap().json::<Vec<u8>>()
     };
     let scope = cached_trial(dir.path());
     assert!(ask(&scope).unwrap_err().to_string().contains("raise `max_tokens`"));

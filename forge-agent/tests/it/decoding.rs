@@ -37,14 +37,10 @@ fn events(protocol: Protocol, words: &[String]) -> Vec<String> {
     let arguments: Vec<_> = json!(words).to_string().chars().map(String::from).collect();
     if protocol == Protocol::Chat {
         let call = |function| delta(json!({"tool_calls": [{"index": 0, "function": function}]}));
-        let said = words
-            .iter()
-            .map(|word| delta(json!({"content": word})))
-            .chain([call(json!({"name": "f"}))]);
-        return said
-            .chain(arguments.iter().map(|it| call(json!({"arguments": it}))))
-            .chain(["[DONE]".into()])
-            .collect();
+        let said = words.iter().map(|word| delta(json!({"content": word})));
+        let name = call(json!({"name": "f"}));
+        let arguments = arguments.iter().map(|it| call(json!({"arguments": it})));
+        return said.chain([name]).chain(arguments).chain(["[DONE]".into()]).collect();
     }
     let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
     let more =
@@ -107,23 +103,18 @@ fn every_recorded_reply_of_llama_cpp_and_ollama_is_read() {
             let error = reply.expect_err(&name);
             let words = serde_json::from_str::<Value>(&body).unwrap()["error"]["message"].take();
             assert!(error.to_string().contains(words.as_str().unwrap()), "{name}: {error}");
-            assert_eq!(
-                kind(&error),
-                match status {
-                    404 => Kind::NotFound,
-                    _ if name.contains("overflow") => Kind::TooLong,
-                    _ => Kind::BadRequest,
-                }
-            );
+            let expected = match status {
+                404 => Kind::NotFound,
+                _ if name.contains("overflow") => Kind::TooLong,
+                _ => Kind::BadRequest,
+            };
+            assert_eq!(kind(&error), expected);
             continue;
         }
         let completion = reply.expect(&name);
         assert!(completion.call.usage.is_some_and(|usage| usage.input > 0), "{name}");
-        assert_eq!(
-            completion.tool_calls.len(),
-            usize::from(body.contains("\"tool_calls\":[")),
-            "{name}"
-        );
+        let calls = usize::from(body.contains("\"tool_calls\":["));
+        assert_eq!(completion.tool_calls.len(), calls, "{name}");
         match completion.tool_calls.first() {
             Some(_) if completion.call.truncated => {
                 assert!(body.contains(r#""finish_reason":"length""#), "{name}")

@@ -35,7 +35,7 @@ fn a_withheld_call_is_not_run_and_is_in_the_transcript_but_not_as_made() {
     for provider in PROVIDERS {
         let early = call("find").and_tool_call("refund", json!({"id": "0010"}));
         let mock = Mock::new([early, call("find"), call("refund"), Answer::text("Refunded.")]);
-        let ((agent, ran), scope) = (desk(&mock, rules()), trial(json!({})));
+        let ((agent, ran), scope) = (desk(&mock, rules()), trial());
         let reply = ask_in(&scope, &agent.provider(provider)).unwrap();
         assert_eq!(*ran.lock().unwrap(), [r#"find "0010""#, r#"refund "0010""#]);
         assert!(mock.requests()[1].tool_results()[1].contains("`find` must succeed"));
@@ -74,7 +74,7 @@ fn a_malformed_call_gets_a_second_try() {
 #[test]
 fn running_out_of_retries_is_the_agents_failure() {
     let mock = Mock::with(|_| call("refund"));
-    let ((agent, ran), scope) = (desk(&mock, Guard::new(rules()).retries(2)), trial(json!({})));
+    let ((agent, ran), scope) = (desk(&mock, Guard::new(rules()).retries(2)), trial());
     let error = ask_in(&scope, &agent).unwrap_err();
     assert!(failure(&error).starts_with("out of retries (2): `find` must succeed"), "{error}");
     let transcript = scope.take_transcript();

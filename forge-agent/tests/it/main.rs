@@ -7,7 +7,6 @@ mod decoding;
 #[cfg(all(unix, feature = "proxy"))]
 mod external;
 mod guard;
-mod prices;
 mod protocols;
 mod providers;
 #[cfg(feature = "proxy")]
@@ -22,12 +21,11 @@ mod schemas;
 mod spec;
 mod tools;
 
-use forge_harness_agent::{LlmAgent, Reply, Result};
 use std::path::Path;
 
 use forge_harness_agent::{
     __private::{CacheMode, CallPurpose, CallSettings, RunContext},
-    Error, Failure, Provider, ProviderError, ProviderErrorKind,
+    Error, Failure, LlmAgent, Provider, ProviderError, ProviderErrorKind, Reply, Result,
     calls::Scope,
     mock::Answer,
     tool,
@@ -44,7 +42,11 @@ fn add(a: i64, b: i64) -> i64 {
 }
 
 /// The scope of a trial in a new run without a cache.
-fn trial(settings: Value) -> Scope {
+fn trial() -> Scope {
+    trial_with(json!({}))
+}
+
+fn trial_with(settings: Value) -> Scope {
     let mut settings: CallSettings = serde_json::from_value(settings).unwrap();
     settings.cache.mode = CacheMode::Off;
     Scope::new(&RunContext::new(settings), 0, CallPurpose::Live)

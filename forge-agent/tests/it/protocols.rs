@@ -77,7 +77,7 @@ fn a_deployment_without_responses_is_asked_in_chat() {
         Answer::error(404, "Resource not found"),
         Answer::error(400, "The requested model 'm' is not supported with the Responses API."),
     ] {
-        let (mock, scope) = (Mock::new([refusal, "a".into(), "b".into()]), trial(json!({})));
+        let (mock, scope) = (Mock::new([refusal, "a".into(), "b".into()]), trial());
         for answer in ["a", "b"] {
             let agent = mock.agent().provider(Provider::Azure);
             assert_eq!(ask_in(&scope, &agent).unwrap().text, answer);
@@ -133,7 +133,7 @@ fn a_model_without_encrypted_reasoning_goes_on_without_it() {
         Some(sum) => sum.into(),
     });
     let agent = mock.agent().provider(Provider::Azure).tool(add);
-    assert_eq!(ask_in(&trial(json!({})), &agent).unwrap().text, "3");
+    assert_eq!(ask_in(&trial(), &agent).unwrap().text, "3");
     assert_eq!(kinds(&mock.requests()[2]), ["user", "function_call", "function_call_output"]);
 }
 

@@ -32,16 +32,10 @@ fn arguments_may_be_json_text_empty_or_malformed() {
 fn a_reply_that_does_not_parse_names_the_field() {
     let error = complete(chat(json!({"tool_calls": [{"function": {"name": 7}}]}))).unwrap_err();
     assert_eq!(kind(&error), ProviderErrorKind::Malformed);
-    assert!(
-        error.to_string().contains("choices[0].message.tool_calls[0].function.name"),
-        "{error}"
-    );
-    assert!(
-        complete(Answer::raw("<html>Log in</html>"))
-            .unwrap_err()
-            .to_string()
-            .contains("no JSON: <html>")
-    );
+    let field = "choices[0].message.tool_calls[0].function.name";
+    assert!(error.to_string().contains(field), "{error}");
+    let error = complete(Answer::raw("<html>Log in</html>")).unwrap_err();
+    assert!(error.to_string().contains("no JSON: <html>"), "{error}");
 }
 
 #[test]
@@ -62,10 +56,8 @@ fn streamed_calls_stay_apart_without_a_proper_index_or_id() {
             complete(Answer::events(calls.chain([stop]))).unwrap();
         let [first, second] = &tool_calls[..] else { panic!("{tool_calls:?}") };
         assert!(first.id != second.id && !first.id.is_empty() && !second.id.is_empty());
-        assert_eq!(
-            (&second.arguments, finish),
-            (&Arguments::Json(json!({"a": 1})), Finish::ToolCalls)
-        );
+        assert_eq!(second.arguments, Arguments::Json(json!({"a": 1})));
+        assert_eq!(finish, Finish::ToolCalls);
     }
 }
 
@@ -85,13 +77,9 @@ fn only_what_is_set_is_sent_and_a_refused_limit_is_renamed_once() {
             None => "ok".into(),
         }
     });
-    let agent = LlmAgent::new("team-a")
-        .provider(Provider::Azure)
-        .protocol(Protocol::Chat)
-        .base_url(mock.url())
-        .api_key("k")
-        .retries(0);
-    let scope = trial(json!({}));
+    let agent = LlmAgent::new("team-a").provider(Provider::Azure).protocol(Protocol::Chat);
+    let agent = agent.base_url(mock.url()).api_key("k").retries(0);
+    let scope = trial();
     let ask = |agent: LlmAgent| ask_in(&scope, &agent);
     ask(agent.clone()).unwrap();
     assert_eq!(
@@ -129,13 +117,9 @@ fn signatures_and_reasoning_go_back_unchanged_also_from_the_cache() {
         delta(json!({"reasoning_details": detail("m", "s"), "tool_calls": [call(arguments)]})),
         "[DONE]".into(),
     ]);
+    let (extra, signed) = (signed["extra_content"].clone(), chat(json!({"tool_calls": [signed]})));
     for (provider, first, place, state) in [
-        (
-            Provider::OpenAi,
-            chat(json!({"tool_calls": [signed]})),
-            "/tool_calls/0/extra_content",
-            signed["extra_content"].clone(),
-        ),
+        (Provider::OpenAi, signed, "/tool_calls/0/extra_content", extra),
         (Provider::Anthropic, thinking, "/content/0", thought),
         (Provider::OpenAi, reasoned, "/reasoning_content", json!("hm")),
         (Provider::OpenRouter, detailed, "/reasoning_details", detail("hm", "s")),
@@ -160,7 +144,7 @@ fn reasoning_that_the_server_refuses_is_left_out() {
         }
         Some(_) => "3".into(),
     });
-    let scope = trial(json!({}));
+    let scope = trial();
     assert_eq!(ask_in(&scope, &mock.agent().tool(add)).unwrap().text, "3");
     assert!(scope.error().is_none() && scope.run().warnings()[0].contains("earlier reasoning"));
 }
@@ -196,12 +180,10 @@ async fn a_raw_request_in_any_protocol_is_sent_as_it_is_recorded_and_replayed() 
                 };
                 let response = request.send(&scope, &mut listen).await.unwrap();
                 assert_eq!(events, if response.streamed { &response.body } else { "" });
-                let (transcript, speaks) =
-                    (scope.take_transcript(), protocol != Protocol::Embeddings);
-                assert_eq!(
-                    (transcript.calls[0].cached, response.streamed),
-                    (cached, stream && speaks)
-                );
+                let transcript = scope.take_transcript();
+                let speaks = protocol != Protocol::Embeddings;
+                assert_eq!(transcript.calls[0].cached, cached);
+                assert_eq!(response.streamed, stream && speaks);
                 assert_eq!(transcript.usage().unwrap().input, 3);
                 assert_eq!(transcript.tool_calls().count(), usize::from(speaks));
                 assert_eq!(response.completion.text, if speaks { "a b" } else { "" });

@@ -38,7 +38,7 @@ fn inline_reasoning_is_no_answer_of_a_model_or_of_any_agent() {
         ("<think> maybe 64", "", "maybe 64"),
         ("So not Lima </think>\n\nQuito", "Quito", "So not Lima"),
     ] {
-        let (mock, scope) = (Mock::new([said]), trial(json!({})));
+        let (mock, scope) = (Mock::new([said]), trial());
         let asked = ask_in(&scope, &mock.agent()).unwrap();
         // As an agent behind the proxy, which hands on what its model wrote.
         let mut relayed = Reply::new(said);
@@ -141,7 +141,7 @@ fn a_token_limit_that_the_user_never_set_fails_no_trial() {
     let agent = |mock: &Mock| mock.agent().provider(Provider::Anthropic);
     assert_eq!(agent(&long).ask_blocking("?").unwrap().text, "7");
 
-    let scope = trial(json!({}));
+    let scope = trial();
     let error = ask_in(&scope, &agent(&endless)).unwrap_err();
     assert!(Failure::find(error.as_std()).is_none() && error.to_string().contains("`max_tokens`"));
     assert!(scope.error().is_some() && scope.run().fatal().is_none());
@@ -165,7 +165,7 @@ fn the_default_limit_is_lowered_for_a_model_that_writes_less_and_the_users_is_no
         limit @ 8193.. => Answer::error(400, &format!("max_tokens: {limit} > 8192")),
         _ => "ok".into(),
     });
-    let (agent, scope) = (mock.agent().provider(Provider::Anthropic), trial(json!({})));
+    let (agent, scope) = (mock.agent().provider(Provider::Anthropic), trial());
     for _ in 0..2 {
         assert_eq!(ask_in(&scope, &agent).unwrap().text, "ok");
     }

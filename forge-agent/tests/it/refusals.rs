@@ -7,7 +7,7 @@ use forge_harness_agent::{
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::{add, ask_in, body, cached_trial, next_trial, replay_trial, trial};
+use crate::{add, ask_in, body, cached_trial, next_trial, replay_trial, trial, trial_with};
 
 fn error(status: u16, error: Value) -> Answer {
     body(json!({"error": error})).status(status)
@@ -40,7 +40,7 @@ fn a_filter_is_a_marked_refusal_and_no_outage() {
         (Provider::Anthropic, error(400, blocked)),
         (Provider::Anthropic, body(json!({"content": [], "stop_reason": "refusal"}))),
     ] {
-        let (mock, scope) = (Mock::new([answer.clone()]), trial(json!({})));
+        let (mock, scope) = (Mock::new([answer.clone()]), trial());
         let reply = ask_in(&scope, &mock.agent().provider(provider));
         let reply = reply.unwrap_or_else(|error| panic!("{answer:?}: {error}"));
         assert!(reply.text.is_empty() && is_marked(&reply.transcript.calls[0]), "{answer:?}");
@@ -62,7 +62,7 @@ fn tool_calls_that_a_filter_cut_short_are_not_run() {
 fn a_filtered_prompt_is_replayed_and_breaks_no_budget() {
     let (dir, mock) = (tempdir().unwrap(), Mock::with(|_| Answer::filtered()));
     let replay = replay_trial(dir.path());
-    let budgeted = trial(json!({"budget": {"tokens": 9, "dollars": 1}}));
+    let budgeted = trial_with(json!({"budget": {"tokens": 9, "dollars": 1}}));
     for scope in [cached_trial(dir.path()), replay, budgeted] {
         let completion = scope.enter_blocking(|| mock.model().complete_blocking(&"?".into()));
         assert_eq!(completion.unwrap().finish, Finish::Refusal);
@@ -84,7 +84,7 @@ fn what_one_prompt_meets_costs_only_its_trial() {
         (Answer::error(404, "No endpoints found that support image input"), "was refused"),
         (Answer::events([json!({"error": {"code": "invalid_image"}})]), "was refused"),
     ] {
-        let (mock, scope) = (Mock::new([answer, "ok".into()]), trial(json!({})));
+        let (mock, scope) = (Mock::new([answer, "ok".into()]), trial());
         let error = ask_in(&scope, &mock.agent()).unwrap_err();
         assert!(error.to_string().contains(cause) && scope.error().is_some(), "{error}");
         assert_eq!(ask_in(&next_trial(&scope), &mock.agent()).unwrap().text, "ok");
@@ -100,7 +100,7 @@ fn what_every_request_meets_stops_the_run_whatever_its_status() {
         error(403, json!({"type": "permission_error", "message": "no"})),
         error(403, json!({"code": "unsupported_country_region_territory", "message": "no"})),
     ] {
-        let (mock, scope) = (Mock::new([answer]), trial(json!({})));
+        let (mock, scope) = (Mock::new([answer]), trial());
         let error = ask_in(&scope, &mock.agent()).unwrap_err();
         assert!(scope.run().fatal().is_some(), "{error}");
     }
@@ -109,7 +109,7 @@ fn what_every_request_meets_stops_the_run_whatever_its_status() {
 #[test]
 fn a_refused_generation_breaks_no_budget() {
     let mock = Mock::new([error(400, json!({"code": "tool_use_failed", "message": "no"}))]);
-    let scope = trial(json!({"budget": {"tokens": 9}}));
+    let scope = trial_with(json!({"budget": {"tokens": 9}}));
     ask_in(&scope, &mock.agent()).unwrap_err();
     assert!(scope.run().fatal().is_none());
 }

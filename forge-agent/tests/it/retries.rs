@@ -6,13 +6,13 @@ use std::{
 
 use forge_harness_agent::{
     __private::CallPurpose,
-    ProviderErrorKind as Kind,
+    Model, ProviderErrorKind as Kind,
     calls::Scope,
     mock::{Answer, Mock},
 };
 use serde_json::json;
 
-use crate::{PROVIDERS, add, ask_in, body, delta, failure, kind, next_trial, trial};
+use crate::{PROVIDERS, add, ask_in, body, delta, failure, kind, next_trial, trial, trial_with};
 
 fn until(condition: impl Fn() -> bool) {
     let started = Instant::now();
@@ -31,7 +31,7 @@ fn a_spent_quota_a_bad_key_or_an_unknown_model_stops_the_run_after_one_request()
         (Answer::error(404, "no such model"), Kind::NotFound, "no such model"),
     ] {
         let mock = Mock::new([answer, "ok".into()]);
-        let scope = trial(json!({}));
+        let scope = trial();
         let _swallowed = ask_in(&scope, &mock.agent());
         assert_eq!(scope.error().unwrap().kind(), expected);
         let error = ask_in(&next_trial(&scope), &mock.agent()).unwrap_err();
@@ -107,7 +107,7 @@ fn a_refused_generation_is_the_agents_failure_and_a_long_prompt_stops_only_its_t
         body(json!({"error": {"code": "tool_use_failed", "message": "no", "failed_generation": "<add 1 2>"}})).status(400),
         body(json!({"error": {"code": "context_length_exceeded", "message": "no"}})).status(400),
     ]);
-    let scope = trial(json!({}));
+    let scope = trial();
     let ask = || ask_in(&scope, &mock.agent()).unwrap_err();
     assert!(failure(&ask()).ends_with("<add 1 2>"));
     assert!(scope.error().is_none());
@@ -120,11 +120,8 @@ fn a_broken_connection_is_retried_and_names_the_address_without_its_query() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     let server = thread::spawn(move || listener.incoming().take(2).count());
-    let model = forge_harness_agent::Model::new("m")
-        .base_url(format!("{url}?sig=x"))
-        .api_key("k")
-        .retries(1)
-        .backoff(Duration::ZERO);
+    let model = Model::new("m").base_url(format!("{url}?sig=x")).api_key("k");
+    let model = model.retries(1).backoff(Duration::ZERO);
     let error = model.complete_blocking(&"?".into()).unwrap_err();
     assert!(error.to_string().starts_with(&format!("m at {url}, after 2 requests")), "{error}");
     assert!(!error.to_string().contains("sig="));
@@ -135,7 +132,7 @@ fn a_broken_connection_is_retried_and_names_the_address_without_its_query() {
 fn a_wait_is_no_latency() {
     let mock =
         Mock::new([Answer::error(429, "slow down").header("retry-after", "0.2"), "ok".into()]);
-    let (scope, started) = (trial(json!({})), Instant::now());
+    let (scope, started) = (trial(), Instant::now());
     let reply = ask_in(&scope, &mock.agent()).unwrap();
     assert!(scope.waited() >= Duration::from_millis(200));
     assert!(reply.transcript.latency + scope.waited() <= started.elapsed());
@@ -147,7 +144,7 @@ fn a_wait_shows_while_it_lasts_and_ends_when_the_run_stops() {
         Answer::error(503, "later").header("retry-after", "50"),
         Answer::error(401, "who?"),
     ]);
-    let scope = trial(json!({}));
+    let scope = trial();
     thread::scope(|threads| {
         let waiting = threads.spawn(|| ask_in(&scope, &mock.agent()));
         until(|| !scope.waited().is_zero());
@@ -165,7 +162,7 @@ fn after_throttling_calls_queue() {
     let pause = Duration::from_millis(300);
     let mock =
         Mock::new([Answer::error(429, "slow down"), Answer::text("1").delay(pause), "2".into()]);
-    let (scope, started) = (trial(json!({})), Instant::now());
+    let (scope, started) = (trial(), Instant::now());
     thread::scope(|threads| {
         threads.spawn(|| ask_in(&scope, &mock.agent()).unwrap());
         until(|| mock.requests().len() == 2);
@@ -193,7 +190,7 @@ fn faults_in_three_of_ten_requests_change_no_answer() {
             _ => answer,
         }
     });
-    let run = trial(json!({"retry": {"times": 20}})).run().clone();
+    let run = trial_with(json!({"retry": {"times": 20}})).run().clone();
     thread::scope(|threads| {
         for thread in 0..8 {
             let (run, agent) = (&run, mock.agent().provider(PROVIDERS[thread % 3]).tool(add));

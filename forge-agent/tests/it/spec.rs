@@ -1,7 +1,6 @@
 use std::{fs, path::Path, process::Command};
 
 use forge_harness_agent::{LlmAgent, Spec, Turn, mock::Mock};
-use serde_json::json;
 
 use crate::trial;
 
@@ -44,7 +43,7 @@ fn a_replacement_takes_the_place_of_its_file_but_not_of_another_or_a_git_ref() {
     assert_eq!(all(&turn), ["edited", "old", "committed", "own", ""]);
 
     let replacement = Spec::read(&proposal).unwrap().replacing(&path);
-    let scope = trial(json!({})).with_spec(Some(replacement.clone()));
+    let scope = trial().with_spec(Some(replacement.clone()));
     assert_eq!(scope.enter_blocking(|| all(&turn)), ["proposed", "old", "committed", "own", ""]);
     turn.spec = Some(replacement);
     assert_eq!(all(&turn), ["proposed", "old", "committed", "own", "proposed"]);

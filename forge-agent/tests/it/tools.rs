@@ -9,7 +9,7 @@ use forge_harness_agent::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::trial;
+use crate::trial_with;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 enum Unit {
@@ -51,17 +51,12 @@ fn the_schema_comes_from_types_and_doc_comments() {
 async fn arguments_are_checked_by_name() {
     let call =
         async |arguments| weather().call(arguments).await.unwrap_or_else(|error| error.to_string());
-    assert_eq!(
-        call(json!({"weather": "Oslo", "hours": [1], "type": "Kelvin"})).await,
-        r#"["Oslo","Kelvin",1]"#
-    );
+    let whole = call(json!({"weather": "Oslo", "hours": [1], "type": "Kelvin"})).await;
+    assert_eq!(whole, r#"["Oslo","Kelvin",1]"#);
     assert_eq!(call(json!({"weather": "Atlantis", "hours": []})).await, "no such city");
     assert_eq!(call(json!({"hours": []})).await, "missing argument `weather`");
-    assert!(
-        call(json!({"weather": "Oslo", "hours": [], "typ": 1}))
-            .await
-            .starts_with("unknown argument `typ`")
-    );
+    let misspelt = call(json!({"weather": "Oslo", "hours": [], "typ": 1})).await;
+    assert!(misspelt.starts_with("unknown argument `typ`"));
     assert!(weather::call("Oslo", None, &[], None).await.is_ok());
 }
 
@@ -79,7 +74,7 @@ fn sync_tools_run_at_once_and_in_the_trials_scope() {
         Answer::tool_call("meet", json!({})).and_tool_call("meet", json!("")),
         "ok".into(),
     ]);
-    trial(json!({"budget": {"calls": 9}}))
+    trial_with(json!({"budget": {"calls": 9}}))
         .enter_blocking(|| mock.agent().tool(meet).ask_blocking("Go"))
         .unwrap();
     assert_eq!(mock.requests()[1].tool_results(), ["1", "1"]);

@@ -11,7 +11,7 @@ use crate::{cached_trial, failure, trial};
 
 #[tokio::test]
 async fn a_long_question_goes_in_and_out_unchanged_whether_or_not_it_is_read() {
-    let (scope, question) = (trial(json!({})), "$(exit 1) é\u{2028}\r\n".repeat(50_000) + ".");
+    let (scope, question) = (trial(), "$(exit 1) é\u{2028}\r\n".repeat(50_000) + ".");
     assert!(ask(&mut CommandAgent::new("cat"), &scope, &*question).await.unwrap().text == question);
     assert_eq!(ask(&mut shell("echo hi"), &scope, &*question).await.unwrap().text, "hi");
 }
@@ -27,7 +27,7 @@ async fn it_gets_the_spec_the_folder_and_the_whole_turn() {
     turn.folder = Some(Arc::new(TrialFolder::new(dir.path().join("trial"))));
 
     let mut agent = shell(r#"cp "$FORGE_SPEC" "$FORGE_TRIAL_DIR/copy"; cat "$FORGE_TURN""#);
-    let sent: Value = ask(&mut agent, &trial(json!({})), &turn).await.unwrap().json().unwrap();
+    let sent: Value = ask(&mut agent, &trial(), &turn).await.unwrap().json().unwrap();
     assert_eq!(fs::read_to_string(turn.dir().join("copy")).unwrap(), "Be brief.");
     assert_eq!(sent["input"], json!({"id": "0010"}));
     assert_eq!(sent["history"][1], json!({"role": "assistant", "content": "Hello"}));
@@ -36,7 +36,7 @@ async fn it_gets_the_spec_the_folder_and_the_whole_turn() {
 
 #[tokio::test]
 async fn only_a_marked_exit_is_a_failure_and_a_missing_program_stops_the_run() {
-    let scope = trial(json!({}));
+    let scope = trial();
     let crash = ask(&mut shell("echo half; echo no module >&2; exit 1"), &scope, "").await;
     assert!(unmeasured(crash.unwrap_err()).ends_with("exit status: 1:\nno module"));
     let gave_up = ask(&mut shell("echo out of steps >&2; exit 65"), &scope, "").await;
@@ -50,7 +50,7 @@ async fn only_a_marked_exit_is_a_failure_and_a_missing_program_stops_the_run() {
 
 #[tokio::test]
 async fn floods_are_drained_and_capped() {
-    let scope = trial(json!({}));
+    let scope = trial();
     let noisy = ask(&mut shell("head -c 20000000 /dev/zero >&2; exit 1"), &scope, "").await;
     assert!(unmeasured(noisy.unwrap_err()).len() < 40_000);
     let endless = ask(&mut shell("cat /dev/zero"), &scope, "").await;
@@ -60,7 +60,7 @@ async fn floods_are_drained_and_capped() {
 #[tokio::test]
 async fn a_grandchild_that_holds_the_pipes_delays_no_answer_and_ends_with_the_agent() {
     let mut agent = shell("sleep 600 & printf $!");
-    let grandchild = ask(&mut agent, &trial(json!({})), "").await.unwrap().text;
+    let grandchild = ask(&mut agent, &trial(), "").await.unwrap().text;
     assert!(is_running(&grandchild));
     drop(agent);
     until(|| !is_running(&grandchild)).await;
@@ -68,7 +68,7 @@ async fn a_grandchild_that_holds_the_pipes_delays_no_answer_and_ends_with_the_ag
 
 #[tokio::test]
 async fn dropping_a_turn_ends_the_grandchildren() {
-    let (dir, scope) = (tempfile::tempdir().unwrap(), trial(json!({})));
+    let (dir, scope) = (tempfile::tempdir().unwrap(), trial());
     let mut agent = shell("trap '' TERM; sleep 600 & echo $! > id; wait").current_dir(dir.path());
     let file = dir.path().join("id");
     let grandchild = tokio::select! {
@@ -95,7 +95,7 @@ async fn its_model_calls_are_cached_and_the_command_never_is() {
 
 #[tokio::test]
 async fn the_run_names_an_agent_of_which_the_proxy_saw_no_call() {
-    let (mock, scope) = (Mock::with(|_| "Hi"), trial(json!({})));
+    let (mock, scope) = (Mock::with(|_| "Hi"), trial());
     let mut sometimes = shell(r#"grep -q ask && echo {} | python3 -B post.py "$@"; true"#)
         .args(["sh", "OPENAI_BASE_URL", "/chat/completions", "OPENAI_API_KEY"])
         .current_dir(PROGRAMS)
@@ -113,7 +113,7 @@ async fn the_run_names_an_agent_of_which_the_proxy_saw_no_call() {
 
 #[tokio::test]
 async fn the_run_names_a_path_that_the_proxy_does_not_serve() {
-    let (mock, scope) = (Mock::with(|_| "Hi"), trial(json!({})));
+    let (mock, scope) = (Mock::with(|_| "Hi"), trial());
     let agent = poster("OPENAI_BASE_URL", "/audio/speech", "OPENAI_API_KEY");
     ask(&mut agent.upstream(mock.model()), &scope, "{}").await.unwrap_err();
     assert!(scope.run().warnings().concat().contains("not POST /v1/audio/speech"));
@@ -125,6 +125,6 @@ async fn a_spec_checked_out_with_crlf_reaches_a_child_as_with_lf() {
     fs::write(dir.path().join("AGENT.md"), "Be\r\nbrief.").unwrap();
     let mut turn = Turn::new("");
     turn.spec = Some(Spec::read(dir.path().join("AGENT.md")).unwrap());
-    let read = ask(&mut shell(r#"cat "$FORGE_SPEC""#), &trial(json!({})), &turn).await;
+    let read = ask(&mut shell(r#"cat "$FORGE_SPEC""#), &trial(), &turn).await;
     assert_eq!(read.unwrap().text, "Be\nbrief.");
 }

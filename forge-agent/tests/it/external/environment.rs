@@ -1,13 +1,20 @@
-//! What a child inherits from the harness.
+//! What a child inherits from the harness: variables, limits and certificate authorities.
 
-use std::{env, fs, path::PathBuf, sync::Arc};
+use std::{
+    env, fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::Arc,
+};
 
-use forge_harness_agent::{__private::TrialFolder, Turn, WorkerAgent, mock::Mock};
+use forge_harness_agent::{
+    __private::TrialFolder, CommandAgent, Model, Turn, WorkerAgent, mock::Mock,
+};
 use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde_json::json;
 
-use super::{ask, is_rerun, poster, rerun, shell};
+use super::{PROGRAMS, ask, is_rerun, poster, rerun, shell};
 use crate::{spec::commit_all, trial};
 
 #[tokio::test]
@@ -16,7 +23,7 @@ async fn git_in_a_trials_folder_does_not_reach_the_users_repository() {
         let repo = PathBuf::from(env::var("GIT_WORK_TREE").unwrap());
         let mut turn = Turn::new("");
         turn.folder = Some(Arc::new(TrialFolder::new(repo.join("trials/1"))));
-        let scope = trial(json!({}));
+        let scope = trial();
         let mut command = shell(r#"cd "$FORGE_TRIAL_DIR"; git reset --hard; true"#);
         ask(&mut command, &scope, &turn).await.unwrap();
         let program = r#"
@@ -50,7 +57,7 @@ async fn many_commands_at_once_do_not_run_out_of_files() {
     }
     let limit = Rlimit { current: Some(1024), ..getrlimit(Resource::Nofile) };
     setrlimit(Resource::Nofile, limit).unwrap();
-    let scope = trial(json!({}));
+    let scope = trial();
     // An agent holds its child's files until it is dropped.
     let mut agents: Vec<_> = (0..300).map(|_| shell("echo hi")).collect();
     for reply in join_all(agents.iter_mut().map(|agent| ask(agent, &scope, ""))).await {
@@ -68,7 +75,7 @@ async fn a_client_of_another_provider_goes_through_the_proxy_to_that_provider() 
         ("TOGETHER_BASE_URL", "/chat/completions", "TOGETHER_API_KEY"),
     ];
     if is_rerun() {
-        let scope = trial(json!({}));
+        let scope = trial();
         for (url, path, key) in clients {
             let reply = ask(&mut poster(url, path, key), &scope, r#"{"model": "m"}"#).await;
             assert_eq!(reply.unwrap().transcript.calls.len(), 1);
@@ -106,5 +113,68 @@ async fn a_child_that_signs_in_to_azure_by_itself_keeps_its_endpoint() {
         return rerun(test, &[("AZURE_OPENAI_ENDPOINT", endpoint)]);
     }
     let mut agent = shell("echo $AZURE_OPENAI_ENDPOINT$AZURE_OPENAI_API_KEY$GROQ_API_KEY");
-    assert_eq!(ask(&mut agent, &trial(json!({})), "").await.unwrap().text, endpoint);
+    assert_eq!(ask(&mut agent, &trial(), "").await.unwrap().text, endpoint);
+}
+
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+/// Starts a server that `ca.pem` in `dir` vouches for, and gives its URL.
+fn serve(dir: &Path) -> (Server, String) {
+    let new = "req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
+    for rest in [
+        "-subj /CN=authority -keyout ca.key -out ca.pem",
+        "-subj /CN=model -keyout model.key -out model.pem -CA ca.pem -CAkey ca.key \
+         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    ] {
+        let arguments = new.split(' ').chain(rest.split(' '));
+        let made = Command::new("openssl").args(arguments).current_dir(dir).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+    }
+    let mut python = Command::new("python3");
+    python.arg(format!("{PROGRAMS}/tls.py")).args([dir.join("model.pem"), dir.join("model.key")]);
+    let mut server = Server(python.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let port = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (server, format!("https://127.0.0.1:{port}/v1"))
+}
+
+fn client(url: &str) -> CommandAgent {
+    let upstream = Model::default().base_url(url).api_key("mock").retries(0);
+    poster("OPENAI_BASE_URL", "/chat/completions", "OPENAI_API_KEY").upstream(upstream)
+}
+
+#[tokio::test]
+async fn the_proxy_trusts_the_authorities_that_the_childs_client_would() {
+    if is_rerun() {
+        let mut agent = client(&env::var("UPSTREAM").unwrap());
+        return assert_eq!(ask(&mut agent, &trial(), "{}").await.unwrap().text, "200");
+    }
+    let dir = tempfile::tempdir().unwrap();
+    let (_server, url) = serve(dir.path());
+    let (bundle, damaged) = (
+        dir.path().join("ca.pem"),
+        "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
+    );
+    fs::write(&bundle, damaged.to_owned() + &fs::read_to_string(&bundle).unwrap()).unwrap();
+    for name in ["REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"] {
+        let variables =
+            [(name, bundle.to_str().unwrap()), ("CURL_CA_BUNDLE", "gone.pem"), ("UPSTREAM", &url)];
+        rerun("the_proxy_trusts_the_authorities_that_the_childs_client_would", &variables);
+    }
+}
+
+#[tokio::test]
+async fn an_authority_that_is_given_to_one_child_is_trusted_for_that_child_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    let (_server, url) = serve(dir.path());
+    let mut trusting = client(&url).env("NODE_EXTRA_CA_CERTS", dir.path().join("ca.pem"));
+    assert_eq!(ask(&mut trusting, &trial(), "{}").await.unwrap().text, "200");
+    let error = ask(&mut client(&url), &trial(), "{}").await.unwrap_err();
+    assert!(error.to_string().contains("certificate"), "{error}");
 }

@@ -1,7 +1,6 @@
 //! Agents outside the process, through real processes. They need `sh`, `git`, `openssl` and
 //! `python3`.
 
-mod certificates;
 mod command;
 mod environment;
 mod http;

@@ -10,7 +10,7 @@ use forge_harness_agent::{
 use serde_json::json;
 
 use super::{PROGRAMS, ask, is_rerun, rerun, unmeasured};
-use crate::{body, proxy::signing_model, trial};
+use crate::{body, proxy::signing_model, trial, trial_with};
 
 const WAYS: [&str; 6] =
     ["chat", "chat stream", "responses", "responses stream", "messages", "messages stream"];
@@ -31,7 +31,7 @@ fn adding(request: &Received) -> Answer {
 #[ignore = "needs FORGE_TEST_PYTHON"]
 async fn the_official_clients_are_recorded_in_every_protocol_though_every_other_reply_is_cut() {
     let mock = Mock::with(|it| if it.number() % 2 == 0 { adding(it).cut() } else { adding(it) });
-    let scope = trial(json!({"prices": {"mock": {"input": 1, "output": 1}}}));
+    let scope = trial_with(json!({"prices": {"mock": {"input": 1, "output": 1}}}));
     let mut agent = clients().upstream(mock.model());
     for way in WAYS {
         let reply = ask(&mut agent, &scope, way).await.unwrap();
@@ -57,7 +57,7 @@ async fn the_official_clients_work_through_the_standalone_proxy_with_and_without
         true => Answer::tool_call("sum", json!({})),
         false => adding(request),
     });
-    let (careful, scope) = (Mock::with(adding), trial(json!({})));
+    let (careful, scope) = (Mock::with(adding), trial());
     let guarded = Standalone::new(careless.model()).guard(Rules::new().without_schemas());
     for (mut agent, _serving) in [guarded, Standalone::new(careful.model())].map(through) {
         for way in WAYS {
@@ -77,7 +77,7 @@ async fn the_official_clients_work_through_the_standalone_proxy_with_and_without
 #[ignore = "needs FORGE_TEST_PYTHON"]
 async fn the_official_client_for_azure_goes_through_the_proxy() {
     if is_rerun() {
-        let (scope, mut agent) = (trial(json!({})), clients().env("ON_AZURE", "1"));
+        let (scope, mut agent) = (trial(), clients().env("ON_AZURE", "1"));
         for way in &WAYS[..4] {
             let reply = ask(&mut agent, &scope, *way).await.unwrap();
             assert_eq!((reply.text(), reply.transcript.calls.len()), ("It is 42.", 2), "{way}");
@@ -106,7 +106,7 @@ async fn the_official_client_compacts_and_recovers_from_a_filter() {
         body(filtered).status(400),
         "Hi".into(),
     ]);
-    let (scope, mut agent) = (trial(json!({})), clients().upstream(mock.model()));
+    let (scope, mut agent) = (trial(), clients().upstream(mock.model()));
     assert_eq!(ask(&mut agent, &scope, "compact").await.unwrap().text, "7 compaction");
     let recovered = ask(&mut agent, &scope, "recover").await.unwrap();
     assert_eq!(recovered.text, "content_filter of prompt: Hi");
@@ -116,7 +116,7 @@ async fn the_official_client_compacts_and_recovers_from_a_filter() {
 #[tokio::test]
 #[ignore = "needs FORGE_TEST_PYTHON"]
 async fn the_official_client_goes_on_with_a_guarded_model_that_thinks() {
-    let (mock, scope) = (signing_model(), trial(json!({})));
+    let (mock, scope) = (signing_model(), trial());
     let mut agent = clients().upstream(mock.model()).guard(Rules::new().without_schemas());
     for way in &WAYS[2..] {
         assert_eq!(ask(&mut agent, &scope, *way).await.unwrap().text, "It is 42.", "{way}");

@@ -23,7 +23,7 @@ fn with_add(question: &str) -> Turn {
 
 #[tokio::test]
 async fn trials_share_a_few_processes_which_exit_by_themselves_at_the_end_of_the_run() {
-    let (dir, scope) = (tempfile::tempdir().unwrap(), trial(json!({})));
+    let (dir, scope) = (tempfile::tempdir().unwrap(), trial());
     let farewell = dir.path().join("farewell");
     let trials = (0..20).map(async |_| {
         let mut agent = worker().processes(2).env("FAREWELL", &farewell);
@@ -38,7 +38,7 @@ async fn trials_share_a_few_processes_which_exit_by_themselves_at_the_end_of_the
 
 #[tokio::test]
 async fn only_a_line_feed_ends_a_line_and_stray_prints_are_no_answer() {
-    let (scope, mut agent) = (trial(json!({})), worker());
+    let (scope, mut agent) = (trial(), worker());
     let text = "a\u{2028}b\u{2029}c\u{85}d\r\ne\u{b}\u{c} {\"id\": 1}";
     for (verb, text) in [("echo", text.into()), ("noisy", text.into()), ("echo", text.repeat(9999))]
     {
@@ -48,7 +48,7 @@ async fn only_a_line_feed_ends_a_line_and_stray_prints_are_no_answer() {
 
 #[tokio::test]
 async fn a_crash_or_a_hang_costs_that_trial_alone() {
-    let (dir, scope) = (tempfile::tempdir().unwrap(), trial(json!({})));
+    let (dir, scope) = (tempfile::tempdir().unwrap(), trial());
     let alone =
         async |question: &str| ask(&mut worker().processes(1), &next_trial(&scope), question).await;
     let (crashed, next) = tokio::join!(alone("crash"), alone("echo fine"));
@@ -67,7 +67,7 @@ async fn a_crash_or_a_hang_costs_that_trial_alone() {
 
 #[tokio::test]
 async fn a_worker_that_never_starts_stops_the_run_with_its_last_words() {
-    let scope = trial(json!({}));
+    let scope = trial();
     let mut agent = WorkerAgent::new("python3").args(["-c", "import no_such_module"]);
     let error = unmeasured(ask(&mut agent, &scope, "Hi").await.unwrap_err());
     assert!(error.contains("did not start") && error.contains("No module named"), "{error}");
@@ -76,7 +76,7 @@ async fn a_worker_that_never_starts_stops_the_run_with_its_last_words() {
 
 #[tokio::test]
 async fn a_line_says_how_the_turn_ended() {
-    let (scope, mut agent) = (trial(json!({})), worker());
+    let (scope, mut agent) = (trial(), worker());
     let mut say = async |line: &str| ask(&mut agent, &scope, format!("say {line}")).await;
     assert_eq!(failure(&say(r#"{"failure": "out of steps"}"#).await.unwrap_err()), "out of steps");
     assert!(
@@ -95,7 +95,7 @@ async fn a_line_says_how_the_turn_ended() {
 #[tokio::test]
 async fn it_runs_the_trials_tools_and_each_call_is_recorded_once() {
     let mock = Mock::new([Answer::tool_call("add", json!({"a": 1, "b": 2})), "Three.".into()]);
-    let (scope, mut agent) = (trial(json!({})), worker().upstream(mock.model()));
+    let (scope, mut agent) = (trial(), worker().upstream(mock.model()));
     for (question, output) in [("tool add", "42"), ("model 1 + 2?", "3")] {
         let transcript = ask(&mut agent, &scope, with_add(question)).await.unwrap().transcript;
         let call_id = transcript.tool_calls().next().unwrap().id.clone();
@@ -112,7 +112,7 @@ async fn calls_of_a_client_made_once_land_in_their_own_trials_and_start_up_in_no
         let tokens = it.question().parse().unwrap_or(999);
         Answer::text(it.question()).usage(tokens, 0).delay(Duration::from_millis(tokens % 7))
     });
-    let first = trial(json!({}));
+    let first = trial();
     let trials = (1..=30).map(async |number| {
         let mut agent = worker().processes(3).env("WARM_UP", "1").upstream(mock.model());
         let scope = next_trial(&first);
@@ -129,7 +129,7 @@ async fn calls_of_a_client_made_once_land_in_their_own_trials_and_start_up_in_no
 async fn a_crash_on_an_http_error_is_blamed_on_what_caused_the_error() {
     let stubborn = Mock::with(|_| Answer::tool_call("sum", json!({})));
     let guard = Guard::new(Rules::new().without_schemas()).retries(1);
-    let (scope, mut agent) = (trial(json!({})), worker().upstream(stubborn.model()).guard(guard));
+    let (scope, mut agent) = (trial(), worker().upstream(stubborn.model()).guard(guard));
     let error = ask(&mut agent, &scope, with_add("model Hi")).await.unwrap_err();
     assert!(failure(&error).starts_with("out of retries (1)"));
     let seen = scope.take_transcript();
@@ -151,13 +151,13 @@ for line in sys.stdin:
     print(json.dumps({"id": id, "answer": cut, "tool_calls": [{"name": "f", "output": cut}]}))
 "#;
     let mut agent = WorkerAgent::new("python3").args(["-c", program]);
-    let reply = ask(&mut agent, &trial(json!({})), with_add("")).await.unwrap();
+    let reply = ask(&mut agent, &trial(), with_add("")).await.unwrap();
     assert_eq!((reply.text(), reply.transcript.tool_calls().count()), ("Done \u{fffd}", 2));
 }
 
 #[tokio::test]
 async fn a_child_that_does_not_recover_is_scored_after_a_filter_and_unmeasured_after_a_400() {
-    let (mock, scope) = (Mock::new([Answer::filtered()]), trial(json!({})));
+    let (mock, scope) = (Mock::new([Answer::filtered()]), trial());
     let reply = ask(&mut worker().upstream(mock.model()), &scope, "model Hi").await.unwrap();
     assert!(reply.text.is_empty() && reply.transcript.calls[0].refusal.is_some());
     assert!(scope.error().is_none());
@@ -175,7 +175,7 @@ async fn a_child_that_does_not_recover_is_scored_after_a_filter_and_unmeasured_a
 #[tokio::test]
 async fn the_run_names_a_rule_about_a_tool_that_no_request_offered() {
     let rules = Rules::new().without_schemas().terminal("add").terminal("ad").allow_early_answers();
-    let (mock, scope) = (Mock::with(|_| "Hi"), trial(json!({})));
+    let (mock, scope) = (Mock::with(|_| "Hi"), trial());
     let mut agent = worker().upstream(mock.model()).guard(rules);
     for turn in [Turn::new("model Hi"), with_add("model Hi"), Turn::new("model Hi")] {
         ask(&mut agent, &scope, turn).await.unwrap();
@@ -188,7 +188,7 @@ async fn the_run_names_a_rule_about_a_tool_that_no_request_offered() {
 async fn a_child_that_crashes_on_a_filtered_reply_has_given_the_empty_answer() {
     let stopped =
         json!({"choices": [{"message": {"content": null}, "finish_reason": "content_filter"}]});
-    let (mock, scope) = (Mock::new([crate::body(stopped)]), trial(json!({})));
+    let (mock, scope) = (Mock::new([crate::body(stopped)]), trial());
     let crashes =
         shell("python3 -B post.py OPENAI_BASE_URL /chat/completions OPENAI_API_KEY; exit 1");
     let reply = ask(&mut crashes.current_dir(PROGRAMS).upstream(mock.model()), &scope, "{}").await;

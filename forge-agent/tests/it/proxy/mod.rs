@@ -1,7 +1,6 @@
 //! The proxy, asked over HTTP as a client in any language would.
 
 mod standalone;
-mod thinking;
 
 use forge_harness_agent::{
     __private::install_tls_provider,
@@ -11,8 +10,8 @@ use forge_harness_agent::{
 };
 use serde_json::{Value, json};
 
-pub use self::thinking::signing_model;
-use crate::{body, cached_trial, kind, trial};
+pub use self::standalone::signing_model;
+use crate::{body, cached_trial, kind, trial, trial_with};
 
 async fn post(url: &str, key: &str, body: impl ToString) -> (u16, String) {
     install_tls_provider();
@@ -27,7 +26,7 @@ fn question(stream: bool) -> Value {
 
 #[tokio::test]
 async fn an_address_serves_only_the_token_and_only_while_its_trial_lasts() {
-    let scope = trial(json!({}));
+    let scope = trial();
     let address = || -> ProxyAddress { scope.enter_blocking(|| Turn::new("").proxy().unwrap()) };
     let (url, token) = (address().openai_url(), address().api_key().to_owned());
     assert_eq!(url, address().anthropic_url() + "/v1");
@@ -72,7 +71,7 @@ async fn as_agent<T>(
 async fn a_cut_stream_reaches_the_client_once_and_whole_and_its_tokens_are_counted() {
     let lost = Answer::text("lost words ".repeat(20)).cut();
     let mock = Mock::new([lost, Answer::error(429, "slow"), Answer::text("kept").usage(7, 1)]);
-    let (scope, upstream) = (trial(json!({})), mock.model().api_key("sk-real-0001"));
+    let (scope, upstream) = (trial(), mock.model().api_key("sk-real-0001"));
     let (status, stream) =
         as_agent(&scope, upstream, async |url, key| post(url, key, question(true)).await).await;
     assert_eq!((status, stream.matches("kept").count()), (200, 1));
@@ -86,14 +85,14 @@ async fn a_cut_stream_reaches_the_client_once_and_whole_and_its_tokens_are_count
 async fn a_server_that_refuses_to_count_a_stream_is_asked_as_the_client_asked() {
     let mock = Mock::new([Answer::error(400, "unknown field stream_options"), "Hi".into()]);
     let asked = async |url: &str, key: &str| post(url, key, question(true)).await.0;
-    assert_eq!(as_agent(&trial(json!({})), mock.model(), asked).await, 200);
+    assert_eq!(as_agent(&trial(), mock.model(), asked).await, 200);
     assert_eq!(mock.requests()[1].json(), &question(true));
 }
 
 #[tokio::test]
 async fn a_result_is_recorded_once_however_often_it_is_sent_and_the_budget_holds() {
     let mock = Mock::new([Answer::tool_call("add", json!({})), "A".into(), "B".into()]);
-    let scope = trial(json!({"budget": {"calls": 3}}));
+    let scope = trial_with(json!({"budget": {"calls": 3}}));
     let statuses = as_agent(&scope, mock.model(), async |url, key| {
         let reply: Value = post(url, key, question(false)).await.1.parse().unwrap();
         let said = &reply["choices"][0]["message"];
@@ -111,27 +110,21 @@ async fn a_result_is_recorded_once_however_often_it_is_sent_and_the_budget_holds
 
 #[tokio::test]
 async fn a_client_gets_the_providers_own_refusal_of_a_prompt_and_may_recover() {
-    for (status, refusal) in [
-        (
-            400,
-            json!({"error": {"code": "content_filter", "param": "prompt", "message": "Filtered.",
-            "innererror": {"content_filter_result": {"hate": {"filtered": true}}}}}),
-        ),
-        (400, json!({"error": {"code": "invalid_prompt", "message": "Flagged."}})),
-        (400, json!({"error": {"code": "context_length_exceeded", "message": "Too long."}})),
-        (
-            400,
-            json!({"type": "error", "error": {"type": "invalid_request_error",
-            "message": "prompt is too long: 210000 tokens > 200000 maximum"}}),
-        ),
+    let detail = json!({"content_filter_result": {"hate": {"filtered": true}}});
+    let long = "prompt is too long: 210000 tokens > 200000 maximum";
+    for refusal in [
+        json!({"error": {"code": "content_filter", "param": "prompt", "message": "Filtered.", "innererror": detail}}),
+        json!({"error": {"code": "invalid_prompt", "message": "Flagged."}}),
+        json!({"error": {"code": "context_length_exceeded", "message": "Too long."}}),
+        json!({"type": "error", "error": {"type": "invalid_request_error", "message": long}}),
     ] {
-        let mock = Mock::new([body(refusal.clone()).status(status), "Hi".into()]);
-        let scope = trial(json!({}));
+        let mock = Mock::new([body(refusal.clone()).status(400), "Hi".into()]);
+        let scope = trial();
         let [first, second] = as_agent(&scope, mock.model(), async |url, key| {
             [post(url, key, question(false)).await, post(url, key, question(false)).await]
         })
         .await;
-        assert_eq!((first.0, first.1.parse::<Value>().unwrap()), (status, refusal));
+        assert_eq!((first.0, first.1.parse::<Value>().unwrap()), (400, refusal));
         assert_eq!(second.0, 200);
         assert!(scope.error().is_none() && scope.run().fatal().is_none());
     }
@@ -159,7 +152,7 @@ async fn a_compaction_is_paid_for_and_cached_and_is_no_message() {
 #[tokio::test]
 async fn half_an_emoji_does_not_lose_a_tools_result() {
     let mock = Mock::new([Answer::tool_call("read", json!({})), "Read.".into()]);
-    let scope = trial(json!({}));
+    let scope = trial();
     let next = r#"{"messages":[{"role":"tool","content":"Done \ud83c"}]}"#;
     as_agent(&scope, mock.model(), async |url, key| {
         post(url, key, question(false)).await;
