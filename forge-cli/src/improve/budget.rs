@@ -30,6 +30,7 @@ impl LimitReached {
     }
 
     /// Which limit it is, without the advice on options.
+    #[cfg(feature = "team")]
     pub fn without_advice(&self) -> &str {
         self.0.split(';').next().unwrap_or_default()
     }
