@@ -6,15 +6,14 @@
 //! | find the suites of a commit, without checking it out | [`CommitTree`] |
 //! | get a suite as it is at a commit, with a target folder of its own | [`Worktree`] |
 //! | build a suite, and have it follow a [plan](forge_harness::plan) | [`TestBinary`] |
-//! | run a suite as a user would | [`cargo::test`] |
+//! | run a suite as a user would | [`cargo_test`] |
 
 mod binary;
-pub mod cargo;
 mod committed;
 mod suite;
 mod worktree;
 
 pub use binary::{BuildError, TestBinary};
 pub use committed::{CommitTree, CommittedSuite, git_with_input, is_cargo_name};
-pub use suite::SuiteTarget;
+pub use suite::{SuiteTarget, cargo_test, workspace_metadata};
 pub use worktree::{OUTPUT_FOLDERS, Worktree};

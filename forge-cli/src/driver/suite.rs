@@ -1,15 +1,14 @@
-//! Finds the suites of a checkout.
+//! The suites of a checkout, as cargo knows them.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, bail};
-use cargo_metadata::Target;
-
-use super::cargo;
+use cargo_metadata::{Metadata, MetadataCommand, Target};
+use forge_harness_core::git;
 
 /// A cargo test target that is a suite.
 #[derive(Clone)]
@@ -35,7 +34,7 @@ impl SuiteTarget {
         let made_by_init = ["evals", "agent-evals"].map(|name| here.join(name));
         let mut folders = here.ancestors().chain(made_by_init.iter().map(|it| &**it));
         let folder = folders.find(|folder| folder.join("Cargo.toml").is_file());
-        let metadata = cargo::metadata(folder.unwrap_or(here), &[])?;
+        let metadata = workspace_metadata(folder.unwrap_or(here), &[])?;
         let mut suites = Vec::new();
         for package in &metadata.packages {
             for target in package.targets.iter().filter(|target| target.is_test()) {
@@ -83,7 +82,7 @@ impl SuiteTarget {
     }
 
     pub(super) fn cargo_test(&self, features: &str) -> Command {
-        let mut cargo = cargo::test(&self.root, &self.package, &self.name, features);
+        let mut cargo = cargo_test(&self.root, &self.package, &self.name, features);
         if let Some(folder) = &self.own_target_dir {
             cargo.arg("--target-dir").arg(folder).env("CARGO_BUILD_BUILD_DIR", folder);
         }
@@ -103,4 +102,26 @@ fn name_in_runs(target: &Target) -> String {
     let names = [path.file_stem(), path.parent().and_then(|folder| folder.file_name())];
     let spelled = names.into_iter().flatten().find(|name| name.replace('-', "_") == krate);
     spelled.map_or(krate, Into::into)
+}
+
+fn cargo_in(folder: &Path) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(folder).stdin(Stdio::null());
+    cargo
+}
+
+/// Describes the workspace around `folder`. Cargo is not given the `withheld` variables.
+pub fn workspace_metadata(folder: &Path, withheld: &[&str]) -> Result<Metadata> {
+    let mut cargo = cargo_in(folder);
+    cargo.args(["metadata", "--no-deps", "--format-version=1"]);
+    withheld.iter().fold(&mut cargo, Command::env_remove);
+    Ok(MetadataCommand::parse(git::text(&mut cargo)?)?)
+}
+
+/// `cargo test` for one suite of the package in `folder`.
+pub fn cargo_test(folder: &Path, package: &str, suite: &str, features: &str) -> Command {
+    let mut cargo = cargo_in(folder);
+    cargo.arg("test").arg(format!("--package={package}")).arg(format!("--test={suite}"));
+    cargo.arg(format!("--features={features}"));
+    cargo
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::{
     api::GitHubApi,
     checkout::JobCheckout,
+    inputs::Variables,
     runner::{self, required, variable},
-    secrets::Variables,
 };
 
 #[derive(Deserialize)]

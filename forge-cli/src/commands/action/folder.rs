@@ -1,12 +1,16 @@
-//! Where the action keeps its files during a job. `action.yml` names some of these paths too.
+//! The files that the action keeps during a job. `action.yml` names some of these paths too.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
+use forge_harness_core::whole_file;
 use forge_harness_store::run::RunFolder;
 use serde::{Deserialize, Serialize};
 
-use crate::driver::CommittedSuite;
+use super::api::LastRun;
+use crate::driver::{CommittedSuite, is_cargo_name};
 
+const INDEX: &str = "contents.json";
 /// In a shard's artifact: the digest of its inputs.
 pub const KEY: &str = "inputs.key";
 /// In a shard's artifact: the name of the branch whose bar it was held to.
@@ -41,5 +45,45 @@ impl JobFolder {
     /// Where the shards' artifacts are downloaded to.
     pub fn shards(&self) -> PathBuf {
         self.0.with_extension("shards")
+    }
+}
+
+/// What a job's artifact holds. A suite could have written it, so the job that publishes uses it for
+/// nothing but the text of the comment.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ArtifactIndex {
+    Judged {
+        suites: Vec<IndexedSuite>,
+        /// The changes to suites and workflows that a reviewer should know of.
+        notices: Vec<String>,
+        /// Whether model calls came from the cache alone.
+        replay: bool,
+    },
+    Repeated(LastRun),
+    /// Why nothing was judged.
+    Refused(String),
+}
+
+/// A suite that should have left a run.
+#[derive(Serialize, Deserialize)]
+pub struct IndexedSuite {
+    pub name: String,
+    /// The name of the run's folder.
+    pub slug: String,
+}
+
+impl ArtifactIndex {
+    pub fn write(&self, artifact: &Path) -> Result<()> {
+        Ok(whole_file::write_json(artifact.join(INDEX), self)?)
+    }
+
+    pub fn read(artifact: &Path) -> Result<Self> {
+        let index = whole_file::read_json(artifact.join(INDEX))?;
+        if let Self::Judged { suites, .. } = &index {
+            let is_inside = |suite: &IndexedSuite| suite.slug.split('.').all(is_cargo_name);
+            ensure!(suites.iter().all(is_inside), "{INDEX} names a folder outside the artifact");
+        }
+        Ok(index)
     }
 }

@@ -1,12 +1,16 @@
 //! The action's inputs. They arrive as variables, so that no shell reads them.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, env, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use forge_harness_gate::Shard;
 use serde::{Deserialize, Serialize};
 
 use super::runner::variable;
+
+/// Where the `secrets` input arrives. Unlike a step's `env`, it reaches neither builds nor GitHub's own
+/// actions.
+pub const SECRETS_VARIABLE: &str = "INPUT_SECRETS";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ActionInputs {
@@ -84,4 +88,36 @@ fn words(input: &str) -> Vec<String> {
 
 fn switch(input: &str) -> Result<bool> {
     text(input).parse().with_context(|| format!("bad `{input}`"))
+}
+
+/// Values by name. They may be keys, so they are neither stored nor shown.
+pub type Variables = BTreeMap<String, String>;
+
+/// The variables that a suite will find: the job's, and over them the `secrets`.
+pub fn suite_variables() -> Result<Variables> {
+    let own = env::vars_os().filter_map(|(name, value)| {
+        Some((name.into_string().ok()?, value.to_string_lossy().into_owned()))
+    });
+    Ok(own.chain(secrets()?).collect())
+}
+
+/// The variables that the `secrets` input sets.
+pub fn secrets() -> Result<Variables> {
+    let text = variable(SECRETS_VARIABLE).unwrap_or_default();
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
+    lines
+        .map(|(line, number)| {
+            let pair = line.split_once('=').filter(|(name, _)| is_name(name));
+            let (name, value) = pair.with_context(|| {
+                format!(
+                    "line {number} of `secrets` is not NAME=value; \
+                     give a secret that has several lines in the step's `env`"
+                )
+            })?;
+            Ok((name.into(), value.into()))
+        })
+        .collect()
 }

@@ -1,28 +1,22 @@
 //! The steps of `action.yml`. Between them, GitHub's own actions move caches and artifacts.
 
 mod api;
-mod cargo;
 mod checkout;
-mod comment;
 mod event;
 mod folder;
-mod index;
 mod inputs;
 mod judge;
-mod key;
-mod last_run;
 mod plan;
 mod publish;
 mod runner;
 mod scope;
-mod secrets;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+use plan::JobPlan;
 
 use crate::exit::Exit;
-use plan::JobPlan;
 
 /// A step of the GitHub Action, which calls this itself
 #[derive(clap::Args)]
@@ -55,7 +49,7 @@ enum ActionStep {
 pub fn run(args: Args) -> Result<Exit> {
     match args.step {
         ActionStep::Plan => plan::run().map(|()| Exit::Done),
-        ActionStep::Build { folder } => cargo::build(&JobPlan::read(&folder)?).map(|()| Exit::Done),
+        ActionStep::Build { folder } => judge::build(&JobPlan::read(&folder)?).map(|()| Exit::Done),
         ActionStep::Judge { folder } => judge::run(&JobPlan::read(&folder)?).map(|()| Exit::Done),
         ActionStep::Publish { folder } => publish::run(&JobPlan::read(&folder)?),
     }

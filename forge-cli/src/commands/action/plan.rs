@@ -7,15 +7,14 @@ use forge_harness_core::{Digest, redact, whole_file};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    api::LastRun,
     event::WorkflowEvent,
     folder::JobFolder,
-    inputs::{ActionInputs, JobMode},
-    last_run::LastRun,
+    inputs::{ActionInputs, JobMode, SECRETS_VARIABLE, suite_variables},
     runner::{self, output, required},
     scope::JobScope,
-    secrets,
 };
-use crate::driver::cargo;
+use crate::driver::workspace_metadata;
 
 const FILE: &str = "plan.json";
 
@@ -56,8 +55,7 @@ pub fn run() -> Result<()> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
         _ => fs::create_dir_all(folder.artifact())?,
     }
-    let (pull_request, replay) =
-        (event.pull_request(), event.lacks_keys(&secrets::with_environment()?));
+    let (pull_request, replay) = (event.pull_request(), event.lacks_keys(&suite_variables()?));
     let mut plan =
         JobPlan { inputs, folder, pull_request, replay, job: JobKind::Refuse(String::new()) };
     plan.job = choose_job(&plan, event)
@@ -112,9 +110,10 @@ fn name_caches(inputs: &ActionInputs, scope: &JobScope, artifact: &str) -> Resul
 /// package, which the build will report.
 fn build_cache(inputs: &ActionInputs, scope: &JobScope) -> Option<(String, Digest)> {
     let package = scope.root.join(&scope.suites.first()?.folder);
-    let metadata = cargo::metadata(&package, &[secrets::INPUT]).ok()?;
+    let metadata = workspace_metadata(&package, &[SECRETS_VARIABLE]).ok()?;
     let mut rustc = Command::new("rustc");
-    let rustc = rustc.arg("-vV").current_dir(&package).env_remove(secrets::INPUT).output().ok()?;
+    let rustc =
+        rustc.arg("-vV").current_dir(&package).env_remove(SECRETS_VARIABLE).output().ok()?;
     let files = [metadata.workspace_root.join("Cargo.lock").into(), package.join("Cargo.toml")];
     let start = Digest::of(rustc.stdout).and(inputs.features.join(","));
     let digest = files.iter().fold(start, |all, file| all.and(fs::read(file).unwrap_or_default()));

@@ -15,11 +15,9 @@ use forge_harness_store::{
 };
 
 use super::{
-    comment,
-    folder::ORIGIN,
-    index::{ArtifactIndex, IndexedSuite},
+    api::{LastRun, put_comment},
+    folder::{ArtifactIndex, IndexedSuite, ORIGIN},
     inputs::JobMode,
-    last_run::LastRun,
     plan::JobPlan,
     runner::{self, output, required, variable},
 };
@@ -101,7 +99,7 @@ fn this_run() -> Result<String> {
 
 fn leave_comment(plan: &JobPlan, text: &str) {
     if let Some(number) = plan.pull_request.filter(|_| plan.inputs.comment)
-        && let Err(error) = comment::put(number, &plan.inputs.name, text)
+        && let Err(error) = put_comment(number, &plan.inputs.name, text)
     {
         // As with a fork's token, which may only read. The summary says the same.
         runner::log_refusal("no comment was left", &error, "pull-requests: write");
