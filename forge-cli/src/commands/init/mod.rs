@@ -1,11 +1,8 @@
 //! `forge-harness init`.
 
-mod changes;
-mod manifest;
+mod package;
 mod project;
-mod setup;
 mod source;
-mod suite;
 mod workflows;
 
 use std::{
@@ -15,9 +12,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use changes::{PlannedFiles, shown};
+use package::shown;
 use project::{Language, Project};
 use source::HarnessSource;
+use workflows::Workflows;
 
 use crate::exit::{self, Exit};
 
@@ -65,16 +63,10 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let (suite, package) = (args.name.as_str(), &project.package);
 
-    let mut changes = PlannedFiles { new: suite::files(&project, suite), edited: None };
-    manifest::add(&project, &manifest::NewSuite { suite, paid, source: &source }, &mut changes)?;
+    let mut changes = package::plan(&project, suite, paid, &source)?;
     let repository = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
-    let ci = workflows::Workflows {
-        repository,
-        project: &project,
-        suite,
-        source: &source,
-        shards: args.shards,
-    };
+    let shards = args.shards;
+    let ci = Workflows { repository, project: &project, suite, source: &source, shards };
     // A workflow of the same name runs another suite, and would leave this one unchecked.
     changes.new.extend(ci.files());
     if let Some((taken, _)) = changes.new.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {

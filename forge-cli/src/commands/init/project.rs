@@ -12,30 +12,8 @@ use toml_edit::DocumentMut;
 const PYTHON: [&str; 4] = ["pyproject.toml", "requirements.txt", "setup.py", "Pipfile"];
 const NODE: [&str; 1] = ["package.json"];
 /// A project that names one of these can probably reach a paid model.
-const CLIENTS: [&str; 22] = [
-    "openai",
-    "anthropic",
-    "gemini",
-    "genai",
-    "bedrock",
-    "mistralai",
-    "groq",
-    "cohere",
-    "rig",
-    "langchain",
-    "langgraph",
-    "llamaindex",
-    "llama",
-    "crewai",
-    "autogen",
-    "litellm",
-    "ai",
-    "reqwest",
-    "ureq",
-    "httpx",
-    "requests",
-    "axios",
-];
+const CLIENTS: &str = "openai anthropic gemini genai bedrock mistralai groq cohere rig langchain \
+    langgraph llamaindex llama crewai autogen litellm ai reqwest ureq httpx requests axios";
 
 #[derive(Clone, Copy)]
 pub enum Language {
@@ -127,6 +105,7 @@ fn discovers_packages(root: &Path, pyproject: &toml::Table) -> bool {
 }
 
 fn names_client(manifest: &str) -> bool {
+    let is_client = |word| CLIENTS.split(' ').any(|client| client == word);
     manifest.contains("forge-harness-agent")
-        || manifest.split(|c: char| !c.is_alphanumeric()).any(|word| CLIENTS.contains(&word))
+        || manifest.split(|c: char| !c.is_alphanumeric()).any(is_client)
 }
