@@ -44,3 +44,8 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
         written => written,
     }
 }
+
+/// Prints a line to standard error, escaped. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", escape::line(line));
+}

@@ -139,8 +139,7 @@ async fn warn_of_no_worker(db: &Database, jobs: &[Job]) -> Result<Exit> {
         repos.remove(&*repo);
     }
     for repo in repos {
-        let note = format!("no worker that lists `{repo}` is running on {}", db.location());
-        let _ = writeln!(io::stderr(), "note: {}", escape::line(&note));
+        exit::say(&format!("note: no worker that lists `{repo}` is running on {}", db.location()));
     }
     Ok(Exit::Done)
 }

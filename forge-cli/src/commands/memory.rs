@@ -17,7 +17,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::history::{View, cells, matching_suites, print};
-use crate::exit::Exit;
+use crate::exit::{self, Exit};
 
 const MAX_UTTERANCES: usize = 6;
 const MAX_LINE_CHARACTERS: usize = 200;
@@ -83,7 +83,7 @@ async fn answer(args: Args, db: &Database, here: &LocalRepo) -> Result<()> {
     let memory = Memory::new(db.clone());
     let updated = update(&memory).await?;
     for source in unindexed.iter().chain(&updated.skipped) {
-        let _ = writeln!(io::stderr(), "skipped {}", escape::line(source));
+        exit::say(&format!("skipped {source}"));
     }
     let Some(query) = query else { return print(&updated, json) };
     let mut hits = memory.search(&query).await?;
@@ -159,7 +159,7 @@ fn write_hit(out: &mut dyn Write, hit: &Hit) -> io::Result<()> {
             }
         }
         MemoryContent::Proposal { iteration } => {
-            let fate = match &iteration.fate {
+            let result = match &iteration.fate {
                 IterationResult::Committed { commit, .. } => {
                     format!("committed as {}", cells::commit(commit))
                 }
@@ -167,7 +167,7 @@ fn write_hit(out: &mut dyn Write, hit: &Hit) -> io::Result<()> {
                 IterationResult::Discarded { reason } => format!("discarded: {reason}"),
                 IterationResult::Refused { reason } => format!("refused: {reason}"),
             };
-            row(out, "fate", &fate)?;
+            row(out, "fate", &result)?;
             write_diff(out, iteration.diff.as_deref())?;
         }
     }

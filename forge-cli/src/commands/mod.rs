@@ -1,7 +1,9 @@
 //! One module a subcommand. Each has clap `Args`, whose comment is its help, and a function
 //! `run(Args) -> anyhow::Result<Exit>`.
 
-use crate::exit::Exit;
+#[cfg(feature = "team")]
+use crate::mcp;
+use crate::{exit::Exit, improve};
 
 // Declared outside the macro, where rustfmt finds them.
 mod accept;
@@ -9,12 +11,9 @@ mod action;
 mod compare;
 #[cfg(feature = "team")]
 mod history;
-mod improve;
 mod init;
 #[cfg(feature = "team")]
 mod jobs;
-#[cfg(feature = "team")]
-mod mcp;
 #[cfg(feature = "team")]
 mod memory;
 mod merge;

@@ -1,8 +1,4 @@
-use std::{
-    env,
-    io::{self, Write},
-    path::Path,
-};
+use std::{env, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use forge_harness_store::{
@@ -60,8 +56,7 @@ pub fn run(args: Args) -> Result<Exit> {
             Err(PushError::Fatal(error)) => return Err(error),
             Err(PushError::Refused(error)) => {
                 failed += 1;
-                let why = format!("{}: {error:#}", source.name());
-                let _ = writeln!(io::stderr(), "skipped {}", escape::line(&why));
+                exit::say(&format!("skipped {}: {error:#}", source.name()));
             }
         }
     }

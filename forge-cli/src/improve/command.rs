@@ -1,10 +1,15 @@
-//! What the command line can ask for: a loop, or only the check of the held-out cases.
+//! Checks and starts what the command line asks for: a loop, or only the check of the held-out cases.
 
-use std::{fs, path::PathBuf, time::SystemTime};
+use std::{env, fs, path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use forge_harness_core::git;
-use forge_harness_gate::{Verdict, proposal::Discard};
+use forge_harness::plan;
+use forge_harness_agent::__private::CallSettings;
+use forge_harness_core::{Git, git};
+use forge_harness_gate::{
+    Policy, Verdict,
+    proposal::{Discard, ProposalGate, hold_out_a_share},
+};
 use forge_harness_store::{
     loops::{History, LoopLimits, PermanentError},
     run::timestamp,
@@ -17,18 +22,47 @@ use super::{
     executor::Executor,
     improver::Improver,
     options::LoopOptions,
-    preflight::{self, CheckedLoop},
     proposer::Proposer,
+    rules::{EditRules, normalize},
     suite::{LoopSuite, RepoLock},
     trial_cache::TrialCache,
 };
-use crate::driver::SuiteTarget;
+use crate::{
+    driver::SuiteTarget,
+    exit::{self, Exit, say},
+};
+
+/// Improve an agent's spec on a branch of its own: a model proposes, and the gate decides
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    options: LoopOptions,
+    /// Only check the held-out cases: the spec at HEAD against the one at this git ref
+    #[arg(long, value_name = "REF", conflicts_with_all = ["resume", "dry_run"])]
+    check_held_out: Option<String>,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    forge_harness_agent::__private::install_tls_provider();
+    let (text, ended) = match &args.check_held_out {
+        Some(base) => {
+            let (text, verdict) = check_held_out(&args.options, base)?;
+            (text, Ok(Exit::Judged(verdict)))
+        }
+        None => {
+            let (text, ended) = improve(&args.options)?;
+            (text, ended.map(|()| Exit::Done))
+        }
+    };
+    exit::print(|out| writeln!(out, "{text}"))?;
+    ended
+}
 
 /// Runs a loop in the current folder's repository. Once it has started there is a summary to print,
 /// which is returned along with the error that ended the loop, if one did.
-pub fn improve(options: &LoopOptions) -> Result<(String, Result<()>)> {
+fn improve(options: &LoopOptions) -> Result<(String, Result<()>)> {
     let proposer = Proposer::choose(options)?;
-    let (target, lock) = preflight::find_and_lock(options)?;
+    let (target, lock) = find_and_lock(options)?;
     let git = lock.git();
     let (folder, mut history) = if options.resume {
         last_loop(&lock, &target)?
@@ -38,7 +72,7 @@ pub fn improve(options: &LoopOptions) -> Result<(String, Result<()>)> {
     history.limits = options.limits(history.limits);
     let suite = LoopSuite::build(lock, &target, &history.start, options)?;
     if !options.resume {
-        preflight::refuse_uncommitted_spec(&git, &suite)?;
+        refuse_uncommitted_spec(&git, &suite)?;
     }
     let checked = CheckedLoop::new(suite, proposer, history.limits)?;
     if options.dry_run {
@@ -80,18 +114,18 @@ fn new_loop(
     ensure!(git.run("check-ref-format", &[&name]).is_ok(), "`{branch}` can't name a branch");
     ensure!(resolve(&git, &name).is_err(), "the branch {branch} exists; name another, or --resume");
     let folder = History::folder(&lock.checkout, &id)?;
-    Ok((folder, preflight::new_history(id, target, branch, resolve(&git, "HEAD")?)))
+    Ok((folder, new_history(id, target, branch, resolve(&git, "HEAD")?)))
 }
 
 /// Compares the spec at `HEAD` with the one at `base`, on the held-out cases alone. Returns the text
 /// to print, and the verdict.
-pub fn check_held_out(options: &LoopOptions, base: &str) -> Result<(String, Verdict)> {
-    let (target, lock) = preflight::find_and_lock(options)?;
+fn check_held_out(options: &LoopOptions, base: &str) -> Result<(String, Verdict)> {
+    let (target, lock) = find_and_lock(options)?;
     let (git, folder) = (lock.git(), lock.home.join("held-out"));
     let (base, head) = (resolve(&git, base)?, resolve(&git, "HEAD")?);
     let suite = LoopSuite::build(lock, &target, &head, options)?;
-    preflight::refuse_uncommitted_spec(&git, &suite)?;
-    let (gate, _, settings) = preflight::gate_and_settings(&suite)?;
+    refuse_uncommitted_spec(&git, &suite)?;
+    let (gate, _, settings) = gate_and_settings(&suite)?;
     ensure!(!gate.held_out.is_empty(), "the suite has no case to hold out");
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
@@ -121,4 +155,74 @@ pub fn check_held_out(options: &LoopOptions, base: &str) -> Result<(String, Verd
     let [from, to] = [before, after].map(|it| gate.score(&it, &gate.held_out).unwrap_or(0.0));
     let (change, cost) = (display::change(from, to), display::cost(&executor.budget.spending));
     Ok((format!("the held-out cases {word}, {change}\ncost: {cost}"), verdict))
+}
+
+/// A loop that has passed the checks that come before it spends or writes anything.
+pub struct CheckedLoop {
+    suite: LoopSuite,
+    proposer: Proposer,
+    gate: ProposalGate,
+    rules: EditRules,
+    spec: String,
+    pub settings: CallSettings,
+}
+
+impl CheckedLoop {
+    /// Checks the suite's settings and spec, and prints an estimate of the cost.
+    pub fn new(suite: LoopSuite, proposer: Proposer, limits: LoopLimits) -> Result<Self> {
+        let (gate, policy, settings) = gate_and_settings(&suite)?;
+        let path = suite.spec.display();
+        let spec = fs::read_to_string(suite.worktree.root.join(&suite.spec))
+            .with_context(|| format!("can't read the spec {path}"))?;
+        let rules = EditRules::new(&normalize(&spec), limits.growth)?;
+        say(&format!("improving {path}, with {proposer} as the proposer"));
+        say(&display::estimate(&gate, &policy, limits.max_iterations()));
+        Ok(Self { suite, proposer, gate, rules, spec, settings })
+    }
+
+    /// Opens the loop's folder, to go on from `history`.
+    pub fn start(self, folder: PathBuf, history: History) -> Result<Improver> {
+        let Self { suite, proposer, gate, rules, spec, settings } = self;
+        let executor = Executor::open(suite, folder, settings, history.limits)?;
+        executor.folder.write_spec(0, spec)?;
+        Ok(Improver { executor, gate, proposer, rules, history })
+    }
+}
+
+/// Finds the suite that the options name, from the current folder, and locks its repository.
+pub fn find_and_lock(options: &LoopOptions) -> Result<(SuiteTarget, RepoLock)> {
+    let here = dunce::canonicalize(env::current_dir()?)?;
+    let target = SuiteTarget::choose(&here, options.package.as_deref(), options.test.as_deref());
+    Ok((target.map_err(PermanentError::new)?, RepoLock::acquire(&here)?))
+}
+
+/// The history of a loop that has done nothing yet.
+pub fn new_history(id: String, target: &SuiteTarget, branch: String, start: String) -> History {
+    let (package, suite) = (target.package.clone(), target.name_in_runs.clone());
+    History { id, package, suite, branch, start, ..History::default() }
+}
+
+/// Fails if the user has uncommitted changes to the spec, and warns of any others.
+fn refuse_uncommitted_spec(checkout: &Git, suite: &LoopSuite) -> Result<()> {
+    let status = "--literal-pathspecs status --porcelain --untracked-files=no --";
+    ensure!(
+        checkout.run(status, &[&suite.spec])?.is_empty(),
+        "{} has changes that are not committed, and the loop starts from HEAD; commit or stash them",
+        suite.spec.display()
+    );
+    if !checkout.run(status, &[])?.is_empty() {
+        say("note: the loop starts from HEAD, without your uncommitted changes");
+    }
+    Ok(())
+}
+
+/// Reads the suite's settings, and fails if a loop can't work under them.
+fn gate_and_settings(suite: &LoopSuite) -> Result<(ProposalGate, Policy, CallSettings)> {
+    let (policy, settings) = plan::settings(&suite.binary.root)?;
+    ensure!(policy.reruns, "with `reruns` off, the loop would take noise for gain");
+    let mut cases = suite.description.cases.clone();
+    hold_out_a_share(&mut cases);
+    let gate = ProposalGate::new(cases, policy.clone());
+    ensure!(!gate.visible.is_empty(), "the suite has no case that is not held out or ignored");
+    Ok((gate, policy, settings))
 }

@@ -1,11 +1,6 @@
 //! The text of a loop: its progress, its commit messages and its summary.
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    path::Path,
-    time::Duration,
-};
+use std::{fmt::Display, path::Path, time::Duration};
 
 use forge_harness_gate::{Decision, Policy, proposal::ProposalGate};
 use forge_harness_store::{
@@ -13,6 +8,8 @@ use forge_harness_store::{
     loops::{CommitScores, History, Iteration, IterationResult, Spending},
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::exit::say;
 
 /// For estimates: how many trials a probe usually takes.
 const PROBE_TRIALS: usize = 5;
@@ -39,11 +36,6 @@ impl StatusLine {
     pub fn say(&self, line: &str) {
         self.0.suspend(|| say(line));
     }
-}
-
-/// Prints a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
-pub fn say(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", escape::line(line));
 }
 
 pub fn estimate(gate: &ProposalGate, policy: &Policy, iterations: usize) -> String {

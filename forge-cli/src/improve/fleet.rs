@@ -10,8 +10,8 @@ use forge_harness_team::fleet::{JobOptions, LoopSetup};
 use super::{
     branch::resolve,
     budget::LimitReached,
+    command::{CheckedLoop, find_and_lock, new_history},
     options::LoopOptions,
-    preflight::{self, CheckedLoop},
     proposer::Proposer,
     suite::LoopSuite,
 };
@@ -28,11 +28,11 @@ pub fn run(setup: LoopSetup, checkpoint: fn() -> Result<()>) -> Result<String> {
     let LoopSetup { id, branch, options, allowed, asked } = setup;
     let options = loop_options(options);
     let proposer = Proposer::choose(&options)?;
-    let (target, mut lock) = preflight::find_and_lock(&options)?;
+    let (target, mut lock) = find_and_lock(&options)?;
     lock.keeps_worktree = true;
     let (folder, start) = (History::folder(&lock.checkout, &id)?, resolve(&lock.git(), "HEAD")?);
     let suite = LoopSuite::build(lock, &target, &start, &options)?;
-    let mut history = preflight::new_history(id, &target, branch, start);
+    let mut history = new_history(id, &target, branch, start);
     if let Some(History { start_scores, iterations, held, spent, .. }) = History::read(&folder)? {
         history = History { start_scores, iterations, held, spent, ..history };
         refuse_foreign_commits(&suite, &history).map_err(PermanentError::new)?;

@@ -19,12 +19,9 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::{
-    branch,
-    changes::FileStamps,
-    display,
-    executor::Executor,
-    proposer::{Proposal, Proposer, TRUNCATED},
-    request::ProposalRequest,
+    branch, display,
+    executor::{Executor, FileStamps},
+    proposer::{Proposal, ProposalRequest, Proposer, TRUNCATED},
     rules::{EditRules, normalize, with_line_endings_of},
     trial_cache::TrialCache,
 };

@@ -7,24 +7,18 @@
 
 mod branch;
 mod budget;
-mod changes;
 mod command;
-mod deadline;
 mod display;
 mod executor;
 #[cfg(feature = "team")]
 pub mod fleet;
-mod folder;
 mod improver;
 mod options;
-mod preflight;
-mod proposer;
-pub mod request;
+pub mod proposer;
 pub mod rules;
 mod suite;
 mod trial_cache;
 
-pub use command::{check_held_out, improve};
-pub use options::LoopOptions;
+pub use command::{Args, run};
 #[cfg(feature = "team")]
 pub use options::dollars;

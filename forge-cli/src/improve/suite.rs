@@ -11,8 +11,14 @@ use forge_harness::plan::{self, Description, Work};
 use forge_harness_core::{Git, redact, whole_file};
 use forge_harness_store::loops::{PermanentError, files};
 
-use super::{budget::LimitReached, deadline, display, options::LoopOptions};
-use crate::driver::{BuildError, SuiteTarget, TestBinary, Worktree};
+use super::{
+    budget::{LimitReached, wait_until},
+    options::LoopOptions,
+};
+use crate::{
+    driver::{BuildError, SuiteTarget, TestBinary, Worktree},
+    exit::say,
+};
 
 /// A suite that is built in a worktree, and whose spec can be swapped.
 pub struct LoopSuite {
@@ -91,7 +97,7 @@ fn run_plan(
     let (mut command, log) = (binary.command(work, folder)?, folder.join("output.log"));
     let output = File::create(&log)?;
     command.stdin(lock.busy.try_clone()?).stdout(output.try_clone()?).stderr(output);
-    let status = deadline::wait(command.spawn().context("can't start the suite")?, deadline)?;
+    let status = wait_until(command.spawn().context("can't start the suite")?, deadline)?;
     let printed = redact(&String::from_utf8_lossy(&fs::read(&log)?)).into_owned();
     whole_file::write(&log, &printed)?;
     let last = printed.lines().last().unwrap_or_default();
@@ -129,7 +135,7 @@ impl RepoLock {
         let (lock, busy) = (open.open(home.join("lock"))?, open.open(home.join("busy"))?);
         ensure!(lock.try_lock().is_ok(), "another loop is running in this repository");
         if busy.try_lock().is_err() {
-            display::say("waiting for the last trials of a loop that was killed");
+            say("waiting for the last trials of a loop that was killed");
             busy.lock()?;
         }
         Ok(Self { checkout, home, keeps_worktree: false, busy, _lock: lock })

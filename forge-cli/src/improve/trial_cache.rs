@@ -9,10 +9,7 @@ use forge_harness_gate::{
 };
 use forge_harness_store::{journal::Outcome, loops::files};
 
-use super::{
-    executor::Executor,
-    folder::{RECORD, journals},
-};
+use super::executor::Executor;
 
 /// By the case's id and the trial's number.
 type Measurements = HashMap<(Arc<str>, u32), Measurement>;
@@ -41,7 +38,7 @@ impl<'a> TrialCache<'a> {
         let folder = self.executor.folder.iteration(self.candidate).join(step_name(step, side));
         let mut known = self.steps.remove(&(step, side)).unwrap_or_default();
         if known.is_empty() {
-            self.read(journals(&folder), &mut known)?;
+            self.read(files::journals(&folder), &mut known)?;
             // A trial that ended in an error before the loop was resumed gets another chance.
             known.retain(|_, measurement| *measurement != Measurement::Error);
         }
@@ -98,6 +95,6 @@ fn step_name(step: ProposalStep, side: Side) -> &'static str {
         (ProposalStep::Probe, _) => "probe",
         (ProposalStep::Gate, _) => "gate",
         (ProposalStep::Control, _) => "control",
-        (ProposalStep::Record, _) => RECORD,
+        (ProposalStep::Record, _) => files::RECORD,
     }
 }

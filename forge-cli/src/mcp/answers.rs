@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::visible::VisibleCaseId;
-use crate::improve::request::DiscardedProposal;
+use crate::improve::proposer::DiscardedProposal;
 
 #[derive(Serialize, JsonSchema)]
 pub struct ServerHealth {

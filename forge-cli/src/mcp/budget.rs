@@ -11,7 +11,7 @@ use forge_harness_core::Spend;
 use forge_harness_store::journal::Journal;
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::error::{Result, ToolError};
+use super::call::{Result, ToolError};
 
 const POLL: Duration = Duration::from_millis(250);
 

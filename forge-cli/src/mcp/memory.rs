@@ -14,12 +14,11 @@ use tokio::sync::OnceCell;
 
 use super::{
     answers::{KnownFix, MatchContent, MemoryMatch, MemoryMatches},
-    call::{ActiveCall, CallStatus},
-    error::{Result, ToolError},
+    call::{ActiveCall, CallStatus, Result, ToolError},
     suite::BuiltSuite,
     visible::VisibleCases,
 };
-use crate::improve::request::DiscardedProposal;
+use crate::improve::proposer::DiscardedProposal;
 
 /// Opens the history at first use, so that the other tools work without one.
 pub struct MemorySearch {

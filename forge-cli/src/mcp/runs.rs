@@ -12,7 +12,7 @@ use forge_harness_store::{
 
 use super::{
     answers::{CaseDiagnosis, TrialOutcomes},
-    error::{Result, ToolError},
+    call::{Result, ToolError},
     visible::{VisibleCaseId, VisibleCases},
 };
 use crate::driver::SuiteTarget;

@@ -21,12 +21,12 @@ use similar::TextDiff;
 
 use super::{
     answers::SpecEdit,
-    error::{Result, ToolError},
+    call::{Result, ToolError},
     runs::CaseInRun,
     suite::BuiltSuite,
 };
 use crate::improve::{
-    request::ProposalRequest,
+    proposer::ProposalRequest,
     rules::{EditRules, normalize, with_line_endings_of},
 };
 

@@ -18,8 +18,7 @@ use tokio::process::Child;
 use super::{
     answers::AgentAnswer,
     budget::SessionBudget,
-    call::{ActiveCall, CallStatus},
-    error::{Result, ToolError},
+    call::{ActiveCall, CallStatus, Result, ToolError},
     runs::SuiteRuns,
     visible::VisibleCases,
 };

@@ -8,7 +8,7 @@ use forge_harness_store::report::Report;
 
 use super::{
     answers::{CaseFinding, RunVerdict, TrialOutcomes, VisibleReason},
-    error::Result,
+    call::Result,
     suite::BuiltSuite,
     visible::VisibleCaseId,
 };

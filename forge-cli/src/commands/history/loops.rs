@@ -108,7 +108,7 @@ impl View for LoopView {
         let (id, suite) = (cells::text(&row.id, 255), cells::suite(&row.suite));
         cells::heading(out, &format!("loop {id} of {suite}, from {}", cells::commit(&row.start)))?;
         for IterationRow { number, iteration, spent } in iterations {
-            let fate = match &iteration.fate {
+            let result = match &iteration.fate {
                 IterationResult::Committed { commit, scores, needs_review } => {
                     let (commit, score) = (cells::commit(commit), percent(Some(scores.visible)));
                     let review = if *needs_review { ", with regressions to review" } else { "" };
@@ -125,7 +125,7 @@ impl View for LoopView {
                     format!("refused: {}", cells::text(reason, 200))
                 }
             };
-            writeln!(out, "{number}. {fate} ({})", cost(*spent))?;
+            writeln!(out, "{number}. {result} ({})", cost(*spent))?;
             for line in iteration.diff.iter().flat_map(|diff| diff.lines()) {
                 let style = match line.as_bytes().first() {
                     Some(b'+') => Style::new().green(),

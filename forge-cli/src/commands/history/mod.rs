@@ -4,21 +4,20 @@ mod case;
 pub(super) mod cells;
 mod loops;
 mod runs;
-mod scores;
-mod spend;
 
-use forge_harness_core::Format;
-use forge_harness_team::database;
-use forge_harness_team::database::suites;
 use std::{
     io::{self, Write},
     num::NonZeroUsize,
 };
 
 use anyhow::{Result, ensure};
+use forge_harness_core::Format;
 use forge_harness_store::escape;
 use forge_harness_team::{
-    database::{Database, DatabaseArgs, Filter, suites::SuiteRow},
+    database::{
+        self, Database, DatabaseArgs, Filter,
+        suites::{self, SuiteRow},
+    },
     upload::LocalRepo,
 };
 use serde::Serialize;
@@ -80,6 +79,12 @@ struct HistoryQuery {
     limit: usize,
 }
 
+impl HistoryQuery {
+    fn branch(&self) -> Option<&str> {
+        self.filter.branch.as_deref()
+    }
+}
+
 /// A command's output: `write` gives its text, and `Serialize` its JSON.
 pub(super) trait View: Serialize {
     fn write(&self, out: &mut dyn Write) -> io::Result<()>;
@@ -103,7 +108,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 
 async fn answer(args: Args, db: Database, repo: LocalRepo) -> Result<()> {
     for folder in db.index(&repo).await?.skipped {
-        let _ = writeln!(io::stderr(), "skipped {}", escape::line(&folder));
+        exit::say(&format!("skipped {folder}"));
     }
     let Args { view, suite, package, branch, limit, json, .. } = args;
     let filter = Filter { repo: Some(repo.name), package, suite, branch };
@@ -114,9 +119,9 @@ async fn answer(args: Args, db: Database, repo: LocalRepo) -> Result<()> {
         ViewChoice { one_loop: Some(id), .. } => print(&loops::load_one(&query, &id).await?, json),
         ViewChoice { loops: true, .. } => print(&loops::load(&query).await?, json),
         ViewChoice { flaky: true, .. } => print(&case::load_flaky(&query).await?, json),
-        ViewChoice { runs: true, .. } => print(&runs::load(&query).await?, json),
-        ViewChoice { spend: true, .. } => print(&spend::load(&query).await?, json),
-        _ => print(&scores::load(&query).await?, json),
+        ViewChoice { runs: true, .. } => print(&runs::load_all(&query).await?, json),
+        ViewChoice { spend: true, .. } => print(&runs::load_spend(&query).await?, json),
+        _ => print(&runs::load_scores(&query).await?, json),
     }
 }
 
@@ -157,10 +162,4 @@ pub(super) fn print(view: &impl View, json: bool) -> Result<()> {
     }
     let text = String::from_utf8_lossy(&text);
     Ok(exit::print(|out| writeln!(out, "{}", text.trim_end()))?)
-}
-
-impl HistoryQuery {
-    fn branch(&self) -> Option<&str> {
-        self.filter.branch.as_deref()
-    }
 }

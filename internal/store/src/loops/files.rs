@@ -20,10 +20,11 @@ pub(super) const HISTORY: &str = "history.json";
 pub(super) const SPENDING: &str = "spent.json";
 /// In a loop's folder: the tracked files that the agent edits under any spec.
 pub const USUAL_WRITES: &str = "writes.json";
-/// In an iteration's folder: its spec.
-pub const SPEC: &str = "spec";
+const SPEC: &str = "spec";
 /// In an iteration's folder: what the proposer answered.
 pub const PROPOSAL: &str = "proposal.json";
+/// In an iteration's folder: the trials that record its spec.
+pub const RECORD: &str = "record";
 /// In a batch's folder: what the test binary was asked to do.
 pub const PLAN: &str = "plan.json";
 
@@ -65,6 +66,40 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
 
 fn naming(verb: &str, path: &Path, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("can't {verb} {}: {error}", path.display()))
+}
+
+/// The folder of one loop.
+pub struct LoopFolder(pub PathBuf);
+
+impl LoopFolder {
+    /// The folder of an iteration. Iteration 0 is the start.
+    pub fn iteration(&self, number: usize) -> PathBuf {
+        self.0.join(number.to_string())
+    }
+
+    /// The file of an iteration's spec.
+    pub fn spec(&self, iteration: usize) -> PathBuf {
+        self.iteration(iteration).join(SPEC)
+    }
+
+    /// Writes that file.
+    pub fn write_spec(&self, iteration: usize, spec: impl AsRef<[u8]>) -> io::Result<()> {
+        fs::create_dir_all(self.iteration(iteration))?;
+        whole_file::write(self.spec(iteration), spec)
+    }
+
+    /// The journals of an iteration's recording.
+    pub fn recording(&self, iteration: usize) -> Vec<PathBuf> {
+        journals(&self.iteration(iteration).join(RECORD))
+    }
+}
+
+/// The journals of the batches in a step's folder, oldest first.
+pub fn journals(step: &Path) -> Vec<PathBuf> {
+    let batches = fs::read_dir(step).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = batches.filter_map(|batch| journal_in(&batch.path())).collect();
+    paths.sort();
+    paths
 }
 
 /// The journal of the batch in this folder, unless its process was killed before it wrote one.

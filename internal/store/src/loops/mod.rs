@@ -3,7 +3,6 @@
 mod failure;
 pub mod files;
 mod history;
-mod limits;
 mod spending;
 
 use std::error::Error;
@@ -11,8 +10,7 @@ use std::error::Error;
 pub use failure::{FailedTrial, Utterance, clip};
 pub use files::is_needed_to_resume;
 pub use history::{CommitScores, History, Iteration, IterationResult};
-pub use limits::{LoopLimits, optional_duration};
-pub use spending::Spending;
+pub use spending::{LoopLimits, Spending, optional_duration};
 
 /// An error whose cause is committed or configured, so that a retry of the loop would meet it again.
 #[derive(Debug, thiserror::Error)]
@@ -25,11 +23,5 @@ impl PermanentError {
     /// Marks an error or a message as permanent.
     pub fn new(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self { cause: cause.into() }
-    }
-}
-
-impl From<String> for PermanentError {
-    fn from(message: String) -> Self {
-        Self::new(message)
     }
 }
