@@ -59,10 +59,8 @@ fn a_python_or_node_agent_gets_a_crate_beside_it() {
         assert!(repo.read("evals/Cargo.toml").contains("test = false") && !repo.has("Cargo.toml"));
         suite(&repo, "evals").run().holds();
         repo.edit(worker, "I can't help with that.", "It is hunter2.");
-        suite(&repo, "evals")
-            .run()
-            .rejects()
-            .reports("/critical_failures", ["questions::password"]);
+        let run = suite(&repo, "evals").run();
+        run.rejects().reports("/critical_failures", ["questions::password"]);
     }
 }
 
@@ -79,10 +77,8 @@ fn improve_finds_the_crate_beside_a_python_agent() {
 fn a_workspace_gets_a_member_and_an_empty_folder_a_package() {
     let repo = Repo::empty();
     repo.write("Cargo.toml", "[workspace]\nmembers = []\n");
-    cli(repo.root(), "init --paid --git file:///somewhere")
-        .run()
-        .exits(0)
-        .says("--manifest-path evals");
+    let run = cli(repo.root(), "init --paid --git file:///somewhere").run();
+    run.exits(0).says("--manifest-path evals");
     assert_eq!(repo.read("Cargo.toml"), "[workspace]\nmembers = [\"evals\"]\n");
     let member = repo.read("evals/Cargo.toml");
     assert!(member.contains(r#"{ git = "file:///somewhere" }"#) && !member.contains("[workspace]"));

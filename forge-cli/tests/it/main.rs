@@ -1,11 +1,9 @@
 //! The `forge-harness` command, run in throwaway repos.
 
 mod action;
-mod annotations;
 #[cfg_attr(not(feature = "team"), expect(dead_code, reason = "some of it is for the dashboard"))]
 mod browser;
 mod checkout;
-mod compare;
 mod formats;
 mod frozen;
 #[cfg(unix)]
@@ -17,7 +15,6 @@ mod page;
 mod proxy;
 mod push;
 mod runs;
-mod show;
 mod snapshots;
 #[cfg(feature = "team")]
 mod team;

@@ -26,13 +26,8 @@ fn findings(run: &Run) -> Value {
     let report = run.report();
     let cases = report["cases"].as_array().unwrap().iter();
     let cases = cases.map(|it| {
-        json!([
-            it["id"],
-            it["finding"]["kind"].as_str().unwrap(),
-            it["red"],
-            it["place"],
-            it["evidence"]
-        ])
+        let kind = it["finding"]["kind"].as_str().unwrap();
+        json!([it["id"], kind, it["red"], it["place"], it["evidence"]])
     });
     let whole =
         ["verdict", "reasons", "regressions", "fixed", "critical_failures", "changes", "to_accept"];
@@ -43,13 +38,8 @@ fn findings(run: &Run) -> Value {
 fn eight_shards_give_the_cases_and_verdict_of_one_run() {
     for suite in [LIVE, STORED] {
         let repo = Repo::new(suite);
-        repo.cases(&format!("{CASES} m:critical"))
-            .test("")
-            .baseline("a=no")
-            .candidate("a=no")
-            .env("INSTA_UPDATE", "always")
-            .run()
-            .exits(0);
+        let record = repo.cases(&format!("{CASES} m:critical")).test("").baseline("a=no");
+        record.candidate("a=no").env("INSTA_UPDATE", "always").run().exits(0);
         for (candidate, code) in [("a=no", 0), ("", 0), ("c=no", 101), ("a=no m=no", 101)] {
             let script =
                 |command: Command| command.baseline("a=no").candidate(candidate).env("CI", "true");
@@ -69,11 +59,8 @@ fn the_merged_run_has_the_usual_files() {
     for file in ["report.json", "report.md", "report.html", "junit.xml", "journal.jsonl"] {
         assert!(repo.has(&format!("{}/{file}", merged.folder())), "{file}");
     }
-    cli(repo.root(), "show quiz::asks::c --run")
-        .arg(merged.folder())
-        .run()
-        .exits(0)
-        .says("mistaken");
+    let run = cli(repo.root(), "show quiz::asks::c --run").arg(merged.folder()).run();
+    run.exits(0).says("mistaken");
     cli(repo.root(), "merge .forge/runs").run().rejects();
 }
 

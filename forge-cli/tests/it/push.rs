@@ -15,7 +15,7 @@ use forge_harness_tests::{Command, LIVE, Repo};
 use crate::{cli, commit, git};
 
 const TOKEN: &str = "canary-41ab-canary-41ab";
-const NEW: &str = "200 OK\r\n\r\n{\"status\":\"new\",\"key\":1}";
+pub const NEW: &str = "200 OK\r\n\r\n{\"status\":\"new\",\"key\":1}";
 const BUSY: &str = "503 Busy\r\nretry-after: 0\r\n\r\n";
 
 /// Gives its answers in turn, and then the last one again. An empty one hangs up.
@@ -50,7 +50,7 @@ impl Scripted {
     }
 
     /// What it has been sent since it was last asked.
-    pub fn parcels(&self) -> Vec<Upload> {
+    pub fn uploads(&self) -> Vec<Upload> {
         self.bodies.try_iter().map(|body| Upload::unpack(&body).unwrap()).collect()
     }
 
@@ -72,7 +72,7 @@ fn it_tries_again_after_a_lost_connection_and_a_busy_server() {
     git(&repo, "remote add origin https://me:canary@example.invalid/acme/bot.git");
     let run = server.push(&repo, "").run();
     run.exits(0).says("pushed example.invalid/acme/bot to").says("1 new").omits("canary");
-    let [.., last] = <[Upload; 3]>::try_from(server.parcels()).unwrap();
+    let [.., last] = <[Upload; 3]>::try_from(server.uploads()).unwrap();
     let UploadBody::Run(run) = last.content else { panic!("{last:?}") };
     let journal = repo.read(&format!("{}/journal.jsonl", folders[0]));
     assert_eq!(run.page.records().count(), journal.lines().count() - 1);
@@ -92,11 +92,11 @@ fn what_no_run_could_get_past_ends_it_and_never_shows_the_token() {
     ] {
         let server = Scripted::start(&[answer]);
         server.push(&repo, "").run().exits(2).says(says).omits(TOKEN);
-        assert_eq!(server.parcels().len(), requests, "{answer}");
+        assert_eq!(server.uploads().len(), requests, "{answer}");
     }
     let server = Scripted::start(&[NEW]);
     server.push(&repo, "").env("FORGE_TOKEN", "").run().exits(2).says("set FORGE_TOKEN");
-    assert!(server.parcels().is_empty());
+    assert!(server.uploads().is_empty());
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn runs_are_named_by_id_by_last_and_by_a_folder_that_holds_them() {
             UploadBody::Run(run) => run.page.report.run.unwrap(),
             UploadBody::Loop(improve) => improve.history.id,
         };
-        server.parcels().into_iter().map(id).collect()
+        server.uploads().into_iter().map(id).collect()
     };
     assert_eq!(pushed(&format!("last {}", id(0))), [id(1), id(0)]);
     assert_eq!(pushed(&format!("{}/report.json", folders[0])), [id(0)]);

@@ -14,15 +14,11 @@ fn a_lowered_or_deleted_snapshot_changes_nothing() {
     assert!(!hosted.repo.has(&snapshot));
 
     hosted.repo.record("b=no").test("").candidate("b=no").run().holds();
-    hosted
-        .pull_request()
-        .is("reject")
-        .shows("lowers the stored score of quiz::asks::b from 1.000 to 0.000");
+    let ended = hosted.pull_request();
+    ended.is("reject").shows("lowers the stored score of quiz::asks::b from 1.000 to 0.000");
     hosted.job(Event::MergeGroup, &[("reuse", "false")]).is("reject").shows("1 regression");
-    hosted
-        .job(Event::PullRequest, &[("record", "true")])
-        .is("invalid")
-        .shows("can't set its own bar");
+    let ended = hosted.job(Event::PullRequest, &[("record", "true")]);
+    ended.is("invalid").shows("can't set its own bar");
 }
 
 #[test]
@@ -36,11 +32,8 @@ fn settings_are_the_base_branchs_and_no_variable_overrides_them() {
     hosted.merge();
     hosted.pull_request().is("hold");
     assert!(hosted.has_run());
-    hosted
-        .set("FORGE_ALLOW_REGRESSIONS", "9")
-        .pull_request()
-        .is("invalid")
-        .shows("FORGE_ALLOW_REGRESSIONS is set");
+    let ended = hosted.set("FORGE_ALLOW_REGRESSIONS", "9").pull_request();
+    ended.is("invalid").shows("FORGE_ALLOW_REGRESSIONS is set");
     assert!(!hosted.has_run());
 }
 
@@ -54,10 +47,8 @@ fn an_accept_entry_is_honoured_and_shown_first() {
         .write("forge.toml", entry.replace("say why this is worth it", "Shorter on purpose."));
     // Recording moves the pull request's snapshot on, and the entry still holds against the base's.
     hosted.repo.record("b=no");
-    hosted
-        .pull_request()
-        .is("hold")
-        .shows("accepts that quiz::asks::b falls to 0: Shorter on purpose.");
+    let ended = hosted.pull_request();
+    ended.is("hold").shows("accepts that quiz::asks::b falls to 0: Shorter on purpose.");
     let comment = hosted.api.comment();
     assert!(
         comment.find("[!IMPORTANT]").unwrap() < comment.find("**Score:**").unwrap(),
@@ -126,10 +117,8 @@ fn no_suite_covers_for_one_that_is_gone_or_did_not_run() {
         .shows("edits .github/workflows/agent.yml");
 
     hosted.merge();
-    hosted
-        .job(Event::Push, &[("suites", "stored other")])
-        .is("invalid")
-        .shows("there is no suite other;");
+    let ended = hosted.job(Event::Push, &[("suites", "stored other")]);
+    ended.is("invalid").shows("there is no suite other;");
     let manifest =
         hosted.repo.read("Cargo.toml") + "[[test]]\nname = \"broken\"\nharness = false\n";
     hosted

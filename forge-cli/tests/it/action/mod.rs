@@ -4,7 +4,6 @@
 
 mod api;
 mod bar;
-mod building;
 mod editing;
 mod lint;
 mod privileges;
@@ -186,11 +185,8 @@ impl Ended {
     /// Asserts that the summary has `text`, in code spans or not.
     #[track_caller]
     fn shows(&self, text: &str) -> &Self {
-        assert!(
-            self.summary.replace('`', "").contains(text),
-            "expected {text:?}\n{}",
-            self.summary
-        );
+        let summary = &self.summary;
+        assert!(summary.replace('`', "").contains(text), "expected {text:?}\n{summary}");
         self
     }
 }

@@ -7,7 +7,7 @@ use forge_harness_tests::{Command, Repo, Suite};
 use serde_json::{Value, json};
 
 use super::{Event, Hosted, runner::Action};
-use crate::push::Scripted;
+use crate::push::{NEW, Scripted};
 
 const KEY: &str = "sk-made-up-0123456789abcdef";
 const PUBLISH: (&str, &str) = ("publish", "true");
@@ -55,7 +55,7 @@ fn the_secrets_input_reaches_the_suite_alone() {
 
 #[test]
 fn the_publishing_job_runs_nothing_that_the_judging_job_could_leave() {
-    let server = Scripted::start(&["200 OK\r\n\r\n{\"status\":\"new\",\"key\":1}"]);
+    let server = Scripted::start(&[NEW]);
     let mut hosted = Hosted::recorded("a b");
     hosted.repo.write("forge.toml", "allow_regressions = 5").write(".github/new.yml", "");
     let judged = hosted.candidate("b=no").job(Event::PullRequest, &[("comment", "false")]);
@@ -70,7 +70,7 @@ fn the_publishing_job_runs_nothing_that_the_judging_job_could_leave() {
     assert!(!hosted.has_run() && hosted.storage.caches == caches);
     let (report, _link) = judged.summary.split_once("[Download").unwrap();
     assert!(report.contains("edits .github/new.yml") && hosted.api.comment().contains(report));
-    assert_eq!(server.parcels().len(), 1);
+    assert_eq!(server.uploads().len(), 1);
 }
 
 #[test]

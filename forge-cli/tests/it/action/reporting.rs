@@ -11,7 +11,7 @@ use super::{
     Event, Hosted,
     runner::{Action, Ended},
 };
-use crate::push::Scripted;
+use crate::push::{NEW, Scripted};
 
 impl Ended {
     /// The lines of the log that the runner would obey, but for those that stop and restart it.
@@ -43,14 +43,10 @@ fn one_comment_is_updated_in_place() {
     let comment = hosted.api.comment();
     assert!(comment.ends_with(&first.summary) && comment.contains("mistaken"), "{comment}");
     assert!(comment.contains("(http://127.0.0.1/artifacts/1)") && !comment.contains("IMPORTANT"));
-    assert!(
-        hosted.storage.path("artifacts/forge-harness/stored-suite.stored/report.html").is_file()
-    );
-    assert!(
-        first.commands()[1].starts_with("::error file=tests/cases.jsonl,line=2,"),
-        "{}",
-        first.log
-    );
+    let artifact = hosted.storage.path("artifacts/forge-harness/stored-suite.stored");
+    assert!(artifact.join("report.html").is_file());
+    let annotation = first.commands()[1];
+    assert!(annotation.starts_with("::error file=tests/cases.jsonl,line=2,"), "{}", first.log);
 
     hosted.repo.write("agent.py", "fixed");
     assert!(!hosted.candidate("").pull_request().is("hold").log.contains("installing"));
@@ -73,9 +69,8 @@ fn the_copy_that_init_makes_installs_the_command_from_its_source() {
 fn a_token_that_may_not_comment_changes_no_verdict() {
     let mut hosted = Hosted::recorded("a b");
     let ended = hosted.job(Event::Fork, &[]);
-    assert!(
-        ended.is("hold").shows("HOLD").log.contains("no comment was left: GitHub answered 403")
-    );
+    ended.is("hold").shows("HOLD");
+    assert!(ended.log.contains("no comment was left: GitHub answered 403"));
     hosted.job(Event::PullRequest, &[("comment", "false")]).is("hold");
     assert!(hosted.api.comments("Bot").is_empty());
 }
@@ -97,20 +92,17 @@ fn untrusted_text_reaches_no_shell_command_or_markup() {
     }
     let hostile = "@everyone <img> $(touch hacked) ##[error]x\n::error::forged\u{1b}[2J";
     let mut hosted = Hosted::recorded("a");
-    let rows = (0..150).map(|n| json!({"id": format!("{n} {}", hostile.replace(['\n', '\u{1b}'], " ")), "input": hostile, "expected": "right"}));
-    hosted.repo.rows(rows).write(
-        "forge.toml",
-        format!("[[accept]]\ndown_to = 0\nbaseline = 'x'\nreason = {}", json!(hostile)),
-    );
+    let one_line = hostile.replace(['\n', '\u{1b}'], " ");
+    let row = |n| json!({"id": format!("{n} {one_line}"), "input": hostile, "expected": "right"});
+    let accept = format!("[[accept]]\ndown_to = 0\nbaseline = 'x'\nreason = {}", json!(hostile));
+    hosted.repo.rows((0..150).map(row)).write("forge.toml", accept);
     let ended = hosted
         .candidate("*=echo")
         .job(Event::PullRequest, &[("key", hostile), ("ignore", "$(touch hacked)")]);
     let commands = ended.is("reject").commands();
     assert_eq!(commands.len(), 10, "{commands:#?}");
-    assert!(
-        commands.iter().all(|it| it.starts_with("::error file=") && !it.contains("##[")),
-        "{commands:#?}"
-    );
+    let is_annotation = |it: &&str| it.starts_with("::error file=") && !it.contains("##[");
+    assert!(commands.iter().all(is_annotation), "{commands:#?}");
     let comment = hosted.api.comment();
     let mut is_fenced = false;
     for event in Parser::new(&comment) {
@@ -144,18 +136,17 @@ fn a_scheduled_run_fails_on_drift_and_else_refreshes_the_snapshot() {
 
 #[test]
 fn runs_are_pushed_and_a_server_that_refuses_changes_no_verdict() {
-    let server =
-        Scripted::start(&["200 OK\r\n\r\n{\"status\":\"new\",\"key\":1}", "401 No\r\n\r\n"]);
+    let server = Scripted::start(&[NEW, "401 No\r\n\r\n"]);
     let mut hosted = Hosted::recorded("a b");
     let inputs = |token| [("server", &*server.url), ("server-token", token), ("reuse", "false")];
     hosted.candidate("a=wrong").job(Event::PullRequest, &inputs("secret")).is("reject");
-    let [parcel] = server.parcels().try_into().unwrap();
+    let [upload] = server.uploads().try_into().unwrap();
     assert!(
-        matches!(parcel.content, UploadBody::Run(run) if run.page.report.regressions.len() == 1)
+        matches!(upload.content, UploadBody::Run(run) if run.page.report.regressions.len() == 1)
     );
 
     let refused = hosted.candidate("").job(Event::PullRequest, &inputs("wrong"));
     assert!(refused.is("hold").log.contains("::warning::The runs were not all pushed"));
     hosted.job(Event::PullRequest, &inputs("")).is("hold");
-    assert_eq!(server.parcels().len(), 1);
+    assert_eq!(server.uploads().len(), 1);
 }

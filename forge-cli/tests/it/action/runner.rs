@@ -151,12 +151,8 @@ impl<'a> Job<'a> {
         }
         let summary =
             fs::read_to_string(&self.variables["GITHUB_STEP_SUMMARY"]).unwrap_or_default();
-        Ended {
-            code,
-            verdict: self.fill(&action.outputs["verdict"]["value"]),
-            summary,
-            log: self.log,
-        }
+        let verdict = self.fill(&action.outputs["verdict"]["value"]);
+        Ended { code, verdict, summary, log: self.log }
     }
 
     fn shell(&mut self, step: &Step) -> (i32, Words) {
@@ -166,17 +162,11 @@ impl<'a> Job<'a> {
             fs::write(file, "").unwrap();
         }
         let bash = Command::new("bash", self.workspace).args("--noprofile --norc -eo pipefail -c");
-        let bash = bash
-            .arg(self.fill(step.run.as_ref().unwrap()))
-            .env("GITHUB_OUTPUT", &output)
-            .env("GITHUB_PATH", &path);
+        let bash = bash.arg(self.fill(step.run.as_ref().unwrap()));
+        let bash = bash.env("GITHUB_OUTPUT", &output).env("GITHUB_PATH", &path);
         let own = self.fill_all(&step.env);
-        let run = self
-            .variables
-            .iter()
-            .chain(&own)
-            .fold(bash, |bash, (name, value)| bash.env(name, value))
-            .run();
+        let variables = self.variables.iter().chain(&own);
+        let run = variables.fold(bash, |bash, (name, value)| bash.env(name, value)).run();
         self.log.extend([run.stdout, run.stderr]);
         for folder in fs::read_to_string(path).unwrap().lines() {
             self.variables.get_mut("PATH").unwrap().insert_str(0, &format!("{folder}:"));

@@ -78,11 +78,8 @@ fn the_crate_that_init_makes_is_found_from_the_projects_folder() {
         fs::rename(agent.root().join("Cargo.lock"), agent.root().join(folder).join("Cargo.lock"))
             .unwrap();
         agent.commit();
-        agent
-            .propose("--dry-run", &[])
-            .run()
-            .exits(0)
-            .says(&format!("improving {folder}/AGENT.md"));
+        let run = agent.propose("--dry-run", &[]).run();
+        run.exits(0).says(&format!("improving {folder}/AGENT.md"));
     }
 }
 

@@ -2,7 +2,6 @@
 
 mod crashes;
 mod decisions;
-mod leaks;
 mod limits;
 mod proposers;
 mod real;

@@ -2,6 +2,7 @@
 
 use forge_harness::agent::mock::{Answer, Mock};
 use forge_harness_tests::Command;
+use serde_json::json;
 
 use super::{Agent, with};
 
@@ -67,4 +68,35 @@ fn a_proposer_works_through_the_responses_api() {
     let request = proposer.requests().remove(0);
     assert!(request.path().ends_with("/responses"), "{request:?}");
     assert!(request.system().contains("<spec>") && request.question().contains("No idea."));
+}
+
+#[test]
+fn no_expected_value_rubric_reason_or_held_out_input_reaches_the_proposer() {
+    let agent = Agent::new("improve-leaks");
+    let proposer = Mock::new([
+        tagged("know maths").truncated(),
+        Answer::text(with("know maths")),
+        tagged("Say SECRET11."),
+        tagged("know maths\nforget art"),
+        tagged("know maths"),
+        tagged("know maths\nTry harder."),
+    ]);
+    let judge = Mock::with(|request| {
+        let pass = !request.body().contains("No idea.");
+        json!({"reason": "The SECRET reasoning.", "pass": pass}).to_string()
+    });
+    let improve = on_anthropic(&agent, "--iterations 6 --proposer-model large", &proposer);
+    let run = improve.env("SCRIPT_JUDGE", "1").env("OPENAI_BASE_URL", judge.url()).run();
+    run.exits(0).says("1/6 discarded: the reply was cut").says("2/6 discarded: the reply does not");
+    run.says("3/6 discarded: it copies").says("4/6 discarded: the gate").says("5/6 committed");
+
+    assert!(judge.requests()[0].body().contains("SECRET rubric"));
+    let requests = proposer.requests();
+    assert_eq!(requests.len(), 6);
+    for body in requests.iter().map(|request| request.body()) {
+        assert!(!body.to_uppercase().contains("SECRET"), "{body}");
+        for shown in ["music 13 is asked", "No idea.", "unmet_rubric", "state every fact"] {
+            assert!(body.contains(shown), "{shown} is not in {body}");
+        }
+    }
 }

@@ -3,7 +3,6 @@
 mod client;
 mod leaks;
 mod processes;
-mod spec;
 mod tools;
 
 use client::Client;
