@@ -12,6 +12,7 @@ mod forms;
 mod hosted;
 mod isolation;
 mod judging;
+mod layout;
 mod leaking;
 mod libtest;
 mod local_model;
