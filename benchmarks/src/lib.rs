@@ -1,7 +1,6 @@
 //! Benchmarks and simulations of Forge Harness.
 
 pub mod gate;
-#[cfg(feature = "improve")]
 pub mod improve;
 #[cfg(all(unix, feature = "interfaces"))]
 pub mod interfaces;
