@@ -3,7 +3,7 @@
 #[cfg(feature = "proxy")]
 pub use crate::external::ProcessGroup;
 #[cfg(feature = "tools")]
-pub use crate::tool_macro::{Arguments, Output, Parameters, PlainOutput, on_thread};
+pub use crate::tool_macro::{Parameters, PlainOutput, ToolArguments, ToolOutput, on_thread};
 pub use crate::{
     calls::{
         clock::Stopwatch,

@@ -56,9 +56,9 @@ impl Parameters {
 /// The arguments of a call, taken one by one.
 #[derive(Deserialize)]
 #[serde(transparent)]
-pub struct Arguments(Map<String, Value>);
+pub struct ToolArguments(Map<String, Value>);
 
-impl Arguments {
+impl ToolArguments {
     /// Refuses any other argument. A misspelt optional one would otherwise be ignored, and the tool
     /// run without it.
     pub fn only(&self, names: &[&str]) -> Result<()> {
@@ -80,11 +80,11 @@ impl Arguments {
 
 /// What a tool's function returned. `text` resolves to the inherent method for a `Result`, under
 /// any alias, and to [`PlainOutput`] for other values.
-pub struct Output<T>(pub T);
+pub struct ToolOutput<T>(pub T);
 
-impl<T: Serialize, E: Display> Output<Result<T, E>> {
+impl<T: Serialize, E: Display> ToolOutput<Result<T, E>> {
     pub fn text(self) -> Result<String> {
-        PlainOutput::text(Output(self.0.map_err(|error| format!("{error:#}"))?))
+        PlainOutput::text(ToolOutput(self.0.map_err(|error| format!("{error:#}"))?))
     }
 }
 
@@ -92,7 +92,7 @@ pub trait PlainOutput {
     fn text(self) -> Result<String>;
 }
 
-impl<T: Serialize> PlainOutput for Output<T> {
+impl<T: Serialize> PlainOutput for ToolOutput<T> {
     fn text(self) -> Result<String> {
         Ok(Input::new(&self.0)?.into_text())
     }

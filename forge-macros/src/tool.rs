@@ -62,8 +62,8 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     let call = quote!(#ident::call(#(#passed),*));
     let private = quote!(#home::__private);
     let run = match function.sig.asyncness {
-        Some(_) => quote!(#private::Output(#call.await).text()),
-        None => quote!(#private::on_thread(move || #private::Output(#call).text()).await),
+        Some(_) => quote!(#private::ToolOutput(#call.await).text()),
+        None => quote!(#private::on_thread(move || #private::ToolOutput(#call).text()).await),
     };
     let visibility = &function.vis;
     Ok(quote! {
@@ -74,7 +74,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
             static TOOL: ::std::sync::LazyLock<#home::Tool> = ::std::sync::LazyLock::new(|| {
                 let schema = #private::Parameters::default() #(#schemas)* .schema();
                 #[allow(unused_mut)]
-                let run = |mut arguments: #private::Arguments| async move {
+                let run = |mut arguments: #private::ToolArguments| async move {
                     arguments.only(&[#(#names),*])?;
                     #(let #locals = #values;)*
                     #run

@@ -82,13 +82,13 @@ impl RunContext {
 
     /// Declares the least number of calls that the run will make. If they can't fit under the
     /// default cap on remote calls, not even the first is sent.
-    pub fn expect(&self, calls: u64) {
+    pub fn expect_calls(&self, calls: u64) {
         self.0.expected.store(calls, Ordering::Relaxed);
     }
 
     /// Counts a call that an agent made with a client of its own. It is too late to refuse that
     /// one, so a budget that it breaks stops the run.
-    pub fn report(&self, call: &ModelCall) {
+    pub fn count_reported_call(&self, call: &ModelCall) {
         if let Err(cause) = self.admit(false) {
             lock(&self.0.spend).calls += 1;
             self.stop(cause);
@@ -260,7 +260,7 @@ mod tests {
     #[test]
     fn a_run_that_cannot_fit_under_the_cap_makes_no_remote_call() {
         let run = RunContext::new(CallSettings::default());
-        run.expect(2001);
+        run.expect_calls(2001);
         assert!(run.admit(true).unwrap_err().to_string().contains("`budget.calls`"));
         assert_eq!(run.spend().calls, 0);
         assert!(run.admit(false).is_ok());

@@ -98,7 +98,7 @@ impl Scope {
 
     /// Sets the run that the cache records as having paid for these calls.
     #[must_use]
-    pub fn paid_by(mut self, owner: Arc<CacheOwner>) -> Self {
+    pub fn with_cache_owner(mut self, owner: Arc<CacheOwner>) -> Self {
         Arc::make_mut(&mut self.0).owner = Some(owner);
         self
     }
@@ -120,7 +120,7 @@ impl Scope {
     /// A scope for calls of the same trial that are not the agent's, such as a judge's or a
     /// simulated user's. It has its own transcript and error, and its waits count here too.
     #[must_use]
-    pub fn aside(&self, purpose: CallPurpose) -> Self {
+    pub fn auxiliary(&self, purpose: CallPurpose) -> Self {
         let (log, resources) = Default::default();
         Self(Arc::new(ScopeState { purpose, log, resources, ..(*self.0).clone() }))
     }

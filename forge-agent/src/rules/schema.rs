@@ -77,7 +77,7 @@ mod engine {
     use serde_json::{Value, json};
 
     use super::{SchemaError, UnknownFormats, Violation};
-    use forge_harness_core::compiled::Cache;
+    use forge_harness_core::compiled::CompileCache;
 
     /// A longer value is named by its path alone, which keeps nudges short.
     const QUOTED: usize = 80;
@@ -88,7 +88,7 @@ mod engine {
     pub type Compiled = Arc<Validator>;
 
     pub fn compile(schema: &Value, unknown: UnknownFormats) -> Result<Compiled, SchemaError> {
-        static COMPILED: Cache<Result<Compiled, SchemaError>> = Cache::new();
+        static COMPILED: CompileCache<Result<Compiled, SchemaError>> = CompileCache::new();
         COMPILED.get(&format!("{unknown:?}{schema}"), || {
             // `offline` holds even where another crate turns on jsonschema's resolvers.
             let mut options = jsonschema::options()

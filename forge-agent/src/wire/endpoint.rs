@@ -4,7 +4,7 @@ use std::{
     sync::OnceLock,
 };
 
-use forge_harness_core::{Secret, compiled::Cache};
+use forge_harness_core::{Secret, compiled::CompileCache};
 use reqwest::{
     Url,
     header::{HeaderMap, HeaderName, HeaderValue},
@@ -26,7 +26,7 @@ impl Endpoint {
     /// An endpoint at a base URL such as `http://localhost:11434/v1`. Its query is kept.
     pub fn new(base_url: &str) -> Result<Self, ProviderError> {
         // Parsing is cached, since every trial builds a new agent and every call resolves its URL.
-        static PARSED: Cache<Result<Endpoint, ProviderError>> = Cache::new();
+        static PARSED: CompileCache<Result<Endpoint, ProviderError>> = CompileCache::new();
         PARSED.get(base_url, || Self::parse(base_url))
     }
 

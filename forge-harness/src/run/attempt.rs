@@ -79,7 +79,7 @@ impl Attempt {
         let mut scope = run.scope(id.number, purpose);
         // A retry must not be served the cached replies that led to the error.
         if earlier.count == 0 {
-            scope = scope.paid_by(run.cache_owner.clone());
+            scope = scope.with_cache_owner(run.cache_owner.clone());
         }
         let attempt = Self {
             planned,

@@ -20,7 +20,3 @@ pub use forge_harness_store::journal::{
     Journal, JournalHeader, JournalOffset, Outcome, Retry, RunInputs, Stop, TrialRecord, TurnEnd,
 };
 pub(crate) use runner::{EarlyStop, Runner};
-
-// The old path, until the CLI has left it.
-#[doc(hidden)]
-pub use forge_harness_store::shards::merge;

@@ -141,7 +141,7 @@ impl Runner {
 
     /// Prints the estimate, and from now on stops the run if it would exceed the budget.
     pub fn announce(&mut self, estimate: Estimate) {
-        self.calls().expect(self.pool.context().cases.len() as u64);
+        self.calls().expect_calls(self.pool.context().cases.len() as u64);
         self.progress.println(self.estimate.insert(estimate));
     }
 
@@ -197,7 +197,7 @@ impl Runner {
         }
         if self.planned == 0 && self.estimate.is_none() {
             let of_candidate = plan.iter().filter(|trial| trial.id.side == Side::Candidate);
-            self.calls().expect(of_candidate.count() as u64);
+            self.calls().expect_calls(of_candidate.count() as u64);
         }
         self.planned += plan.len();
         self.pool.submit(plan, self.planned - self.done)

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use forge_harness_agent::Reply;
 use forge_harness_core::{
-    compiled::Cache,
+    compiled::CompileCache,
     json,
     json_tree::{self, JsonFields, JsonTree},
     number::Decimal,
@@ -18,7 +18,7 @@ use super::{
     normalize::{MatchOptions, fold_case, nfc, option_setters},
 };
 
-static PARSED: Cache<Result<Arc<JsonTree>, ScoreError>> = Cache::new();
+static PARSED: CompileCache<Result<Arc<JsonTree>, ScoreError>> = CompileCache::new();
 
 /// The JSON text of an argument. An argument that is text is taken to be JSON text already.
 pub(super) fn json_text(argument: &impl Serialize) -> Result<String, ScoreError> {

@@ -1,5 +1,5 @@
 use forge_harness_agent::__private::CompiledSchema;
-use forge_harness_core::{compiled::Cache, json};
+use forge_harness_core::{compiled::CompileCache, json};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use super::{
 
 const NAME: &str = "json_schema";
 
-static SCORERS: Cache<SimpleScorer> = Cache::new();
+static SCORERS: CompileCache<SimpleScorer> = CompileCache::new();
 
 /// The JSON in the reply fits this schema: JSON text, or anything else that is `Serialize`.
 ///

@@ -1,7 +1,7 @@
 use std::{convert::Infallible, sync::Arc};
 
 use forge_harness_agent::Reply;
-use forge_harness_core::compiled::Cache;
+use forge_harness_core::compiled::CompileCache;
 use regex::Regex;
 use regex_syntax::ast::{self, Ast, LiteralKind};
 
@@ -11,8 +11,8 @@ use super::{
     normalize::{MatchOptions, lookalikes, nfc, not_empty, option_setters},
 };
 
-static EXACT: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();
-static WIDENED: Cache<Result<Arc<Regex>, ScoreError>> = Cache::new();
+static EXACT: CompileCache<Result<Arc<Regex>, ScoreError>> = CompileCache::new();
+static WIDENED: CompileCache<Result<Arc<Regex>, ScoreError>> = CompileCache::new();
 
 /// This [regex](https://docs.rs/regex/latest/regex/#syntax) matches somewhere in the reply.
 ///

@@ -97,12 +97,11 @@ pub fn inputs(
     gate: &Policy,
     record_all: bool,
 ) -> io::Result<RunInputs> {
-    let Policy { rounds, reruns, record_trials, error_rate, .. } = *gate;
     // Size and time stand for the binary, as reading all of a debug build would slow every start.
     let binary = fs::metadata(env::current_exe()?)?;
     Ok(RunInputs {
         binary: Digest::of_stamp(&binary),
-        plan: Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {record_all}")),
+        plan: gate.plan_digest(record_all),
         spec: spec.map(|spec| Digest::of(spec.text())),
         cases: cases.iter().fold(Digest::default(), |all, it| all.and(&*it.id).join(it.digest())),
         selection: None,

@@ -129,7 +129,7 @@ impl PairJudge {
     ) -> Result<PairwiseCase, String> {
         let asking = self.judge.compare(&self.rubric, &baseline, &candidate);
         let asking = tokio::time::timeout(self.timeout, asking);
-        match self.scope.aside(CallPurpose::Judge).enter(asking).await {
+        match self.scope.auxiliary(CallPurpose::Judge).enter(asking).await {
             Ok(Ok((preference, why))) => {
                 Ok(PairwiseCase { id, preference, why: clip(&why, WHY_CHARS).into() })
             }

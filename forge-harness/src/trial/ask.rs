@@ -124,7 +124,7 @@ impl Dialogue {
                 if !context.rescoring {
                     // Calls that only the agent reports count against the budget too.
                     let reported = reply.transcript.calls.iter().skip(observed.calls.len());
-                    reported.for_each(|call| scope.run().report(call));
+                    reported.for_each(|call| scope.run().count_reported_call(call));
                 }
                 reply.fill_in(observed);
                 reply.transcript.latency = reply.transcript.latency.max(latency);

@@ -56,7 +56,7 @@ impl TrialContext {
         // Recorded replies fit only the questions of the recorded run, which the cache repeats.
         let purpose = if self.rescoring { CallPurpose::Judge } else { purpose };
         // Retrying the trial would pay for the agent again, so these calls get its retries instead.
-        let scope = self.scope.aside(purpose).with_attempts(self.attempts);
+        let scope = self.scope.auxiliary(purpose).with_attempts(self.attempts);
         let phase = {
             let mut log = self.log();
             log.auxiliary = Some(scope.stopwatch());

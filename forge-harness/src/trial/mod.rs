@@ -150,7 +150,7 @@ impl Trial {
         let trial = Self(Rc::new(TrialState { context, dialogue, pending, local_tasks }));
         let TrialState { context, pending, local_tasks, .. } = &*trial.0;
         // Only the model calls inside `ask` are the agent's.
-        let task_scope = context.scope.aside(CallPurpose::Live);
+        let task_scope = context.scope.auxiliary(CallPurpose::Live);
         let task = catch_async(async { task(trial.clone()).await });
         let ended = local_tasks.run_until(&context.scope, task_scope.enter(task)).await;
         context.log().add_other_calls(&task_scope);

@@ -10,9 +10,9 @@ const CAPACITY: usize = 512;
 
 /// What was compiled from a text, shared by all trials.
 #[derive(Default)]
-pub struct Cache<T>(Mutex<BTreeMap<Box<str>, Arc<OnceLock<T>>>>);
+pub struct CompileCache<T>(Mutex<BTreeMap<Box<str>, Arc<OnceLock<T>>>>);
 
-impl<T: Clone> Cache<T> {
+impl<T: Clone> CompileCache<T> {
     /// An empty cache.
     pub const fn new() -> Self {
         Self(Mutex::new(BTreeMap::new()))
@@ -48,7 +48,7 @@ mod tests {
 
     #[test]
     fn a_text_is_compiled_once_and_the_size_is_bounded() {
-        let cache = Cache::new();
+        let cache = CompileCache::new();
         assert_eq!(cache.get("a", || 1), 1);
         assert_eq!(cache.get("a", || 2), 1);
         for n in 0..CAPACITY * 2 {

@@ -1,7 +1,7 @@
 //! The overhead of an external agent's turn and of a call through the proxy, each beside the bare
 //! operation.
 //!
-//! `cargo bench -p forge-harness-agent --bench outside --profile dev`
+//! `cargo bench -p forge-harness-agent --bench external --profile dev`
 
 use std::{
     io::{BufRead, BufReader, Write},
