@@ -106,15 +106,8 @@ impl Tally {
             score
         }))?;
         let Moments { count, mean, squares, min, max } = moments;
-        Some(Self {
-            trials: count as u32,
-            passed,
-            erred: 0,
-            mean,
-            min,
-            max,
-            spread: (squares / count).sqrt(),
-        })
+        let spread = (squares / count).sqrt();
+        Some(Self { trials: count as u32, passed, erred: 0, mean, min, max, spread })
     }
 
     /// The tally of scores that are 1 for a pass and 0 for a fail. A snapshot stores such a

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 
 use crate::{
     Accept, AcceptStatus, Against, CaseResult, Caveat, Decision, Difference, Finding, Limit,
-    Reason, Sharding, Side, Verdict,
+    Reason, Sharding, Side, TrialEnding, Verdict,
     case_test::{Assessment, DropTests, FixTests, critical, proposed_accept},
     design::Design,
-    experiment::Experiment,
+    experiment::{CaseData, Experiment, TrialStatus},
     limit::LimitStatus,
     own_errors::{ErrorExcess, ExcessStatus},
     stats::stratified::StratifiedDifference,
     suite_test::{ScoreDrop, SuiteTest},
     summary::Summarizer,
-    validity,
 };
 
 /// All that a decision is made from.
@@ -38,7 +37,7 @@ impl TestResults<'_> {
     pub fn decide(&self) -> Decision {
         let Self { experiment, suite, .. } = *self;
         let design = &experiment.design;
-        let unmeasurable = validity::unmeasurable(experiment);
+        let unmeasurable = unmeasurable_reasons(experiment);
         let has_scores = unmeasurable.is_empty();
         let too_few_measured =
             unmeasurable.iter().any(|it| matches!(it, Reason::Unmeasured { .. }));
@@ -249,4 +248,41 @@ impl TestResults<'_> {
             detectable_drop: total.drop_at(thresholds.detectable_z(against, policy.fixed_rounds())),
         })
     }
+}
+
+/// Why too little was measured for the score to mean anything. Further rounds can't mend that.
+pub fn unmeasurable_reasons(experiment: &Experiment) -> Vec<Reason> {
+    let policy = &experiment.design.policy;
+    let (cases, mut measured, mut critical_unmeasured) = (experiment.infos().len(), 0, false);
+    let mut silent = [0; 2];
+    for case in experiment.cases() {
+        measured += usize::from(case.is_measured());
+        critical_unmeasured |= !case.is_measured() && critical::applies(&case);
+        silent[0] += usize::from(never_replied(&case, Side::Baseline));
+        silent[1] += usize::from(never_replied(&case, Side::Candidate));
+    }
+    let mut reasons = Vec::new();
+    // One shard may well have no cases, or just the few that went wrong.
+    let whole = !policy.sharding.is_slice();
+    let too_few = cases - measured > policy.allow_unmeasured || (measured == 0 && whole);
+    if cases == 0 && whole {
+        reasons.push(Reason::NoCases);
+    } else if too_few || critical_unmeasured {
+        reasons.push(Reason::Unmeasured { measured, cases });
+    }
+    for (side, silent) in Side::BOTH.into_iter().zip(silent) {
+        // A filter may select just the cases that the baseline has no reply to, to see them fixed.
+        let selected = policy.partial && side == Side::Baseline;
+        if silent * 2 > cases && whole && !selected {
+            reasons.push(Reason::DeadAgent { side, silent, cases });
+        }
+    }
+    reasons
+}
+
+fn never_replied(case: &CaseData, side: Side) -> bool {
+    let trials = case.scored(side);
+    let silent =
+        |status| matches!(status, TrialStatus::Scored(TrialEnding::NoReply | TrialEnding::Mute));
+    !trials.is_empty() && trials.iter().all(|trial| silent(trial.status))
 }

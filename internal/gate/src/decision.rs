@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accept, AcceptUse, Against, CaseResult, Caveat, Group, Reason, Summary, Verdict};
+use crate::{
+    Accept, AcceptUse, Against, CaseResult, Caveat, GroupSummary, Reason, Summary, Verdict,
+};
 
 /// The verdict, and all that is known of why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,9 +35,9 @@ pub struct Decision {
     /// The candidate's score less the baseline's, over the cases that both have.
     pub difference: Option<Difference>,
     /// The cases with each tag.
-    pub tags: BTreeMap<Arc<str>, Group>,
+    pub tags: BTreeMap<Arc<str>, GroupSummary>,
     /// The held-out cases, if there are any.
-    pub held_out: Option<Group>,
+    pub held_out: Option<GroupSummary>,
     /// The entries that would accept what was rejected, where it can be accepted.
     pub to_accept: Vec<Accept>,
     /// What each of the policy's accept entries did.

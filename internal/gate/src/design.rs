@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{Accept, Against, Baselines, CaseInfo, Policy, thresholds::TestThresholds};
+use crate::{Accept, Against, Baselines, CaseInfo, Policy, stats::critical_z};
 
 /// The design of a run, in the sense of an experiment's.
 #[derive(Debug)]
@@ -65,4 +65,100 @@ impl Design {
         let entries = self.policy.accepts.iter().enumerate();
         entries.filter(move |(_, it)| it.case.is_none() && it.holds(against, &self.baselines))
     }
+}
+
+/// The most whole rounds of a run whose policy does not fix their number.
+pub const MAX_ROUNDS: u32 = 8;
+
+/// How the error rate is split over the gate's tests, and the thresholds that follow.
+///
+/// The constants were fitted with the simulation in `benchmarks`. Run it again after changing one.
+#[derive(Clone, Copy, Debug)]
+pub struct TestThresholds {
+    /// The rate of false rejects that this gate may spend, and likewise of false promotions.
+    error_rate: f64,
+    /// The level that the tests of single cases share, in one family and against one baseline.
+    pub case_level: f64,
+    /// The level of the test of the agent's own errors, against one baseline.
+    pub own_errors_level: f64,
+    /// The z at which the suite's score is shown to be lower than one baseline's.
+    pub lower_z: f64,
+    /// The z at which it is shown to be higher.
+    pub higher_z: f64,
+    two_baselines: bool,
+}
+
+impl TestThresholds {
+    pub fn new(policy: &Policy, baselines: &Baselines) -> Self {
+        let error_rate = policy.error_rate * policy.share;
+        let two_baselines = baselines.live.is_some() && baselines.snapshot.is_some();
+        let per_baseline = if two_baselines { error_rate / 2.0 } else { error_rate };
+        let z = |rate: f64| match policy.fixed_rounds() {
+            Some(_) => critical_z(rate / 2.0),
+            // The nominal level of one of up to eight interim analyses. Most runs stop early, so it
+            // is well above an eighth of the rate, but less so as the rate shrinks.
+            None => critical_z(rate * 0.26 * (rate / 0.01).powf(0.12).min(1.0)),
+        };
+        Self {
+            error_rate,
+            case_level: per_baseline * 0.3 / f64::from(policy.sharding.count()),
+            own_errors_level: per_baseline / 4.0,
+            lower_z: z(per_baseline),
+            higher_z: z(error_rate),
+            two_baselines,
+        }
+    }
+
+    /// The e-value that proves a change in one of this many suspects, by Bonferroni's correction.
+    pub fn e_value(&self, suspects: usize) -> f64 {
+        suspects.max(1) as f64 / self.case_level
+    }
+
+    /// How far below zero z must be, after this many rounds, for another round to be run.
+    pub fn continue_if_lower(&self, against: Against, rounds: u32) -> f64 {
+        match against {
+            // The snapshot has more trials, so where there is one it mostly decides this.
+            Against::Live if self.two_baselines => futility_boundary(1.2, 0.05, rounds),
+            Against::Live => futility_boundary(0.65, 0.05, rounds),
+            Against::Snapshot => futility_boundary(0.85, 0.0, rounds),
+        }
+    }
+
+    /// How far above zero z must be, after this many rounds, for another round to be run.
+    pub fn continue_if_higher(&self, against: Against, rounds: u32) -> f64 {
+        match against {
+            Against::Live => futility_boundary(1.1, 0.05, rounds),
+            Against::Snapshot => futility_boundary(1.3, 0.0, rounds),
+        }
+    }
+
+    /// The drop that is caught with 80% power, in standard errors of one round.
+    pub fn detectable_z(&self, against: Against, fixed_rounds: Option<u32>) -> f64 {
+        let rounds = match fixed_rounds {
+            Some(rounds) => f64::from(rounds),
+            // How many fixed rounds would have the power of adding rounds as needed.
+            None if against == Against::Live => 4.6,
+            None => 6.5,
+        };
+        // The snapshot's share of the variance, which more rounds don't reduce.
+        let fixed_share = if against == Against::Snapshot { 0.1 } else { 0.0 };
+        (self.lower_z + 0.84) * (fixed_share + (1.0 - fixed_share) / rounds).sqrt()
+    }
+
+    /// How many changed trials in a row prove a change from `stored` identical ones. Whatever the
+    /// pass rate, one streak is followed by the other with at most half the error rate.
+    pub fn streak(&self, stored: u32) -> Option<u32> {
+        let stored = f64::from(stored.min(3));
+        (1..=40).find(|&streak| {
+            let streak = f64::from(streak);
+            let worst_rate = stored / (stored + streak);
+            worst_rate.powf(stored) * (1.0 - worst_rate).powf(streak) <= self.error_rate / 2.0
+        })
+    }
+}
+
+/// A real change makes z grow with the square root of the rounds, and noise does not.
+fn futility_boundary(factor: f64, growth: f64, rounds: u32) -> f64 {
+    let rounds = f64::from(rounds);
+    (factor + growth * (rounds - 1.0)) * rounds.sqrt()
 }

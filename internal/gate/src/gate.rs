@@ -1,15 +1,16 @@
 //! Takes a run through its phases, and plans the trials that each test asks for.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    Baselines, CaseInfo, Decision, Depth, GateInputs, Measurement, Planned, Policy, Purpose,
-    Sharding, Side, StoredCase, TrialId,
+    Accept, Baselines, CaseInfo, Decision, Depth, Measurement, Planned, Policy, Purpose, Sharding,
+    Side, StoredCase, TrialId,
     case_test::{DropTests, FixTests},
-    decide::TestResults,
+    decide::{TestResults, unmeasurable_reasons},
     experiment::Experiment,
     queue::TrialQueue,
     recorder::Recorder,
     suite_test::SuiteTest,
-    validity,
 };
 
 /// Plans trials and decides what their scores prove. See the [crate] for an example.
@@ -72,7 +73,9 @@ impl Gate {
 
     /// What the gate was made from.
     pub fn terms(&self) -> GateInputs {
-        GateInputs::new(self.cases(), &self.experiment.design.baselines, self.policy())
+        let (baselines, policy) = (self.experiment.design.baselines.clone(), self.policy().clone());
+        let accepts = policy.accepts.clone();
+        GateInputs { cases: self.cases().to_vec(), baselines, policy, accepts }
     }
 
     /// The number of whole rounds, where it does not depend on the scores.
@@ -233,7 +236,7 @@ impl Gate {
 
     /// Whether more trials could still give a valid verdict.
     fn is_measurable(&self) -> bool {
-        validity::unmeasurable(&self.experiment).is_empty()
+        unmeasurable_reasons(&self.experiment).is_empty()
     }
 
     fn plan_rounds(&mut self, rounds: u32, purpose: Purpose) {
@@ -246,5 +249,25 @@ impl Gate {
 
     fn policy(&self) -> &Policy {
         &self.experiment.design.policy
+    }
+}
+
+/// The arguments of [`Gate::new`], in the form that a shard stores for the merge.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateInputs {
+    /// The cases, in the order that trials refer to.
+    pub cases: Vec<CaseInfo>,
+    /// What the candidate is compared with.
+    pub baselines: Baselines,
+    policy: Policy,
+    /// A field of its own, because [`Policy`] does not serialize them.
+    accepts: Vec<Accept>,
+}
+
+impl GateInputs {
+    /// The settings and accept entries, for a whole, unsharded run at the whole error rate.
+    pub fn policy(&self) -> Policy {
+        let Policy { partial, share, sharding, .. } = Policy::default();
+        Policy { accepts: self.accepts.clone(), partial, share, sharding, ..self.policy.clone() }
     }
 }

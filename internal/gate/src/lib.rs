@@ -27,18 +27,17 @@
 //! | module | job |
 //! |---|---|
 //! | `gate` | takes a run through its phases, and owns the parts below |
-//! | `design`, `thresholds` | what is fixed before the first trial, and each test's part of the error rate |
+//! | `design` | what is fixed before the first trial, and each test's part of the error rate |
 //! | `experiment`, `queue` | the trials so far, and those that are still out |
 //! | `case_test` | regressions, fixes, `must_pass` and critical checks |
 //! | `suite_test`, `limit`, `own_errors` | the suite's score, floors and limits, and the agent's errors |
 //! | `recorder` | the further trials for a snapshot |
-//! | `decide`, `validity`, `summary` | the [`Decision`], from the results of those tests |
+//! | `decide`, `summary` | the [`Decision`], from the results of those tests |
 //! | `stats` | e-values, Fisher's exact test and the stratified z, on plain numbers |
 
 mod accept;
 mod case;
 mod case_test;
-mod check_id;
 pub mod compare;
 mod conclude;
 mod decide;
@@ -47,7 +46,6 @@ mod design;
 mod experiment;
 mod finding;
 mod gate;
-mod inputs;
 mod limit;
 mod own_errors;
 mod policy;
@@ -61,19 +59,15 @@ mod suite_test;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod thresholds;
 mod trial;
-mod validity;
 mod verdict;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
 pub use case::{Against, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally};
-pub use check_id::CheckId;
 pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference};
 pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
-pub use gate::Gate;
-pub use inputs::GateInputs;
+pub use gate::{Gate, GateInputs};
 pub use limit::Limit;
 pub use own_errors::OwnErrors;
 pub use policy::{Policy, PolicyError};
@@ -83,12 +77,9 @@ pub use shard::{Shard, ShardError, Sharding};
 pub use stats::weighted_mean;
 pub use summary::{GroupSummary, Repeats, Summary};
 pub use trial::{
-    CheckScore, Grade, Measurement, Planned, Purpose, Scores, Side, TrialEnding, TrialId,
+    CheckId, CheckScore, Grade, Measurement, Planned, Purpose, Scores, Side, TrialEnding, TrialId,
 };
 pub use verdict::Verdict;
-
-// The old name, which only `decision.rs` still uses.
-use GroupSummary as Group;
 
 /// Scores closer than this are the same score. It covers a snapshot's rounding to 4 decimals.
 const TOLERANCE: f64 = 1e-4;

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Against, Side,
+    design::MAX_ROUNDS,
     experiment::{Experiment, ObservedTrial},
     stats::fisher,
-    thresholds::MAX_ROUNDS,
 };
 
 /// An excess of this share of the trials is worth another round, however few errors that is.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Against, Limit, OwnErrors, Shard, Side, Verdict};
+use crate::{Against, Limit, OwnErrors, Shard, Side, Verdict};
 
 /// One reason for a verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,9 @@
 //! A trial as the gate plans it, and as it comes back.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
-
-use crate::CheckId;
 
 /// One of the two agents that are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -97,6 +95,24 @@ pub struct Scores {
     pub cached: bool,
     /// Whether an earlier attempt at it ended in an error of the agent's own.
     pub erred: bool,
+}
+
+/// Identifies a check within its case, from one trial or run to the next.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CheckId {
+    /// The scorer's name, such as `contains`.
+    pub name: Arc<str>,
+    /// 1 for the first check of that name in a trial, 2 for the second.
+    pub ordinal: u32,
+}
+
+impl fmt::Display for CheckId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.ordinal {
+            1 => f.write_str(&self.name),
+            ordinal => write!(f, "{}#{ordinal}", self.name),
+        }
+    }
 }
 
 /// One check's result.

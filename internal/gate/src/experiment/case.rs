@@ -1,9 +1,6 @@
 //! A read-only view of one case and its trials, which is what the tests of the gate work on.
 
-use super::{
-    checks::{CheckKey, CheckTable, PackedCheck},
-    trials::{CaseTrials, ObservedTrial, TrialStatus},
-};
+use super::trials::{CaseTrials, CheckKey, CheckTable, ObservedTrial, PackedCheck, TrialStatus};
 use crate::{
     Against, CaseInfo, CheckId, Counts, Side, StoredCase, StoredCheck, TOLERANCE, Tally,
     design::Design, stats::stratified::Moments,

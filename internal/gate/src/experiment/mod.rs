@@ -4,17 +4,16 @@
 //! order in which results arrive can't matter.
 
 mod case;
-mod checks;
 mod trials;
 
+use self::trials::{CaseTrials, CheckTable};
 pub use self::{
     case::CaseData,
-    checks::CheckKey,
-    trials::{ObservedTrial, TrialStatus},
+    trials::{CheckKey, ObservedTrial, TrialStatus},
 };
-use self::{checks::CheckTable, trials::CaseTrials};
 use crate::{
-    Baselines, CaseInfo, Measurement, Policy, Side, TrialId, design::Design, thresholds::MAX_ROUNDS,
+    Baselines, CaseInfo, Measurement, Policy, Side, TrialId,
+    design::{Design, MAX_ROUNDS},
 };
 
 #[derive(Debug)]

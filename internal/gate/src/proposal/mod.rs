@@ -6,7 +6,6 @@
 
 mod discard;
 mod probe;
-mod scores;
 mod source;
 
 use forge_harness_core::Digest;
@@ -14,8 +13,7 @@ use forge_harness_core::Digest;
 pub use self::{
     discard::Discard,
     probe::AIMS,
-    scores::{EarlierScores, SpecScores},
-    source::{ProposalStep, TrialSource},
+    source::{EarlierScores, ProposalStep, SpecScores, TrialSource},
 };
 use crate::{
     Baselines, CaseInfo, Decision, Finding, Gate, Policy, Reason, SnapshotInfo, TOLERANCE, Verdict,
@@ -198,7 +196,7 @@ impl ProposalGate {
         for before in earlier {
             let decision =
                 self.decide(source, ProposalStep::Record, &all, before, policy.clone())?;
-            require(passes(&decision), discard_for(&decision, Discard::WholeSuite))?;
+            require(decision.verdict.passes(), discard_for(&decision, Discard::WholeSuite))?;
             has_regressions |= regressions(&decision) > 0;
         }
         Ok(ConfirmedProposal { scores, has_regressions })
@@ -220,7 +218,7 @@ impl ProposalGate {
         require(decision.measured == self.held_out.len(), Discard::Unmeasured)?;
         let lower = decision.difference.is_some_and(|it| it.estimate < -TOLERANCE);
         let regressed = !self.trades() && regressions(&decision) > self.policy.allow_regressions;
-        Ok(require((passes(&decision) || !lower) && !regressed, Discard::HeldOut)?)
+        Ok(require((decision.verdict.passes() || !lower) && !regressed, Discard::HeldOut)?)
     }
 
     /// Runs a gate on these cases, with `before` as its snapshot.
@@ -266,10 +264,6 @@ fn discard_for(decision: &Decision, with_reasons: fn(Verdict, String) -> Discard
     }
     let reasons: Vec<_> = decision.reasons.iter().map(ToString::to_string).collect();
     with_reasons(decision.verdict, reasons.join("; "))
-}
-
-fn passes(decision: &Decision) -> bool {
-    matches!(decision.verdict, Verdict::Hold | Verdict::Promote)
 }
 
 fn has(decision: &Decision, finding: Finding) -> bool {

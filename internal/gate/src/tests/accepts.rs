@@ -47,26 +47,18 @@ fn an_entry_lapses_when_its_baseline_moves_on() {
     let (cases, baselines) = recorded(2, |_| graded(1.0));
     let policy =
         pasted(&decide(cases.clone(), baselines.clone(), Policy::default(), falls(0, 0.0)));
-    assert_eq!(
-        decide(cases.clone(), baselines, policy.clone(), falls(0, 0.0)).verdict,
-        Verdict::Hold
-    );
-    let later = Baselines {
-        live: None,
-        snapshot: Some(SnapshotInfo { digest: Digest::of("second"), steady: true }),
-    };
-    let decision = decide(cases, later, policy, falls(0, 0.0));
-    assert_eq!(
-        (decision.verdict, decision.accepts[0].status),
-        (Verdict::Reject, AcceptStatus::Lapsed)
-    );
+    let run = |baselines| decide(cases.clone(), baselines, policy.clone(), falls(0, 0.0));
+    assert_eq!(run(baselines).verdict, Verdict::Hold);
+    let later = SnapshotInfo { digest: Digest::of("second"), steady: true };
+    let decision = run(Baselines { live: None, snapshot: Some(later) });
+    assert_eq!(decision.verdict, Verdict::Reject);
+    assert_eq!(decision.accepts[0].status, AcceptStatus::Lapsed);
 }
 
 #[test]
 fn a_critical_failure_is_never_accepted() {
     let policy = pasted(&against_live(1, falls(0, 0.0)));
-    let cases = vec![CaseInfo { critical: true, ..CaseInfo::new("case_0") }];
-    assert_eq!(decide(cases, live(), policy, falls(0, 0.0)).verdict, Verdict::Reject);
+    assert_eq!(decide(critical_case(), live(), policy, falls(0, 0.0)).verdict, Verdict::Reject);
 }
 
 #[test]

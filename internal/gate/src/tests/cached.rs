@@ -18,10 +18,9 @@ fn a_known_failure_costs_one_fresh_trial_of_the_baseline() {
 
 #[test]
 fn a_cached_failure_excuses_no_critical_one() {
-    let cases = vec![CaseInfo { critical: true, ..CaseInfo::new("never") }];
     let policy = Policy { allow_known_critical: true, ..Policy::default() };
     let agent = |id| with_cached_failure(Side::Baseline, id, !is_candidate(id) || id.number != 1);
-    assert_eq!(decide(cases, live(), policy, agent).verdict, Verdict::Reject);
+    assert_eq!(decide(critical_case(), live(), policy, agent).verdict, Verdict::Reject);
 }
 
 #[test]
@@ -36,4 +35,13 @@ fn cached_judgements_neither_reject_nor_hide_a_drop_even_in_one_round() {
             |id: TrialId| !is_candidate(id) || !(id.case + id.number as usize).is_multiple_of(4);
         assert_eq!(verdict(flakes), Verdict::Reject);
     }
+}
+
+#[test]
+fn cached_trials_raise_doubts_and_fresh_ones_decide() {
+    let decision = against_live(50, |id| {
+        let cached = !is_candidate(id) && id.number == 0;
+        Scores { cached, ..Scores::pass_or_fail("equals", cached) }.into()
+    });
+    assert_eq!((decision.verdict, decision.rounds), (Verdict::Hold, 2));
 }

@@ -14,8 +14,9 @@ fn rejects(against: Against, baseline: f64, candidate: f64) -> usize {
             erring(random.f64() < if is_candidate(id) { candidate } else { baseline })
         }),
         Against::Snapshot => {
-            let (cases, baselines) = recorded(40, |_| erring(random.f64() < baseline));
-            decide(cases, baselines, Policy::default(), |_| erring(random.f64() < candidate))
+            against_stored(recorded(40, |_| erring(random.f64() < baseline)), |_| {
+                erring(random.f64() < candidate)
+            })
         }
     };
     (0..300).map(&mut verdict).filter(|it| it.verdict == Verdict::Reject).count()

@@ -83,9 +83,8 @@ fn a_trial_that_hangs_does_not_hold_up_the_proof_of_another_case() {
 
 #[test]
 fn an_error_among_the_cut_short_trials_of_a_critical_case_is_invalid() {
-    let cases = vec![CaseInfo { critical: true, ..CaseInfo::new("never") }];
     let policy = Policy { rounds: Some(20), ..Policy::default() };
-    let decision = decide(cases, live(), policy, |id| match id.number {
+    let decision = decide(critical_case(), live(), policy, |id| match id.number {
         12 => Measurement::Error,
         _ => Scores { ending: TrialEnding::CutShort, ..checks([check("a", 1.0)]) }.into(),
     });

@@ -10,12 +10,16 @@ mod shards;
 mod snapshots;
 mod verdicts;
 
-use super::*;
-use crate::CheckId;
 use forge_harness_core::Digest;
+
+use super::*;
 
 fn cases(count: usize) -> Vec<CaseInfo> {
     (0..count).map(|case| CaseInfo::new(format!("case_{case}"))).collect()
+}
+
+fn critical_case() -> Vec<CaseInfo> {
+    vec![CaseInfo { critical: true, ..CaseInfo::new("case_0") }]
 }
 
 fn check(name: &str, score: f64) -> CheckScore {
@@ -66,6 +70,13 @@ fn decide(
 
 fn live() -> Baselines {
     Baselines::live("old")
+}
+
+fn against_stored(
+    (cases, baselines): (Vec<CaseInfo>, Baselines),
+    agent: impl FnMut(TrialId) -> Measurement,
+) -> Decision {
+    decide(cases, baselines, Policy::default(), agent)
 }
 
 fn against_live(count: usize, agent: impl FnMut(TrialId) -> Measurement) -> Decision {

@@ -28,11 +28,8 @@ fn gate(seed: u64, count: usize, with_live: bool, with_snapshot: bool) -> Gate {
     }
     baselines.snapshot.take_if(|_| !with_snapshot);
     baselines.live = live().live.filter(|_| with_live);
-    Gate::new(
-        cases,
-        baselines,
-        Policy { allow_unmeasured: 2, allow_regressions: 3, ..Policy::default() },
-    )
+    let policy = Policy { allow_unmeasured: 2, allow_regressions: 3, ..Policy::default() };
+    Gate::new(cases, baselines, policy)
 }
 
 proptest! {

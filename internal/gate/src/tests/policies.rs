@@ -76,8 +76,7 @@ fn allowed_regressions_do_not_reject_and_flag_a_promotion() {
 #[test]
 fn a_critical_failure_can_be_allowed_only_where_the_baseline_has_it() {
     let run = |agent: fn(TrialId) -> Measurement| {
-        let cases = vec![CaseInfo { critical: true, ..CaseInfo::new("never") }];
-        decide(cases, live(), policy("allow_known_critical = true"), agent).verdict
+        decide(critical_case(), live(), policy("allow_known_critical = true"), agent).verdict
     };
     assert_eq!(run(|_| passes(false)), Verdict::Hold);
     assert_eq!(run(|id| passes(!is_candidate(id) || id.number > 0)), Verdict::Reject);

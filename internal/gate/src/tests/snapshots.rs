@@ -49,8 +49,7 @@ fn an_error_while_recording_counts() {
 #[test]
 fn rounding_is_no_change() {
     let thirds = |id: TrialId| graded((id.case + 1) as f64 / 3.0);
-    let (cases, baselines) = recorded(2, thirds);
-    let decision = decide(cases, baselines, Policy::default(), thirds);
+    let decision = against_stored(recorded(2, thirds), thirds);
     assert_eq!((decision.verdict, decision.candidate.trials), (Verdict::Hold, 2));
     assert_eq!(decision.difference.unwrap().estimate, 0.0);
 }
@@ -58,15 +57,12 @@ fn rounding_is_no_change() {
 #[test]
 fn against_a_steady_snapshot_six_times_running_is_proof_and_five_is_not() {
     let run = |agent: fn(TrialId) -> Measurement| {
-        let (cases, baselines) = recorded(500, |id| passes(id.case > 0));
-        decide(cases, baselines, Policy::default(), agent)
+        against_stored(recorded(500, |id| passes(id.case > 0)), agent)
     };
     let decision = run(|id| passes(id.case > 1));
     assert_eq!(decision.cases[1].to_string(), "regressed: snapshot passed 3/3, candidate 0/6");
-    assert_eq!(
-        run(|id| passes(id.case > 1 || (id.case == 1 && id.number >= 5))).verdict,
-        Verdict::Hold
-    );
+    let five_times = run(|id| passes(id.case > 1 || (id.case == 1 && id.number >= 5)));
+    assert_eq!(five_times.verdict, Verdict::Hold);
     assert_eq!(run(|_| passes(true)).verdict, Verdict::Promote);
 }
 

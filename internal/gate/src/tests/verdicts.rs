@@ -54,10 +54,8 @@ fn a_rise_that_decides_nothing_is_given_up_while_it_mostly_fails() {
         (_, candidate) => passes(candidate),
     });
     assert_eq!((decision.verdict, &decision.cases[2].finding), (Verdict::Promote, &Finding::Fixed));
-    assert_eq!(
-        (&decision.cases[0].finding, decision.cases[0].candidate.trials),
-        (&Finding::Flaky, 5)
-    );
+    assert_eq!(decision.cases[0].finding, Finding::Flaky);
+    assert_eq!(decision.cases[0].candidate.trials, 5);
 }
 
 #[test]
@@ -84,8 +82,7 @@ fn a_check_regresses_though_the_total_is_the_same() {
     let swap = |new: bool| checks([check("a", (!new).into()), check("b", new.into())]).into();
     let decision = against_live(1, |id| swap(is_candidate(id)));
     assert_eq!(decision.cases[0].finding, regression(Against::Live, "a"));
-    let (cases, baselines) = recorded(1, |_| swap(false));
-    let decision = decide(cases, baselines, Policy::default(), |_| swap(true));
+    let decision = against_stored(recorded(1, |_| swap(false)), |_| swap(true));
     assert_eq!(decision.cases[0].finding, regression(Against::Snapshot, "a"));
 }
 
@@ -145,10 +142,9 @@ fn a_fix_does_not_promote_alone_when_another_case_dropped() {
 
 #[test]
 fn one_critical_failure_rejects_whatever_reruns_and_the_baseline_do() {
-    let suite = || vec![CaseInfo { critical: true, ..CaseInfo::new("never") }];
-    let decision = decide(suite(), live(), Policy::default(), |_| passes(true));
+    let decision = decide(critical_case(), live(), Policy::default(), |_| passes(true));
     assert_eq!((decision.verdict, decision.candidate.trials), (Verdict::Hold, 3));
-    let decision = decide(suite(), live(), Policy::default(), |id| passes(id.number != 2));
+    let decision = decide(critical_case(), live(), Policy::default(), |id| passes(id.number != 2));
     assert_eq!(decision.reasons, [Reason::CriticalFailures { cases: 1 }]);
     assert_eq!(
         decision.cases[0].to_string(),
@@ -181,9 +177,8 @@ fn a_check_that_an_early_ending_kept_from_running_has_failed() {
     assert_eq!(decision.candidate.score, Some(0.25));
     assert_eq!(run(TrialEnding::Finished).verdict, Verdict::Hold);
 
-    let (cases, baselines) = recorded(1, |_| whole().into());
     let decision =
-        decide(cases, baselines, Policy::default(), |_| partial(TrialEnding::CutShort).into());
+        against_stored(recorded(1, |_| whole().into()), |_| partial(TrialEnding::CutShort).into());
     assert_eq!(decision.cases[0].finding.to_string(), "regressed in b");
     assert!(decision.reasons.contains(&Reason::CriticalUnchecked { cases: 1 }));
 }
@@ -200,36 +195,18 @@ fn a_trial_is_graded_by_weights_and_its_pass_mark() {
 #[test]
 fn must_pass_rejects_a_case_that_mostly_fails_and_lets_one_flake() {
     let run = |agent: fn(TrialId) -> Measurement| {
-        decide(
-            vec![CaseInfo { must_pass: true, ..CaseInfo::new("a") }],
-            live(),
-            Policy::default(),
-            agent,
-        )
+        let cases = vec![CaseInfo { must_pass: true, ..CaseInfo::new("a") }];
+        decide(cases, live(), Policy::default(), agent)
     };
     assert_eq!(run(|_| passes(false)).reasons, [Reason::MustPassBroken { cases: 1 }]);
     assert_eq!(run(|id| passes(id.number % 4 != 0)).verdict, Verdict::Hold);
 }
 
 #[test]
-fn cached_trials_raise_doubts_and_fresh_ones_decide() {
-    let decision = against_live(50, |id| {
-        let cached = !is_candidate(id) && id.number == 0;
-        Scores { cached, ..Scores::pass_or_fail("equals", cached) }.into()
-    });
-    assert_eq!((decision.verdict, decision.rounds), (Verdict::Hold, 2));
-}
-
-#[test]
 fn tags_and_held_out_cases_are_reported_apart() {
     let mut cases = cases(4);
     cases[0].tags = vec!["git".into()];
-    cases[1] = CaseInfo {
-        tags: vec!["git".into()],
-        held_out: true,
-        weight: 3.0,
-        ..CaseInfo::new("heavy")
-    };
+    cases[1] = CaseInfo { id: "heavy".into(), held_out: true, weight: 3.0, ..cases[0].clone() };
     let policy = Policy { rounds: Some(2), ..Policy::default() };
     let decision = decide(cases, live(), policy, |id| passes(id.case != 1 || id.number == 0));
     assert_eq!(decision.tags["git"].candidate.score, Some(0.625));
