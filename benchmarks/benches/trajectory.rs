@@ -47,13 +47,10 @@ fn sequences(c: &mut Criterion) {
         fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
         let one_wrong =
             reply((0..size).map(|step| if step == size / 2 { step + size } else { step }));
-        time(c, format!("exactly/{size}"), &reply(0..size), true, || calls_exactly(&expected));
-        time(c, format!("exactly_one_wrong/{size}"), &one_wrong, false, || {
-            calls_exactly(&expected)
-        });
-        time(c, format!("shuffled/{size}"), &reply(shuffled), true, || {
-            calls_in_any_order(&expected)
-        });
+        let id = |name| format!("{name}/{size}");
+        time(c, id("exactly"), &reply(0..size), true, || calls_exactly(&expected));
+        time(c, id("exactly_one_wrong"), &one_wrong, false, || calls_exactly(&expected));
+        time(c, id("shuffled"), &reply(shuffled), true, || calls_in_any_order(&expected));
     }
 }
 

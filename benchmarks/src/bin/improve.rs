@@ -30,11 +30,8 @@ fn main() -> io::Result<ExitCode> {
     println!("| held out | figure | measured | target |\n|---|---|--:|---|");
     for (holds_out, held_out) in [(false, "none"), (true, "a fifth")] {
         let simulate = |proposals, gain, method| {
-            LoopScenario { proposals, gain, method, holds_out }.simulate(
-                &pool,
-                loops as usize,
-                seed,
-            )
+            let scenario = LoopScenario { proposals, gain, method, holds_out };
+            scenario.simulate(&pool, loops as usize, seed)
         };
         let mut row = |name: &str, share: f64, target: &str, met: bool| {
             missed += usize::from(!met);
@@ -56,10 +53,8 @@ fn main() -> io::Result<ExitCode> {
             [Method::Loop, Method::GateEach].map(|method| simulate(10, Gain::FixesItsAims, method));
         row("the same among nine that change nothing: committed", ours.gained, "", true);
         row("the same, gating each in full: committed", each.gained, "", true);
-        let (name, ratio) = (
-            format!("their calls: {:.0} of {:.0}", ours.calls, each.calls),
-            ours.calls / each.calls,
-        );
+        let name = format!("their calls: {:.0} of {:.0}", ours.calls, each.calls);
+        let ratio = ours.calls / each.calls;
         row(&name, ratio, "at most a third", ratio <= 1.0 / 3.0);
         for (method, name) in [(Method::Loop, ""), (Method::GateEach, ", gated in full")] {
             let broad = simulate(1, Gain::Broad(0.1), method).gained;

@@ -3,15 +3,17 @@
 use std::{
     collections::BTreeMap,
     error::Error,
+    fs, io,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use clap::Parser;
 use forge_harness_benchmarks::gate::{
-    CONTENDERS, Contender, Figure, FigureTarget, Outcomes, Pair, QUICK_SLACK, RateChange, Scenario,
-    TrueEffect, reference_rates, typical_rates,
+    Baseline, CONTENDERS, Contender, Figure, FigureTarget, Outcomes, QUICK_SLACK, RateChange,
+    Scenario, reference_rates, typical_rates,
 };
+use serde::Deserialize;
 
 /// Compares the gate with others, on the same simulated agents and on real pairs.
 #[derive(Parser)]
@@ -79,9 +81,10 @@ fn simulated(rates: &[f64], runs: usize) -> bool {
 fn real(path: &Path, runs: usize) -> Result<bool, Box<dyn Error>> {
     let mut groups: BTreeMap<TrueEffect, Vec<Pair>> = BTreeMap::new();
     for pair in Pair::read_all(path)? {
-        groups.entry(pair.group()).or_default().push(pair);
+        groups.entry(pair.effect()).or_default().push(pair);
     }
-    let names = groups.iter().map(|(group, pairs)| format!("{} ({})", group.name(), pairs.len()));
+    let names =
+        groups.iter().map(|(group, pairs)| format!("{} ({})", group.heading(), pairs.len()));
     let first = "rejected / promoted / calls".into();
     heading([first].into_iter().chain(names).chain(["most false rejects".into()]).collect());
     let mut kept = true;
@@ -129,4 +132,108 @@ fn heading(names: Vec<String>) {
 
 fn row(cells: impl IntoIterator<Item = String>) {
     println!("| {} |", Vec::from_iter(cells).join(" | "));
+}
+
+/// A real agent, from the repeated runs of antoinezambelli/forge (Antoine Zambelli, MIT), where each
+/// system ran with and without guardrails.
+#[derive(Deserialize)]
+struct System {
+    system: String,
+    ablation: String,
+    #[serde(rename = "gen")]
+    generation: u32,
+    /// Passes and runs, by name.
+    cases: BTreeMap<String, [u32; 2]>,
+}
+
+impl System {
+    fn rates(&self) -> Vec<f64> {
+        self.cases.values().map(|&[passes, runs]| f64::from(passes) / f64::from(runs)).collect()
+    }
+
+    /// All that identifies a system but its ablation. The name is used since some settings, such as
+    /// the reasoning effort, have no field.
+    fn setup(&self) -> (String, u32) {
+        (self.system.replace(&format!("[{}", self.ablation), "["), self.generation)
+    }
+}
+
+/// The pass rates of a baseline and a candidate.
+#[derive(Clone, Debug)]
+struct Pair {
+    before: Vec<f64>,
+    after: Vec<f64>,
+    /// Whether they are one system.
+    same: bool,
+}
+
+/// What a change truly did to the suite's score, in bands of points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum TrueEffect {
+    Same,
+    SlightlyLower,
+    Lower,
+    MuchLower,
+    SlightlyHigher,
+    Higher,
+    MuchHigher,
+    /// It rose, but a case lost 30 points or more, so that a reject is right too.
+    HigherWithRegression,
+}
+
+impl TrueEffect {
+    fn heading(self) -> &'static str {
+        match self {
+            Self::Same => "itself",
+            Self::SlightlyLower => "0–5 lower",
+            Self::Lower => "5–15 lower",
+            Self::MuchLower => "15+ lower",
+            Self::SlightlyHigher => "0–5 higher",
+            Self::Higher => "5–15 higher",
+            Self::MuchHigher => "15+ higher",
+            Self::HigherWithRegression => "higher, a case 30+ lower",
+        }
+    }
+}
+
+impl Pair {
+    /// Each system in the file against itself, and against each that differs only in `ablation`.
+    fn read_all(path: &Path) -> io::Result<Vec<Self>> {
+        let text = fs::read_to_string(path)?;
+        let systems = serde_json::Deserializer::from_str(&text).into_iter();
+        let systems: Vec<System> = systems.collect::<Result<_, _>>()?;
+        let mut pairs = Vec::new();
+        for old in &systems {
+            if old.cases.len() < 2 || !old.rates().iter().all(|rate| *rate <= 1.0) {
+                let fault = "needs two cases or more, each with runs and no more passes than runs";
+                return Err(io::Error::other(format!("{} {fault}", old.system)));
+            }
+            let alike = |new: &&System| new.cases.keys().eq(old.cases.keys());
+            for new in systems.iter().filter(|new| new.setup() == old.setup()).filter(alike) {
+                let same = new.ablation == old.ablation;
+                pairs.push(Self { before: old.rates(), after: new.rates(), same });
+            }
+        }
+        Ok(pairs)
+    }
+
+    fn effect(&self) -> TrueEffect {
+        let gains = || self.before.iter().zip(&self.after).map(|(old, new)| new - old);
+        match gains().sum::<f64>() / self.before.len() as f64 {
+            _ if self.same => TrueEffect::Same,
+            ..-0.15 => TrueEffect::MuchLower,
+            ..-0.05 => TrueEffect::Lower,
+            ..=0.0 => TrueEffect::SlightlyLower,
+            _ if gains().any(|gain| gain < -0.299) => TrueEffect::HigherWithRegression,
+            ..=0.05 => TrueEffect::SlightlyHigher,
+            ..=0.15 => TrueEffect::Higher,
+            _ => TrueEffect::MuchHigher,
+        }
+    }
+
+    /// Each trial passes independently, at the rate that its case had in the recorded runs.
+    fn scenario(&self, baseline: Baseline) -> Scenario {
+        let change = RateChange::Becomes(self.after.clone());
+        Scenario { change, ..Scenario::new(&self.before, baseline) }
+    }
 }

@@ -141,11 +141,8 @@ fn tool_calls(message: &Message) -> &[ToolCall] {
 fn reply_with<'a>(calls: impl IntoIterator<Item = &'a ToolCall>) -> Reply {
     let mut reply = Reply::default();
     let tool_calls = calls.into_iter().cloned().collect();
-    reply.transcript.messages.push(Message::Assistant {
-        text: String::new(),
-        tool_calls,
-        reasoning: None,
-    });
+    let message = Message::Assistant { text: String::new(), tool_calls, reasoning: None };
+    reply.transcript.messages.push(message);
     reply
 }
 

@@ -3,7 +3,6 @@
 use std::{fs, io, path::Path};
 
 use fastrand::Rng;
-
 use forge_harness_core::Digest;
 use forge_harness_gate::{CheckId, CheckScore, Gate, Purpose, Scores, Side, TrialId};
 
@@ -58,7 +57,7 @@ pub enum ScoreModel {
 
 /// An agent that passes each case at some rate.
 #[derive(Clone, Debug)]
-pub struct SimAgent {
+pub(super) struct SimAgent {
     /// How often each check of a case passes.
     rates: Vec<f64>,
     scoring: ScoreModel,
@@ -66,7 +65,6 @@ pub struct SimAgent {
 }
 
 impl SimAgent {
-    /// An agent with these pass rates.
     pub fn new(rates: &[f64], scoring: ScoreModel) -> Self {
         let (count, rates) = match scoring {
             ScoreModel::ThreeChecks => (3, rates.iter().map(|rate| rate.cbrt()).collect()),
