@@ -10,7 +10,7 @@ use forge_harness_benchmarks::{
 
 /// Simulates how often the improve loop commits, and the agent calls that it takes.
 #[derive(Parser)]
-struct LoopOptions {
+struct SimulationArgs {
     /// Loops a figure.
     #[arg(long, default_value_t = 4000, value_parser = clap::value_parser!(u32).range(1..))]
     loops: u32,
@@ -23,7 +23,7 @@ struct LoopOptions {
 }
 
 fn main() -> io::Result<ExitCode> {
-    let LoopOptions { loops, rates, seed } = LoopOptions::parse();
+    let SimulationArgs { loops, rates, seed } = LoopOptions::parse();
     let pool = reference_rates(rates.as_deref())?;
 
     let mut missed = 0;

@@ -61,7 +61,7 @@ pub fn note(
         shard: slice.shard,
         identity,
         positions: slice.positions.clone(),
-        gate: gate.terms(),
+        gate: gate.inputs(),
         filtered: config.request.partial,
         allow_no_passes: config.settings.run.allow_no_passes,
         halt: stop,

@@ -72,7 +72,7 @@ impl Gate {
     }
 
     /// What the gate was made from.
-    pub fn terms(&self) -> GateInputs {
+    pub fn inputs(&self) -> GateInputs {
         let (baselines, policy) = (self.experiment.design.baselines.clone(), self.policy().clone());
         let accepts = policy.accepts.clone();
         GateInputs { cases: self.cases().to_vec(), baselines, policy, accepts }
