@@ -23,7 +23,7 @@ struct SimulationArgs {
 }
 
 fn main() -> io::Result<ExitCode> {
-    let SimulationArgs { loops, rates, seed } = LoopOptions::parse();
+    let SimulationArgs { loops, rates, seed } = SimulationArgs::parse();
     let pool = reference_rates(rates.as_deref())?;
 
     let mut missed = 0;

@@ -1,4 +1,4 @@
-//! `forge-harness push`, against a scripted server. `team::history` has it against the real one.
+//! `forge-harness push`, against a scripted server. `team::serve::api` has it against the real one.
 
 use std::{
     fs,

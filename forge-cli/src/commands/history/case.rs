@@ -18,11 +18,11 @@ use crate::commands::show::choose;
 /// A case's history in each suite that has it.
 #[derive(Serialize)]
 pub struct CaseView {
-    suites: Vec<SuiteCase>,
+    suites: Vec<CaseOfSuite>,
 }
 
 #[derive(Serialize)]
-struct SuiteCase {
+struct CaseOfSuite {
     suite: SuiteRow,
     case: CaseHistory,
 }
@@ -47,7 +47,7 @@ pub async fn load(query: &HistoryQuery, name: &str) -> Result<CaseView> {
     for suite in query.suites.iter().cloned() {
         if let Some(mut case) = cases::history(db, suite.key, id, query.branch()).await? {
             case.points.drain(..case.points.len().saturating_sub(query.limit));
-            suites.push(SuiteCase { suite, case });
+            suites.push(CaseOfSuite { suite, case });
         }
     }
     Ok(CaseView { suites })
@@ -64,7 +64,7 @@ pub async fn load_flaky(query: &HistoryQuery) -> Result<FlakyView> {
 
 impl View for CaseView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        for SuiteCase { suite, case } in &self.suites {
+        for CaseOfSuite { suite, case } in &self.suites {
             let (id, suite) = (cells::text(&case.id, 200), cells::suite(suite));
             let mark = if case.held_out { ", held out" } else { "" };
             cells::heading(out, &format!("case {id} of {suite}{mark}"))?;

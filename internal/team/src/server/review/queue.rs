@@ -65,20 +65,20 @@ pub struct Promotion {
 
 /// A cursor into the queue. It stays valid when the promotions before it are decided.
 #[derive(Clone, Copy, Debug)]
-pub struct Position([i64; 4]);
+pub struct QueuePosition([i64; 4]);
 
 /// The promotions without a decision, and how many there are in all. The flagged come first, then
 /// the newest, and a loop's commits in their order.
 pub async fn waiting(
     db: &Database,
-    after: Option<Position>,
+    after: Option<QueuePosition>,
     limit: usize,
 ) -> Result<(Vec<Promotion>, i64)> {
     let query = statement(select(&format!(
         "{UNDECIDED} AND (t.needs_review, t.started, t.target, -t.number) < ($1, $2, $3, $4) \
          ORDER BY t.needs_review DESC, t.started DESC, t.target DESC, t.number LIMIT $5"
     )));
-    let Position(after) = after.unwrap_or(Position([i64::MAX; 4]));
+    let QueuePosition(after) = after.unwrap_or(QueuePosition([i64::MAX; 4]));
     let query = after.into_iter().fold(query, |query, part| query.bind(part)).bind(bigint(limit));
     let rows = query.fetch_all(db.pool()).await?;
     let total = statement(format!("SELECT COUNT(*) FROM ({PROMOTIONS}) t WHERE {UNDECIDED}"));
@@ -121,9 +121,9 @@ impl FromRow<'_, AnyRow> for ReviewSubject {
 }
 
 impl Promotion {
-    pub fn position(&self) -> Position {
+    pub fn position(&self) -> QueuePosition {
         let (target, number) = self.subject.columns();
-        Position([self.flagged.into(), self.started, target, -number])
+        QueuePosition([self.flagged.into(), self.started, target, -number])
     }
 
     fn read(row: &AnyRow) -> Result<Self> {
@@ -150,13 +150,13 @@ impl Promotion {
     }
 }
 
-impl fmt::Display for Position {
+impl fmt::Display for QueuePosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.map(|part| part.to_string()).join("."))
     }
 }
 
-impl FromStr for Position {
+impl FromStr for QueuePosition {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
