@@ -144,19 +144,12 @@ impl From<ValueError> for DatasetError {
 
 /// Where a row was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum Place<'a> {
-    /// In a file.
-    File {
-        /// The path from the package folder, with `/` between its parts.
-        file: &'a str,
-        /// The physical line on which the row starts, from 1.
-        line: usize,
-    },
-    /// In an inline list, or among what a function returned.
-    List {
-        /// From 0.
-        index: usize,
-    },
+    /// A file's path from the package, with `/` between its parts, and the row's first line, from 1.
+    File { file: &'a str, line: usize },
+    /// A position from 0 in an inline list, or among what a function returned.
+    List { index: usize },
 }
 
 impl fmt::Display for Place<'_> {

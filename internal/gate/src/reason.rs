@@ -10,49 +10,22 @@ use crate::{Against, Limit, OwnErrors, Shard, Side, Verdict};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum Reason {
-    /// Critical cases or checks failed.
-    CriticalFailures {
-        /// In how many cases.
-        cases: usize,
-    },
-    /// More cases regressed than the policy allows.
-    Regressions {
-        /// How many.
-        cases: usize,
-        /// How many the policy allows.
-        allowed: usize,
-    },
-    /// Cases that must pass mostly fail.
-    MustPassBroken {
-        /// How many.
-        cases: usize,
-    },
-    /// The suite's score is lower, leaving aside the cases that regressed.
-    LowerScore {
-        /// Than what.
-        against: Against,
-        /// By how much.
-        by: f64,
-    },
-    /// The candidate needed another attempt after an error of its own more often than its baseline.
-    MoreErrors {
-        /// Than what.
-        against: Against,
-        /// How often that did.
-        baseline: OwnErrors,
-        /// How often the candidate did.
-        candidate: OwnErrors,
-    },
+    /// This many cases had a critical failure.
+    CriticalFailures { cases: usize },
+    /// This many cases regressed, which is more than the policy allows.
+    Regressions { cases: usize, allowed: usize },
+    /// This many cases that must pass fail most of their trials.
+    MustPassBroken { cases: usize },
+    /// The suite's score is lower than a baseline's by this much, leaving aside the regressions.
+    LowerScore { against: Against, by: f64 },
+    /// The candidate needed a retry after an error of its own more often than a baseline did.
+    MoreErrors { against: Against, baseline: OwnErrors, candidate: OwnErrors },
     /// Quality, latency and cost together are worse.
     WorseTrade,
-    /// A floor or a limit is broken.
-    LimitBroken {
-        /// Which.
-        limit: Limit,
-        /// What was measured, in the limit's unit.
-        measured: f64,
-    },
+    /// A floor or a limit is broken. `measured` is in the limit's unit.
+    LimitBroken { limit: Limit, measured: f64 },
     /// The policy lets only a promotion pass.
     NotPromoted,
     /// The suite has no cases.
@@ -61,54 +34,23 @@ pub enum Reason {
     NoBaseline,
     /// The run stopped while trials were planned or in flight.
     Interrupted,
-    /// More cases are unmeasured than the policy allows, or a critical one is.
-    Unmeasured {
-        /// How many were measured.
-        measured: usize,
-        /// Out of how many.
-        cases: usize,
-    },
-    /// Nearly all of the candidate's trials of a critical case were cut short before its checks.
-    CriticalUnchecked {
-        /// In how many cases.
-        cases: usize,
-    },
-    /// An agent gave no reply on most cases.
-    DeadAgent {
-        /// Which.
-        side: Side,
-        /// On how many cases.
-        silent: usize,
-        /// Out of how many.
-        cases: usize,
-    },
-    /// No trial has what a floor or a limit is about.
-    LimitUnmeasurable {
-        /// Which.
-        limit: Limit,
-    },
+    /// Only `measured` of the `cases` were measured, which is too few or leaves out a critical one.
+    Unmeasured { measured: usize, cases: usize },
+    /// In this many critical cases, nearly all of the candidate's trials ended before the checks.
+    CriticalUnchecked { cases: usize },
+    /// An agent gave no reply on `silent` of the `cases`, which is most of them.
+    DeadAgent { side: Side, silent: usize, cases: usize },
+    /// No trial measured what a floor or a limit is about.
+    LimitUnmeasurable { limit: Limit },
     /// The run was cut short, such as by Ctrl-C or its budget.
-    Stopped {
-        /// By what.
-        why: String,
-    },
+    Stopped { why: String },
     /// The harness could not do its own work, such as reading a dataset or writing the report.
-    HarnessError {
-        /// What went wrong.
-        why: String,
-    },
+    HarnessError { why: String },
     /// The baseline passes nothing that an error message would not, so no agent could be worse.
-    NoPasses {
-        /// The start of one answer, which usually shows what is broken.
-        answer: Option<String>,
-    },
-    /// Cases were removed or edited since the snapshot was reviewed.
-    OutOfDate {
-        /// How many were removed.
-        removed: usize,
-        /// How many were edited.
-        edited: usize,
-    },
+    /// `answer` is the start of one reply, which usually shows what is broken.
+    NoPasses { answer: Option<String> },
+    /// This many cases were removed and edited since the snapshot was reviewed.
+    OutOfDate { removed: usize, edited: usize },
     /// The suite's score is higher.
     HigherScore,
     /// Quality, latency and cost together are better.
@@ -120,10 +62,7 @@ pub enum Reason {
     /// Nothing rejects, and a partial run never promotes.
     Partial,
     /// Nothing rejects in this shard, which has no verdict on the suite.
-    OneShard {
-        /// Which.
-        shard: Shard,
-    },
+    OneShard { shard: Shard },
 }
 
 impl Reason {
@@ -250,29 +189,16 @@ impl fmt::Display for Reason {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum Caveat {
-    /// Cases look worse, without proof.
-    Suspected {
-        /// How many.
-        cases: usize,
-    },
-    /// Cases are unmeasured, as the policy allows.
-    Unmeasured {
-        /// How many.
-        cases: usize,
-    },
-    /// A floor or a limit looks broken, without proof.
-    LimitInDoubt {
-        /// Which.
-        limit: Limit,
-        /// What was measured, in the limit's unit.
-        measured: f64,
-    },
+    /// This many cases look worse, without proof.
+    Suspected { cases: usize },
+    /// This many cases are unmeasured, as the policy allows.
+    Unmeasured { cases: usize },
+    /// A floor or a limit looks broken, without proof. `measured` is in the limit's unit.
+    LimitInDoubt { limit: Limit, measured: f64 },
     /// The candidate seems to have more errors of its own than a baseline, without proof.
-    ErrorsInDoubt {
-        /// How often it met one.
-        candidate: OwnErrors,
-    },
+    ErrorsInDoubt { candidate: OwnErrors },
     /// A partial run is not held to floors and limits.
     LimitsSkipped,
     /// Latency and cost were not traded, because a snapshot holds neither.

@@ -66,31 +66,16 @@ pub struct Iteration {
 /// Whether a proposal was committed, and if not, why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[expect(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum IterationResult {
-    /// It is on the branch.
-    Committed {
-        /// The commit's id.
-        commit: String,
-        /// Its recorded scores.
-        scores: CommitScores,
-        /// Whether it was promoted with regressions, which a person should look at.
-        needs_review: bool,
-    },
-    /// A loop of 0.1.0 committed it, and took it back when the held-out cases got worse.
-    Reverted {
-        /// The commit, which is on no branch now.
-        commit: String,
-    },
-    /// It was malformed, or its scores were not good enough.
-    Discarded {
-        /// Why, in words that a proposer may read.
-        reason: String,
-    },
+    /// It is on the branch, with these recorded scores. It needs review if it has regressions.
+    Committed { commit: String, scores: CommitScores, needs_review: bool },
+    /// A loop of 0.1.0 committed it, and took it off the branch when the held-out cases got worse.
+    Reverted { commit: String },
+    /// It was malformed, or its scores were not good enough. A proposer may read the reason.
+    Discarded { reason: String },
     /// It broke a rule and was never run. Its diff may hold an answer, so no proposer sees the diff.
-    Refused {
-        /// The rule that it broke.
-        reason: String,
-    },
+    Refused { reason: String },
 }
 
 impl History {

@@ -8,49 +8,22 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum BarChange {
     /// An `[[accept]]` entry that the base branch lacks.
-    Accept {
-        /// The entry.
-        entry: Accept,
-    },
-    /// A key of `forge.toml` has another value.
-    Setting {
-        /// The key.
-        key: String,
-        /// Its value on the base branch, as JSON.
-        from: Option<String>,
-        /// Its value here.
-        to: Option<String>,
-        /// Whether the run used the base branch's value.
-        held: bool,
-    },
-    /// A case is gone.
-    Removed {
-        /// The case's id.
-        case: Arc<str>,
-    },
-    /// A case was edited. It is still held to its old score.
-    Edited {
-        /// The case's id.
-        case: Arc<str>,
-        /// What changed.
-        edit: String,
-    },
+    Accept { entry: Accept },
+    /// A key of `forge.toml` has another value than on the base branch. The values are JSON, and
+    /// `held` says whether the run used the base branch's.
+    Setting { key: String, from: Option<String>, to: Option<String>, held: bool },
+    /// The case with this id is gone.
+    Removed { case: Arc<str> },
+    /// A case was edited, in the way that `edit` says. It is still held to its old score.
+    Edited { case: Arc<str>, edit: String },
     /// A case was added with a recording in which it fails, so it need not pass.
-    KnownFailure {
-        /// The case's id.
-        case: Arc<str>,
-    },
-    /// The snapshot has a lower score, which is the bar once it is merged.
-    Lowered {
-        /// The case's id. `None` stands for the mean of the cases that both snapshots have.
-        case: Option<Arc<str>>,
-        /// The score on the base branch.
-        from: f64,
-        /// The score here.
-        to: f64,
-    },
+    KnownFailure { case: Arc<str> },
+    /// The snapshot has a lower score than the base branch's, which is the bar once it is merged.
+    /// Without a `case`, the scores are means over the cases that both snapshots have.
+    Lowered { case: Option<Arc<str>>, from: f64, to: f64 },
     /// The snapshot was deleted.
     SnapshotDeleted,
 }

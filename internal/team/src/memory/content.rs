@@ -23,28 +23,15 @@ pub enum MemoryKind {
 /// What is remembered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[expect(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum MemoryContent {
-    /// A trial of the candidate that failed.
-    Failure {
-        /// The case's id.
-        case: String,
-        /// The part of the trial that a proposer may see.
-        failure: FailedTrial,
-        /// Why the checks failed or the trial stopped. These quote expected values.
-        reasons: Vec<String>,
-    },
-    /// A trial of the candidate that passed.
-    Conversation {
-        /// The case's id.
-        case: String,
-        /// What the agent was asked, and what it said and called.
-        conversation: Vec<Utterance>,
-    },
-    /// An improve loop's proposal.
-    Proposal {
-        /// Its aims, its diff and its latest outcome.
-        iteration: Iteration,
-    },
+    /// A trial of the candidate that failed. A proposer may see `failure`, but not `reasons`, which
+    /// quote expected values.
+    Failure { case: String, failure: FailedTrial, reasons: Vec<String> },
+    /// A trial of the candidate that passed: what the agent was asked, and what it said and called.
+    Conversation { case: String, conversation: Vec<Utterance> },
+    /// An improve loop's proposal, with its aims, its diff and its latest outcome.
+    Proposal { iteration: Iteration },
 }
 
 impl MemoryContent {
