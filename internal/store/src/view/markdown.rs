@@ -68,8 +68,8 @@ fn write_rest(out: &mut String, report: &Report) -> fmt::Result {
     if let Some(pairwise) = &report.pairwise {
         writeln!(out, "{}\n", prose(&sections::pairwise(pairwise)))?;
     }
-    if let Some(spend) = &report.spend {
-        writeln!(out, "**Spent:** {}\n", prose(&sections::spend(spend)))?;
+    for (label, text) in sections::facts(report) {
+        writeln!(out, "**{label}:** {}\n", prose(&text))?;
     }
     if !report.to_accept.is_empty() {
         writeln!(out, "If this is a deliberate trade-off, add to `forge.toml`:\n")?;

@@ -64,8 +64,14 @@ pub fn blind_spot(report: &Report) -> Option<String> {
     })
 }
 
+/// Single facts about the run, each after its label. A fact that a run lacks is left out.
+pub fn facts(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
+    let facts = [("Spent", report.spend.as_ref().map(spend))];
+    facts.into_iter().filter_map(|(label, text)| Some((label, text?)))
+}
+
 /// `12 model calls, 3 more from the cache, 4100 tokens, $0.0123`.
-pub fn spend(spend: &Spend) -> String {
+fn spend(spend: &Spend) -> String {
     let plural = if spend.calls == 1 { "" } else { "s" };
     let mut parts = vec![format!("{} model call{plural}", spend.calls)];
     parts.extend(

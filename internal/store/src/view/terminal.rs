@@ -133,8 +133,8 @@ fn write_verdict(out: &mut String, report: &Report, color: bool) -> fmt::Result 
     if let Some(missed) = sections::blind_spot(report) {
         writeln!(out, "         {missed}")?;
     }
-    if let Some(spend) = &report.spend {
-        write_labelled(out, "spent", &sections::spend(spend))?;
+    for (label, text) in sections::facts(report) {
+        write_labelled(out, &label.to_lowercase(), &text)?;
     }
     report.notes.iter().try_for_each(|note| write_labelled(out, "note", note))
 }
