@@ -85,7 +85,9 @@ fn serve(mut stream: TcpStream, comments: &Mutex<Vec<Value>>, runs: &Mutex<Vec<V
     let request: Vec<_> = head[0].split([' ', '?']).collect();
     let comments = &mut *comments.lock().unwrap();
     let (status, answer) = match (header("authorization: Bearer "), &request[..]) {
-        _ if header("user-agent: ").is_none() => (403, json!({})),
+        _ if header("user-agent: ").and(header("x-github-api-version: ")).is_none() => {
+            (403, json!({}))
+        }
         (Some(TOKEN | READ_ONLY_TOKEN), ["GET", COMMENTS, query, _]) => {
             let page: usize = query.strip_prefix("per_page=100&page=").unwrap().parse().unwrap();
             (200, comments.iter().skip((page - 1) * 100).take(100).cloned().collect())
