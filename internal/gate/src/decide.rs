@@ -263,9 +263,9 @@ pub fn unmeasurable_reasons(experiment: &Experiment) -> Vec<Reason> {
     }
     let mut reasons = Vec::new();
     // One shard may well have no cases, or just the few that went wrong.
-    let whole = !policy.sharding.is_slice();
-    let too_few = cases - measured > policy.allow_unmeasured || (measured == 0 && whole);
-    if cases == 0 && whole {
+    let unsharded = !policy.sharding.is_slice();
+    let too_few = cases - measured > policy.allow_unmeasured || (measured == 0 && unsharded);
+    if cases == 0 && unsharded {
         reasons.push(Reason::NoCases);
     } else if too_few || critical_unmeasured {
         reasons.push(Reason::Unmeasured { measured, cases });
@@ -273,7 +273,7 @@ pub fn unmeasurable_reasons(experiment: &Experiment) -> Vec<Reason> {
     for (side, silent) in Side::BOTH.into_iter().zip(silent) {
         // A filter may select just the cases that the baseline has no reply to, to see them fixed.
         let selected = policy.partial && side == Side::Baseline;
-        if silent * 2 > cases && whole && !selected {
+        if silent * 2 > cases && unsharded && !selected {
             reasons.push(Reason::DeadAgent { side, silent, cases });
         }
     }

@@ -21,10 +21,10 @@ pub struct Policy {
     pub error_rate: f64,
     /// Exactly this many whole rounds; suspects are still confirmed. Default: as many as needed.
     pub rounds: Option<u32>,
-    /// `"off"` runs one trial a case and no more, and any drop rejects. Default `"on"`.
+    /// `"off"` runs one trial a case and no more, and any lower score rejects. Default `"on"`.
     #[serde(deserialize_with = "switch")]
     pub reruns: bool,
-    /// Trials a case in the snapshot of an agent that is not steady. Default 10.
+    /// Trials a case in the snapshot of an agent whose answers vary. Default 10.
     pub record_trials: u32,
     /// How many cases may be left unmeasured, none of them critical. Default 0.
     pub allow_unmeasured: usize,

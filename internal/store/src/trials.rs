@@ -92,7 +92,7 @@ impl TrialNotes {
             && snapshot.is_none_or(|it| Requirements::of_snapshot(it) != Requirements::Met)
     }
 
-    /// Adds to a report the kinds of failure, the retries, and evidence read back from `journal`.
+    /// Gives a report's cases their latency, cost and evidence, and it the failures and retries.
     pub fn add_to(&self, report: &mut Report, journal: &Path) -> io::Result<()> {
         report.group_failures(self.evidence.iter().map(|evidence| &*evidence.diagnoses));
         if report.needs_review {
