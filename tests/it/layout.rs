@@ -118,7 +118,8 @@ impl Names {
     /// Adds the paths in `tokens`, with `a::{b, c}` as two. Inside such braces, `prefix` is `a`.
     fn find(&mut self, tokens: TokenStream, prefix: &[String]) {
         let (mut path, mut goes_on, mut importing) = (prefix.to_vec(), true, !prefix.is_empty());
-        for token in tokens {
+        let mut tokens = tokens.into_iter().peekable();
+        while let Some(token) = tokens.next() {
             match token {
                 TokenTree::Ident(word) if word == "use" => importing = true,
                 TokenTree::Ident(word) if word == "as" && importing => path.push(String::new()),
@@ -130,8 +131,9 @@ impl Names {
                     if path.len() > 1 {
                         self.paths.push(path.clone());
                     }
-                    if importing && name != path[0] {
-                        self.imports.insert(name.to_string(), path.clone());
+                    let is_last = tokens.peek().is_none_or(|next| next.to_string() != ":");
+                    if importing && is_last && name != path[0] {
+                        self.imports.entry(name.to_string()).or_insert(path.clone());
                     }
                     goes_on = false;
                 }

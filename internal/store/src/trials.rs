@@ -92,7 +92,7 @@ impl TrialNotes {
             && snapshot.is_none_or(|it| Requirements::of_snapshot(it) != Requirements::Met)
     }
 
-    /// Gives a report's cases their latency, cost and evidence, and it the failures and retries.
+    /// Fills in a report's failures and retries, and each case's latency, cost and evidence.
     pub fn add_to(&self, report: &mut Report, journal: &Path) -> io::Result<()> {
         report.group_failures(self.evidence.iter().map(|evidence| &*evidence.diagnoses));
         if report.needs_review {
