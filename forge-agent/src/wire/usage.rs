@@ -148,8 +148,7 @@ mod tests {
     /// Nothing is sent: the addresses are only looked at.
     #[test]
     fn an_open_model_has_the_price_of_its_host_and_none_at_an_unknown_one() {
-        let mut tokens = TokenCounts::default();
-        tokens.output = 1000;
+        let tokens = TokenCounts { output: 1000, ..TokenCounts::default() };
         let at =
             |url, model| list_price(&Endpoint::new(url).unwrap(), model, tokens, &Scope::current());
         assert!(

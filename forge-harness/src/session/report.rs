@@ -53,6 +53,7 @@ pub fn finish(
     let bar_changes =
         of_settings.map(|it| [it, snapshots.bar_changes(request, &observed)].concat());
     let finished = gate.is_finished();
+    let only_prohibitions = notes.pass_only_prohibitions(gate.cases());
     // The report is as large as these, and takes their place in memory.
     drop((gate, observed));
 
@@ -77,7 +78,7 @@ pub fn finish(
     facts.passes_nothing = !settings.run.allow_no_passes
         && !config.is_shard()
         && !request.partial
-        && (report.has_no_pass() || notes.pass_only_prohibitions(snapshots.accepted.as_ref()));
+        && (report.has_no_pass() || only_prohibitions);
     // A rescoring is for trying edits out, and can't record them.
     if !run.is_rescoring() {
         facts.removed = report.changes.removed.len();

@@ -191,7 +191,9 @@ fn judge(shards: &[ShardRun], folder: &RunFolder) -> io::Result<Report> {
     }
     notes.add_to(&mut report, &folder.journal())?;
     add_up(shards, &mut report);
-    conclude(shards, &mut report);
+    let passes_nothing =
+        report.has_no_pass() || (!partial && notes.pass_only_prohibitions(gate.cases()));
+    conclude(shards, &mut report, passes_nothing);
     Ok(report)
 }
 
@@ -252,12 +254,12 @@ fn add_up(shards: &[ShardRun], report: &mut Report) {
     }
 }
 
-fn conclude(shards: &[ShardRun], report: &mut Report) {
+fn conclude(shards: &[ShardRun], report: &mut Report, passes_nothing: bool) {
     let notes = || shards.iter().map(|shard| &shard.note);
     let stop = |note: &ShardNote| Some(format!("shard {}: {}", note.shard, note.halt.as_ref()?));
     report.conclude(Circumstances {
         stops: notes().filter_map(stop).collect(),
-        passes_nothing: report.has_no_pass() && !notes().all(|note| note.allow_no_passes),
+        passes_nothing: passes_nothing && !notes().all(|note| note.allow_no_passes),
         removed: report.changes.removed.len(),
         edited: report.changes.edited.len(),
         ..Circumstances::default()

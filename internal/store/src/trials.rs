@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, io, path::Path, sync::Arc};
 
-use forge_harness_gate::{Finding, Gate, Side, TrialId};
+use forge_harness_gate::{CaseInfo, Finding, Gate, Side, TrialId};
 
 use crate::{
     escape::clip,
@@ -86,10 +86,12 @@ impl TrialNotes {
         }
     }
 
-    /// Whether an error message would have passed all that these trials and the snapshot pass.
-    pub fn pass_only_prohibitions(&self, snapshot: Option<&Snapshot>) -> bool {
-        self.requirements == Requirements::Unmet
-            && snapshot.is_none_or(|it| Requirements::of_snapshot(it) != Requirements::Met)
+    /// Whether an error message would have passed all that these trials and the stored ones pass.
+    pub fn pass_only_prohibitions(&self, cases: &[CaseInfo]) -> bool {
+        let mut stored = cases.iter().filter_map(|case| case.stored.as_ref()).map(|case| {
+            Requirements::of(case.checks.iter().map(|it| &*it.id.name), case.total.passed > 0)
+        });
+        self.requirements == Requirements::Unmet && stored.all(|it| it != Requirements::Met)
     }
 
     /// Fills in a report's failures and retries, and each case's latency, cost and evidence.
@@ -159,4 +161,25 @@ impl Requirements {
 pub fn snapshot_passes_nothing(snapshot: &Snapshot) -> bool {
     snapshot.cases.values().all(|case| case.candidate.passed == 0)
         || Requirements::of_snapshot(snapshot) == Requirements::Unmet
+}
+
+#[cfg(test)]
+mod tests {
+    use forge_harness_gate::{CheckId, StoredCase, StoredCheck, Tally};
+
+    use super::*;
+
+    #[test]
+    fn only_a_stored_pass_that_requires_something_makes_up_for_trials_without_one() {
+        let stored = |name: &str, passed| {
+            let total = Tally::pass_or_fail(passed, 3);
+            let id = CheckId { name: name.into(), ordinal: 1 };
+            let checks = vec![StoredCheck { id, weight: 1.0, critical: false, tally: total }];
+            CaseInfo { stored: Some(StoredCase { total, checks }), ..CaseInfo::new(name) }
+        };
+        let notes = TrialNotes { requirements: Requirements::Unmet, ..TrialNotes::default() };
+        assert!(notes.pass_only_prohibitions(&[CaseInfo::new("unrecorded")]));
+        assert!(notes.pass_only_prohibitions(&[stored("not_regex", 3), stored("regex", 0)]));
+        assert!(!notes.pass_only_prohibitions(&[stored("regex", 1)]));
+    }
 }
