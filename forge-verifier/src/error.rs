@@ -9,28 +9,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a model gave no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message explains its fields")]
 pub enum Error {
     /// A file could not be fetched from the hub.
     #[error("can't download {file}: {why}")]
-    Download {
-        /// The repository and the file in it.
-        file: String,
-        /// The cause, and what to do about it.
-        why: String,
-    },
+    Download { file: String, why: String },
     /// A download is not what its checksum says.
     #[error(
         "the download of {file} is damaged: its checksum is {actual}, not {expected}. \
          Nothing was kept; try again, and check any mirror in HF_ENDPOINT"
     )]
-    Damaged {
-        /// The repository and the file in it.
-        file: String,
-        /// The checksum that is pinned, or that the hub announced.
-        expected: String,
-        /// The checksum of what arrived.
-        actual: String,
-    },
+    Damaged { file: String, expected: String, actual: String },
     /// ONNX Runtime could be neither found nor fetched.
     #[error(
         "ONNX Runtime is missing: {0}. Set ORT_DYLIB_PATH to the library of ONNX Runtime 1.22 or \
@@ -39,25 +28,13 @@ pub enum Error {
     Runtime(String),
     /// A file of the model can't be read, or is not as its format says.
     #[error("{}: {why}", path.display())]
-    File {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        why: String,
-    },
+    File { path: PathBuf, why: String },
     /// An argument or a variable can't be used.
     #[error("{0}")]
     Setting(String),
     /// The input is too long for the model to read all of the judged text.
     #[error("not scored, because the judged text would be cut: {size} {unit}, limit {limit}")]
-    TooLong {
-        /// How long the input is, up to the end of the judged text.
-        size: usize,
-        /// How long it may be.
-        limit: usize,
-        /// What the two numbers count.
-        unit: &'static str,
-    },
+    TooLong { size: usize, limit: usize, unit: &'static str },
     /// The model failed while it ran.
     #[error("the model failed: {0}")]
     Inference(String),

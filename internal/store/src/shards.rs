@@ -55,16 +55,13 @@ impl ShardNote {
 /// What the shards of one run have in common. They are built on different machines, so it goes by
 /// content alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "some names say all")]
 pub struct ShardIdentity {
-    /// The package's name.
     pub package: String,
-    /// The suite's name.
     pub suite: String,
-    /// The version of forge-harness.
     pub version: String,
     /// Covers all cases of the suite, with their marks.
     pub cases: Digest,
-    /// Covers the spec.
     pub spec: Option<Digest>,
     /// Covers the agents' names and definitions.
     pub agents: Digest,

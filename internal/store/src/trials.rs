@@ -138,13 +138,6 @@ impl Requirements {
         Self::of(trial.checks.iter().map(|(_, check)| &*check.name), trial.outcome == Outcome::Pass)
     }
 
-    fn of_snapshot(snapshot: &Snapshot) -> Self {
-        let cases = snapshot.cases.values().map(|case| {
-            Self::of(case.checks.iter().map(|it| &*it.stored.id.name), case.candidate.passed > 0)
-        });
-        cases.max().unwrap_or_default()
-    }
-
     fn of<'a>(mut checks: impl Iterator<Item = &'a str>, passed: bool) -> Self {
         if checks.all(|name| ONLY_FORBID.iter().any(|start| name.starts_with(start))) {
             Self::None
@@ -159,8 +152,14 @@ impl Requirements {
 /// Whether a snapshot has no pass, or none that an error message would not have earned. No agent can
 /// score below such a baseline, so it would pass them all.
 pub fn snapshot_passes_nothing(snapshot: &Snapshot) -> bool {
-    snapshot.cases.values().all(|case| case.candidate.passed == 0)
-        || Requirements::of_snapshot(snapshot) == Requirements::Unmet
+    let cases = || snapshot.cases.values();
+    let best = cases().map(|case| {
+        Requirements::of(
+            case.checks.iter().map(|it| &*it.stored.id.name),
+            case.candidate.passed > 0,
+        )
+    });
+    best.max() == Some(Requirements::Unmet) || cases().all(|case| case.candidate.passed == 0)
 }
 
 #[cfg(test)]

@@ -184,17 +184,12 @@ impl TrialRecord {
 /// Why a trial did not run to its end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum Stop {
-    /// The agent failed, by its own fault.
-    Failed {
-        /// The kind of failure.
-        category: Category,
-        /// What happened.
-        why: String,
-    },
-    /// The trial could not be measured.
+    /// The agent made a mistake of this category, and `why` says what happened.
+    Failed { category: Category, why: String },
+    /// The trial could not be measured, and `why` says what happened.
     Error {
-        /// What happened.
         why: String,
         /// Whether another attempt can help.
         #[serde(skip)]
