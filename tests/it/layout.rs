@@ -70,18 +70,17 @@ impl Modules {
     }
 
     /// The module that defines what `path` names in `module`, or that imports it from another crate.
-    fn resolve(&self, module: &[String], path: &[String]) -> Option<Segments> {
+    /// The steps are limited, as a `use super::…` of an inline module can lead back to itself.
+    fn resolve(&self, module: &[String], path: &[String], steps: u8) -> Option<Segments> {
         let [name, rest @ ..] = path else { return Some(module.into()) };
-        let child = [module, &path[..1]].concat();
-        match name.as_str() {
-            "crate" => self.resolve(&[], rest),
-            "self" => self.resolve(module, rest),
-            "super" => self.resolve(module.split_last()?.1, rest),
-            _ if self.names.contains_key(&child) => self.resolve(&child, rest),
-            _ => match self.names[module].imports.get(name) {
-                Some(import) => self.resolve(module, &[import, rest].concat()),
-                None => Some(module.into()),
-            },
+        let (child, steps) = ([module, &path[..1]].concat(), steps.checked_sub(1)?);
+        match (name.as_str(), self.names[module].imports.get(name)) {
+            ("crate", _) => self.resolve(&[], rest, steps),
+            ("self", _) => self.resolve(module, rest, steps),
+            ("super", _) => self.resolve(module.split_last()?.1, rest, steps),
+            _ if self.names.contains_key(&child) => self.resolve(&child, rest, steps),
+            (_, Some(import)) => self.resolve(module, &[import, rest].concat(), steps),
+            (_, None) => Some(module.into()),
         }
     }
 
@@ -89,7 +88,7 @@ impl Modules {
     fn in_circles(&self) -> Vec<String> {
         let mut uses = BTreeSet::new();
         for (from, names) in &self.names {
-            for to in names.paths.iter().filter_map(|path| self.resolve(from, path)) {
+            for to in names.paths.iter().filter_map(|path| self.resolve(from, path, 50)) {
                 if let Some(fork) = from.iter().zip(&to).position(|(one, other)| one != other) {
                     uses.insert((from[..=fork].join("::"), to[..=fork].join("::")));
                 }
