@@ -3,7 +3,7 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
     process::{self, Child, Stdio},
     thread,
     time::{Duration, Instant},
@@ -11,7 +11,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Run, suite::target};
+use crate::Run;
 
 /// Only there to end a hang: a first build on a busy machine is slow.
 const PATIENCE: Duration = Duration::from_secs(900);
@@ -200,4 +200,9 @@ pub fn has_tool(program: &str) -> bool {
     // Not `eprintln!`, which libtest hides when a test passes.
     io::stderr().write_all(line.as_bytes()).unwrap();
     false
+}
+
+/// The target folder of these tests. All repos build into it, to share what it has compiled.
+pub(crate) fn target() -> PathBuf {
+    env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned()
 }

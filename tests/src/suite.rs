@@ -1,6 +1,5 @@
 use std::{
     collections::BTreeMap,
-    env,
     fs::{self, File},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -8,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::Command;
+use crate::command::{Command, target};
 
 /// A scripted candidate, held against its snapshot.
 pub const STORED: Suite = Suite::new("stored");
@@ -112,11 +111,6 @@ fn copy(from: &Path, to: &Path) {
 /// The root of Forge Harness's own workspace.
 pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
-
-/// The target folder of these tests. All repos build into it, to share what it has compiled.
-pub(crate) fn target() -> PathBuf {
-    env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned()
 }
 
 /// A folder for what should have the same path in every run.
