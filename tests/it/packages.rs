@@ -45,7 +45,7 @@ fn publish() -> String {
         git.args(words).run().exits(0).stdout.clone()
     };
     git("init --bare");
-    git("--work-tree . add --all Cargo.toml forge-*");
+    git("--work-tree . add --all Cargo.toml README.md forge-* internal");
     let commit = git(&format!("commit-tree --no-gpg-sign -m sources {}", git("write-tree")));
     git(&format!("update-ref HEAD {commit}"));
     format!("file://{}", repository.display())
