@@ -16,7 +16,7 @@ use serde::{
 use serde_json::Value;
 
 use super::pattern::ArgumentPattern;
-use crate::score::{
+use crate::{
     ScoreError,
     excerpt::clipped,
     json::{json_text, parse_expected},

@@ -5,7 +5,7 @@ use std::{iter, ops::Range};
 use forge_harness_core::{Arguments, ToolCall};
 
 use super::{ExpectedCall, expected::ActualCall, matching::unordered};
-use crate::score::{Category, Score, excerpt::clipped, json::Surplus};
+use crate::{Category, Score, excerpt::clipped, json::Surplus};
 
 /// How many lines a diff shows, and how many differing arguments a line shows.
 const LINES: usize = 12;

@@ -2,7 +2,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::Value;
 
 use super::*;
-use crate::score::edit_distance::levenshtein;
+use crate::edit_distance::levenshtein;
 
 /// Fragments that are special to the JSON reader or the number reader.
 const AWKWARD: &str = r#"(<think>|</think>|```|json|frac|[0-9]{1,4}|[-−.,:/eE%$^ \n"\\{}\[\])]|é|u\x{308}|東|a){0,24}"#;

@@ -8,10 +8,10 @@ mod tests;
 
 use std::borrow::Cow;
 
-pub(crate) use final_answer::FinalAnswer;
+pub use final_answer::FinalAnswer;
 use forge_harness_agent::{Model, Reply};
 use forge_harness_core::Message;
-pub(crate) use prompt::{Detail, JudgeInput, JudgePrompt, model_digest};
+pub use prompt::{Detail, JudgeInput, JudgePrompt, model_digest};
 use serde::Deserialize;
 use serde_json::json;
 

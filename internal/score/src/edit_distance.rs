@@ -64,7 +64,7 @@ const STRIP: usize = Rows::BITS as usize;
 
 /// The edit distance, in time proportional to length times distance. It tries a narrow band around
 /// the table's diagonal, and widens it until no path outside could be shorter (Ukkonen, 1985).
-pub(super) fn levenshtein(a: &str, b: &str) -> usize {
+pub(crate) fn levenshtein(a: &str, b: &str) -> usize {
     if a == b {
         return 0;
     }

@@ -6,7 +6,7 @@ use forge_harness_core::{Message, ToolCall};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::score::{Category, Check, ScoreErrorKind, Scorer, tests::only};
+use crate::{Category, Check, ScoreErrorKind, Scorer, tests::only};
 
 fn made(calls: &[(&str, Value)]) -> Reply {
     let add =

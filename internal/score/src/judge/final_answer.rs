@@ -24,7 +24,12 @@ pub enum FinalAnswer<'a> {
     /// With this JSON.
     Json(&'a str),
     /// With a line such as `Verdict: yes`.
-    Word { word: &'a str, reply: &'a str },
+    Word {
+        /// The word after `Verdict:`.
+        word: &'a str,
+        /// The whole reply.
+        reply: &'a str,
+    },
 }
 
 impl<'a> FinalAnswer<'a> {
@@ -42,6 +47,7 @@ impl<'a> FinalAnswer<'a> {
         Ok(answer)
     }
 
+    /// The answer as a `T`, or what is wrong with it.
     pub fn json<T: DeserializeOwned>(self) -> Result<T, String> {
         match self {
             Self::Json(text) => json::from_str(text).map_err(|error| error.to_string()),

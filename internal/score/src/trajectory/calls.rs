@@ -11,7 +11,7 @@ use super::{
     expected::ActualCall,
     matching,
 };
-use crate::score::{
+use crate::{
     Category, Score, ScoreError, Scorer, Scoring, Signature, custom::SimpleScorer,
     excerpt::clipped, json::Surplus,
 };

@@ -21,21 +21,21 @@ use super::{
 static PARSED: CompileCache<Result<Arc<JsonTree>, ScoreError>> = CompileCache::new();
 
 /// The JSON text of an argument. An argument that is text is taken to be JSON text already.
-pub(super) fn json_text(argument: &impl Serialize) -> Result<String, ScoreError> {
+pub(crate) fn json_text(argument: &impl Serialize) -> Result<String, ScoreError> {
     serde_json::to_string(argument)
         .and_then(|json| if json.starts_with('"') { serde_json::from_str(&json) } else { Ok(json) })
         .map_err(ScoreError::bad_argument)
 }
 
 /// Parses JSON that a scorer was given as an argument.
-pub(super) fn parse_expected(json: &str) -> Result<JsonTree, ScoreError> {
+pub(crate) fn parse_expected(json: &str) -> Result<JsonTree, ScoreError> {
     let not_json = |error| format!("{:?} is not JSON: {error}", clipped(json));
     JsonTree::parse(json).map_err(|error| ScoreError::bad_argument(not_json(error)))
 }
 
 /// Whether a reply may have more than was expected: more fields, or more tool calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Surplus {
+pub(crate) enum Surplus {
     Wrong,
     Ignored,
 }
@@ -71,7 +71,7 @@ impl Scorer for ValidJson {
     }
 }
 
-pub(super) fn not_json(error: &serde_json::Error) -> Score {
+pub(crate) fn not_json(error: &serde_json::Error) -> Score {
     Score::fail(format!("not JSON: {error}"))
         .diagnosed(Diagnosis::new(Category::BadFormat, "answer with well-formed JSON alone"))
 }

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use forge_harness_core::cut;
 
 /// How many characters of a text a label or a reason shows.
-pub(super) const SHOWN: usize = 60;
+pub(crate) const SHOWN: usize = 60;
 
 /// The start of a text, short enough for one line.
-pub(super) fn clipped(text: &str) -> Cow<'_, str> {
+pub(crate) fn clipped(text: &str) -> Cow<'_, str> {
     if text.len() <= SHOWN {
         return text.into();
     }
@@ -19,12 +19,12 @@ pub(super) fn clipped(text: &str) -> Cow<'_, str> {
 }
 
 /// The start of a text in quotes, with line breaks and control characters escaped.
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!("{:?}", clipped(text))
 }
 
 /// The first few items, and how many more there are.
-pub(super) fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
+pub(crate) fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
     const FEW: usize = 5;
     let count = items.len();
     let few = items.take(FEW).collect::<Vec<_>>().join(", ");

@@ -8,7 +8,7 @@ use super::{ScoreError, Signature};
 
 /// Which differences between the expected value and the reply count.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct MatchOptions {
+pub(crate) struct MatchOptions {
     pub ignore_case: bool,
     pub exact_typography: bool,
     pub tolerance: Option<f64>,
@@ -42,7 +42,7 @@ macro_rules! option_setters {
         option_setters!($($rest),+);
     };
 }
-pub(super) use option_setters;
+pub(crate) use option_setters;
 
 impl MatchOptions {
     /// The options for one expected text. A text with typographic marks and no letter or digit, as
@@ -86,7 +86,7 @@ const LOOKALIKES: [(char, &str); 4] = [
 const INVISIBLE: [char; 4] = ['\u{ad}', '\u{200b}', '\u{2060}', '\u{feff}'];
 
 /// The text in NFC and in upper case.
-pub(super) fn fold_case(text: &str) -> Cow<'_, str> {
+pub(crate) fn fold_case(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.to_uppercase().into();
     }
@@ -95,12 +95,12 @@ pub(super) fn fold_case(text: &str) -> Cow<'_, str> {
 }
 
 /// The plain character that `c` is or looks like, and its typographic forms.
-pub(super) fn lookalikes(c: char) -> Option<(char, &'static str)> {
+pub(crate) fn lookalikes(c: char) -> Option<(char, &'static str)> {
     LOOKALIKES.into_iter().find(|(plain, typographic)| *plain == c || typographic.contains(c))
 }
 
 /// The text with plain quotes, spaces and hyphens, and nothing invisible.
-pub(super) fn plain_typography(text: &str) -> Cow<'_, str> {
+pub(crate) fn plain_typography(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }
@@ -114,7 +114,7 @@ pub(super) fn plain_typography(text: &str) -> Cow<'_, str> {
 }
 
 /// The text in Unicode NFC, so that each accented letter has one spelling.
-pub(super) fn nfc(text: &str) -> Cow<'_, str> {
+pub(crate) fn nfc(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes {
         return text.into();
     }
@@ -122,7 +122,7 @@ pub(super) fn nfc(text: &str) -> Cow<'_, str> {
 }
 
 /// Refuses an empty expected text, which would match any reply or a blank one.
-pub(super) fn not_empty(expected: &str) -> Result<&str, ScoreError> {
+pub(crate) fn not_empty(expected: &str) -> Result<&str, ScoreError> {
     match expected {
         "" => Err(ScoreError::bad_argument("the expected text is empty")),
         _ => Ok(expected),

@@ -26,12 +26,12 @@ pub fn checks(scorer: impl Scorer, reply: &Reply) -> Vec<Checking> {
 
 /// A passed check with no scorer behind it, as for `t.ensure`. It has the same digest as a
 /// [`failed`] one of that name.
-pub(crate) fn passed(name: &str) -> Check {
+pub fn passed(name: &str) -> Check {
     to_check(&Signature::new(name.to_owned()), Score::pass(""))
 }
 
 /// A failed check with no scorer behind it.
-pub(crate) fn failed(name: &str, category: Category, why: impl Into<Cow<'static, str>>) -> Check {
+pub fn failed(name: &str, category: Category, why: impl Into<Cow<'static, str>>) -> Check {
     to_check(&Signature::new(name.to_owned()), Score::fail(why).diagnosed(category))
 }
 
@@ -120,11 +120,13 @@ pub struct PendingCheck {
 }
 
 impl PendingCheck {
-    pub(crate) fn name(&self) -> &Arc<str> {
+    #[doc(hidden)]
+    pub fn name(&self) -> &Arc<str> {
         &self.name
     }
 
-    pub(crate) fn is_critical(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_critical(&self) -> bool {
         self.critical
     }
 }

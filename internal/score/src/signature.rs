@@ -14,15 +14,15 @@ use super::{
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Signature {
-    pub(super) name: Cow<'static, str>,
+    pub(crate) name: Cow<'static, str>,
     /// Which of the scorer's checks this is, where it makes several.
-    pub(super) part: Option<String>,
+    pub(crate) part: Option<String>,
     /// The arguments as the label shows them.
-    pub(super) arguments: String,
-    pub(super) digest: Digest,
-    pub(super) weight: f64,
-    pub(super) critical: bool,
-    pub(super) error: Option<ScoreError>,
+    pub(crate) arguments: String,
+    pub(crate) digest: Digest,
+    pub(crate) weight: f64,
+    pub(crate) critical: bool,
+    pub(crate) error: Option<ScoreError>,
 }
 
 impl Signature {
@@ -65,7 +65,7 @@ impl Signature {
     }
 
     /// Adds a numeric option, if it is set. A negative or non-finite one makes the check an error.
-    pub(super) fn amount(self, name: &str, amount: Option<f64>) -> Self {
+    pub(crate) fn amount(self, name: &str, amount: Option<f64>) -> Self {
         match amount {
             None => self,
             Some(amount) if amount.is_finite() && amount >= 0.0 => self
@@ -77,13 +77,13 @@ impl Signature {
     }
 
     /// Adds to the digest, and not to the label.
-    pub(super) fn in_digest(mut self, bytes: impl AsRef<[u8]>) -> Self {
+    pub(crate) fn in_digest(mut self, bytes: impl AsRef<[u8]>) -> Self {
         self.digest = self.digest.and(bytes);
         self
     }
 
     /// Adds to the label, and not to the digest.
-    pub(super) fn in_label(mut self, argument: &str) -> Self {
+    pub(crate) fn in_label(mut self, argument: &str) -> Self {
         if self.arguments.is_empty() {
             self.arguments = String::with_capacity(SHOWN + 8);
         } else {
@@ -94,19 +94,19 @@ impl Signature {
     }
 
     /// Makes every check of this scorer an error.
-    pub(super) fn invalid(mut self, message: String) -> Self {
+    pub(crate) fn invalid(mut self, message: String) -> Self {
         self.error.get_or_insert_with(|| ScoreError::bad_argument(message));
         self
     }
 
-    pub(super) fn full_name(&self) -> Cow<'_, str> {
+    pub(crate) fn full_name(&self) -> Cow<'_, str> {
         match &self.part {
             Some(part) => format!("{}.{part}", self.name).into(),
             None => Cow::Borrowed(&self.name),
         }
     }
 
-    pub(super) fn full_digest(&self) -> Digest {
+    pub(crate) fn full_digest(&self) -> Digest {
         let mut digest = self.digest;
         if self.weight != 1.0 {
             digest = digest.and("weight").and(self.weight.to_le_bytes());
@@ -114,7 +114,7 @@ impl Signature {
         if self.critical { digest.and("critical") } else { digest }
     }
 
-    pub(super) fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match self.arguments.as_str() {
             "" => self.full_name().into_owned(),
             arguments => [&*self.full_name(), "(", arguments, ")"].concat(),

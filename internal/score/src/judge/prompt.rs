@@ -7,7 +7,7 @@ use forge_harness_core::{Digest, Message, redact};
 use serde_json::{Map, Value, json};
 
 use super::{FinalAnswer, final_answer::visible};
-use crate::score::{ScoreError, ScoreErrorKind, excerpt::quoted};
+use crate::{ScoreError, ScoreErrorKind, excerpt::quoted};
 
 const ATTEMPTS: usize = 3;
 
@@ -146,16 +146,19 @@ enum Section {
 }
 
 impl JudgeInput {
+    /// Adds a text in a tag.
     pub fn text(&mut self, tag: &'static str, text: &str) {
         // Local servers read special tokens such as `<|im_end|>` as the end of a message, even
         // inside one.
         self.0.push(Section::Text(tag, text.replace("<|", "< |")));
     }
 
+    /// Adds other material in a tag.
     pub fn group(&mut self, tag: &'static str, group: Self) {
         self.0.push(Section::Group(tag, group));
     }
 
+    /// Adds a conversation, with a tag for each message.
     pub fn messages<'a>(&mut self, messages: impl IntoIterator<Item = &'a Message>, shown: Detail) {
         // Calls are numbered, because a provider's ids differ each time and would miss the cache.
         let mut ids: Vec<&str> = Vec::new();

@@ -1,48 +1,6 @@
-//! Scorers, and the checks that they make.
-//!
-//! A scorer looks at a reply and gives it a score from 0 to 1, a pass or a fail, and a reason. In a
-//! task, `t.check` records that as a [`Check`].
-//!
-//! ```
-//! use forge_harness::prelude::*;
-//!
-//! #[task]
-//! async fn explains_a_locked_database(t: Trial) -> Result<()> {
-//!     let reply = t.ask("My database is locked.").await?;
-//!     t.check(&reply, contains("busy_timeout").ignore_case().weight(2.0));
-//!     t.check(&reply, not(contains("DROP TABLE")).critical());
-//!     Ok(())
-//! }
-//! # fn main() {}
-//! ```
-//!
-//! A scorer's own options, such as `ignore_case`, come first, and are listed on its type in
-//! [`builtin`]. The modifiers of [`Scorer`], such as `weight`, follow them and work on any scorer.
-//!
-//! | to check | start with |
-//! |---|---|
-//! | text | [`equals`], [`contains`], [`contains_all`], [`matches()`], [`token_f1()`] |
-//! | a number | [`number()`] |
-//! | JSON | [`json_equals`], [`json_fields`], [`valid_json`] |
-//! | tool calls | [`called`], [`calls_exactly`], [`follows_rules`] |
-//! | time and money | [`max_latency`], [`max_tokens`], [`max_cost`] |
-//! | what only a model can tell | `Judge` |
-//! | several things at once | [`not`], [`any_of`], [`all_of`] |
-//!
-//! # Writing your own
-//!
-//! Wrap a closure in [`custom()`], or implement [`Scorer`]. To test a scorer, run it with
-//! [`checks`], as `t.check` does.
-//!
-//! ```
-//! use forge_harness::{agent::Reply, score::{checks, prelude::*}};
-//!
-//! let brief = custom("brief", |reply| reply.text.lines().count() <= 3);
-//! for checking in checks(brief, &Reply::new("Set busy_timeout.")) {
-//!     assert!(checking.ready().expect("a closure answers at once")?.passed);
-//! }
-//! # Ok::<(), forge_harness::score::ScoreError>(())
-//! ```
+//! Scorers, and the checks that they make. `forge-harness` exports this crate as its `score` module.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod check;
 mod combine;
@@ -53,7 +11,7 @@ mod json;
 #[cfg(feature = "json-schema")]
 mod json_schema;
 #[cfg(feature = "http")]
-pub(crate) mod judge;
+mod judge;
 mod limit;
 mod normalize;
 mod number;
@@ -73,7 +31,6 @@ mod trajectory;
 mod verified;
 
 pub use check::{Checking, PendingCheck, checks};
-pub(crate) use check::{failed, passed};
 pub use combine::Scorers;
 pub use forge_harness_store::journal::{Category, Check, Diagnosis, Hint};
 #[doc(inline)]
@@ -136,4 +93,15 @@ pub mod prelude {
         onnx::{classified_as, grounded_in, grounded_in_tools, similar_to},
         verified::verified,
     };
+}
+
+/// What the harness needs beyond the public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::check::{failed, passed};
+
+    #[cfg(feature = "http")]
+    pub mod judge {
+        pub use crate::judge::{Detail, FinalAnswer, JudgeInput, JudgePrompt, model_digest};
+    }
 }

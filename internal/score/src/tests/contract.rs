@@ -1,6 +1,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use super::*;
+use crate::check::{failed, passed};
 
 #[test]
 fn a_bad_argument_is_an_error_also_when_negated() {

@@ -77,7 +77,7 @@ pub struct SimpleScorer {
 
 impl SimpleScorer {
     /// `signature` must cover everything that `score` captures.
-    pub(super) fn new<T: Into<Scoring>>(
+    pub(crate) fn new<T: Into<Scoring>>(
         signature: Signature,
         score: impl Fn(&Reply) -> T + Send + Sync + 'static,
     ) -> Self {

@@ -190,7 +190,7 @@ impl Scorer for Classified {
 }
 
 /// Adds the model's fingerprint to the digest, so that a snapshot notices a change of model.
-pub(super) fn with_model(signature: Signature, fingerprint: verifier::Result<String>) -> Signature {
+pub(crate) fn with_model(signature: Signature, fingerprint: verifier::Result<String>) -> Signature {
     match fingerprint {
         Ok(fingerprint) => signature.in_digest(fingerprint),
         Err(error) => signature.invalid(error.to_string()),
@@ -198,7 +198,7 @@ pub(super) fn with_model(signature: Signature, fingerprint: verifier::Result<Str
 }
 
 /// No error here is retryable: a download has had its own retries, and any other would recur.
-pub(super) fn score_later(
+pub(crate) fn score_later(
     score: impl Future<Output = verifier::Result<Score>> + 'static,
 ) -> Scoring {
     Scoring::later(async {

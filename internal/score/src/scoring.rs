@@ -6,7 +6,7 @@ use forge_harness_agent::Error;
 
 use super::{Category, Diagnosis};
 
-pub(super) type ScoreFuture<T> = Pin<Box<dyn Future<Output = Result<T, ScoreError>>>>;
+pub(crate) type ScoreFuture<T> = Pin<Box<dyn Future<Output = Result<T, ScoreError>>>>;
 
 /// A scorer's result for one reply.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,9 +63,9 @@ impl Score {
 /// Make one with `.into()` from a `Score`, a `bool`, an `f64` or a `Result` of one of them, or with
 /// [`later`](Self::later). A score outside 0 to 1 becomes an error.
 #[must_use]
-pub struct Scoring(pub(super) ScoringState);
+pub struct Scoring(pub(crate) ScoringState);
 
-pub(super) enum ScoringState {
+pub(crate) enum ScoringState {
     Ready(Result<Score, ScoreError>),
     Pending(ScoreFuture<Score>),
 }
@@ -198,7 +198,7 @@ impl ScoreError {
         self.check.as_deref()
     }
 
-    pub(super) fn in_check(self, name: Arc<str>) -> Self {
+    pub(crate) fn in_check(self, name: Arc<str>) -> Self {
         Self { check: Some(name), ..self }
     }
 

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, fmt};
 use forge_harness_core::json_tree::JsonTree;
 use serde_json::{Value, json};
 
-use crate::score::{excerpt::clipped, json::Surplus, normalize::nfc};
+use crate::{excerpt::clipped, json::Surplus, normalize::nfc};
 
 /// In expected arguments, any of these values: `{"$one_of": [..]}`.
 pub fn one_of(values: impl IntoIterator<Item = impl Into<Value>>) -> Value {

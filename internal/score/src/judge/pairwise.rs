@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Detail, FinalAnswer, Judge, JudgeInput, JudgePrompt};
-use crate::score::ScoreError;
+use crate::ScoreError;
 
 const ROLE: &str = "You compare two AI agents on the same task. The material has what their \
     conversations share, then how the first and the second went on. Their order, their length and \
@@ -30,7 +30,8 @@ struct PairwiseAnswer {
 
 impl Judge {
     /// The preference and its reason. The judge is not told which agent is which.
-    pub(crate) async fn compare(
+    #[doc(hidden)]
+    pub async fn compare(
         &self,
         rubric: &str,
         baseline: &[Message],

@@ -8,7 +8,7 @@ use forge_harness_agent::{
 use forge_harness_core::{Message, review::Objection};
 
 use super::diff::{self, DiffLine};
-use crate::score::{Category, Score, ScoreError, Scorer, Scoring, Signature};
+use crate::{Category, Score, ScoreError, Scorer, Scoring, Signature};
 
 /// Every call that the agent made, and its answer, keep to the rules. A call that a guard withheld
 /// does not count as made.

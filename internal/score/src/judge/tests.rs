@@ -11,7 +11,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::score::{
+use crate::{
     Category, Check, Judge, ScoreError, ScoreErrorKind, Scorer, checks,
     judge::{FinalAnswer, VerdictScale},
     not,
