@@ -47,6 +47,7 @@ mod experiment;
 mod finding;
 mod gate;
 mod limit;
+pub mod measure;
 mod own_errors;
 mod policy;
 pub mod proposal;

@@ -4,6 +4,7 @@ mod accepts;
 mod cached;
 mod errors;
 mod invalid;
+mod measure;
 mod order;
 mod policies;
 mod shards;
