@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use forge_harness_core::Format;
 use forge_harness_store::{
     escape,
     report::Report,
@@ -17,6 +18,7 @@ use forge_harness_store::{
         junit, markdown, terminal,
     },
 };
+use serde::Serialize;
 
 use crate::exit;
 
@@ -109,6 +111,17 @@ impl ReportFormat {
             Self::Github => out.write_all(github::annotations(report).as_bytes()),
         }
     }
+}
+
+/// What `--json` prints.
+pub fn to_json(value: &impl Serialize) -> Result<String> {
+    #[derive(Serialize)]
+    struct JsonOutput<T> {
+        format: Format<1>,
+        #[serde(flatten)]
+        value: T,
+    }
+    Ok(escape::json(&serde_json::to_string(&JsonOutput { format: Format, value })?))
 }
 
 fn open(page: &Path) -> Result<()> {

@@ -16,7 +16,7 @@ use forge_harness_team::{
 };
 use serde::Serialize;
 
-use super::history::to_json;
+use crate::output::to_json;
 use crate::{
     exit::{self, Exit},
     improve::dollars,

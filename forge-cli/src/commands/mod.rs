@@ -14,6 +14,7 @@ mod history;
 mod init;
 #[cfg(feature = "team")]
 mod jobs;
+mod measure;
 #[cfg(feature = "team")]
 mod memory;
 mod merge;
@@ -48,6 +49,7 @@ macro_rules! commands {
 // In the order of `--help`.
 commands! {
     Init => init,
+    Measure => measure,
     Report => report,
     Compare => compare,
     Show => show,

@@ -1,4 +1,4 @@
-//! Finds, builds and runs a suite, for `improve`, the MCP server and the GitHub Action.
+//! Finds, builds and runs a suite, for the commands, the MCP server and the GitHub Action.
 //!
 //! | to | use |
 //! |---|---|
@@ -6,14 +6,17 @@
 //! | find the suites of a commit, without checking it out | [`CommitTree`] |
 //! | get a suite as it is at a commit, with a target folder of its own | [`Worktree`] |
 //! | build a suite, and have it follow a [plan](forge_harness::plan) | [`TestBinary`] |
+//! | run trials that no gate judges, and keep no run | [`Sampler`] |
 //! | run a suite as a user would | [`cargo_test`] |
 
 mod binary;
 mod committed;
+mod sampler;
 mod suite;
 mod worktree;
 
 pub use binary::{BuildError, TestBinary};
 pub use committed::{CommitTree, CommittedSuite, git_with_input, is_cargo_name};
+pub use sampler::{Batch, Sampler, SuiteArgs};
 pub use suite::{SuiteTarget, cargo_test, workspace_metadata};
 pub use worktree::{OUTPUT_FOLDERS, Worktree};

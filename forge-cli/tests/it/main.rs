@@ -9,6 +9,7 @@ mod frozen;
 #[cfg(unix)]
 mod improve;
 mod init;
+mod measure;
 mod merge;
 mod models;
 mod page;

@@ -36,6 +36,7 @@
 //! | `stats` | e-values, Fisher's exact test and the stratified z, on plain numbers |
 
 mod accept;
+pub mod bisect;
 mod case;
 mod case_test;
 pub mod compare;

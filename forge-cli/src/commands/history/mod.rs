@@ -11,8 +11,6 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use forge_harness_core::Format;
-use forge_harness_store::escape;
 use forge_harness_team::{
     database::{
         self, Database, DatabaseArgs, Filter,
@@ -23,6 +21,7 @@ use forge_harness_team::{
 use serde::Serialize;
 
 use crate::exit::{self, Exit};
+use crate::output::to_json;
 
 /// Show the score over commits, one case's history, what was spent, or the improve loops
 #[derive(clap::Args)]
@@ -141,17 +140,6 @@ pub(super) async fn matching_suites(db: &Database, filter: &Filter) -> Result<Ve
         ensure!(is_known, "nothing has run on the branch `{branch}`");
     }
     Ok(chosen)
-}
-
-/// What `--json` prints.
-pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
-    #[derive(Serialize)]
-    struct JsonOutput<T> {
-        format: Format<1>,
-        #[serde(flatten)]
-        value: T,
-    }
-    Ok(escape::json(&serde_json::to_string(&JsonOutput { format: Format, value })?))
 }
 
 pub(super) fn print(view: &impl View, json: bool) -> Result<()> {

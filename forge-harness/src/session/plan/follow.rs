@@ -14,10 +14,11 @@ use forge_harness_agent::{
     __private::{CacheMode, CacheOwner, CallSettings, RunContext},
     ProviderErrorKind, Spec,
 };
-use forge_harness_core::{Format, Spend, whole_file};
+use forge_harness_core::{Format, Spend, redact, whole_file};
 use forge_harness_dataset::{DatasetError, from_values};
 use forge_harness_gate::{Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict};
 use forge_harness_store::{
+    escape,
     journal::{Journal, JournalHeader, JournalWriter, Outcome},
     run::RunFolder,
     snapshot::Snapshot,
@@ -42,7 +43,7 @@ use crate::{
 pub fn follow(package: &Package) -> Option<ExitCode> {
     let path = PathBuf::from(env::var_os(VARIABLE).filter(|path| !path.is_empty())?);
     let Err(error) = carry_out(package, &path) else { return Some(ExitCode::SUCCESS) };
-    eprintln!("{error}");
+    eprintln!("{}", escape::block(&redact(&error.to_string()), 0));
     Some(match error.downcast_ref() {
         Some(EarlyStop::Calls(cause)) if cause.kind() == ProviderErrorKind::Budget => {
             BUDGET_SPENT.into()
@@ -91,6 +92,17 @@ fn carry_out(package: &Package, path: &Path) -> Done {
             limits.budget.calls = calls.or(limits.budget.calls);
             limits.budget.dollars = dollars.or(limits.budget.dollars);
             batch.run(trials, Some(Spec::read(spec)?.replacing(own_spec)), limits, spent)
+        }
+        Work::Sample { trials, spent } => {
+            let limits = settings.run.calls(&package.root);
+            if limits.cache.mode == CacheMode::Replay {
+                return Err("this needs fresh replies; set `cache` to \"auto\"".into());
+            }
+            let spec = config::read_spec(package, &settings)?;
+            capture::intercept(CaptureMode::Captured)?;
+            let ran = batch.run(trials, spec, limits, spent);
+            capture::release();
+            ran
         }
         Work::Ask { .. } => {
             let id = TrialId { case: 0, side: Side::Candidate, number: 0 };

@@ -26,7 +26,7 @@ use crate::suite::Settings;
 pub const VARIABLE: &str = "FORGE_PLAN";
 /// What [`Work::Describe`] leaves.
 pub const DESCRIPTION: &str = "suite.json";
-/// What [`Work::Trials`] and [`Work::Ask`] leave.
+/// What [`Work::Trials`], [`Work::Sample`] and [`Work::Ask`] leave.
 pub const JOURNAL: &str = RunFolder::JOURNAL;
 /// What [`Work::Judge`] leaves, besides an ordinary run.
 pub const REPORT: &str = RunFolder::REPORT;
@@ -62,6 +62,13 @@ pub enum Work {
         calls: Option<u64>,
         /// Takes the place of `budget.dollars`.
         dollars: Option<f64>,
+    },
+    /// Run these trials live, with the suite's own spec and budget, and hide what agents print.
+    Sample {
+        /// Their cases are positions in the [`Description`].
+        trials: Vec<Planned>,
+        /// What earlier plans spent of the budget.
+        spent: Spend,
     },
     /// Ask the candidate one question, live. No dataset is loaded, and no task runs.
     Ask {

@@ -1,5 +1,6 @@
 //! Statistics on plain numbers. Nothing here knows of cases, trials or policies.
 
+pub mod fall;
 pub mod fisher;
 pub mod sequential;
 pub mod stratified;

@@ -1,6 +1,7 @@
 //! The gate, driven through its public interface by scripted agents.
 
 mod accepts;
+mod bisect;
 mod cached;
 mod errors;
 mod invalid;

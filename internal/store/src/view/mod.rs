@@ -10,3 +10,5 @@ pub mod markdown;
 mod sections;
 pub mod table;
 pub mod terminal;
+
+pub use sections::spend;

@@ -71,7 +71,7 @@ pub fn facts(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
 }
 
 /// `12 model calls, 3 more from the cache, 4100 tokens, $0.0123`.
-fn spend(spend: &Spend) -> String {
+pub fn spend(spend: &Spend) -> String {
     let plural = if spend.calls == 1 { "" } else { "s" };
     let mut parts = vec![format!("{} model call{plural}", spend.calls)];
     parts.extend(
