@@ -1,6 +1,6 @@
 //! Simulated agents.
 
-use std::{fs, io, path::Path};
+use std::{collections::VecDeque, fs, io, path::Path};
 
 use fastrand::Rng;
 use forge_harness_core::Digest;
@@ -91,6 +91,18 @@ impl SimAgent {
     }
 }
 
+/// How many trials run at once.
+const IN_FLIGHT: usize = 64;
+
+/// What serving a gate took.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Served {
+    pub calls: usize,
+    /// How long it took, if every trial takes the time of one reply.
+    pub replies: usize,
+    pub ran_baseline: bool,
+}
+
 /// The agents of one run.
 pub(super) struct SimAgents<'a> {
     pub baseline: &'a SimAgent,
@@ -100,8 +112,8 @@ pub(super) struct SimAgents<'a> {
 }
 
 impl SimAgents<'_> {
-    /// Runs all that the gate plans, and returns how many calls that took.
-    pub fn serve(&self, gate: &mut Gate, rng: &mut Rng) -> usize {
+    /// Runs all that the gate plans.
+    pub fn serve(&self, gate: &mut Gate, rng: &mut Rng) -> Served {
         self.serve_slice(gate, rng, |case| case, |_, _| {})
     }
 
@@ -113,10 +125,12 @@ impl SimAgents<'_> {
         rng: &mut Rng,
         position: impl Fn(usize) -> usize,
         mut journal: impl FnMut(TrialId, &Scores),
-    ) -> usize {
-        let mut calls = 0;
+    ) -> Served {
+        let (mut served, mut waiting) = (Served::default(), VecDeque::new());
         while !gate.is_finished() {
-            for trial in gate.plan() {
+            waiting.extend(gate.plan());
+            served.replies += 1;
+            for trial in waiting.drain(..IN_FLIGHT.min(waiting.len())) {
                 let case = position(trial.id.case);
                 let scores = match (trial.id.side, trial.purpose, self.cached) {
                     (Side::Baseline, Purpose::Screen, Some(cached)) => {
@@ -125,11 +139,12 @@ impl SimAgents<'_> {
                     (Side::Baseline, ..) => self.baseline.trial(case, rng),
                     (Side::Candidate, ..) => self.candidate.trial(case, rng),
                 };
-                calls += usize::from(!scores.cached);
+                served.calls += usize::from(!scores.cached);
+                served.ran_baseline |= trial.id.side == Side::Baseline;
                 journal(TrialId { case, ..trial.id }, &scores);
                 gate.observe(trial.id, scores.into());
             }
         }
-        calls
+        served
     }
 }

@@ -3,9 +3,9 @@
 mod agent;
 mod rival;
 mod scenario;
+mod target;
 
 pub use agent::{ScoreModel, reference_rates, typical_rates};
 pub use rival::{CONTENDERS, Contender};
-pub use scenario::{
-    Baseline, Figure, FigureTarget, Outcomes, QUICK_SLACK, RateChange, Scenario, shifted,
-};
+pub use scenario::{Baseline, Outcomes, RateChange, Scenario, shifted};
+pub use target::{Figure, FigureTarget, QUICK_SLACK};

@@ -1,7 +1,7 @@
 //! The gates that teams write for themselves, to compare with ours on the same agents.
 
 use fastrand::Rng;
-use forge_harness_gate::Verdict;
+use forge_harness_gate::{Effort, Verdict};
 use statrs::distribution::{ContinuousCDF, DiscreteCDF, Hypergeometric, StudentsT};
 
 use super::{Baseline, Outcomes, Scenario};
@@ -27,13 +27,13 @@ pub enum Contender {
         level: f64,
     },
     /// The real gate.
-    Ours,
+    Ours(Effort),
 }
 
 /// Every gate that is compared, by name. The usual level is that of a 95% interval, and the strict
 /// one gives the repeats the same error rate as ours.
-pub const CONTENDERS: [(&str, Contender, Baseline); 10] = {
-    use Baseline::{Live, Stored};
+pub const CONTENDERS: [(&str, Contender, Baseline); 11] = {
+    use Baseline::{Base, BaseAlone, Live, Stored};
     let five = Contender::Repeats { trials: 5, level: 0.025 };
     let eight = Contender::Repeats { trials: 8, level: 0.025 };
     let strict = Contender::Repeats { trials: 8, level: 0.008 };
@@ -43,11 +43,12 @@ pub const CONTENDERS: [(&str, Contender, Baseline); 10] = {
         ("5 repeats", five, Live),
         ("8 repeats", eight, Live),
         ("8 repeats, strict", strict, Live),
-        ("**this gate**", Contender::Ours, Live),
-        ("5 repeats, stored", five, Stored),
+        ("**the base alone**", Contender::Ours(Effort::Normal), BaseAlone),
         ("8 repeats, stored", eight, Stored),
         ("8 repeats, strict, stored", strict, Stored),
-        ("**this gate, stored**", Contender::Ours, Stored),
+        ("**a snapshot alone**", Contender::Ours(Effort::Normal), Stored),
+        ("**both, quick**", Contender::Ours(Effort::Quick), Base),
+        ("**both, normal**", Contender::Ours(Effort::Normal), Base),
     ]
 };
 
@@ -61,7 +62,7 @@ impl Contender {
         let stored = scenario.baseline == Baseline::Stored;
         let sides = |trials| [if stored { STORED_TRIALS } else { trials }, trials];
         let (trials, rule): (_, Rule) = match self {
-            Self::Ours => return scenario.simulate(runs, seed),
+            Self::Ours(effort) => return scenario.clone().at(effort).simulate(runs, seed),
             Self::AnyFlip => ([1, 1], Box::new(any_flip)),
             Self::Mean => ([1, 1], Box::new(mean)),
             Self::Repeats { trials, level } => {

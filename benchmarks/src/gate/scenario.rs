@@ -1,14 +1,14 @@
-//! One scenario, run many times through the real gate, and targets for its outcomes.
+//! One scenario, run many times through the real gate.
 
-use std::{fmt, num::NonZeroU16};
+use std::num::NonZeroU16;
 
 use fastrand::Rng;
 use forge_harness_gate::{
-    Baselines, CaseInfo, Depth, Finding, Gate, Policy, Scores, Shard, Sharding, Side, SnapshotInfo,
-    Verdict,
+    BaseInfo, Baselines, CaseInfo, Depth, Effort, Finding, Gate, Policy, Scores, Shard, Sharding,
+    Side, SnapshotInfo, Verdict,
 };
 
-use super::agent::{ScoreModel, SimAgent, SimAgents};
+use super::agent::{ScoreModel, Served, SimAgent, SimAgents};
 
 /// What the candidate is compared with.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +25,14 @@ pub enum Baseline {
     Leftover,
     /// A live baseline and a full snapshot.
     Both,
+    /// The base and a full snapshot.
+    Base,
+    /// The same where the base is the candidate in disguise, so that the change is on both sides.
+    DisguisedBase,
+    /// The base and a snapshot, and the run records every case again.
+    Rerecording,
+    /// The base with no snapshot.
+    BaseAlone,
 }
 
 /// How the candidate differs from the baseline.
@@ -32,8 +40,10 @@ pub enum Baseline {
 pub enum RateChange {
     /// Not at all.
     None,
-    /// One case, picked at random among those that pass at `from` or more, falls to `to`.
+    /// Cases that are picked at random among those that pass at `from` or more fall to `to`.
     Falls {
+        /// How many.
+        cases: usize,
         /// The least pass rate before.
         from: f64,
         /// The pass rate after.
@@ -45,6 +55,13 @@ pub enum RateChange {
     FixesOneAndShifts(f64),
     /// It has these pass rates.
     Becomes(Vec<f64>),
+}
+
+impl RateChange {
+    /// One case that always passes falls to this rate.
+    pub fn one_falls_to(to: f64) -> Self {
+        Self::Falls { cases: 1, from: 1.0, to }
+    }
 }
 
 /// A suite, a baseline and a change.
@@ -77,10 +94,18 @@ pub struct Outcomes {
     pub calls: f64,
     /// The standard error of `calls`.
     pub calls_error: f64,
+    /// The mean time to a verdict with 64 trials in flight, in replies.
+    pub replies: f64,
+    /// The share of runs in which the live baseline ran.
+    pub ran_baseline: f64,
+    /// The share of recordings that changed a line.
+    pub changed_a_line: f64,
     /// The mean number of cases that were named as fixed.
     pub fixed: f64,
     /// The mean of the detectable drop that the runs reported.
     pub detectable_drop: f64,
+    /// The mean chance that they gave for catching a case that falls to half.
+    pub halved_case_caught: f64,
 }
 
 impl Scenario {
@@ -95,6 +120,11 @@ impl Scenario {
             policy: Policy::default(),
             shards: None,
         }
+    }
+
+    /// The same at another effort.
+    pub fn at(self, effort: Effort) -> Self {
+        Self { policy: Policy { effort, ..self.policy }, ..self }
     }
 
     /// Runs the gate `runs` times.
@@ -112,14 +142,25 @@ impl Scenario {
                 (cases, baselines) = self.prepare(&baseline, rng);
             }
             let candidate = SimAgent::new(&self.changed_rates(rng), self.scoring);
-            let agents = SimAgents { baseline: &baseline, candidate: &candidate, cached };
-            let (gate, calls) = self.run_once(&cases, &baselines, &agents, rng);
-            let calls = calls as f64 / cases.len() as f64;
+            let live =
+                if self.baseline == Baseline::DisguisedBase { &candidate } else { &baseline };
+            let agents = SimAgents { baseline: live, candidate: &candidate, cached };
+            let (mut gate, served) = self.run_once(&cases, &baselines, &agents, rng);
+            if self.baseline == Baseline::Rerecording && gate.decision().verdict.passes() {
+                gate.record(0..cases.len(), Depth::Full);
+                agents.serve(&mut gate, rng);
+                sum.changed_a_line += f64::from(!gate.lines_to_replace().is_empty());
+            }
+            let calls = served.calls as f64 / cases.len() as f64;
+            sum.replies += served.replies as f64;
+            sum.ran_baseline += f64::from(served.ran_baseline);
             let decision = gate.decision();
             assert_ne!(decision.verdict, Verdict::Invalid, "{:?}", decision.reasons);
             sum.rejected += f64::from(decision.verdict == Verdict::Reject);
             sum.promoted += f64::from(decision.verdict == Verdict::Promote);
             sum.detectable_drop += decision.difference.map_or(0.0, |d| d.detectable_drop);
+            let halved = decision.difference.and_then(|it| it.halved_case_caught);
+            sum.halved_case_caught += halved.unwrap_or(0.0);
             let fixed = decision.cases.iter().filter(|case| case.finding == Finding::Fixed);
             sum.fixed += fixed.count() as f64;
             sum.calls += calls;
@@ -132,36 +173,43 @@ impl Scenario {
             promoted: sum.promoted / runs,
             calls,
             calls_error: ((squared_calls / runs - calls * calls).max(0.0) / runs).sqrt(),
+            replies: sum.replies / runs,
+            ran_baseline: sum.ran_baseline / runs,
+            changed_a_line: sum.changed_a_line / runs,
+            halved_case_caught: sum.halved_case_caught / runs,
             fixed: sum.fixed / runs,
             detectable_drop: sum.detectable_drop / runs,
         }
     }
 
-    /// One run: its finished gate, and how many calls it took.
+    /// One run: its finished gate, and what that took.
     fn run_once(
         &self,
         cases: &[CaseInfo],
         baselines: &Baselines,
         agents: &SimAgents,
         rng: &mut Rng,
-    ) -> (Gate, usize) {
+    ) -> (Gate, Served) {
         let gate = |cases, sharding| {
             Gate::new(cases, baselines.clone(), Policy { sharding, ..self.policy.clone() })
         };
         let mut whole = gate(cases.to_vec(), self.shards.map_or(Sharding::Off, Sharding::Merged));
         let Some(count) = self.shards else {
-            let calls = agents.serve(&mut whole, rng);
-            return (whole, calls);
+            let served = agents.serve(&mut whole, rng);
+            return (whole, served);
         };
-        let mut calls = 0;
+        let mut all = Served::default();
         for shard in Shard::all(count) {
             let held: Vec<_> = (0..cases.len()).filter(|&at| shard.holds(&cases[at].id)).collect();
             let own = held.iter().map(|&at| cases[at].clone()).collect();
             let mut slice = gate(own, Sharding::Slice(shard));
             let merge = |id, scores: &Scores| whole.observe(id, scores.clone().into());
-            calls += agents.serve_slice(&mut slice, rng, |case| held[case], merge);
+            let own = agents.serve_slice(&mut slice, rng, |case| held[case], merge);
+            all.calls += own.calls;
+            all.replies = all.replies.max(own.replies);
+            all.ran_baseline |= own.ran_baseline;
         }
-        (whole, calls)
+        (whole, all)
     }
 
     /// The cases and baselines of a run, with a new snapshot if it has one.
@@ -180,10 +228,10 @@ impl Scenario {
         };
         let mut full = |trials| record(&Baselines::default(), trials, Depth::Full);
         let recordings = match self.baseline {
-            Baseline::Live | Baseline::StaleCache => Vec::new(),
-            Baseline::Stored | Baseline::Both => vec![full(10)],
+            Baseline::Live | Baseline::StaleCache | Baseline::BaseAlone => Vec::new(),
             Baseline::Uneven => [1, 2, 3, 10].map(full).into(),
             Baseline::Leftover => vec![record(&live, 10, Depth::WhileSteady)],
+            _ => vec![full(10)],
         };
         for (index, case) in cases.iter_mut().enumerate() {
             case.must_pass = self.rates[index] >= self.must_pass_from;
@@ -195,7 +243,13 @@ impl Scenario {
         let baselines = match self.baseline {
             Baseline::Live | Baseline::StaleCache => live,
             Baseline::Both => Baselines { snapshot, ..live },
-            _ => Baselines { snapshot, live: None },
+            Baseline::BaseAlone => Baselines::with_base(BaseInfo::default(), None),
+            Baseline::Base | Baseline::DisguisedBase | Baseline::Rerecording => {
+                Baselines::with_base(BaseInfo::default(), snapshot)
+            }
+            Baseline::Stored | Baseline::Uneven | Baseline::Leftover => {
+                Baselines { snapshot, ..Baselines::default() }
+            }
         };
         (cases, baselines)
     }
@@ -205,11 +259,9 @@ impl Scenario {
         match self.change {
             RateChange::None => {}
             RateChange::Becomes(ref others) => rates.clone_from(others),
-            RateChange::Falls { from, to } => {
-                let solid: Vec<_> = (0..rates.len()).filter(|&case| rates[case] >= from).collect();
-                if let Some(case) = rng.choice(solid) {
-                    rates[case] = to;
-                }
+            RateChange::Falls { cases, from, to } => {
+                let solid = (0..rates.len()).filter(|&case| rates[case] >= from);
+                rng.choose_multiple(solid, cases).into_iter().for_each(|case| rates[case] = to);
             }
             RateChange::Shifts(by) => rates = shifted(&rates, by),
             RateChange::FixesOneAndShifts(by) => {
@@ -228,59 +280,4 @@ pub fn shifted(rates: &[f64], by: f64) -> Vec<f64> {
     let mean = rates.iter().sum::<f64>() / rates.len() as f64;
     let shift = |rate: f64| if by < 0.0 { rate / mean } else { (1.0 - rate) / (1.0 - mean) };
     rates.iter().map(|&rate| (rate + by * shift(rate)).clamp(0.0, 1.0)).collect()
-}
-
-/// The standard errors by which a quick run may miss a target. With about 140 targets, most of
-/// them met with room to spare, a sound gate then hardly ever fails by chance.
-pub const QUICK_SLACK: f64 = 3.0;
-
-/// A figure of [`Outcomes`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Figure {
-    /// The share of runs that rejected.
-    Rejected,
-    /// The share that promoted.
-    Promoted,
-    /// The calls a case.
-    Calls,
-}
-
-/// What a figure must be.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum FigureTarget {
-    /// No more than this.
-    AtMost(Figure, f64),
-    /// No less than this.
-    AtLeast(Figure, f64),
-}
-
-impl FigureTarget {
-    /// Whether the outcomes of `runs` runs miss it by no more than `slack` standard errors.
-    pub fn is_met(self, outcomes: &Outcomes, runs: usize, slack: f64) -> bool {
-        let (Self::AtMost(figure, bound) | Self::AtLeast(figure, bound)) = self;
-        let share_error = (bound * (1.0 - bound) / runs as f64).sqrt();
-        let (value, error) = match figure {
-            Figure::Rejected => (outcomes.rejected, share_error),
-            Figure::Promoted => (outcomes.promoted, share_error),
-            Figure::Calls => (outcomes.calls, outcomes.calls_error),
-        };
-        match self {
-            Self::AtMost(..) => value <= bound + slack * error,
-            Self::AtLeast(..) => value >= bound - slack * error,
-        }
-    }
-}
-
-impl fmt::Display for FigureTarget {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (sign, figure, bound) = match *self {
-            Self::AtMost(figure, bound) => ('≤', figure, bound),
-            Self::AtLeast(figure, bound) => ('≥', figure, bound),
-        };
-        match figure {
-            Figure::Rejected => write!(f, "rejected {sign} {:.1}%", bound * 100.0),
-            Figure::Promoted => write!(f, "promoted {sign} {:.1}%", bound * 100.0),
-            Figure::Calls => write!(f, "calls {sign} {bound}"),
-        }
-    }
 }

@@ -69,7 +69,7 @@ impl<'a> RunConfig<'a> {
         });
         let bar = self.snapshots.bar();
         let snapshot = bar.map(|bar| SnapshotInfo { digest: bar.digest(), steady: bar.steady });
-        let baselines = Baselines { live: self.agents.baseline_identity(), snapshot };
+        let baselines = Baselines { live: self.agents.baseline_identity(), snapshot, base: None };
         let RunRequest { partial, ref slice, .. } = self.request;
         let sharding = slice.as_ref().map_or(Sharding::Off, |slice| Sharding::Slice(slice.shard));
         Gate::new(cases.collect(), baselines, Policy { partial, sharding, ..policy })

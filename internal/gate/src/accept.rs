@@ -65,7 +65,11 @@ impl Accept {
 
     pub(crate) fn holds(&self, against: Against, baselines: &Baselines) -> bool {
         match against {
-            Against::Live => self.baseline.is_some() && self.baseline == baselines.live,
+            // An entry does not name the base's commit, or it would lapse with each rebase.
+            Against::Live => match &baselines.base {
+                Some(base) => !base.accepts.contains(self),
+                None => self.baseline.is_some() && self.baseline == baselines.live,
+            },
             Against::Snapshot => {
                 baselines.snapshot.is_some_and(|s| Some(s.digest) == self.snapshot)
             }

@@ -5,7 +5,10 @@ use std::{fmt, sync::Arc};
 use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckId, stats::stratified::Moments};
+use crate::{
+    Accept, CheckId,
+    stats::{odds::Passes, stratified::Moments},
+};
 
 /// A case, as far as the gate needs to know it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +29,9 @@ pub struct CaseInfo {
     pub pass_mark: Option<f64>,
     /// Its scores in the snapshot.
     pub stored: Option<StoredCase>,
+    /// Whether it was edited since those were recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub edited: bool,
 }
 
 impl CaseInfo {
@@ -40,6 +46,7 @@ impl CaseInfo {
             tags: Vec::new(),
             pass_mark: None,
             stored: None,
+            edited: false,
         }
     }
 
@@ -122,6 +129,10 @@ impl Tally {
         self.passed < self.trials
     }
 
+    pub(crate) fn passes(&self) -> Passes {
+        Passes { passed: self.passed, trials: self.trials }
+    }
+
     pub(crate) fn moments(&self) -> Moments {
         let count = f64::from(self.trials);
         let squares = count * self.spread * self.spread;
@@ -137,22 +148,30 @@ pub struct Baselines {
     pub live: Option<String>,
     /// The snapshot that the cases' stored scores come from.
     pub snapshot: Option<SnapshotInfo>,
+    /// Set where the live baseline is the base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<BaseInfo>,
 }
 
 impl Baselines {
     /// A live baseline alone.
     pub fn live(identity: impl Into<String>) -> Self {
-        Self { live: Some(identity.into()), snapshot: None }
+        Self { live: Some(identity.into()), ..Self::default() }
     }
 
-    /// The baseline that a promotion is measured from.
-    pub(crate) fn primary(&self) -> Option<Against> {
-        match self {
-            Self { live: Some(_), .. } => Some(Against::Live),
-            Self { snapshot: Some(_), .. } => Some(Against::Snapshot),
-            _ => None,
-        }
+    /// The base as the live baseline, beside a snapshot if there is one.
+    pub fn with_base(base: BaseInfo, snapshot: Option<SnapshotInfo>) -> Self {
+        Self { snapshot, base: Some(base), ..Self::live("base") }
     }
+}
+
+/// What the gate needs to know of the base: the agent as it is at a git revision.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BaseInfo {
+    /// The revision as people are shown it, such as `main (1a2b3c4)`.
+    pub revision: String,
+    /// The accept entries that it has already. They were for earlier changes, so they have lapsed.
+    pub accepts: Vec<Accept>,
 }
 
 /// What the gate needs to know of a snapshot as a whole.

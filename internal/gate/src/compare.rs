@@ -59,6 +59,13 @@ impl PairedCases {
         let squares: f64 = gains().map(|(weight, gain)| (weight * (gain - estimate)).powi(2)).sum();
         let margin = student_t_95(count - 1.0) * (squares * count / (count - 1.0)).sqrt() / weights;
         let (low, high) = ((estimate - margin).max(-1.0), (estimate + margin).min(1.0));
-        Some(Difference { against: Against::Live, estimate, low, high, detectable_drop: 0.0 })
+        Some(Difference {
+            against: Against::Live,
+            estimate,
+            low,
+            high,
+            detectable_drop: 0.0,
+            halved_case_caught: None,
+        })
     }
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use crate::{
     Accept, AcceptStatus, Against, CaseResult, Caveat, Decision, Difference, Finding, Limit,
-    Reason, Sharding, Side, TrialEnding, Verdict,
+    Reason, Sharding, Side, TrialEnding, Verdict, bar,
     case_test::{Assessment, DropTests, FixTests, critical, proposed_accept},
-    design::Design,
     experiment::{CaseData, Experiment, TrialStatus},
     limit::LimitStatus,
     own_errors::{ErrorExcess, ExcessStatus},
+    sensitivity,
+    solid_cases::SolidCasesTest,
     stats::stratified::StratifiedDifference,
     suite_test::{ScoreDrop, SuiteTest},
     summary::Summarizer,
@@ -21,6 +22,7 @@ pub struct TestResults<'a> {
     pub drops: &'a DropTests,
     pub fixes: &'a FixTests,
     pub suite: &'a SuiteTest,
+    pub solid_cases: &'a SolidCasesTest,
     pub finished: bool,
 }
 
@@ -31,6 +33,8 @@ struct Rejections {
     to_accept: Vec<Accept>,
     /// Positions in the policy.
     accepts_used: Vec<usize>,
+    /// Whether the base shares something that is rejected against the snapshot.
+    base_fell_too: bool,
 }
 
 impl TestResults<'_> {
@@ -46,10 +50,11 @@ impl TestResults<'_> {
         // A better trade has already weighed the lost quality, so that only flags it for review.
         let traded = promotes && design.trades();
 
-        let summarizer = Summarizer { experiment, has_scores };
+        let primary = experiment.primary();
+        let is_live = primary == Some(Against::Live);
+        let summarizer = Summarizer { experiment, has_scores, is_live };
         let whole = summarizer.group(experiment.cases());
-        let difference =
-            design.baselines.primary().filter(|_| has_scores).and_then(|it| self.difference(it));
+        let difference = primary.filter(|_| has_scores).and_then(|it| self.difference(it));
 
         let mut found = Rejections::default();
         let mut cases = self.reject_by_cases(traded, &mut found);
@@ -57,7 +62,7 @@ impl TestResults<'_> {
         let margin = difference.map(|it| it.high - it.estimate);
         let floor = whole.candidate.score.zip(margin).map(|(score, margin)| score - margin);
         self.reject_by_suite(traded, floor, &mut found);
-        let Rejections { mut reasons, to_accept, accepts_used } = found;
+        let Rejections { mut reasons, to_accept, accepts_used, base_fell_too } = found;
         reasons.extend(invalid);
         if reasons.is_empty() {
             reasons.push(self.reason_without_faults(promotes));
@@ -71,16 +76,29 @@ impl TestResults<'_> {
         let mut accepts: Vec<_> =
             design.policy.accepts.iter().map(|it| it.unused(&design.baselines)).collect();
         accepts_used.into_iter().for_each(|position| accepts[position].status = AcceptStatus::Used);
+        // The base joins the rounds only where the score differs from the snapshot's.
+        let base_rose_too = verdict == Verdict::Hold
+            && design.defers_base()
+            && is_live
+            && self.difference(Against::Snapshot).is_some_and(|it| it.estimate > 0.0);
+        let mut caveats = self.caveats(&cases, too_few_measured);
+        caveats.extend(base_fell_too.then_some(Caveat::BaseFellToo));
+        caveats.extend(base_rose_too.then_some(Caveat::BaseRoseToo));
+        let risen = match verdict == Verdict::Promote || base_rose_too {
+            true => bar::risen(experiment, self.fixes),
+            false => Vec::new(),
+        };
         Decision {
             verdict,
             reasons,
-            caveats: self.caveats(&cases, too_few_measured),
+            caveats,
+            risen: risen.into_iter().map(|case| experiment.infos()[case].id.clone()).collect(),
             needs_review: verdict == Verdict::Promote && lost_quality(),
             rounds: experiment.rounds,
             measured: whole.candidate.cases,
             cases,
             baseline: whole.baseline,
-            snapshot: design.has_live().then(|| summarizer.snapshot(experiment.cases())).flatten(),
+            snapshot: is_live.then(|| summarizer.snapshot(experiment.cases())).flatten(),
             candidate: whole.candidate,
             difference,
             tags: summarizer.by_tag(),
@@ -99,6 +117,7 @@ impl TestResults<'_> {
             let assessment = Assessment::of(&case, self.drops);
             results.push(assessment.result(&case, self.fixes));
             critical += usize::from(assessment.critical);
+            found.base_fell_too |= assessment.base_fell_too;
             if assessment.regression.is_some() {
                 regressed.push(case.index);
             }
@@ -123,7 +142,7 @@ impl TestResults<'_> {
         for case in rejected {
             results[case].red = true;
             let critical = matches!(results[case].finding, Finding::CriticalFailure(_));
-            if !critical && design.baselines.primary().is_some() {
+            if !critical && design.primary(design.has_live()).is_some() {
                 found.to_accept.push(proposed_accept(&experiment.case(case)));
             }
         }
@@ -145,6 +164,17 @@ impl TestResults<'_> {
                 ScoreDrop::Shown(_) | ScoreDrop::NotShown => {}
             }
         }
+        let [live, snapshot] = self.suite.score_drops;
+        if let (false, ScoreDrop::Shown(by), Some(_)) =
+            (live.is_shown(), snapshot, &design.baselines.base)
+        {
+            let below_base = self.difference(Against::Live).map(|it| -it.estimate);
+            found.base_fell_too |= below_base.is_some_and(|below| below < by / 2.0);
+        }
+        found.accepts_used.extend(self.solid_cases.accepted);
+        found
+            .reasons
+            .extend(self.solid_cases.shown.map(|failures| Reason::SolidCasesFail { failures }));
         for &ErrorExcess { against, baseline, candidate, status } in &self.suite.error_excesses {
             match status {
                 ExcessStatus::Accepted(position) => found.accepts_used.push(position),
@@ -168,11 +198,10 @@ impl TestResults<'_> {
 
     /// What makes the run invalid even though it has a score.
     fn other_invalid_reasons(&self) -> Vec<Reason> {
-        let baselines = &self.experiment.design.baselines;
         let unchecked = self.experiment.cases().filter(critical::is_unchecked).count();
         let limits = self.suite.limits.iter().filter(|(_, it)| *it == LimitStatus::Unmeasurable);
         let reasons = [
-            baselines.primary().is_none().then_some(Reason::NoBaseline),
+            self.experiment.primary().is_none().then_some(Reason::NoBaseline),
             (!self.finished).then_some(Reason::Interrupted),
             (unchecked > 0).then_some(Reason::CriticalUnchecked { cases: unchecked }),
         ];
@@ -197,7 +226,13 @@ impl TestResults<'_> {
         let count = |finding| cases.iter().filter(|case| case.finding == finding).count();
         let (suspected, unmeasured) = (count(Finding::Suspected), count(Finding::Unmeasured));
         let policy = &self.experiment.design.policy;
+        let no_base = |case: &CaseData| {
+            case.base_failed()
+                || (case.design.has_base_and_snapshot() && never_replied(case, Side::Baseline))
+        };
+        let without_base = self.experiment.cases().filter(no_base).count();
         let caveats = [
+            (without_base > 0).then_some(Caveat::BaseUnmeasured { cases: without_base }),
             (suspected > 0).then_some(Caveat::Suspected { cases: suspected }),
             (unmeasured > 0 && !too_few_measured)
                 .then_some(Caveat::Unmeasured { cases: unmeasured }),
@@ -217,7 +252,7 @@ impl TestResults<'_> {
     }
 
     fn difference(&self, against: Against) -> Option<Difference> {
-        let Design { policy, thresholds, .. } = &self.experiment.design;
+        let policy = &self.experiment.design.policy;
         let mut total = StratifiedDifference::default();
         for case in self.experiment.measured() {
             let Some([before, after]) = case.moments(against, |trial| trial.score) else {
@@ -245,7 +280,8 @@ impl TestResults<'_> {
             estimate,
             low: (estimate - margin).max(-1.0),
             high: (estimate + margin).min(1.0),
-            detectable_drop: total.drop_at(thresholds.detectable_z(against, policy.fixed_rounds())),
+            detectable_drop: sensitivity::detectable_drop(self.experiment, against, &total),
+            halved_case_caught: Some(sensitivity::halved_case_caught(self.experiment)),
         })
     }
 }
@@ -272,8 +308,9 @@ pub fn unmeasurable_reasons(experiment: &Experiment) -> Vec<Reason> {
     }
     for (side, silent) in Side::BOTH.into_iter().zip(silent) {
         // A filter may select just the cases that the baseline has no reply to, to see them fixed.
-        let selected = policy.partial && side == Side::Baseline;
-        if silent * 2 > cases && unsharded && !selected {
+        // A snapshot can decide without the base.
+        let optional = policy.partial || experiment.design.has_base_and_snapshot();
+        if silent * 2 > cases && unsharded && !(optional && side == Side::Baseline) {
             reasons.push(Reason::DeadAgent { side, silent, cases });
         }
     }

@@ -38,6 +38,9 @@ pub struct Decision {
     pub tags: BTreeMap<Arc<str>, GroupSummary>,
     /// The held-out cases, if there are any.
     pub held_out: Option<GroupSummary>,
+    /// Where the score is above the snapshot's, the cases whose recording would lock that in.
+    #[serde(default)]
+    pub risen: Vec<Arc<str>>,
     /// The entries that would accept what was rejected, where it can be accepted.
     pub to_accept: Vec<Accept>,
     /// What each of the policy's accept entries did.
@@ -58,6 +61,10 @@ pub struct Difference {
     /// The smallest drop that a run like this catches about 4 times in 5, when it is spread thinly
     /// over the suite. A case that breaks outright is caught by itself.
     pub detectable_drop: f64,
+    /// How often a run like this catches a case that falls from always passing to passing half its
+    /// trials. `None` where that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub halved_case_caught: Option<f64>,
 }
 
 impl fmt::Display for Difference {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{Accept, Against, Baselines, CaseInfo, Policy, stats::critical_z};
+use crate::{Accept, Against, Baselines, CaseInfo, Effort, Policy, Sharding, stats::critical_z};
 
 /// The design of a run, in the sense of an experiment's.
 #[derive(Debug)]
@@ -37,16 +37,38 @@ impl Design {
         Self { baselines, policy, thresholds, accepts_by_case, stored_by_family }
     }
 
-    /// Whether any case can be compared with this baseline.
-    pub fn has(&self, against: Against) -> bool {
-        match against {
-            Against::Live => self.has_live(),
-            Against::Snapshot => self.stored_by_family.iter().any(|&cases| cases > 0),
-        }
-    }
-
     pub fn has_live(&self) -> bool {
         self.baselines.live.is_some()
+    }
+
+    pub fn has_base_and_snapshot(&self) -> bool {
+        self.baselines.base.is_some() && self.baselines.snapshot.is_some()
+    }
+
+    /// Whether the base runs only where the snapshot leaves a doubt. A shard can't tell whether the
+    /// suite has one, and a trade needs the base's latency and cost.
+    pub fn defers_base(&self) -> bool {
+        let Policy { effort, sharding, .. } = self.policy;
+        self.has_base_and_snapshot()
+            && effort != Effort::Thorough
+            && sharding == Sharding::Off
+            && !self.policy.trades()
+    }
+
+    /// Whether screening goes by the odds of a fall, and not by one trial a side.
+    pub fn looks_harder(&self) -> bool {
+        let Policy { effort, reruns, .. } = self.policy;
+        reruns && self.has_live() && (effort != Effort::Quick || self.defers_base())
+    }
+
+    pub fn is_steady(&self) -> bool {
+        self.baselines.snapshot.is_some_and(|snapshot| snapshot.steady)
+    }
+
+    /// The live baseline if `live_is_usable`, or else the snapshot.
+    pub fn primary(&self, live_is_usable: bool) -> Option<Against> {
+        let snapshot = self.baselines.snapshot.map(|_| Against::Snapshot);
+        live_is_usable.then_some(Against::Live).or(snapshot)
     }
 
     /// Whether quality is traded for latency or cost. A snapshot has neither to compare with.
@@ -81,11 +103,14 @@ pub struct TestThresholds {
     pub case_level: f64,
     /// The level of the test of the agent's own errors, against one baseline.
     pub own_errors_level: f64,
+    /// The level of the test of the solid cases together.
+    pub solid_cases_level: f64,
     /// The z at which the suite's score is shown to be lower than one baseline's.
     pub lower_z: f64,
     /// The z at which it is shown to be higher.
     pub higher_z: f64,
     two_baselines: bool,
+    tests_solid_cases: bool,
 }
 
 impl TestThresholds {
@@ -103,9 +128,11 @@ impl TestThresholds {
             error_rate,
             case_level: per_baseline * 0.3 / f64::from(policy.sharding.count()),
             own_errors_level: per_baseline / 4.0,
+            solid_cases_level: per_baseline / 2.0,
             lower_z: z(per_baseline),
             higher_z: z(error_rate),
             two_baselines,
+            tests_solid_cases: baselines.base.is_some(),
         }
     }
 
@@ -120,6 +147,8 @@ impl TestThresholds {
             // The snapshot has more trials, so where there is one it mostly decides this.
             Against::Live if self.two_baselines => futility_boundary(1.2, 0.05, rounds),
             Against::Live => futility_boundary(0.65, 0.05, rounds),
+            // The test of the solid cases is the more powerful one.
+            Against::Snapshot if self.tests_solid_cases => futility_boundary(1.1, 0.0, rounds),
             Against::Snapshot => futility_boundary(0.85, 0.0, rounds),
         }
     }
@@ -130,6 +159,11 @@ impl TestThresholds {
             Against::Live => futility_boundary(1.1, 0.05, rounds),
             Against::Snapshot => futility_boundary(1.3, 0.0, rounds),
         }
+    }
+
+    /// The same where the snapshot has shown a rise, which the base is to confirm.
+    pub fn continue_if_confirming(&self, rounds: u32) -> f64 {
+        futility_boundary(0.5, 0.05, rounds)
     }
 
     /// The drop that is caught with 80% power, in standard errors of one round.

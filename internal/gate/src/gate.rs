@@ -3,13 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accept, Baselines, CaseInfo, Decision, Depth, Measurement, Planned, Policy, Purpose, Sharding,
-    Side, StoredCase, TrialId,
-    case_test::{DropTests, FixTests},
+    Accept, Against, Baselines, CaseInfo, Decision, Depth, Effort, Measurement, Planned, Policy,
+    Purpose, Sharding, Side, StoredCase, TrialId, bar,
+    case_test::{
+        Assessment, DropTests, FixTests,
+        screening::{Screening, screen},
+    },
     decide::{TestResults, unmeasurable_reasons},
     experiment::Experiment,
     queue::TrialQueue,
     recorder::Recorder,
+    solid_cases::SolidCasesTest,
     suite_test::SuiteTest,
 };
 
@@ -22,10 +26,14 @@ pub struct Gate {
     drops: DropTests,
     fixes: FixTests,
     suite: SuiteTest,
+    solid_cases: SolidCasesTest,
     recorder: Recorder,
+    /// The whole rounds that are run before the suite is tested.
+    min_rounds: u32,
 }
 
-/// In order. A phase ends when none of its trials is pending.
+/// In order. A phase ends when none of its trials is pending. The gate goes through them again, with
+/// the trials that it has, when the base joins the rounds and after a recording.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum GatePhase {
     /// Screening, and confirming each drop as soon as it is seen.
@@ -34,6 +42,8 @@ enum GatePhase {
     Fixes,
     /// Bringing every case up to this many trials, for the test of the suite.
     Rounds(u32),
+    /// Running fresh pairs of the solid cases, if they look worse together.
+    SolidCases,
     /// Confirming the other rises once the verdict is known, so that the report can name them.
     Naming,
     /// Running the trials for a snapshot. Only [`Gate::record`] enters it.
@@ -44,6 +54,7 @@ enum GatePhase {
 impl Gate {
     /// A gate with its screening planned. `policy` should be [valid](Policy::validate).
     pub fn new(cases: Vec<CaseInfo>, baselines: Baselines, policy: Policy) -> Self {
+        let min_rounds = policy.fixed_rounds().unwrap_or(policy.effort.min_rounds());
         let experiment = Experiment::new(cases, baselines, policy);
         let mut gate = Self {
             drops: DropTests::new(&experiment),
@@ -52,7 +63,9 @@ impl Gate {
             phase: GatePhase::Drops,
             fixes: FixTests::default(),
             suite: SuiteTest::default(),
+            solid_cases: SolidCasesTest::default(),
             recorder: Recorder::IDLE,
+            min_rounds,
         };
         gate.plan_rounds(1, Purpose::Screen);
         gate.advance();
@@ -74,13 +87,18 @@ impl Gate {
     /// What the gate was made from.
     pub fn inputs(&self) -> GateInputs {
         let (baselines, policy) = (self.experiment.design.baselines.clone(), self.policy().clone());
-        let accepts = policy.accepts.clone();
-        GateInputs { cases: self.cases().to_vec(), baselines, policy, accepts }
+        let (accepts, effort) = (policy.accepts.clone(), Some(policy.effort));
+        GateInputs { cases: self.cases().to_vec(), baselines, policy, accepts, effort }
     }
 
     /// The number of whole rounds, where it does not depend on the scores.
     pub fn fixed_rounds(&self) -> Option<u32> {
         self.policy().fixed_rounds()
+    }
+
+    /// Whether the live baseline runs every case, and not only those in doubt.
+    pub fn runs_baseline_in_rounds(&self) -> bool {
+        self.experiment.live_in_rounds
     }
 
     /// How many trials have been planned so far.
@@ -110,12 +128,22 @@ impl Gate {
     /// The verdict on what was observed so far. Before the gate is finished that is `invalid`,
     /// unless a reject is already proven.
     pub fn decision(&self) -> Decision {
-        let Self { experiment, drops, fixes, suite, .. } = self;
-        TestResults { experiment, drops, fixes, suite, finished: self.is_finished() }.decide()
+        let Self { experiment, drops, fixes, suite, solid_cases, .. } = self;
+        let finished = self.is_finished();
+        TestResults { experiment, drops, fixes, suite, solid_cases, finished }.decide()
     }
 
-    /// Plans the candidate's trials for a snapshot of these cases. Run them like any others: their
-    /// errors and critical failures count in the decision.
+    /// Says which cases were edited since the snapshot, which only running them shows. Where the base
+    /// falls below such a case's line too, that is no regression.
+    pub fn mark_edited(&mut self, cases: impl IntoIterator<Item = usize>) {
+        self.experiment.set_edited(cases);
+        if self.is_finished() && self.suite.is_lower() {
+            self.suite = SuiteTest::run(&self.experiment, &self.drops, &self.fixes);
+        }
+    }
+
+    /// Plans the candidate's trials for a snapshot of these cases. Run them like any others: they
+    /// are evidence, so they may call for more trials and change the decision.
     ///
     /// Does nothing before the gate is finished, or with `reruns` off.
     pub fn record(&mut self, cases: impl IntoIterator<Item = usize>, depth: Depth) {
@@ -124,6 +152,12 @@ impl Gate {
             self.phase = GatePhase::Recording;
             self.advance();
         }
+    }
+
+    /// The recorded cases whose lines are to be written: new and edited ones, those that are shown
+    /// to have risen, and those that an accept entry lets fall. Every other line stays as it is.
+    pub fn lines_to_replace(&self) -> Vec<usize> {
+        bar::lines_to_replace(&self.experiment, &self.recorder, &self.fixes)
     }
 
     /// What a snapshot should hold for a case and side. `None` if the case was not measured.
@@ -159,15 +193,15 @@ impl Gate {
             GatePhase::Drops if !case.is_screened() => self.screen(index),
             GatePhase::Drops => self.confirm_drop(index),
             GatePhase::Fixes | GatePhase::Naming => self.confirm_fix(index),
-            GatePhase::Rounds(_) | GatePhase::Recording | GatePhase::Finished => {}
+            _ => {}
         }
     }
 
     fn screen(&mut self, case: usize) {
-        if DropTests::needs_fresh_baseline(&self.experiment.case(case)) {
-            return self.top_up(case, [2, 0], Purpose::Confirm);
+        match screen(&self.experiment.case(case)) {
+            Screening::Needs(wanted) => return self.top_up(case, wanted, Purpose::Confirm),
+            Screening::Done(screened) => self.experiment.set_screened(case, Some(screened)),
         }
-        self.experiment.mark_screened(case);
         let wanted = self.drops.screen(&self.experiment.case(case));
         self.top_up(case, wanted, Purpose::Confirm);
         if self.drops.all_screened() {
@@ -198,26 +232,43 @@ impl Gate {
             }
             GatePhase::Fixes => self.end_round(1),
             GatePhase::Rounds(round) => self.end_round(round),
-            GatePhase::Recording if self.recorder.next_round(&self.experiment) => {
-                for case in 0..self.cases().len() {
-                    let wanted = self.recorder.trials(case).map_or(0, |numbers| numbers.end);
-                    self.top_up(case, [0, wanted], Purpose::Record);
-                }
-                GatePhase::Recording
-            }
-            GatePhase::Naming | GatePhase::Recording | GatePhase::Finished => GatePhase::Finished,
+            GatePhase::SolidCases => self.test_solid_cases(),
+            GatePhase::Recording => self.record_round(),
+            GatePhase::Naming | GatePhase::Finished => GatePhase::Finished,
         }
     }
 
     fn end_round(&mut self, round: u32) -> GatePhase {
         self.experiment.rounds = round;
-        let next = self.fixed_rounds().filter(|&fixed| round < fixed).or_else(|| {
+        let next = Some(self.min_rounds).filter(|&least| round < least).or_else(|| {
             self.suite = SuiteTest::run(&self.experiment, &self.drops, &self.fixes);
             self.suite.needs_round.then_some(round + 1)
         });
-        if let Some(next) = next.filter(|_| self.is_measurable()) {
+        if !self.is_measurable() {
+            return GatePhase::Finished;
+        }
+        if let Some(next) = next {
             self.plan_rounds(next, Purpose::Extend);
             return GatePhase::Rounds(next);
+        }
+        // Gains elsewhere may outweigh what the solid cases lost, which only the rounds could tell.
+        if !self.suite.looks_higher && !self.suite.higher && !self.is_worse_than_live() {
+            self.solid_cases = SolidCasesTest::new(&self.experiment, &self.drops);
+        }
+        GatePhase::SolidCases
+    }
+
+    fn test_solid_cases(&mut self) -> GatePhase {
+        let batch = self.solid_cases.next_batch(&self.experiment);
+        if !batch.is_empty() {
+            batch
+                .into_iter()
+                .for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
+            return GatePhase::SolidCases;
+        }
+        if self.needs_base_in_rounds() {
+            self.experiment.live_in_rounds = true;
+            return self.start_over();
         }
         if self.should_name_fixes() {
             self.fixes.select_all_rises(&self.experiment);
@@ -226,11 +277,61 @@ impl Gate {
         GatePhase::Naming
     }
 
+    fn record_round(&mut self) -> GatePhase {
+        let (goes_on, mut has_news) = (self.recorder.next_round(&self.experiment), false);
+        for case in 0..self.cases().len() {
+            let trials = self.recorder.trials(case).unwrap_or(0);
+            if goes_on {
+                self.top_up(case, [0, trials], Purpose::Record);
+            } else if trials > self.experiment.case(case).recorded() {
+                has_news |= trials > self.experiment.rounds;
+                self.experiment.set_recorded(case, trials);
+            }
+        }
+        match goes_on {
+            true => GatePhase::Recording,
+            false if has_news && self.experiment.primary().is_some() => self.start_over(),
+            false => GatePhase::Finished,
+        }
+    }
+
+    /// Runs every test again. They read the trials that there are before they ask for more.
+    fn start_over(&mut self) -> GatePhase {
+        self.min_rounds = std::mem::replace(&mut self.experiment.rounds, 1);
+        self.drops = DropTests::new(&self.experiment);
+        (self.phase, self.solid_cases) = (GatePhase::Drops, SolidCasesTest::default());
+        (0..self.cases().len()).for_each(|case| self.experiment.set_screened(case, None));
+        self.plan_rounds(1, Purpose::Extend);
+        (0..self.cases().len()).for_each(|case| self.follow_up(case));
+        GatePhase::Drops
+    }
+
+    /// Whether the suite's score differs from the snapshot's, and only the base can tell if the change
+    /// did that. A weakened check raises both, and a model that a variable picks lowers both.
+    fn needs_base_in_rounds(&self) -> bool {
+        let (experiment, policy) = (&self.experiment, self.policy());
+        let rose = self.suite.higher && !policy.partial;
+        let waiting = experiment.design.has_live() && !experiment.live_in_rounds;
+        let moved = (rose || self.suite.is_lower()) && !self.is_worse_than_live();
+        waiting && moved && policy.reruns && policy.traces_causes && self.is_measurable()
+    }
+
+    /// Whether trials of the live baseline have already rejected the candidate.
+    fn is_worse_than_live(&self) -> bool {
+        let regressed = |case: &usize| {
+            let regression = Assessment::of(&self.experiment.case(*case), &self.drops).regression;
+            regression.is_some_and(|it| it.against == Against::Live)
+        };
+        self.solid_cases.shown.is_some()
+            || self.suite.score_drops[Against::Live as usize].is_shown()
+            || self.drops.suspects().filter(regressed).count() > self.policy().allow_regressions
+    }
+
     /// Naming fixes costs calls, so it needs a proven change, which one shard can't know of.
     fn should_name_fixes(&self) -> bool {
         let policy = self.policy();
         let found_change = (self.suite.higher || self.drops.any_proven()) && !self.suite.is_lower();
-        let wanted = policy.name_fixes && policy.sharding == Sharding::Off;
+        let wanted = policy.traces_causes && policy.sharding == Sharding::Off;
         wanted && found_change && self.fixes.cases().is_empty() && self.is_measurable()
     }
 
@@ -240,7 +341,8 @@ impl Gate {
     }
 
     fn plan_rounds(&mut self, rounds: u32, purpose: Purpose) {
-        (0..self.cases().len()).for_each(|case| self.top_up(case, [rounds; 2], purpose));
+        let wanted = [if self.experiment.live_in_rounds { rounds } else { 0 }, rounds];
+        (0..self.cases().len()).for_each(|case| self.top_up(case, wanted, purpose));
     }
 
     fn top_up(&mut self, case: usize, wanted: [u32; 2], purpose: Purpose) {
@@ -262,12 +364,23 @@ pub struct GateInputs {
     policy: Policy,
     /// A field of its own, because [`Policy`] does not serialize them.
     accepts: Vec<Accept>,
+    /// A shard of version 0.1.0 has none. It ran the trials that `quick` plans.
+    #[serde(default)]
+    effort: Option<Effort>,
 }
 
 impl GateInputs {
     /// The settings and accept entries, for a whole, unsharded run at the whole error rate.
     pub fn policy(&self) -> Policy {
         let Policy { partial, share, sharding, .. } = Policy::default();
-        Policy { accepts: self.accepts.clone(), partial, share, sharding, ..self.policy.clone() }
+        let effort = self.effort.unwrap_or(Effort::Quick);
+        Policy {
+            accepts: self.accepts.clone(),
+            effort,
+            partial,
+            share,
+            sharding,
+            ..self.policy.clone()
+        }
     }
 }

@@ -20,9 +20,10 @@
 //!
 //! # Method
 //!
-//! *Screening* runs each case once a side. *Confirmation* reruns each case that moved, under a
-//! sequential test. Whole *rounds* are then added while the suite's score is in doubt. These tests
-//! share one *error rate*: how often an unchanged agent may be rejected, and how often promoted.
+//! *Screening* runs each case until it is cleared or suspected. *Confirmation* reruns each case that
+//! moved, under a sequential test. Whole *rounds* are then added while the suite's score is in doubt.
+//! These tests share one *error rate*: how often an unchanged agent may be rejected, and how often
+//! promoted.
 //!
 //! | module | job |
 //! |---|---|
@@ -31,11 +32,13 @@
 //! | `experiment`, `queue` | the trials so far, and those that are still out |
 //! | `case_test` | regressions, fixes, `must_pass` and critical checks |
 //! | `suite_test`, `limit`, `own_errors` | the suite's score, floors and limits, and the agent's errors |
-//! | `recorder` | the further trials for a snapshot |
-//! | `decide`, `summary` | the [`Decision`], from the results of those tests |
-//! | `stats` | e-values, Fisher's exact test and the stratified z, on plain numbers |
+//! | `solid_cases` | a drop that is spread over the cases that hardly ever failed |
+//! | `recorder`, `bar` | the further trials for a snapshot, and which of its lines they replace |
+//! | `decide`, `summary`, `sensitivity` | the [`Decision`], from the results of those tests |
+//! | `stats` | odds, e-values, Fisher's exact test and the stratified z, on plain numbers |
 
 mod accept;
+mod bar;
 pub mod bisect;
 mod case;
 mod case_test;
@@ -44,6 +47,7 @@ mod conclude;
 mod decide;
 mod decision;
 mod design;
+mod effort;
 mod experiment;
 mod finding;
 mod gate;
@@ -55,7 +59,9 @@ pub mod proposal;
 mod queue;
 mod reason;
 mod recorder;
+mod sensitivity;
 mod shard;
+mod solid_cases;
 mod stats;
 mod suite_test;
 mod summary;
@@ -65,9 +71,12 @@ mod trial;
 mod verdict;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
-pub use case::{Against, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally};
+pub use case::{
+    Against, BaseInfo, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally,
+};
 pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference};
+pub use effort::Effort;
 pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
 pub use gate::{Gate, GateInputs};
 pub use limit::Limit;
@@ -76,6 +85,7 @@ pub use policy::{Policy, PolicyError};
 pub use reason::{Caveat, Reason};
 pub use recorder::Depth;
 pub use shard::{Shard, ShardError, Sharding};
+pub use solid_cases::SolidFailures;
 pub use stats::weighted_mean;
 pub use summary::{GroupSummary, Repeats, Summary};
 pub use trial::{

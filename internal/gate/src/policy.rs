@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 use forge_harness_core::Digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use crate::{Accept, Sharding};
+use crate::{Accept, Effort, Sharding};
 
 /// The rounds of a sharded run, unless `rounds` is set. No shard can tell if the suite needs more.
 const SHARDED_ROUNDS: u32 = 3;
@@ -19,6 +19,8 @@ const SHARDED_ROUNDS: u32 = 3;
 pub struct Policy {
     /// How often an unchanged agent may be rejected, and how often promoted. Default 0.01.
     pub error_rate: f64,
+    /// How hard a run looks for a regression. Default `"normal"`.
+    pub effort: Effort,
     /// Exactly this many whole rounds; suspects are still confirmed. Default: as many as needed.
     pub rounds: Option<u32>,
     /// `"off"` runs one trial a case and no more, and any lower score rejects. Default `"on"`.
@@ -60,9 +62,10 @@ pub struct Policy {
     /// The share of `error_rate` that this gate may spend, where it is one of several. Default 1.
     #[serde(skip)]
     pub share: f64,
-    /// Whether rises that can't change the verdict are confirmed for the report. Default true.
+    /// Whether further trials trace a change to its cause: which cases were fixed, and whether the
+    /// base moved too. Default true.
     #[serde(skip)]
-    pub name_fixes: bool,
+    pub traces_causes: bool,
     /// This gate's part in a sharded run.
     #[serde(skip)]
     pub sharding: Sharding,
@@ -72,6 +75,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             error_rate: 0.01,
+            effort: Effort::Normal,
             rounds: None,
             reruns: true,
             record_trials: 10,
@@ -89,7 +93,7 @@ impl Default for Policy {
             accepts: Vec::new(),
             partial: false,
             share: 1.0,
-            name_fixes: true,
+            traces_causes: true,
             sharding: Sharding::Off,
         }
     }
@@ -138,8 +142,8 @@ impl Policy {
     /// A digest of the settings that decide which trials are planned, and of whether the run
     /// records `afresh`. A run can be resumed only while this stays the same.
     pub fn plan_digest(&self, afresh: bool) -> Digest {
-        let Self { rounds, reruns, record_trials, error_rate, .. } = self;
-        Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {afresh}"))
+        let Self { rounds, reruns, record_trials, error_rate, effort, .. } = self;
+        Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {effort:?} {afresh}"))
     }
 
     pub(crate) fn trades(&self) -> bool {

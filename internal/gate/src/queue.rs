@@ -34,7 +34,8 @@ impl TrialQueue {
             return;
         }
         let lacks = |side| wanted[side as usize].saturating_sub(case.all(side).len() as u32);
-        let baseline = if case.design.has_live() { lacks(Side::Baseline) } else { 0 };
+        let runs_baseline = case.design.has_live() && !case.base_failed();
+        let baseline = if runs_baseline { lacks(Side::Baseline) } else { 0 };
         let mut lacking = [baseline, lacks(Side::Candidate)];
         // The sides take turns to go first, so that neither always meets the warmer server.
         let mut side = index % 2;

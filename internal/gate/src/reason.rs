@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Against, Limit, OwnErrors, Shard, Side, Verdict};
+use crate::{Against, Limit, OwnErrors, Shard, Side, SolidFailures, Verdict};
 
 /// One reason for a verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub enum Reason {
     MustPassBroken { cases: usize },
     /// The suite's score is lower than a baseline's by this much, leaving aside the regressions.
     LowerScore { against: Against, by: f64 },
+    /// The cases that hardly ever failed do so more often than with the live baseline.
+    SolidCasesFail { failures: SolidFailures },
     /// The candidate needed a retry after an error of its own more often than a baseline did.
     MoreErrors { against: Against, baseline: OwnErrors, candidate: OwnErrors },
     /// Quality, latency and cost together are worse.
@@ -73,6 +75,7 @@ impl Reason {
             | Self::Regressions { .. }
             | Self::MustPassBroken { .. }
             | Self::LowerScore { .. }
+            | Self::SolidCasesFail { .. }
             | Self::MoreErrors { .. }
             | Self::WorseTrade
             | Self::LimitBroken { .. }
@@ -122,6 +125,9 @@ impl fmt::Display for Reason {
             }
             Self::LowerScore { against, by } => {
                 write!(f, "the suite's score is {:.1} points lower than {against}'s", by * 100.0)
+            }
+            Self::SolidCasesFail { failures } => {
+                write!(f, "cases that used to pass now fail more often: {failures}")
             }
             Self::MoreErrors { against, baseline, candidate } => write!(
                 f,
@@ -199,6 +205,12 @@ pub enum Caveat {
     LimitInDoubt { limit: Limit, measured: f64 },
     /// The candidate seems to have more errors of its own than a baseline, without proof.
     ErrorsInDoubt { candidate: OwnErrors },
+    /// The base met an error or gave no reply on this many cases, so the snapshot decides them.
+    BaseUnmeasured { cases: usize },
+    /// The base is below the snapshot too, which does not acquit the candidate.
+    BaseFellToo,
+    /// The score is above the snapshot's, and not shown to be above the base's.
+    BaseRoseToo,
     /// A partial run is not held to floors and limits.
     LimitsSkipped,
     /// Latency and cost were not traded, because a snapshot holds neither.
@@ -222,6 +234,21 @@ impl fmt::Display for Caveat {
             Self::ErrorsInDoubt { candidate } => write!(
                 f,
                 "the candidate met errors of its own in {candidate}, but that could be noise"
+            ),
+            Self::BaseUnmeasured { cases } => {
+                write!(
+                    f,
+                    "the base gave no answer on {}, so the snapshot decides",
+                    count(*cases, "case")
+                )
+            }
+            Self::BaseFellToo => f.write_str(
+                "the base fell below the snapshot too, so look for a cause that both share: a \
+                 variable, the model, a service, a check, or a change that is already merged",
+            ),
+            Self::BaseRoseToo => f.write_str(
+                "the score is above the snapshot's but not shown to be above the base's, so the \
+                 gain may come from a weaker check or an earlier change",
             ),
             Self::LimitsSkipped => {
                 f.write_str("floors and limits are not checked in a partial run")

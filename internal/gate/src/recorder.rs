@@ -1,7 +1,5 @@
 //! The candidate's further trials for a snapshot, and which trials the snapshot keeps.
 
-use std::ops::Range;
-
 use crate::{
     Side, StoredCase, Tally,
     experiment::{CaseData, Experiment},
@@ -23,7 +21,7 @@ pub enum Depth {
 enum RecordingPhase {
     /// Each recorded case has this many trials, run to see whether the agent is steady.
     Probing(u32),
-    /// Each has this many trials from its start.
+    /// Each has this many trials.
     Full(u32),
 }
 
@@ -31,25 +29,19 @@ enum RecordingPhase {
 pub struct Recorder {
     depth: Depth,
     phase: RecordingPhase,
-    /// For each case that is recorded, the number of the first trial that a full recording keeps.
-    starts: Vec<Option<u32>>,
+    /// For each case, whether it is recorded.
+    selected: Vec<bool>,
 }
 
 impl Recorder {
     /// A recorder of no cases.
     pub const IDLE: Self =
-        Self { depth: Depth::WhileSteady, phase: RecordingPhase::Probing(1), starts: Vec::new() };
+        Self { depth: Depth::WhileSteady, phase: RecordingPhase::Probing(1), selected: Vec::new() };
 
     pub fn new(experiment: &Experiment, cases: impl Iterator<Item = usize>, depth: Depth) -> Self {
-        let mut starts = vec![None; experiment.infos().len()];
-        for case in cases.map(|index| experiment.case(index)) {
-            // Trials that passed a comparison are biased upwards, and a lucky snapshot rejects
-            // later runs too often. So a full recording keeps only the trials that come after them.
-            let compared = case.design.has_live() || case.stored().is_some();
-            let start = if compared { case.all(Side::Candidate).len() } else { 0 };
-            starts[case.index] = Some(start as u32);
-        }
-        Self { depth, starts, ..Self::IDLE }
+        let mut selected = vec![false; experiment.infos().len()];
+        cases.for_each(|case| selected[case] = true);
+        Self { depth, selected, ..Self::IDLE }
     }
 
     /// Moves on to the next round of trials. Returns false if the recording is complete.
@@ -64,13 +56,10 @@ impl Recorder {
         true
     }
 
-    /// The numbers of the candidate's trials that are recorded for a case, as of this round.
-    pub fn trials(&self, case: usize) -> Option<Range<u32>> {
-        let start = (*self.starts.get(case)?)?;
-        Some(match self.phase {
-            RecordingPhase::Probing(trials) => 0..trials,
-            RecordingPhase::Full(trials) => start..start + trials,
-        })
+    /// How many of the candidate's trials are recorded for a case, as of this round.
+    pub fn trials(&self, case: usize) -> Option<u32> {
+        let (RecordingPhase::Probing(trials) | RecordingPhase::Full(trials)) = self.phase;
+        self.selected.get(case)?.then_some(trials)
     }
 
     pub fn is_steady(&self, experiment: &Experiment) -> bool {
@@ -81,8 +70,10 @@ impl Recorder {
 
     fn may_be_steady(&self, experiment: &Experiment) -> bool {
         let noisy = experiment.design.baselines.snapshot.is_some_and(|snapshot| !snapshot.steady);
-        let mut cases = experiment.cases();
-        !cases.any(|case| case.varied(Side::Candidate) || (noisy && self.keeps_stored(&case)))
+        let keeps_a_line = |case: &CaseData| case.design.policy.partial || self.keeps_stored(case);
+        !experiment
+            .cases()
+            .any(|case| case.varied(Side::Candidate) || (noisy && keeps_a_line(&case)))
     }
 
     /// Whether a case keeps the scores that the snapshot has for it.
@@ -96,11 +87,9 @@ impl Recorder {
         let recorded = self.trials(case.index).filter(|_| side == Side::Candidate);
         let trials = match (recorded, self.phase) {
             _ if !case.is_measured() => return None,
-            (Some(it), RecordingPhase::Full(_)) => {
-                case.first(side, it.end).get(it.start as usize..)?
-            }
-            (Some(it), RecordingPhase::Probing(_)) => case.first(side, it.end.max(case.rounds)),
-            (None, _) => case.fresh(side, case.rounds),
+            (Some(trials), RecordingPhase::Full(_)) => case.first(side, trials),
+            (Some(trials), RecordingPhase::Probing(_)) => case.first(side, trials.max(case.rounds)),
+            (None, _) => case.fresh(side),
         };
         let total = Tally::of(trials.iter().map(|trial| (trial.score, trial.passed)))?;
         let erred = trials.iter().filter(|trial| trial.erred).count() as u32;

@@ -17,8 +17,11 @@ use crate::{
 pub struct SuiteTest {
     /// By [`Against`].
     pub score_drops: [ScoreDrop; 2],
-    /// Whether the candidate is shown to be better than the primary baseline.
+    /// Whether the candidate is shown to be better than the primary baseline. Beside a base, it has
+    /// to be better than the snapshot too.
     pub higher: bool,
+    /// Whether it is at least a standard error above the primary baseline.
+    pub looks_higher: bool,
     pub limits: Vec<(Limit, LimitStatus)>,
     pub error_excesses: Vec<ErrorExcess>,
     /// Whether another round is allowed, and could change the verdict.
@@ -32,7 +35,8 @@ impl SuiteTest {
         if policy.sharding.is_slice() {
             return this;
         }
-        let (mut in_doubt, mut may_rise, mut cached) = (false, false, false);
+        let (mut in_doubt, mut cached) = (false, false);
+        let (primary, mut rises) = (experiment.primary(), Vec::new());
         for against in Against::BOTH {
             let Some(score) = ScoreTest::run(experiment, drops, against) else { continue };
             let (drop, may_drop) = score.test_for_drop();
@@ -40,16 +44,17 @@ impl SuiteTest {
             this.error_excesses.extend(ErrorExcess::test(experiment, against));
             in_doubt |= may_drop;
             cached |= score.rests_on_cache;
-            if design.baselines.primary() == Some(against) {
-                let fixed = score.rose() && fixes.support_promotion(against);
-                // Where no score varies, the suite's z has nothing to go by, and proven fixes
-                // decide. They wait a few rounds, since one can miss cases that now flake.
-                let by_fixes = fixed && !any_score_varied(experiment);
-                let waited = experiment.rounds >= STEADY_TRIALS || experiment.is_last_round();
-                this.higher = score.is_higher() || (by_fixes && waited);
-                may_rise = !this.higher && (by_fixes || score.may_be_higher(fixed));
+            if primary == Some(against) {
+                this.looks_higher = score.all.uncorrected_z() >= 1.0;
+                rises.push(score.test_for_rise(fixes.support_promotion(against)));
+            } else if against == Against::Snapshot && design.baselines.base.is_some() {
+                // A base that runs badly outside the user's checkout would promote any candidate.
+                rises.extend((!design.trades()).then(|| score.test_for_rise(true)));
             }
         }
+        let rise = rises.into_iter().min().unwrap_or(ScoreRise::NotShown);
+        this.higher = rise == ScoreRise::Shown;
+        let may_rise = rise == ScoreRise::InDoubt;
         if !policy.partial {
             let test = |limit: Limit| (limit.clone(), limit.test(experiment));
             this.limits = Limit::all(policy).map(test).collect();
@@ -116,6 +121,15 @@ impl ScoreDrop {
     }
 }
 
+/// Whether the suite's score rose against one baseline.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ScoreRise {
+    NotShown,
+    /// Another round could show it.
+    InDoubt,
+    Shown,
+}
+
 struct ScoreTest<'a> {
     experiment: &'a Experiment,
     against: Against,
@@ -132,7 +146,7 @@ impl<'a> ScoreTest<'a> {
     /// `None` if the run has no such baseline.
     pub fn run(experiment: &'a Experiment, drops: &DropTests, against: Against) -> Option<Self> {
         let (design, live) = (&experiment.design, against == Against::Live);
-        if !design.has(against) {
+        if !experiment.compares_rounds(against) {
             return None;
         }
         let trade = if live && design.trades() { Trade::new(experiment) } else { Trade::NONE };
@@ -152,7 +166,15 @@ impl<'a> ScoreTest<'a> {
                 && drops.regressed(case.index)
                 && suite_accept_covering(&case, against).is_none();
             let mut accepts = design.case_accepts(case.index);
-            if !regressed && !accepts.any(|(_, entry)| entry.holds(against, &design.baselines)) {
+            // The line of an edited case is of another case, so the base stands in for it.
+            let outdated = !live
+                && case.info.edited
+                && design.baselines.base.is_some()
+                && case.primary() == Some(Against::Live);
+            if !regressed
+                && !outdated
+                && !accepts.any(|(_, entry)| entry.holds(against, &design.baselines))
+            {
                 rest.add(case.info.weight, &before, &after, live);
             }
         }
@@ -178,25 +200,28 @@ impl<'a> ScoreTest<'a> {
         (if shown { ScoreDrop::Shown(-self.rest.estimate()) } else { ScoreDrop::NotShown }, !shown)
     }
 
-    /// Whether the estimate is higher, significantly or not.
-    pub fn rose(&self) -> bool {
-        self.all.estimate() > 0.0
-    }
-
-    /// Whether the score is shown to be higher. With `reruns` off, any rise is.
-    pub fn is_higher(&self) -> bool {
-        (!self.rests_on_cache && self.all.z() >= self.experiment.design.thresholds.higher_z)
-            || (self.rose() && !self.experiment.design.policy.reruns)
-    }
-
-    /// Whether a rise is worth another round. With proven fixes, a drop's boundary applies.
-    pub fn may_be_higher(&self, has_fixes: bool) -> bool {
-        let (thresholds, rounds) = (&self.experiment.design.thresholds, self.experiment.rounds);
+    /// `has_fixes` is whether proven fixes support a promotion.
+    pub fn test_for_rise(&self, has_fixes: bool) -> ScoreRise {
+        let Self { experiment, against, all, .. } = *self;
+        let (Design { policy, thresholds, .. }, rounds) = (&experiment.design, experiment.rounds);
+        let rose = all.estimate() > 0.0;
+        // Where no score varies, the suite's z has nothing to go by, and proven fixes decide. They
+        // wait a few rounds, since one can miss cases that now flake.
+        let by_fixes = rose && has_fixes && !any_score_varied(experiment);
+        let waited = rounds >= STEADY_TRIALS || experiment.is_last_round();
+        let by_z = !self.rests_on_cache && all.z() >= thresholds.higher_z;
+        if by_z || (by_fixes && waited) || (rose && !policy.reruns) {
+            return ScoreRise::Shown;
+        }
+        // With other evidence of a rise, another round is worth as much as for a drop.
+        let snapshot_shows_it = experiment.live_in_rounds && experiment.design.defers_base();
         let boundary = match has_fixes {
-            true => thresholds.continue_if_lower(self.against, rounds),
-            false => thresholds.continue_if_higher(self.against, rounds),
+            _ if snapshot_shows_it => thresholds.continue_if_confirming(rounds),
+            true => thresholds.continue_if_lower(against, rounds),
+            false => thresholds.continue_if_higher(against, rounds),
         };
-        self.all.uncorrected_z() > boundary.min(thresholds.higher_z)
+        let may_be = by_fixes || all.uncorrected_z() > boundary.min(thresholds.higher_z);
+        if may_be { ScoreRise::InDoubt } else { ScoreRise::NotShown }
     }
 }
 
@@ -216,7 +241,7 @@ impl Trade {
         let mut reports_cost = [false; 2];
         for case in experiment.measured() {
             for side in Side::BOTH {
-                for trial in case.fresh(side, experiment.rounds) {
+                for trial in case.fresh(side) {
                     count += 1.0;
                     seconds += f64::from(trial.seconds);
                     dollars += f64::from(trial.cost.unwrap_or(0.0));

@@ -75,6 +75,8 @@ pub(crate) struct Summarizer<'a> {
     pub experiment: &'a Experiment,
     /// Whether enough was measured for a score to mean anything.
     pub has_scores: bool,
+    /// Whether the baseline to summarize is the live one.
+    pub is_live: bool,
 }
 
 impl<'a> Summarizer<'a> {
@@ -96,7 +98,7 @@ impl<'a> Summarizer<'a> {
     }
 
     pub fn group(&self, cases: impl Iterator<Item = CaseData<'a>> + Clone) -> GroupSummary {
-        let baseline = match self.experiment.design.has_live() {
+        let baseline = match self.is_live {
             true => Some(self.side(cases.clone(), Side::Baseline)),
             false => self.snapshot(cases.clone()),
         };
@@ -115,13 +117,7 @@ impl<'a> Summarizer<'a> {
         Some(Summary { trials, ..self.of_means(&means) })
     }
 
-    fn side(&self, cases: impl Iterator<Item = CaseData<'a>> + Clone, side: Side) -> Summary {
-        let scored = |case: CaseData| case.is_measured().then(|| case.scored(side).len() as u32);
-        let rounds = match self.experiment.design.baselines.primary() {
-            Some(_) => self.experiment.rounds,
-            // A run with no baseline is a first recording, so its recorded trials count as rounds.
-            None => cases.clone().filter_map(scored).min().unwrap_or(1),
-        };
+    fn side(&self, cases: impl Iterator<Item = CaseData<'a>>, side: Side) -> Summary {
         let (mut trials, mut means) = (0, Vec::new());
         let (mut seconds, mut dollars) = (Vec::new(), Vec::new());
         for case in cases {
@@ -129,7 +125,7 @@ impl<'a> Summarizer<'a> {
             if !case.is_measured() {
                 continue;
             }
-            let (sample, mut sum, mut passed) = (case.fresh(side, rounds), 0.0, 0);
+            let (sample, mut sum, mut passed) = (case.fresh(side), 0.0, 0);
             for trial in sample {
                 sum += trial.score;
                 passed += u32::from(trial.passed);

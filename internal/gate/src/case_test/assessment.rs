@@ -15,6 +15,8 @@ pub struct Assessment {
     pub regression: Option<Regression>,
     /// A proven failure of `must_pass` that no entry accepts.
     pub must_pass_broken: bool,
+    /// Whether the regression is against the snapshot alone, and the base has it too.
+    pub base_fell_too: bool,
     suspected: bool,
     /// The positions in the policy of the accept entries that covered something.
     pub accepts_used: Vec<usize>,
@@ -25,22 +27,22 @@ impl Assessment {
         let design = case.design;
         let mut this = Self { critical: critical::rejects(case), ..Self::default() };
         let Some(drops) = drops.results(case) else { return this };
-        // An entry's `down_to` is the worst trial of the run that it was written for. Noise will
-        // give a worse one some day, so the entry applies until every trial is worse.
-        let best = case.scored(Side::Candidate).iter().map(|it| it.score).fold(0.0, f64::max);
-        let find_entry = |fits: &dyn Fn(&Accept) -> bool| {
-            let mut entries = design.case_accepts(case.index);
-            entries.find(|(_, it)| best >= it.down_to - TOLERANCE && fits(it)).map(|found| found.0)
-        };
+        let find_entry = |fits: &dyn Fn(&Accept) -> bool| accept_covering(case, fits);
         for (against, change) in Against::BOTH.into_iter().zip(&drops.regressions) {
-            if change.state != TestState::Proven {
+            let shared = || against == Against::Snapshot && base_fell_too(case);
+            // The line of an edited case is of another case, so there the base may acquit.
+            if change.state != TestState::Proven || (case.info.edited && shared()) {
                 continue;
             }
             let checks = case.check_names(change.checks.iter().copied());
             let own = find_entry(&|it| it.holds(against, &design.baselines) && it.covers(&checks));
             match own.or_else(|| suite_accept_covering(case, against)) {
                 Some(position) => this.accepts_used.push(position),
-                None => drop(this.regression.get_or_insert(Regression { against, checks })),
+                None if this.regression.is_some() => {}
+                None => {
+                    (this.regression, this.base_fell_too) =
+                        (Some(Regression { against, checks }), shared());
+                }
             }
         }
         if drops.must_pass == TestState::Proven {
@@ -56,7 +58,8 @@ impl Assessment {
     /// The case's result. It is red only if it fails the run whatever the other cases did.
     pub fn result(&self, case: &CaseData, fixes: &FixTests) -> CaseResult {
         let stored = case.stored().map(|stored| Counts::from(&stored.total));
-        let (baseline, snapshot) = if case.design.has_live() {
+        let ran_live = !case.scored(Side::Baseline).is_empty();
+        let (baseline, snapshot) = if case.primary() == Some(Against::Live) || ran_live {
             (Some(case.counts(Side::Baseline)), stored)
         } else {
             (stored, None)
@@ -93,6 +96,24 @@ impl Assessment {
         let red = self.critical || self.must_pass_broken || critical::is_unchecked(case);
         CaseResult { id: case.info.id.clone(), finding, red, baseline, snapshot, candidate }
     }
+}
+
+/// Whether the base's score is nearer to the candidate's than to the snapshot's.
+fn base_fell_too(case: &CaseData) -> bool {
+    let score = |side| case.counts(side).score;
+    let scores = score(Side::Baseline).zip(score(Side::Candidate)).zip(case.stored());
+    case.design.baselines.base.is_some()
+        && scores.is_some_and(|((base, candidate), it)| base * 2.0 <= candidate + it.total.mean)
+}
+
+/// The position of an accept entry for this case that `fits`, and that allows its scores.
+///
+/// An entry's `down_to` is the worst trial of the run that it was written for. Noise will give a
+/// worse one some day, so the entry applies until every trial is worse.
+pub fn accept_covering(case: &CaseData, fits: impl Fn(&Accept) -> bool) -> Option<usize> {
+    let best = || case.scored(Side::Candidate).iter().map(|it| it.score).fold(0.0, f64::max);
+    let mut entries = case.design.case_accepts(case.index);
+    entries.find(|(_, it)| best() >= it.down_to - TOLERANCE && fits(it)).map(|found| found.0)
 }
 
 /// The position of an accept entry for the suite's score that also covers this case's regression.

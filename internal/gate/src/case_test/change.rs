@@ -4,7 +4,7 @@
 use crate::{
     Against, Side, StoredCheck, TOLERANCE, Tally,
     experiment::{CaseData, CheckKey, ObservedTrial},
-    stats::sequential::{self, AgainstStored, EValue, TestState},
+    stats::sequential::{self, AgainstStored, Batches, EValue, TestState},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,21 +44,13 @@ impl Metric {
     }
 }
 
-/// Whether both sides lost points in screening, and the baseline's trial came from the cache. That
-/// stale failure could hide a regression, so the baseline's next trial takes its place.
-pub fn cached_failure_hides_drop(case: &CaseData) -> bool {
-    let lost_points = |trial: &ObservedTrial| trial.score < 1.0 - TOLERANCE;
-    case.scored(Side::Baseline).first().is_some_and(|trial| trial.cached && lost_points(trial))
-        && case.scored(Side::Candidate).first().is_some_and(lost_points)
-}
-
 /// A one-sided test of one case.
 pub struct ChangeTest<'a> {
     pub case: &'a CaseData<'a>,
     pub direction: Direction,
 }
 
-impl ChangeTest<'_> {
+impl<'a> ChangeTest<'a> {
     /// `suspects` is how many cases share the level of a test against the live baseline.
     pub fn against(&self, against: Against, suspects: usize) -> CaseChange {
         let change = match against {
@@ -68,46 +60,98 @@ impl ChangeTest<'_> {
         change.unwrap_or_default()
     }
 
+    /// Whether the candidate's first trial is beyond the live baseline's or, while the base has not
+    /// run, beyond every stored one.
+    pub fn first_trial_moved(&self) -> bool {
+        let Some(first) = self.case.scored(Side::Candidate).first() else { return false };
+        let moved = |metric| {
+            let before = match self.case.live_in_rounds {
+                true => self.score(self.live_reference()?, metric)?,
+                false => self.stored_range(metric)?.0,
+            };
+            Some(before - self.score(first, metric)? > TOLERANCE)
+        };
+        self.case.design.has_live() && self.metrics(first).any(|it| moved(it) == Some(true))
+    }
+
+    /// How many trials selected the case, by [`Side`]. They are no evidence against the live baseline.
+    fn selecting_trials(&self) -> [usize; 2] {
+        match self.direction {
+            Direction::Up => [1, 1],
+            Direction::Down => self.case.screening_trials(),
+        }
+    }
+
+    /// The live baseline's trial that screening compares with.
+    pub fn live_reference(&self) -> Option<&'a ObservedTrial> {
+        self.case.scored(Side::Baseline).get(self.selecting_trials()[0].checked_sub(1)?)
+    }
+
+    /// The lowest and the highest stored score. A new case is expected to get full marks.
+    fn stored_range(&self, metric: Metric) -> Option<(f64, f64)> {
+        match self.tally(metric) {
+            Some(tally) => Some((tally.min, tally.max)),
+            None => (!self.case.live_in_rounds).then_some((1.0, 1.0)),
+        }
+    }
+
+    /// For a metric that moved in screening, the score that tells high from low in fresh pairs: halfway
+    /// from its furthest screening score to the nearest that a baseline has on the other side.
+    fn midpoint(&self, screening: &[ObservedTrial], metric: Metric) -> Option<f64> {
+        let after = screening.iter().filter_map(|it| self.score(it, metric)).reduce(f64::min)?;
+        let live = self.live_reference().and_then(|trial| self.score(trial, metric));
+        let looks_harder = self.direction == Direction::Down && self.case.design.looks_harder();
+        let stored = self.stored_range(metric).filter(|_| looks_harder);
+        let mut before = live.into_iter().chain(stored.into_iter().flat_map(<[f64; 2]>::from));
+        Some((before.find(|before| before - after > TOLERANCE)? + after) / 2.0)
+    }
+
     /// An e-value over fresh pairs, for each metric that moved in screening.
     fn against_live(&self, suspects: usize) -> Option<CaseChange> {
-        let replaced = self.direction == Direction::Down && cached_failure_hides_drop(self.case);
-        let baseline = &self.case.scored(Side::Baseline)[usize::from(replaced)..];
-        let candidate = self.case.scored(Side::Candidate);
-        let (before, after) = (baseline.first()?, candidate.first()?);
-        if before.score == after.score && before.checks == after.checks {
+        let Self { case, direction } = *self;
+        if direction == Direction::Down && !case.screened().suspect {
             return None;
         }
-        let pair = |number: usize, metric| {
-            self.score(&baseline[number], metric).zip(self.score(&candidate[number], metric))
-        };
-        // A graded score counts as high or low by the midpoint of the two screening scores.
-        let midpoint = |metric| {
-            let (before, after) = pair(0, metric)?;
-            (before - after > TOLERANCE).then_some((metric, (before + after) / 2.0))
-        };
-        let moved: Vec<_> = self.metrics(after).filter_map(midpoint).collect();
+        let selecting = self.selecting_trials();
+        let baseline = case.scored(Side::Baseline).get(selecting[0]..).unwrap_or_default();
+        let (screening, candidate) = case.scored(Side::Candidate).split_at_checked(selecting[1])?;
+        let midpoint = |metric| Some((metric, self.midpoint(screening, metric)?));
+        let moved: Vec<_> = self.metrics(screening.first()?).filter_map(midpoint).collect();
         if moved.is_empty() {
             return None;
         }
-        if !self.case.design.policy.reruns {
+        if !case.design.policy.reruns {
             let checks = moved.iter().filter_map(|(metric, _)| metric.check()).collect();
-            return Some(CaseChange { state: TestState::Proven, checks });
+            return self.live_reference().map(|_| CaseChange { state: TestState::Proven, checks });
         }
         let mut e_values = vec![EValue::START; moved.len()];
-        let threshold = self.case.design.thresholds.e_value(suspects);
+        let threshold = case.design.thresholds.e_value(suspects);
         let pairs = baseline.len().min(candidate.len());
-        let state = sequential::paired(&mut e_values, pairs, threshold, |number, e_values| {
-            for (e_value, &(metric, midpoint)) in e_values.iter_mut().zip(&moved) {
-                match pair(number, metric) {
-                    Some((before, after)) => e_value.update(before > midpoint, after > midpoint),
+        let batches = if case.design.looks_harder() { Batches::Large } else { Batches::Small };
+        let state =
+            sequential::paired(&mut e_values, pairs, threshold, batches, |number, e_values| {
+                for (e_value, &(metric, midpoint)) in e_values.iter_mut().zip(&moved) {
+                    let high = |trial| Some(self.score(trial, metric)? > midpoint);
                     // A check that did not apply counts as a tie.
-                    None => e_value.update(true, true),
+                    let pair = high(&baseline[number]).zip(high(&candidate[number]));
+                    let (before, after) = pair.unwrap_or((true, true));
+                    e_value.update(before, after);
                 }
-            }
-        });
+            });
         let proven = moved.iter().zip(&e_values).filter(|(_, it)| it.value() >= threshold);
         let checks = proven.filter_map(|((metric, _), _)| metric.check()).collect();
         Some(CaseChange { state, checks })
+    }
+
+    /// How many trials a test in this state needs in all, by [`Side`].
+    pub fn trials_wanted(&self, against: Against, state: TestState) -> [u32; 2] {
+        match (against, state) {
+            (Against::Live, TestState::Open(pairs)) if !self.case.base_failed() => {
+                self.selecting_trials().map(|selecting| selecting as u32 + pairs)
+            }
+            (Against::Snapshot, TestState::Open(trials)) => [0, trials],
+            _ => [0, 0],
+        }
     }
 
     /// Fisher's test against the stored tally, for each metric that moved in screening.
@@ -115,7 +159,7 @@ impl ChangeTest<'_> {
         let Self { case, direction } = *self;
         let (design, stored) = (case.design, case.stored()?);
         let trials = case.scored(Side::Candidate);
-        let screening = trials.first()?;
+        let screening = case.first(Side::Candidate, self.selecting_trials()[1] as u32);
         // A lone check and the total are the same test.
         let checks = if direction == Direction::Down { stored.checks.len() } else { 0 };
         let tests = if checks > 1 { checks + 1 } else { 1 };
@@ -123,34 +167,35 @@ impl ChangeTest<'_> {
         // evidence. It is halved because graded scores have no ties, so they spend the whole level.
         let family = design.stored_by_family[case.family()];
         let level = design.thresholds.case_level / (2 * family * tests) as f64;
-        let steady = design.baselines.snapshot.is_some_and(|snapshot| snapshot.steady);
 
         let test = |metric| {
-            let tally = match metric {
-                Metric::Total => &stored.total,
-                Metric::Check(key, _) => {
-                    &StoredCheck::find(&stored.checks, case.check_id(key))?.tally
-                }
-            };
-            let (cutoff, unchanged) = cutoff(tally, self.score(screening, metric)?, direction)?;
+            let tally = self.tally(metric)?;
+            let mut scores = screening.iter().filter_map(|trial| self.score(trial, metric));
+            let (cutoff, unchanged) = scores.find_map(|score| cutoff(tally, score, direction))?;
             if !design.policy.reruns {
                 return Some(TestState::Proven);
             }
-            let never_varied = steady && tally.max - tally.min <= TOLERANCE;
+            let never_varied = design.is_steady() && tally.max - tally.min <= TOLERANCE;
             let streak = never_varied.then(|| design.thresholds.streak(tally.trials)).flatten();
             let changed = |trial: &ObservedTrial| {
                 self.score(trial, metric).filter(|_| !trial.cached).map(|score| score < cutoff)
             };
             let fisher = AgainstStored { trials: tally.trials, unchanged, level, streak };
-            Some(fisher.test(trials.iter().map(changed)))
+            Some(fisher.test(trials.iter().map(changed), screening.len() as u32))
         };
         let mut change = CaseChange::default();
-        for metric in self.metrics(screening) {
+        for metric in self.metrics(screening.first()?) {
             let state = test(metric).unwrap_or_default();
             change.state = change.state.max(state);
             change.checks.extend(metric.check().filter(|_| state == TestState::Proven));
         }
         Some(change)
+    }
+
+    fn tally(&self, metric: Metric) -> Option<&'a Tally> {
+        let stored = self.case.stored()?;
+        let Some(key) = metric.check() else { return Some(&stored.total) };
+        Some(&StoredCheck::find(&stored.checks, self.case.check_id(key))?.tally)
     }
 
     fn metrics(&self, screening: &ObservedTrial) -> impl Iterator<Item = Metric> {

@@ -81,7 +81,7 @@ fn unchecked_trials(case: &CaseData) -> u32 {
 /// Whether the primary baseline has every critical failure that the candidate has.
 fn baseline_fails_too(case: &CaseData) -> bool {
     let mut failed = failed_checks(case, Side::Candidate);
-    if case.design.has_live() {
+    if !case.scored(Side::Baseline).is_empty() {
         return failures(case, Side::Baseline) > 0
             && failed.all(|key| failed_checks(case, Side::Baseline).any(|known| known == key));
     }

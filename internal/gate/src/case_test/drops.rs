@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use super::{
-    change::{CaseChange, ChangeTest, Direction, cached_failure_hides_drop},
+    change::{CaseChange, ChangeTest, Direction},
     critical,
 };
 use crate::{
@@ -11,6 +11,9 @@ use crate::{
     experiment::{CaseData, Experiment},
     stats::sequential::{self, TestState},
 };
+
+/// How often the base runs a case that fell below the snapshot, to tell whether it fell too.
+const TRIALS_OF_FALLEN_BASE: u32 = 3;
 
 /// The three tests by which one case can reject.
 #[derive(Clone, Debug)]
@@ -64,11 +67,6 @@ impl DropTests {
         Self { by_case: BTreeMap::new(), suspects_by_family, unscreened: experiment.infos().len() }
     }
 
-    /// Whether a case needs a second trial of the baseline before it can be screened.
-    pub fn needs_fresh_baseline(case: &CaseData) -> bool {
-        cached_failure_hides_drop(case) && case.all(Side::Baseline).len() == 1
-    }
-
     /// Takes in a case's screening trials. Returns how many trials it needs in all, by [`Side`].
     pub fn screen(&mut self, case: &CaseData) -> [u32; 2] {
         self.unscreened -= 1;
@@ -96,10 +94,16 @@ impl DropTests {
         if waits || !case.design.policy.reruns {
             return [0, 0];
         }
-        let [live, snapshot, must_pass] = states.map(TestState::trials_wanted);
-        let baseline = live + u32::from(cached_failure_hides_drop(case));
-        let critical = critical::trials_wanted(case);
-        [baseline.max(critical[0]), live.max(snapshot).max(must_pass).max(critical[1])]
+        let ([live, snapshot, must_pass], test) =
+            (states, ChangeTest { case, direction: Direction::Down });
+        let tries_base = snapshot == TestState::Proven && case.design.baselines.base.is_some();
+        let wanted = [
+            test.trials_wanted(Against::Live, live),
+            test.trials_wanted(Against::Snapshot, snapshot),
+            [if tries_base { TRIALS_OF_FALLEN_BASE } else { 0 }, must_pass.trials_wanted()],
+            critical::trials_wanted(case),
+        ];
+        [0, 1].map(|side| wanted.iter().map(|trials| trials[side]).max().unwrap_or(0))
     }
 
     pub fn all_screened(&self) -> bool {

@@ -53,7 +53,7 @@ impl FixTests {
 
     /// Tests a rise again. Returns how many trials it needs in all, by [`Side`].
     pub fn retest(&mut self, case: &CaseData) -> [u32; 2] {
-        let Some(against) = case.design.baselines.primary() else { return [0, 0] };
+        let Some(against) = case.primary() else { return [0, 0] };
         let sharding = case.design.policy.sharding;
         let split = match sharding {
             Sharding::Off if self.may_promote => self.by_case.len().min(MAX_SPLIT),
@@ -69,7 +69,7 @@ impl FixTests {
             state = TestState::Cleared;
         }
         self.by_case.insert(case.index, state);
-        [state.trials_wanted(); 2]
+        test.trials_wanted(against, state)
     }
 
     pub fn is_proven(&self, case: usize) -> bool {
@@ -87,7 +87,7 @@ impl FixTests {
 
 /// How far the candidate's screening trial is above the primary baseline.
 fn screening_gain(case: &CaseData) -> Option<f64> {
-    let before = match case.design.baselines.primary()? {
+    let before = match case.primary()? {
         Against::Live => case.scored(Side::Baseline).first()?.score,
         Against::Snapshot => case.stored()?.total.mean,
     };

@@ -1,16 +1,17 @@
 //! The tests of single cases.
 //!
-//! Screening runs each case once a side. A case whose score moved is then confirmed by a sequential
-//! test: [`DropTests`] for those that fell, and [`FixTests`] for those that rose.
+//! A case whose score moved in [`screening`] is confirmed by a sequential test: [`DropTests`] for
+//! those that fell, and [`FixTests`] for those that rose.
 
 mod assessment;
 mod change;
 pub mod critical;
 mod drops;
 mod fixes;
+pub mod screening;
 
 pub use self::{
-    assessment::{Assessment, proposed_accept, suite_accept_covering},
+    assessment::{Assessment, accept_covering, proposed_accept, suite_accept_covering},
     drops::DropTests,
     fixes::FixTests,
 };

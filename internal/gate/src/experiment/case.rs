@@ -1,6 +1,8 @@
 //! A read-only view of one case and its trials, which is what the tests of the gate work on.
 
-use super::trials::{CaseTrials, CheckKey, CheckTable, ObservedTrial, PackedCheck, TrialStatus};
+use super::trials::{
+    CaseTrials, CheckKey, CheckTable, ObservedTrial, PackedCheck, Screened, TrialStatus,
+};
 use crate::{
     Against, CaseInfo, CheckId, Counts, Side, StoredCase, StoredCheck, TOLERANCE, Tally,
     design::Design, stats::stratified::Moments,
@@ -15,6 +17,8 @@ pub struct CaseData<'a> {
     pub(super) table: &'a CheckTable,
     /// How many whole rounds count.
     pub rounds: u32,
+    /// Whether the live baseline takes part in them.
+    pub live_in_rounds: bool,
 }
 
 impl<'a> CaseData<'a> {
@@ -33,15 +37,49 @@ impl<'a> CaseData<'a> {
     }
 
     pub fn is_screened(&self) -> bool {
-        self.trials.screened
+        self.trials.screened.is_some()
     }
 
+    pub fn screened(&self) -> Screened {
+        self.trials.screened.unwrap_or_default()
+    }
+
+    /// How many trials screening read, by [`Side`]. Those after them are fresh.
+    pub fn screening_trials(&self) -> [usize; 2] {
+        let replaced = usize::from(self.cached_failure_hides_drop());
+        [usize::from(self.live_in_rounds) + replaced, self.screened().trials as usize]
+    }
+
+    /// Whether both sides lost points at first, and the baseline's trial came from the cache. That
+    /// stale failure could hide a regression, so the baseline's next trial takes its place.
+    pub fn cached_failure_hides_drop(&self) -> bool {
+        let lost_points = |trial: &ObservedTrial| trial.score < 1.0 - TOLERANCE;
+        self.scored(Side::Baseline).first().is_some_and(|it| it.cached && lost_points(it))
+            && self.scored(Side::Candidate).first().is_some_and(lost_points)
+    }
+
+    /// How many of the candidate's trials were run for a snapshot.
+    pub fn recorded(&self) -> u32 {
+        self.trials.recorded
+    }
+
+    /// Whether an error leaves it unmeasured.
     pub fn has_error(&self) -> bool {
-        self.trials.has_error
+        self.trials.has_error != [self.base_failed(), false]
+    }
+
+    /// Whether a trial of the base met an error, so that the snapshot decides this case.
+    pub fn base_failed(&self) -> bool {
+        self.trials.has_error[Side::Baseline as usize] && self.design.has_base_and_snapshot()
     }
 
     pub fn is_measured(&self) -> bool {
-        self.trials.screened && !self.trials.has_error
+        self.trials.started && !self.has_error()
+    }
+
+    /// The baseline that a fix of this case is measured from.
+    pub fn primary(&self) -> Option<Against> {
+        self.design.primary(self.live_in_rounds && !self.base_failed())
     }
 
     /// A side's trials by number, pending ones and errors included.
@@ -52,7 +90,7 @@ impl<'a> CaseData<'a> {
     /// A side's trials up to the first that has no score.
     pub fn scored(&self, side: Side) -> &'a [ObservedTrial] {
         let all = self.all(side);
-        if self.trials.pending == 0 && !self.trials.has_error {
+        if self.trials.pending == 0 && !self.trials.has_error[side as usize] {
             return all;
         }
         &all[..all.iter().take_while(|trial| trial.is_scored()).count()]
@@ -65,15 +103,19 @@ impl<'a> CaseData<'a> {
     }
 
     /// A side's sample for a test of the whole suite: its first trial for each whole round,
-    /// whatever that was run for. Adding a suspect's further trials would favour the side that was
-    /// unlucky in screening.
+    /// whatever that was run for, or all that were recorded. Adding a suspect's further trials would
+    /// favour the side that was unlucky in screening.
     pub fn in_rounds(&self, side: Side) -> &'a [ObservedTrial] {
-        self.first(side, self.rounds)
+        match side {
+            Side::Baseline if self.live_in_rounds => self.first(side, self.rounds),
+            Side::Baseline => &[],
+            Side::Candidate => self.first(side, self.rounds.max(self.recorded())),
+        }
     }
 
-    /// The [`first`](Self::first) trials, less a cached one once there are fresh ones.
-    pub fn fresh(&self, side: Side, count: u32) -> &'a [ObservedTrial] {
-        match self.first(side, count) {
+    /// The trials [`in_rounds`](Self::in_rounds), less a cached one once there are fresh ones.
+    pub fn fresh(&self, side: Side) -> &'a [ObservedTrial] {
+        match self.in_rounds(side) {
             [first, fresh @ ..] if first.cached && !fresh.is_empty() => fresh,
             trials => trials,
         }
@@ -86,7 +128,7 @@ impl<'a> CaseData<'a> {
         against: Against,
         value: impl Fn(&ObservedTrial) -> f64,
     ) -> Option<[Moments; 2]> {
-        let of = |side| Moments::of(self.fresh(side, self.rounds).iter().map(&value));
+        let of = |side| Moments::of(self.fresh(side).iter().map(&value));
         let before = match against {
             Against::Live => of(Side::Baseline)?,
             Against::Snapshot => self.stored()?.total.moments(),

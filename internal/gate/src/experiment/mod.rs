@@ -9,10 +9,10 @@ mod trials;
 use self::trials::{CaseTrials, CheckTable};
 pub use self::{
     case::CaseData,
-    trials::{CheckKey, ObservedTrial, TrialStatus},
+    trials::{CheckKey, ObservedTrial, Screened, TrialStatus},
 };
 use crate::{
-    Baselines, CaseInfo, Measurement, Policy, Side, TrialId,
+    Against, Baselines, CaseInfo, Measurement, Policy, Side, TrialId,
     design::{Design, MAX_ROUNDS},
 };
 
@@ -25,6 +25,8 @@ pub struct Experiment {
     table: CheckTable,
     /// How many whole rounds count. Screening is the first.
     pub rounds: u32,
+    /// Whether the live baseline takes part in them. A base may run only the cases in doubt.
+    pub live_in_rounds: bool,
 }
 
 impl Experiment {
@@ -38,7 +40,8 @@ impl Experiment {
         }
         let design = Design::new(&cases, baselines, policy);
         let trials = cases.iter().map(|_| CaseTrials::default()).collect();
-        Self { design, cases, trials, table: CheckTable::default(), rounds: 1 }
+        let live_in_rounds = design.has_live() && !design.defers_base();
+        Self { design, cases, trials, table: CheckTable::default(), rounds: 1, live_in_rounds }
     }
 
     pub fn infos(&self) -> &[CaseInfo] {
@@ -47,17 +50,30 @@ impl Experiment {
 
     pub fn case(&self, index: usize) -> CaseData<'_> {
         let (info, trials) = (&self.cases[index], &self.trials[index]);
-        let (design, table) = (&self.design, &self.table);
-        CaseData { index, info, design, trials, table, rounds: self.rounds }
+        let Self { ref design, ref table, rounds, live_in_rounds, .. } = *self;
+        CaseData { index, info, design, trials, table, rounds, live_in_rounds }
     }
 
     pub fn cases(&self) -> impl Iterator<Item = CaseData<'_>> + Clone {
         (0..self.cases.len()).map(|index| self.case(index))
     }
 
-    /// The cases that were screened and met no error.
+    /// The cases that have their first trials, and met no error.
     pub fn measured(&self) -> impl Iterator<Item = CaseData<'_>> {
         self.cases().filter(|case| case.is_measured())
+    }
+
+    /// The baseline that a promotion is measured from.
+    pub fn primary(&self) -> Option<Against> {
+        self.design.primary(self.live_in_rounds && !self.cases().any(|case| case.base_failed()))
+    }
+
+    /// Whether the rounds can be compared with this baseline.
+    pub fn compares_rounds(&self, against: Against) -> bool {
+        match against {
+            Against::Live => self.live_in_rounds,
+            Against::Snapshot => self.design.stored_by_family.iter().any(|&cases| cases > 0),
+        }
     }
 
     /// Whether the policy allows no further round.
@@ -79,7 +95,16 @@ impl Experiment {
         self.trials[id.case].enter(id, result, &self.cases[id.case], &mut self.table);
     }
 
-    pub fn mark_screened(&mut self, case: usize) {
-        self.trials[case].screened = true;
+    pub fn set_screened(&mut self, case: usize, screened: Option<Screened>) {
+        self.trials[case].screened = screened;
+    }
+
+    pub fn set_recorded(&mut self, case: usize, trials: u32) {
+        self.trials[case].recorded = trials;
+    }
+
+    pub fn set_edited(&mut self, cases: impl IntoIterator<Item = usize>) {
+        self.cases.iter_mut().for_each(|case| case.edited = false);
+        cases.into_iter().for_each(|case| self.cases[case].edited = true);
     }
 }

@@ -42,13 +42,27 @@ impl ObservedTrial {
     }
 }
 
+/// How the screening of a case ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Screened {
+    /// How many of the candidate's trials it read.
+    pub trials: u32,
+    /// Whether it leaves a doubt for the live baseline to settle.
+    pub suspect: bool,
+}
+
 /// Both sides' trials of one case, by number.
 #[derive(Debug, Default)]
 pub(super) struct CaseTrials {
     pub sides: [Vec<ObservedTrial>; 2],
     pub pending: u32,
-    pub screened: bool,
-    pub has_error: bool,
+    /// How many of the candidate's trials were run for a snapshot.
+    pub recorded: u32,
+    pub screened: Option<Screened>,
+    /// Whether the first trials are in, once they have been.
+    pub started: bool,
+    /// By [`Side`].
+    pub has_error: [bool; 2],
     any_cut_short: bool,
 }
 
@@ -92,7 +106,8 @@ impl CaseTrials {
             _ => ObservedTrial { status: TrialStatus::Error, ..ObservedTrial::default() },
         };
         self.pending -= 1;
-        self.has_error |= trial.status == TrialStatus::Error;
+        self.started |= self.pending == 0;
+        self.has_error[id.side as usize] |= trial.status == TrialStatus::Error;
         self.any_cut_short |= trial.was_cut_short();
         self.sides[id.side as usize][id.number as usize] = trial;
         if self.any_cut_short {

@@ -238,8 +238,9 @@ impl ProposalGate {
             // Stored scores have no latency or cost to trade.
             live: policy.trades().then(|| "the spec to beat".into()),
             snapshot: Some(SnapshotInfo { steady: before.steady, ..SnapshotInfo::default() }),
+            base: None,
         };
-        let policy = Policy { name_fixes: false, ..policy };
+        let policy = Policy { traces_causes: false, ..policy };
         let mut gate = Gate::new(among.iter().map(with_scores).collect(), baselines, policy);
         source::run_to_end(&mut gate, among, source, step)?;
         Ok(gate.decision())

@@ -2,6 +2,7 @@
 
 pub mod fall;
 pub mod fisher;
+pub mod odds;
 pub mod sequential;
 pub mod stratified;
 

@@ -20,29 +20,74 @@ pub enum TestState {
     Cleared,
     /// The test ran out of trials while the change still looked real.
     Suspected,
-    /// The test needs this many trials in all, the screening one included.
+    /// The test needs this many observations in all.
     Open(u32),
     /// The change is significant at the test's level.
     Proven,
 }
 
 impl TestState {
-    /// How many trials the test needs in all, or 0 if it has stopped.
+    /// How many observations the test needs in all, or 0 if it has stopped.
     pub fn trials_wanted(self) -> u32 {
         if let Self::Open(trials) = self { trials } else { 0 }
     }
 
-    /// Batches grow as a test goes on, because each batch has to wait for the one before.
+    /// For a test that has read this many trials, the screening one included.
     fn open_after(trials: usize) -> Self {
-        Self::Open((trials + 1 + trials / 8) as u32)
+        Self::Open(1 + Batches::Small.after(trials.saturating_sub(1)))
     }
 }
 
-/// An alternative hypothesis: the rates at which the two sides score high.
-struct Alternative {
+const LARGE_BATCH_ENDS: [usize; 6] = [2, 5, 8, 14, 24, 40];
+
+/// How many observations a test asks for at once. Each batch has to wait for the one before.
+#[derive(Clone, Copy)]
+pub enum Batches {
+    /// For the fewest calls.
+    Small,
+    /// For the least waiting.
+    Large,
+}
+
+impl Batches {
+    /// How many observations there are in all, with the batch that follows `seen` of them.
+    pub fn after(self, seen: usize) -> u32 {
+        let large = LARGE_BATCH_ENDS.into_iter().find(|&end| end > seen);
+        match self {
+            Self::Small => (seen + 1 + (seen + 1) / 8) as u32,
+            Self::Large => large.unwrap_or(MAX_PAIRS) as u32,
+        }
+    }
+
+    /// Whether a test ends after `seen` pairs, as its e-value grows too slowly for another batch.
+    fn gives_up(self, seen: usize, e_value: f64) -> bool {
+        let ends_batch = matches!(self, Self::Large) && LARGE_BATCH_ENDS[3..].contains(&seen);
+        seen == MAX_PAIRS || (ends_batch && e_value.ln() < 0.17 * (seen as f64 - 14.0))
+    }
+}
+
+/// The rates at which two sides score high, if they differ.
+#[derive(Clone, Copy)]
+pub struct Rates {
     /// The rate of the side that looked better in screening.
-    better: f64,
-    worse: f64,
+    pub better: f64,
+    pub worse: f64,
+}
+
+impl Rates {
+    /// The likelihood of a pair of trials, over that with both sides at the mean of the rates.
+    /// Whatever rate the sides really share, its expectation is at most 1.
+    pub fn ratio(self, better_high: bool, worse_high: bool) -> f64 {
+        let chance = |rate: f64, high: bool| if high { rate } else { 1.0 - rate };
+        let shared = (self.better + self.worse) / 2.0;
+        chance(self.better, better_high) / chance(shared, better_high)
+            * (chance(self.worse, worse_high) / chance(shared, worse_high))
+    }
+}
+
+/// An alternative hypothesis of the test of one case.
+struct Alternative {
+    rates: Rates,
     /// Its weight in the mixture.
     weight: f64,
     /// The e-value below which it is not worth more trials.
@@ -51,16 +96,15 @@ struct Alternative {
 
 /// A total break, a solid case that now flakes, and a flaky one that now always fails.
 const ALTERNATIVES: [Alternative; 3] = [
-    Alternative { better: 0.95, worse: 0.05, weight: 0.6, futility: 0.1 },
-    Alternative { better: 0.98, worse: 0.5, weight: 0.3, futility: 0.6 },
-    Alternative { better: 0.5, worse: 0.02, weight: 0.1, futility: 0.85 },
+    Alternative { rates: Rates { better: 0.95, worse: 0.05 }, weight: 0.6, futility: 0.1 },
+    Alternative { rates: Rates { better: 0.98, worse: 0.5 }, weight: 0.3, futility: 0.6 },
+    Alternative { rates: Rates { better: 0.5, worse: 0.02 }, weight: 0.1, futility: 0.85 },
 ];
 
 /// The evidence from pairs of trials that one side scores high more often than the other.
 ///
-/// Each pair multiplies it by a likelihood ratio: an alternative, over both sides at the mean of
-/// that alternative's rates. Whatever rate the sides really share, the ratio's expectation is at
-/// most 1. So by Ville's inequality the product ever reaches `1 / α` with probability at most `α`.
+/// Each pair multiplies it by a [likelihood ratio](Rates::ratio). So if the sides are alike, by
+/// Ville's inequality the product ever reaches `1 / α` with probability at most `α`.
 #[derive(Clone, Copy)]
 pub struct EValue([f64; ALTERNATIVES.len()]);
 
@@ -68,11 +112,8 @@ impl EValue {
     pub const START: Self = Self([1.0; ALTERNATIVES.len()]);
 
     pub fn update(&mut self, better_high: bool, worse_high: bool) {
-        let chance = |rate: f64, high: bool| if high { rate } else { 1.0 - rate };
         for (value, alternative) in self.0.iter_mut().zip(&ALTERNATIVES) {
-            let shared = (alternative.better + alternative.worse) / 2.0;
-            *value *= chance(alternative.better, better_high) / chance(shared, better_high)
-                * (chance(alternative.worse, worse_high) / chance(shared, worse_high));
+            *value *= alternative.rates.ratio(better_high, worse_high);
         }
     }
 
@@ -91,18 +132,16 @@ pub fn paired(
     values: &mut [EValue],
     pairs: usize,
     threshold: f64,
+    batches: Batches,
     mut update: impl FnMut(usize, &mut [EValue]),
 ) -> TestState {
-    // Pair 0 is the screening pair. It selected the case, so it is no evidence.
-    for number in 1..pairs {
+    let stopped = (0..pairs).find_map(|number| {
         update(number, values);
         let mean = values.iter().map(EValue::value).sum::<f64>() / values.len() as f64;
         let futile = || values.iter().all(EValue::is_futile);
-        if let Some(state) = stop(mean, threshold, futile, number == MAX_PAIRS) {
-            return state;
-        }
-    }
-    TestState::open_after(pairs)
+        stop(mean, threshold, futile, batches.gives_up(number + 1, mean))
+    });
+    stopped.unwrap_or(TestState::Open(batches.after(pairs)))
 }
 
 /// Tests whether a case fails more often than not, from the trials after its screening.
@@ -145,8 +184,9 @@ pub struct AgainstStored {
 }
 
 impl AgainstStored {
-    /// Takes whether each fresh trial is on the changed side, or `None` if it does not count.
-    pub fn test(&self, trials: impl Iterator<Item = Option<bool>>) -> TestState {
+    /// Takes whether each fresh trial is on the changed side, or `None` if it does not count. The
+    /// first `screening` trials are paid for, so it does not give up among them.
+    pub fn test(&self, trials: impl Iterator<Item = Option<bool>>, screening: u32) -> TestState {
         let (mut seen, mut changed, mut unchanged) = (0, 0, 0);
         for is_changed in trials {
             seen += 1;
@@ -156,11 +196,10 @@ impl AgainstStored {
             if streak.is_some_and(|streak| changed >= streak) || self.proves(changed, unchanged) {
                 return TestState::Proven;
             }
-            if unchanged >= 2 && unchanged * 3 > changed {
-                return TestState::Cleared;
-            }
-            let left = MAX_TRIALS - seen;
-            if left > 0 && (streak.is_some() || self.proves(changed + left, unchanged)) {
+            let left = MAX_TRIALS.saturating_sub(seen);
+            let futile = left == 0 || (unchanged >= 2 && unchanged * 3 > changed);
+            let provable = || streak.is_some() || self.proves(changed + left, unchanged);
+            if seen < screening || (!futile && provable()) {
                 continue;
             }
             // Proof is out of reach. What is left to settle is whether to report a suspicion.

@@ -83,6 +83,11 @@ impl StratifiedDifference {
         if self.sum.abs() > 1e-9 * self.step { self.sum / self.weight } else { 0.0 }
     }
 
+    /// The weighted sum of the cases' differences.
+    pub fn sum(&self) -> f64 {
+        self.sum
+    }
+
     pub fn standard_error(&self) -> f64 {
         self.variance.sqrt() / self.weight
     }

@@ -50,7 +50,7 @@ fn an_entry_lapses_when_its_baseline_moves_on() {
     let run = |baselines| decide(cases.clone(), baselines, policy.clone(), falls(0, 0.0));
     assert_eq!(run(baselines).verdict, Verdict::Hold);
     let later = SnapshotInfo { digest: Digest::of("second"), steady: true };
-    let decision = run(Baselines { live: None, snapshot: Some(later) });
+    let decision = run(Baselines { snapshot: Some(later), ..Baselines::default() });
     assert_eq!(decision.verdict, Verdict::Reject);
     assert_eq!(decision.accepts[0].status, AcceptStatus::Lapsed);
 }

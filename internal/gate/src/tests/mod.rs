@@ -105,7 +105,7 @@ fn recorded(
         case.stored = Some(stored);
     }
     let snapshot = SnapshotInfo { digest: Digest::of("first"), steady: gate.is_steady() };
-    (cases, Baselines { live: None, snapshot: Some(snapshot) })
+    (cases, Baselines { snapshot: Some(snapshot), ..Baselines::default() })
 }
 
 fn regression(against: Against, check: &str) -> Finding {

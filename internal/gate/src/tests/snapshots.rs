@@ -82,7 +82,7 @@ fn one_stored_trial_can_only_make_a_case_suspected() {
     for case in &mut cases {
         case.stored = Some(StoredCase { total: Tally::pass_or_fail(1, 1), checks: Vec::new() });
     }
-    let baselines = Baselines { live: None, snapshot: Some(SnapshotInfo::default()) };
+    let baselines = Baselines { snapshot: Some(SnapshotInfo::default()), ..Baselines::default() };
     let decision = decide(cases, baselines, Policy::default(), |id| passes(id.case > 0));
     assert_eq!(decision.verdict, Verdict::Hold);
     assert_eq!(decision.caveats, [Caveat::Suspected { cases: 1 }]);

@@ -1,93 +1,38 @@
-//! Simulates the gate, prints a table, and fails if a target is missed.
+//! The scenarios that are simulated, and their targets.
 
-use std::{error::Error, num::NonZeroU16, path::PathBuf, process::ExitCode};
+use std::num::NonZeroU16;
 
-use clap::Parser;
 use forge_harness_benchmarks::gate::{
-    Baseline::{self, Both, Leftover, Live, StaleCache, Stored, Uneven},
-    Figure, FigureTarget, Outcomes, QUICK_SLACK, RateChange, Scenario, ScoreModel, reference_rates,
-    typical_rates,
+    Baseline::{self, *},
+    Figure::{Calls, Promoted, Rejected, Replies},
+    FigureTarget::{self, AtLeast, AtMost},
+    RateChange, Scenario, ScoreModel, typical_rates,
 };
-use forge_harness_core::Digest;
-use forge_harness_gate::Policy;
+use forge_harness_gate::{Effort, Policy};
 
-/// Simulates the gate's error rates, detection rates and calls a case.
-#[derive(Parser)]
-struct GateOptions {
-    /// Run 1,000 runs a row, and fail only on a miss that sampling error can't explain.
-    #[arg(long)]
-    quick: bool,
-    /// Runs a row [default: 20,000].
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
-    runs: Option<u32>,
-    /// A JSON array of pass rates to use as the reference suite.
-    #[arg(long, value_name = "FILE")]
-    rates: Option<PathBuf>,
-    /// Only the rows whose "baseline: scenario" contains this.
-    #[arg(long, default_value = "")]
-    only: String,
-    /// The seed.
-    #[arg(long, default_value_t = 1)]
-    seed: u64,
-}
-
-fn main() -> ExitCode {
-    simulate(&GateOptions::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error}");
-        ExitCode::from(2)
-    })
-}
-
-fn simulate(options: &GateOptions) -> Result<ExitCode, Box<dyn Error>> {
-    let reference = reference_rates(options.rates.as_deref())?;
-    let (runs, slack) = if options.quick { (1000, QUICK_SLACK) } else { (20_000, 0.0) };
-    let runs = options.runs.unwrap_or(runs) as usize;
-    let (mut simulated, mut missed) = (0, 0);
-    println!("| scenario | rejected | promoted | calls a case | fixed | said to catch | targets |");
-    println!("|---|---|---|---|---|---|---|");
-    for row in rows(&reference) {
-        let name = format!("{:?}: {}", row.scenario.baseline, row.name);
-        if !name.contains(&options.only) {
-            continue;
-        }
-        // Seeded by name, so that a row's figures don't depend on which others run.
-        let seed = Digest::of(&name).and(options.seed.to_le_bytes()).to_string();
-        let outcomes = row.scenario.simulate(runs, u64::from_str_radix(&seed, 16)?);
-        let mut targets = Vec::new();
-        for target in &row.targets {
-            let met = target.is_met(&outcomes, runs, slack);
-            missed += usize::from(!met);
-            targets.push(format!("{}{target}", if met { "" } else { "MISSED " }));
-        }
-        let Outcomes { rejected, promoted, calls, fixed, detectable_drop, .. } = outcomes;
-        let [rejected, promoted, drop] = [rejected, promoted, detectable_drop].map(|x| x * 100.0);
-        let targets = targets.join(", ");
-        println!(
-            "| {name} | {rejected:.2}% | {promoted:.2}% | {calls:.2} | {fixed:.2} | {drop:.1} | {targets} |"
-        );
-        simulated += 1;
-    }
-    if simulated == 0 {
-        return Err(format!("no row contains {:?}", options.only).into());
-    }
-    println!("\n{simulated} rows of {runs} runs, {missed} targets missed");
-    Ok(if missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-struct Benchmark {
-    name: String,
-    scenario: Scenario,
+pub struct Benchmark {
+    pub name: String,
+    pub scenario: Scenario,
     /// What the gate must achieve. A row with none is only reported.
-    targets: Vec<FigureTarget>,
+    pub targets: Vec<FigureTarget>,
 }
 
 /// Every row, around a reference suite with these pass rates.
-fn rows(reference: &[f64]) -> Vec<Benchmark> {
+pub fn all(reference: &[f64]) -> Vec<Benchmark> {
     let mut rows = Vec::new();
+    for rates in [&typical_rates(26), &typical_rates(50), reference] {
+        for effort in [Effort::Quick, Effort::Normal, Effort::Thorough] {
+            rows.extend(base_rows(rates, effort));
+        }
+        rows.extend(other_base_rows(rates));
+    }
+    let mut steady = unchanged("a steady agent", Scenario::new(&[0.0, 1.0, 1.0, 1.0], Base));
+    steady.targets.push(AtMost(Calls, 1.0));
+    rows.push(steady);
     for baseline in [Live, Stored] {
         rows.extend(reference_rows(reference, baseline));
     }
-    for baseline in [Live, Stored, Both] {
+    for baseline in [Live, Stored, Both, Base] {
         rows.extend(unchanged_rows(reference, baseline));
     }
     let small = typical_rates(26);
@@ -95,10 +40,58 @@ fn rows(reference: &[f64]) -> Vec<Benchmark> {
         rows.push(unchanged("unchanged", Scenario::new(reference, baseline)));
         rows.push(unchanged("unchanged, 26 cases", Scenario::new(&small, baseline)));
     }
-    for baseline in [Live, Stored, Both] {
+    for baseline in [Live, Stored, Base] {
         rows.extend(sharded_rows(reference, baseline));
     }
     rows
+}
+
+/// A snapshot and a base.
+fn base_rows(rates: &[f64], effort: Effort) -> Vec<Benchmark> {
+    let (cases, quick) = (rates.len(), effort == Effort::Quick);
+    let pick = |if_quick, otherwise| if quick { if_quick } else { otherwise };
+    let caught = |if_quick, otherwise| vec![AtLeast(Rejected, pick(if_quick, otherwise))];
+    let only = |applies: bool, targets| if applies { targets } else { Vec::new() };
+    let bounded = effort != Effort::Thorough;
+    let within = |replies| only(bounded && cases == 50, vec![AtMost(Replies, replies)]);
+    let rare = vec![AtMost(Rejected, 0.01), AtMost(Promoted, 0.01)];
+    let cheap = only(bounded, vec![AtMost(Calls, pick(1.7, 4.0))]);
+    let changes = [
+        ("unchanged", RateChange::None, [rare, cheap, within(12.0)].concat()),
+        ("1 to 0.7", RateChange::one_falls_to(0.7), Vec::new()),
+        ("1 to 0.5", RateChange::one_falls_to(0.5), caught(0.45, 0.85)),
+        ("1 to 0.2", RateChange::one_falls_to(0.2), caught(0.75, 0.98)),
+        ("three fall to 0.5", RateChange::Falls { cases: 3, from: 1.0, to: 0.5 }, within(20.0)),
+        // At `quick`, these targets are what a snapshot alone catches.
+        ("5 lower", RateChange::Shifts(-0.05), only(cases >= 200, caught(0.932, 0.97))),
+        ("10 lower", RateChange::Shifts(-0.1), caught(0.611, 0.8)),
+        ("10 higher", RateChange::Shifts(0.1), Vec::new()),
+    ];
+    let row = |(name, change, targets)| Benchmark {
+        name: format!("{effort:?}, {cases} cases, {name}"),
+        scenario: Scenario { change, ..Scenario::new(rates, Base) }.at(effort),
+        targets,
+    };
+    changes.map(row).into()
+}
+
+fn other_base_rows(rates: &[f64]) -> Vec<Benchmark> {
+    let rare = [AtMost(Rejected, 0.01), AtMost(Promoted, 0.01)];
+    let breaks = RateChange::one_falls_to(0.0);
+    let rows = [
+        (BaseAlone, "unchanged", RateChange::None, [&rare[..], &[AtMost(Calls, 6.0)]].concat()),
+        (BaseAlone, "1 to 0.5", RateChange::one_falls_to(0.5), vec![AtLeast(Rejected, 0.8)]),
+        (DisguisedBase, "1 to 0", breaks, vec![AtLeast(Rejected, 0.9)]),
+        (DisguisedBase, "10 lower", RateChange::Shifts(-0.1), Vec::new()),
+        (DisguisedBase, "10 higher", RateChange::Shifts(0.1), vec![AtMost(Promoted, 0.01)]),
+        (Rerecording, "unchanged", RateChange::None, rare.into()),
+    ];
+    let row = |(baseline, name, change, targets)| Benchmark {
+        name: format!("{} cases, {name}", rates.len()),
+        scenario: Scenario { change, ..Scenario::new(rates, baseline) },
+        targets,
+    };
+    rows.map(row).into()
 }
 
 fn sharded_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {
@@ -113,32 +106,31 @@ fn sharded_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {
     ];
     let same = same.map(|(name, scenario)| unchanged(&format!("8 shards, {name}"), scenario));
     let changes = [
-        ("a solid case falls to 0", RateChange::Falls { from: 0.95, to: 0.0 }),
-        ("a case falls from 1 to 0.5", RateChange::Falls { from: 1.0, to: 0.5 }),
+        ("a solid case falls to 0", RateChange::Falls { cases: 1, from: 0.95, to: 0.0 }),
+        ("a case falls from 1 to 0.5", RateChange::one_falls_to(0.5)),
         ("5 points lower", RateChange::Shifts(-0.05)),
         ("10 points lower", RateChange::Shifts(-0.1)),
         ("10 points higher", RateChange::Shifts(0.1)),
     ];
-    let changed =
-        changes.into_iter().filter(|_| baseline != Both).map(|(name, change)| Benchmark {
-            name: format!("8 shards, {name}"),
-            scenario: Scenario { change, ..suite(reference) },
-            targets: Vec::new(),
-        });
+    let changed = changes.into_iter().map(|(name, change)| Benchmark {
+        name: format!("8 shards, {name}"),
+        scenario: Scenario { change, ..suite(reference) },
+        targets: Vec::new(),
+    });
     same.into_iter().chain(changed).collect()
 }
 
 fn reference_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {
     let pick = |live, stored| if baseline == Live { live } else { stored };
-    let rejected = |share| Some(FigureTarget::AtLeast(Figure::Rejected, share));
-    let caught_if_live = rejected(0.4).filter(|_| baseline == Live);
-    let promoted = Some(FigureTarget::AtLeast(Figure::Promoted, 0.99));
-    let not_promoted = Some(FigureTarget::AtMost(Figure::Promoted, 0.01));
+    let rejected = |share| Some(AtLeast(Rejected, share));
+    let caught_if_live = rejected(0.8).filter(|_| baseline == Live);
+    let promoted = Some(AtLeast(Promoted, 0.99));
+    let not_promoted = Some(AtMost(Promoted, 0.01));
     let small = typical_rates(26);
     let mut cheap = unchanged("unchanged", Scenario::new(reference, baseline));
-    cheap.targets.push(FigureTarget::AtMost(Figure::Calls, pick(3.8, 1.6)));
-    let breaks = RateChange::Falls { from: 0.95, to: 0.0 };
-    let halves = RateChange::Falls { from: 1.0, to: 0.5 };
+    cheap.targets.push(AtMost(Calls, pick(6.0, 1.6)));
+    let breaks = RateChange::Falls { cases: 1, from: 0.95, to: 0.0 };
+    let halves = RateChange::one_falls_to(0.5);
     let fixes_one = RateChange::FixesOneAndShifts(-0.035);
     // So few cases ever pass that screening often sees none of them drop.
     let few = |first: f64, next: f64| [&[first][..], &[next; 6], &[0.0; 19]].concat();
@@ -193,7 +185,6 @@ fn unchanged_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {
 
 fn unchanged(name: &str, scenario: Scenario) -> Benchmark {
     let rate = scenario.policy.error_rate;
-    let targets =
-        [Figure::Rejected, Figure::Promoted].map(|figure| FigureTarget::AtMost(figure, rate));
+    let targets = [Rejected, Promoted].map(|figure| AtMost(figure, rate));
     Benchmark { name: name.to_owned(), scenario, targets: targets.into() }
 }
