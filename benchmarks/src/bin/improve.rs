@@ -44,6 +44,8 @@ fn main() -> io::Result<ExitCode> {
             simulate(1, Gain::FixesItsAims, Method::Loop);
         row("fixes its three cases: committed", fixed, "at least 55%", fixed >= 0.55);
         row("the same: taken for drift", stopped, "at most 1%", stopped <= 0.01);
+        let halved = simulate(1, Gain::HalvesACase, Method::Loop).gained;
+        row("the same, halving a solid case: committed", halved, "at most 5%", halved <= 0.05);
         if holds_out {
             let swapped = simulate(1, Gain::SwapsHeldOut, Method::Loop).gained;
             let name = "the same, breaking one held-out case and fixing another: committed";

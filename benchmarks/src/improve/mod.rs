@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use forge_harness_gate::{
-    CaseInfo, Measurement, Planned, Policy, Scores, TrialId,
+    CaseInfo, Measurement, Planned, Policy, Scores, Side, TrialId,
     proposal::{
         Discard, EarlierScores, ProposalGate, ProposalStep, TrialSource, error_share,
         hold_out_a_share,
@@ -24,6 +24,8 @@ pub enum Gain {
     FixesItsAims,
     /// It fixes its aims and the worst held-out case, and breaks the best held-out case.
     SwapsHeldOut,
+    /// It fixes its aims, and halves the best visible case.
+    HalvesACase,
     /// The score rises by this much, spread over the suite.
     Broad(f64),
 }
@@ -78,9 +80,11 @@ impl<'a> SimulatedTrials<'a> {
     }
 
     fn passes(&mut self, step: ProposalStep, trial: TrialId) -> bool {
-        let rate = self.rates[usize::from(step != ProposalStep::Control)][trial.case];
-        let is_for_snapshot =
-            step == ProposalStep::Record && trial.number < Policy::default().record_trials;
+        let is_proposed = step != ProposalStep::Control && trial.side == Side::Candidate;
+        let rate = self.rates[usize::from(is_proposed)][trial.case];
+        let is_for_snapshot = step == ProposalStep::Record
+            && is_proposed
+            && trial.number < Policy::default().record_trials;
         let mut run = || {
             *self.calls += usize::from(!is_for_snapshot);
             self.rng.f64() < rate
@@ -140,6 +144,11 @@ impl LoopScenario {
                     held_out.sort_by(|&a, &b| rates[a].total_cmp(&rates[b]));
                     aims.iter().chain(held_out.first()).for_each(|&case| proposed[case] = 1.0);
                     held_out.last().into_iter().for_each(|&case| proposed[case] = 0.0);
+                }
+                Gain::HalvesACase => {
+                    aims.iter().for_each(|&case| proposed[case] = 1.0);
+                    let best = gate.visible.iter().max_by(|&&a, &&b| rates[a].total_cmp(&rates[b]));
+                    best.into_iter().for_each(|&case| proposed[case] /= 2.0);
                 }
                 Gain::Broad(by) => proposed = shifted(&rates, by),
             }

@@ -28,7 +28,8 @@ pub fn lines_to_replace(
     }
     let could_rise = recorded().filter(|case| case.stored().is_some_and(|it| it.total.mean < 1.0));
     let bound = critical_z(RAISE_LEVEL / could_rise.count().max(1) as f64);
-    let shown = |rise: &Rise| steady || rise.z >= bound || fixes.is_proven(rise.case);
+    let exact = steady && design.is_steady();
+    let shown = |rise: &Rise| exact || rise.z >= bound || fixes.is_proven(rise.case);
     let mut lines = select(rises, &whole, whole.z() >= design.thresholds.higher_z, shown);
     lines.extend(recorded().filter(|case| is_superseded(case, steady)).map(|case| case.index));
     lines.sort_unstable();

@@ -65,6 +65,10 @@ impl Design {
         self.baselines.snapshot.is_some_and(|snapshot| snapshot.steady)
     }
 
+    pub fn is_noisy(&self) -> bool {
+        self.baselines.snapshot.is_some() && !self.is_steady()
+    }
+
     /// The live baseline if `live_is_usable`, or else the snapshot.
     pub fn primary(&self, live_is_usable: bool) -> Option<Against> {
         let snapshot = self.baselines.snapshot.map(|_| Against::Snapshot);

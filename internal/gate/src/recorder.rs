@@ -48,7 +48,9 @@ impl Recorder {
     pub fn next_round(&mut self, experiment: &Experiment) -> bool {
         let RecordingPhase::Probing(trials) = self.phase else { return false };
         let full = experiment.design.policy.record_trials;
-        self.phase = match (self.may_be_steady(experiment), self.depth) {
+        // Three equal answers are too few to overrule a snapshot that saw them differ.
+        let steady = self.may_be_steady(experiment) && !experiment.design.is_noisy();
+        self.phase = match (steady, self.depth) {
             (true, _) if trials < STEADY_TRIALS.min(full) => RecordingPhase::Probing(trials + 1),
             (false, Depth::Full) => RecordingPhase::Full(full),
             _ => return false,
@@ -69,7 +71,7 @@ impl Recorder {
     }
 
     fn may_be_steady(&self, experiment: &Experiment) -> bool {
-        let noisy = experiment.design.baselines.snapshot.is_some_and(|snapshot| !snapshot.steady);
+        let noisy = experiment.design.is_noisy();
         let keeps_a_line = |case: &CaseData| case.design.policy.partial || self.keeps_stored(case);
         !experiment
             .cases()

@@ -9,9 +9,7 @@ use crate::{
 };
 
 /// How often fresh pairs prove a fall from 1 to 0.5 that screening has seen.
-const CONFIRMED: f64 = 0.94;
-/// How many new failures of the solid cases in screening lead to a reject about 4 times in 5.
-const TELLING_FAILURES: f64 = 5.0;
+const CONFIRMED: f64 = 0.96;
 
 /// How often a case that falls from always passing to passing half its trials is caught.
 pub fn halved_case_caught(experiment: &Experiment) -> f64 {
@@ -43,9 +41,8 @@ pub fn detectable_drop(
     let solid = experiment.measured().filter(is_solid).count() as f64;
     let stored = experiment.measured().filter_map(|case| Some(case.stored()?.total.mean));
     let score = stored.sum::<f64>() / experiment.measured().count() as f64;
-    // Their old failures are noise, which grows with the square root of the trials.
-    let trials = solid * f64::from(trials_of_a_solid_case(design));
-    let share = (TELLING_FAILURES + 0.5 * trials.sqrt()) / trials;
+    // The share of their passes that the solid cases have to lose.
+    let share = 0.63 / solid.sqrt() / f64::from(trials_of_a_solid_case(design)).powf(0.28);
     if share < 1.0 { by_rounds.min(share * score) } else { by_rounds }
 }
 

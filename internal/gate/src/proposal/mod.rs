@@ -16,7 +16,7 @@ pub use self::{
     source::{EarlierScores, ProposalStep, SpecScores, TrialSource},
 };
 use crate::{
-    Baselines, CaseInfo, Decision, Finding, Gate, Policy, Reason, SnapshotInfo, TOLERANCE, Verdict,
+    BaseInfo, Baselines, CaseInfo, Decision, Finding, Gate, Policy, Reason, TOLERANCE, Verdict,
     weighted_mean,
 };
 
@@ -193,9 +193,15 @@ impl ProposalGate {
             policy.rounds = policy.rounds.max(scores.fewest_trials());
         }
         let mut has_regressions = false;
-        for before in earlier {
-            let decision =
-                self.decide(source, ProposalStep::Record, &all, before, policy.clone())?;
+        for (position, before) in earlier.into_iter().enumerate() {
+            // The current spec is the proposal's base, which can prove that a case fell only partly.
+            let mut baselines = before.as_baselines(&policy);
+            if position == 0 && !self.trades() {
+                baselines = Baselines::with_base(BaseInfo::default(), baselines.snapshot);
+            }
+            let mut gate = self.gate_against(&all, before, baselines, policy.clone());
+            source::run_to_end(&mut gate, &all, source, ProposalStep::Record)?;
+            let decision = gate.decision();
             require(decision.verdict.passes(), discard_for(&decision, Discard::WholeSuite))?;
             has_regressions |= regressions(&decision) > 0;
         }
@@ -230,20 +236,24 @@ impl ProposalGate {
         before: &SpecScores,
         policy: Policy,
     ) -> Result<Decision, S::Error> {
+        let mut gate = self.gate_against(among, before, before.as_baselines(&policy), policy);
+        source::run_to_end(&mut gate, among, source, step)?;
+        Ok(gate.decision())
+    }
+
+    fn gate_against(
+        &self,
+        among: &[usize],
+        before: &SpecScores,
+        baselines: Baselines,
+        policy: Policy,
+    ) -> Gate {
         let with_scores = |&case: &usize| CaseInfo {
             stored: before.by_case.get(&case).cloned(),
             ..self.cases[case].clone()
         };
-        let baselines = Baselines {
-            // Stored scores have no latency or cost to trade.
-            live: policy.trades().then(|| "the spec to beat".into()),
-            snapshot: Some(SnapshotInfo { steady: before.steady, ..SnapshotInfo::default() }),
-            base: None,
-        };
         let policy = Policy { traces_causes: false, ..policy };
-        let mut gate = Gate::new(among.iter().map(with_scores).collect(), baselines, policy);
-        source::run_to_end(&mut gate, among, source, step)?;
-        Ok(gate.decision())
+        Gate::new(among.iter().map(with_scores).collect(), baselines, policy)
     }
 
     /// A copy in which no case is critical or `must_pass`.

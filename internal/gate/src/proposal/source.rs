@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Discard;
-use crate::{Depth, Finding, Gate, Measurement, Planned, Side, StoredCase};
+use crate::{
+    Baselines, Depth, Finding, Gate, Measurement, Planned, Policy, Side, SnapshotInfo, StoredCase,
+};
 
 /// What trials are run for. The trials of one step are never evidence in another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +97,12 @@ impl SpecScores {
             .map(|(&case, _)| case)
             .collect();
         Ok(by_case.map(|by_case| Self { by_case, steady: gate.is_steady(), critical }))
+    }
+
+    /// These scores as a snapshot. They have no latency or cost, so a trade runs their spec too.
+    pub(super) fn as_baselines(&self, policy: &Policy) -> Baselines {
+        let snapshot = Some(SnapshotInfo { steady: self.steady, ..SnapshotInfo::default() });
+        Baselines { live: policy.trades().then(|| "the spec to beat".into()), snapshot, base: None }
     }
 
     pub(super) fn mean(&self, case: usize) -> f64 {

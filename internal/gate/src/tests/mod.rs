@@ -1,6 +1,8 @@
 //! The gate, driven through its public interface by scripted agents.
 
 mod accepts;
+mod bar;
+mod base;
 mod bisect;
 mod cached;
 mod errors;
@@ -83,6 +85,21 @@ fn against_stored(
 
 fn against_live(count: usize, agent: impl FnMut(TrialId) -> Measurement) -> Decision {
     decide(cases(count), live(), Policy::default(), agent)
+}
+
+/// At `quick` screening is one trial a side, so a scripted agent knows what each trial is for.
+fn quickly(count: usize, agent: impl FnMut(TrialId) -> Measurement) -> Decision {
+    decide(cases(count), live(), Policy { effort: Effort::Quick, ..Policy::default() }, agent)
+}
+
+/// The same cases and snapshot, with a base.
+fn with_base((cases, baselines): (Vec<CaseInfo>, Baselines)) -> (Vec<CaseInfo>, Baselines) {
+    (cases, Baselines::with_base(BaseInfo::default(), baselines.snapshot))
+}
+
+/// Passes half the trials of case 0, and all of the others. Its snapshot is not steady.
+fn flaky(id: TrialId) -> Measurement {
+    passes(id.case > 0 || id.number.is_multiple_of(2))
 }
 
 /// Records an agent, and returns the cases and baselines that its snapshot gives, as rounded there.

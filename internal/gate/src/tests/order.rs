@@ -19,7 +19,7 @@ fn noisy(seed: u64, id: TrialId) -> Measurement {
     scores.into()
 }
 
-fn gate(seed: u64, count: usize, with_live: bool, with_snapshot: bool) -> Gate {
+fn gate(seed: u64, count: usize, with_snapshot: bool) -> Gate {
     let mut rng = Rng::with_seed(seed);
     let (mut cases, mut baselines) =
         recorded(count, |_| checks([check("a", f64::from(rng.f64() < 0.9))]).into());
@@ -27,14 +27,19 @@ fn gate(seed: u64, count: usize, with_live: bool, with_snapshot: bool) -> Gate {
         (case.critical, case.must_pass) = (rng.usize(..20) == 0, rng.usize(..5) == 0);
     }
     baselines.snapshot.take_if(|_| !with_snapshot);
-    baselines.live = live().live.filter(|_| with_live);
-    let policy = Policy { allow_unmeasured: 2, allow_regressions: 3, ..Policy::default() };
+    let baselines = match rng.usize(..4) {
+        0 => baselines,
+        1 => Baselines { snapshot: baselines.snapshot, ..live() },
+        _ => Baselines::with_base(BaseInfo::default(), baselines.snapshot),
+    };
+    let effort = [Effort::Quick, Effort::Normal, Effort::Thorough][rng.usize(..3)];
+    let policy = Policy { effort, allow_unmeasured: 2, allow_regressions: 3, ..Policy::default() };
     Gate::new(cases, baselines, policy)
 }
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 96,
+        cases: 256,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -42,9 +47,9 @@ proptest! {
 
     #[test]
     fn neither_trials_nor_decision_depend_on_the_order_of_results(
-        seed: u64, count in 1..12_usize, with_live: bool, with_snapshot: bool,
+        seed: u64, count in 1..12_usize, with_snapshot: bool,
     ) {
-        let new = || gate(seed, count, with_live, with_snapshot);
+        let new = || gate(seed, count, with_snapshot);
         let mut in_order = new();
         let mut journal: Vec<_> = serve(&mut in_order, |id| noisy(seed, id)).iter().map(|t| t.id).collect();
         journal.sort();
@@ -72,12 +77,13 @@ proptest! {
 
     #[test]
     fn a_steady_agent_gets_the_plain_rule(
-        scores in prop::collection::vec((0..4_u8, 0..4_u8), 1..6), stored: bool,
+        scores in prop::collection::vec((0..4_u8, 0..4_u8), 1..6), kind in 0..3,
     ) {
         let score = |(before, after): (u8, u8), new| graded(f64::from(if new { after } else { before }) / 3.0);
-        let (cases, baselines) = match stored {
-            true => recorded(scores.len(), |id| score(scores[id.case], false)),
-            false => (cases(scores.len()), live()),
+        let (cases, baselines) = match (kind, recorded(scores.len(), |id| score(scores[id.case], false))) {
+            (0, stored) => stored,
+            (1, stored) => with_base(stored),
+            _ => (cases(scores.len()), live()),
         };
         let decision = decide(cases, baselines, Policy::default(), |id| score(scores[id.case], is_candidate(id)));
         let expected = if scores.iter().any(|(before, after)| after < before) {

@@ -79,7 +79,7 @@ fn eight_shards_find_what_one_run_does_for_a_steady_agent() {
 
 #[test]
 fn the_merged_gate_needs_no_further_trial_and_upholds_what_a_shard_refused() {
-    for seed in 0..150 {
+    for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
         let count = rng.usize(1..30);
         let rates: Vec<_> = (0..count).map(|_| [rng.f64(), 1.0][rng.usize(..2)]).collect();
@@ -87,8 +87,10 @@ fn the_merged_gate_needs_no_further_trial_and_upholds_what_a_shard_refused() {
         cases[0].must_pass = rng.bool();
         cases[count - 1].critical = rng.u8(..4) == 0;
         let both = Baselines { snapshot: stored.snapshot, ..live() };
-        let baselines = [live(), stored, both][rng.usize(..3)].clone();
+        let base = Baselines::with_base(BaseInfo::default(), stored.snapshot);
+        let baselines = [live(), stored, both, base][rng.usize(..4)].clone();
         let policy = Policy {
+            effort: [Effort::Quick, Effort::Normal, Effort::Thorough][rng.usize(..3)],
             rounds: [None, Some(1), Some(5)][rng.usize(..3)],
             allow_unmeasured: rng.usize(..3),
             allow_regressions: rng.usize(..2),

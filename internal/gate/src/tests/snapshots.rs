@@ -1,12 +1,9 @@
 use super::*;
 
-fn flaky(id: TrialId) -> Measurement {
-    passes(id.case > 0 || id.number.is_multiple_of(2))
-}
-
 /// How many trials judging and then recording take, and the gate after them.
 fn record(baselines: Baselines, depth: Depth, agent: fn(TrialId) -> Measurement) -> (usize, Gate) {
-    let mut gate = Gate::new(cases(4), baselines, Policy::default());
+    let policy = Policy { effort: Effort::Quick, ..Policy::default() };
+    let mut gate = Gate::new(cases(4), baselines, policy);
     let judged = serve(&mut gate, agent).len();
     gate.record(0..4, depth);
     (judged + serve(&mut gate, agent).len(), gate)
@@ -23,17 +20,18 @@ fn a_first_recording_takes_ten_trials_a_case_or_three_if_steady() {
 }
 
 #[test]
-fn a_full_recording_keeps_none_of_the_trials_that_were_compared() {
+fn a_full_recording_tops_up_the_trials_that_were_compared() {
     let (_, gate) = record(live(), Depth::Full, |id| passes(id.number == 0));
-    assert_eq!(gate.stored(1, Side::Candidate).unwrap().total, Tally::pass_or_fail(0, 10));
+    assert_eq!(gate.stored(1, Side::Candidate).unwrap().total.passed, 1);
 }
 
 #[test]
 fn recording_while_steady_stops_at_the_first_different_answer() {
     let (trials, gate) = record(live(), Depth::WhileSteady, |_| passes(true));
     assert_eq!((trials, gate.is_steady()), (16, true));
-    let (trials, mut gate) = record(live(), Depth::WhileSteady, flaky);
-    assert_eq!((trials, gate.is_steady()), (12, false));
+    let (_, mut gate) = record(live(), Depth::WhileSteady, flaky);
+    let trials = gate.stored(1, Side::Candidate).unwrap().total.trials;
+    assert_eq!((trials, gate.is_steady()), (2, false));
     gate.record(0..4, Depth::WhileSteady);
     assert_eq!(gate.plan(), []);
 }

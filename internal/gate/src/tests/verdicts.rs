@@ -1,8 +1,8 @@
 use super::*;
 
 #[test]
-fn an_unchanged_steady_agent_holds_after_one_trial_a_side() {
-    let decision = against_live(4, |id| passes(id.case > 0));
+fn an_unchanged_steady_agent_holds_after_one_trial_a_side_at_quick() {
+    let decision = quickly(4, |id| passes(id.case > 0));
     assert_eq!(decision.reasons, [Reason::NoChangeShown]);
     assert_eq!((decision.candidate.trials, decision.candidate.score), (4, Some(0.75)));
     assert_eq!(decision.cases[0].finding, Finding::KnownFailure);
@@ -27,8 +27,12 @@ fn a_flaky_fix_does_not_promote_over_losses_that_screening_missed() {
             _ => passes(true),
         }
     };
-    let decision = against_live(20, agent(true));
+    let decision = quickly(20, agent(true));
     assert_eq!((decision.verdict, &decision.cases[0].finding), (Verdict::Hold, &Finding::Fixed));
+    assert_eq!(
+        against_live(20, agent(true)).reasons,
+        [Reason::Regressions { cases: 3, allowed: 0 }]
+    );
     let two_fixes = |id: TrialId| agent(false)(TrialId { case: id.case / 2, ..id });
     assert_eq!(against_live(20, two_fixes).verdict, Verdict::Promote);
 }
@@ -36,7 +40,7 @@ fn a_flaky_fix_does_not_promote_over_losses_that_screening_missed() {
 #[test]
 fn a_fix_needs_three_clean_rounds() {
     let decide = |lost_in: u32| {
-        let decision = against_live(20, |id| {
+        let decision = quickly(20, |id| {
             let lost = is_candidate(id) && id.number == lost_in && (1..4).contains(&id.case);
             passes((id.case > 0 || is_candidate(id)) && !lost)
         });
@@ -48,7 +52,7 @@ fn a_fix_needs_three_clean_rounds() {
 
 #[test]
 fn a_rise_that_decides_nothing_is_given_up_while_it_mostly_fails() {
-    let decision = against_live(30, |id| match (id.case, is_candidate(id)) {
+    let decision = quickly(30, |id| match (id.case, is_candidate(id)) {
         (0, candidate) => passes(candidate && id.number.is_multiple_of(3)),
         (1, candidate) => passes(!candidate || id.number > 0),
         (_, candidate) => passes(candidate),
@@ -60,9 +64,8 @@ fn a_rise_that_decides_nothing_is_given_up_while_it_mostly_fails() {
 
 #[test]
 fn one_case_in_ten_thousand_falling_a_tenth_rejects() {
-    let decision = against_live(10_000, |id| {
-        graded(if id.case == 77 && is_candidate(id) { 0.9 } else { 1.0 })
-    });
+    let decision =
+        quickly(10_000, |id| graded(if id.case == 77 && is_candidate(id) { 0.9 } else { 1.0 }));
     assert_eq!(decision.reasons, [Reason::Regressions { cases: 1, allowed: 0 }]);
     assert_eq!(decision.cases[77].finding, regression(Against::Live, "judge"));
     assert_eq!(decision.candidate.trials, 10_005);
@@ -70,7 +73,7 @@ fn one_case_in_ten_thousand_falling_a_tenth_rejects() {
 
 #[test]
 fn a_regression_rejects_though_the_score_rose() {
-    let decision = against_live(6, |id| passes((id.case == 0) != is_candidate(id)));
+    let decision = quickly(6, |id| passes((id.case == 0) != is_candidate(id)));
     assert_eq!(decision.verdict, Verdict::Reject);
     assert_eq!(decision.cases[0].to_string(), "regressed: baseline passed 6/6, candidate 0/6");
     assert!(decision.cases[0].red);

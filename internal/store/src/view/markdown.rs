@@ -53,7 +53,7 @@ fn write_rest(out: &mut String, report: &Report) -> fmt::Result {
     }
     write_table(out, sections::agents(report))?;
     write_accepts(out, report)?;
-    for note in sections::blind_spot(report).iter().chain(&report.notes).take(MAX_LISTED) {
+    for note in sections::sensitivity(report).iter().chain(&report.notes).take(MAX_LISTED) {
         writeln!(out, "> **Note:** {}\n", prose(&escape::clip(note, 500)))?;
     }
     write_cases(out, report)?;

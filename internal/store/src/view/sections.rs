@@ -55,13 +55,20 @@ pub fn headline(report: &Report) -> String {
     parts.join("; ")
 }
 
-/// What a green run could have missed.
-pub fn blind_spot(report: &Report) -> Option<String> {
-    let drop = report.difference?.detectable_drop * 100.0;
-    (report.verdict.passes() && drop > 0.0).then(|| match drop < 100.0 {
-        true => format!("new flakiness that costs under {drop:.1} points could have been missed"),
-        false => "so few cases show a break, but new flakiness could have been missed".into(),
-    })
+/// What a run like this one catches, in plain words.
+pub fn sensitivity(report: &Report) -> Option<String> {
+    let difference = report.difference.filter(|_| report.verdict != Verdict::Invalid)?;
+    let halved = difference.halved_case_caught.map(|chance| match (chance * 10.0).round() {
+        0.0 => "rarely (that takes a base or a live baseline)".to_owned(),
+        times => format!("{times} times in 10"),
+    });
+    let halved =
+        halved.map(|how_often| format!("a case that starts failing half the time {how_often}"));
+    let points = Some(difference.detectable_drop * 100.0).filter(|&it| it > 0.0 && it < 100.0);
+    let spread =
+        points.map(|it| format!("a drop of {it:.1} points spread over the suite 8 times in 10"));
+    let caught: Vec<_> = spread.into_iter().chain(halved).collect();
+    (!caught.is_empty()).then(|| format!("such a run catches {}", caught.join(", and ")))
 }
 
 /// Single facts about the run, each after its label. A fact that a run lacks is left out.

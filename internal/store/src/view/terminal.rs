@@ -130,8 +130,8 @@ fn write_verdict(out: &mut String, report: &Report, color: bool) -> fmt::Result 
     if let Some(difference) = report.difference.filter(|_| report.verdict != Verdict::Invalid) {
         writeln!(out, "         {difference}")?;
     }
-    if let Some(missed) = sections::blind_spot(report) {
-        writeln!(out, "         {missed}")?;
+    if let Some(catches) = sections::sensitivity(report) {
+        writeln!(out, "         {catches}")?;
     }
     for (label, text) in sections::facts(report) {
         write_labelled(out, &label.to_lowercase(), &text)?;

@@ -30,17 +30,21 @@ function listed(items, render) {
   );
 }
 
+function sensitivity({ detectable_drop: drop, halved_case_caught: halved }) {
+  const times = Math.round(halved * 10);
+  const often = times ? `${times} times in 10` : "rarely (that takes a base or a live baseline)";
+  const caught = [
+    drop > 0 && drop < 1 && `a drop of ${(drop * 100).toFixed(1)} points spread over the suite 8 times in 10`,
+    halved !== undefined && `a case that starts failing half the time ${often}`,
+  ].filter(Boolean);
+  return caught.length > 0 && `such a run catches ${caught.join(", and ")}`;
+}
+
 function verdictCard() {
   const [tone, meaning] = VERDICTS[verdict];
   const difference = verdict !== "invalid" && report.difference;
-  const drop = tone === "good" && difference?.detectable_drop;
-  const missed =
-    drop &&
-    (drop < 1
-      ? `new flakiness that costs under ${(drop * 100).toFixed(1)} points could have been missed`
-      : "so few cases show a break, but new flakiness could have been missed");
   const red = report.cases.filter((item) => item.red);
-  const notes = [missed, ...report.notes].filter(Boolean);
+  const notes = [difference && sensitivity(difference), ...report.notes].filter(Boolean);
   return h(
     `section.card.${tone}#verdict`,
     h(
