@@ -61,6 +61,8 @@ mod llm;
 pub mod mock;
 #[cfg(feature = "http")]
 mod model;
+#[cfg(feature = "process")]
+mod process_group;
 mod provider_error;
 #[cfg(feature = "proxy")]
 pub mod proxy;

@@ -1,12 +1,13 @@
 //! What `#[tool]` and the other crates of Forge Harness need. It may change in any release.
 
-#[cfg(feature = "proxy")]
-pub use crate::external::ProcessGroup;
+#[cfg(feature = "process")]
+pub use crate::process_group::ProcessGroup;
 #[cfg(feature = "tools")]
 pub use crate::tool_macro::{Parameters, PlainOutput, ToolArguments, ToolOutput, on_thread};
 pub use crate::{
     calls::{
         clock::Stopwatch,
+        relay::CallEvent,
         run::{CacheOwner, RunContext},
         scope::CallPurpose,
         settings::{Budget, CacheMode, CacheSettings, CallSettings, RetrySettings},

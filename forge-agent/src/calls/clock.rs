@@ -84,6 +84,14 @@ impl Stopwatch {
         Self { started: Instant::now(), before: clock.read(), clock }
     }
 
+    /// Corrects its clock, so that it reads what another process has measured of the same work.
+    pub fn set(&self, measured: Duration) {
+        let elapsed = self.elapsed();
+        let mut state = lock(&self.clock.0);
+        state.waited += elapsed.saturating_sub(measured);
+        state.replayed += measured.saturating_sub(elapsed);
+    }
+
     /// The latency since it was started.
     pub fn elapsed(&self) -> Duration {
         let (waited, replayed) = self.clock.read();

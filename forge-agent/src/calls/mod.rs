@@ -14,6 +14,7 @@
 
 pub(crate) mod clock;
 mod log;
+pub(crate) mod relay;
 pub(crate) mod run;
 pub(crate) mod scope;
 pub(crate) mod settings;

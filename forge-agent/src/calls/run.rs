@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, Hash},
     mem,
     sync::{
-        Arc, LazyLock, Mutex,
+        Arc, LazyLock, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
     time::SystemTime,
@@ -15,7 +15,7 @@ use forge_harness_core::{ModelCall, lock, package};
 use serde::{Deserialize, Serialize};
 use tokio::sync::SetOnce;
 
-use super::{CacheMode, CallSettings, Spend};
+use super::{CacheMode, CallSettings, Spend, relay::{CallEvent, Relay}};
 use crate::ProviderError;
 
 /// What all model calls of a run share: prices, the budget, the cache, the rate limiters and any
@@ -32,6 +32,10 @@ struct RunContextState {
     stop: SetOnce<ProviderError>,
     warnings: Mutex<BTreeSet<String>>,
     resources: Resources,
+    /// Set in the base's process, whose run is another process's.
+    relay: Option<Relay>,
+    /// Where the first `HttpAgent` of the run posted.
+    address: OnceLock<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,6 +55,36 @@ impl RunContext {
     pub fn new(mut settings: CallSettings) -> Self {
         settings.cache.dir = package::path(&settings.cache.dir);
         Self(Arc::new(RunContextState { settings, ..Default::default() }))
+    }
+
+    /// The part of a run that is in another process. `relay` hands each event to [`count`] there.
+    ///
+    /// [`count`]: Self::count
+    pub fn relayed(
+        settings: CallSettings,
+        relay: impl Fn(CallEvent) -> Result<(), ProviderError> + Send + Sync + 'static,
+    ) -> Self {
+        let relay = Some(Relay(Box::new(relay)));
+        Self(Arc::new(RunContextState { settings, relay, ..Default::default() }))
+    }
+
+    /// Counts a [relayed](Self::relayed) event against the budget. A refusal stops the run.
+    pub fn count(&self, event: &CallEvent) -> Result<(), ProviderError> {
+        match event {
+            CallEvent::Admit { remote } => {
+                self.fatal().cloned().map_or(Ok(()), Err)?;
+                self.admit(*remote).inspect_err(|cause| self.stop(cause.clone()))?;
+            }
+            CallEvent::Refund { remote } => self.refund(*remote),
+            CallEvent::Charge(call) => self.charge(call),
+            CallEvent::Start { .. } | CallEvent::Post(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Where the run's first `HttpAgent` in this process posted.
+    pub fn first_address(&self) -> Option<&str> {
+        self.0.address.get().map(String::as_str)
     }
 
     /// The context of calls outside any scope. It has no cache and no budget, and never stops.
@@ -148,7 +182,8 @@ impl RunContext {
 
     pub(crate) const CACHE_FILE_PREFIX: &str = "forge-call-";
 
-    pub(crate) fn warn(&self, warning: &str) {
+    /// Adds to the [`warnings`](Self::warnings).
+    pub fn warn(&self, warning: &str) {
         if self.0.lifetime == Lifetime::Run {
             lock(&self.0.warnings).insert(warning.into());
         }
@@ -172,8 +207,22 @@ impl RunContext {
         }
     }
 
+    /// Tells the run's process of an event, if that is another one.
+    pub(crate) fn relay(&self, event: impl FnOnce() -> CallEvent) -> Result<(), ProviderError> {
+        self.0.relay.as_ref().map_or(Ok(()), |relay| relay.0(event()))
+    }
+
+    /// Notes where an `HttpAgent` posts, to tell whether the base and the candidate are one server.
+    pub(crate) fn note_address(&self, address: impl ToString) -> Result<(), ProviderError> {
+        let first = self.0.address.get_or_init(|| address.to_string());
+        self.relay(|| CallEvent::Post(first.clone()))
+    }
+
     /// Counts one call, or fails if the budget has no room for it.
     pub(crate) fn admit(&self, remote: bool) -> Result<(), ProviderError> {
+        if let Some(relay) = &self.0.relay {
+            return relay.0(CallEvent::Admit { remote });
+        }
         let mut spend = lock(&self.0.spend);
         let first = *spend == Spend::default();
         let ahead = if first { self.0.expected.load(Ordering::Relaxed).max(1) } else { 1 };
@@ -185,12 +234,15 @@ impl RunContext {
 
     /// Uncounts a call that the server refused for its protocol, and that is made again in another.
     pub(crate) fn refund(&self, remote: bool) {
+        // This fails only once the run is over.
+        let _ = self.relay(|| CallEvent::Refund { remote });
         let mut spend = lock(&self.0.spend);
         spend.calls = spend.calls.saturating_sub(1);
         spend.remote_calls = spend.remote_calls.saturating_sub(remote.into());
     }
 
     pub(super) fn charge(&self, call: &ModelCall) {
+        let _ = self.relay(|| CallEvent::Charge(call.clone()));
         let mut spend = lock(&self.0.spend);
         if call.cached {
             spend.cached_calls += 1;
@@ -244,7 +296,14 @@ impl CacheOwner {
         Self { run: run.into(), since: SystemTime::now(), resumed }
     }
 
-    pub(crate) fn is_resumed(&self) -> bool {
+    /// The same run, after a round trip through JSON, which drops whether it was resumed.
+    #[must_use]
+    pub fn with_resumed(self, resumed: bool) -> Self {
+        Self { resumed, ..self }
+    }
+
+    /// Whether this process resumed the run.
+    pub fn is_resumed(&self) -> bool {
         self.resumed
     }
 

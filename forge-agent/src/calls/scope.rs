@@ -6,6 +6,7 @@ use std::{
 };
 
 use forge_harness_core::{Message, ModelCall, Transcript, lock, package};
+use serde::{Deserialize, Serialize};
 
 use super::{
     CacheMode, CacheOwner, RunContext, Stopwatch, clock::LatencyClock, log::CallLog, run::Resources,
@@ -22,7 +23,7 @@ static FALLBACK: OnceLock<Scope> = OnceLock::new();
 const NO_TRIAL: u32 = u32::MAX;
 
 /// What calls are for, which decides whether the cache serves them by default.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CallPurpose {
     /// A screening trial of the baseline. The cache serves it.
     Screening,
@@ -125,6 +126,21 @@ impl Scope {
         Self(Arc::new(ScopeState { purpose, log, resources, ..(*self.0).clone() }))
     }
 
+    /// The number of its trial.
+    pub fn trial(&self) -> u32 {
+        self.0.trial
+    }
+
+    /// What its calls are for.
+    pub fn purpose(&self) -> CallPurpose {
+        self.0.purpose
+    }
+
+    /// The run that pays for its calls, unless they are a retry's.
+    pub fn cache_owner(&self) -> Option<&CacheOwner> {
+        self.0.owner.as_deref()
+    }
+
     /// The run that it belongs to.
     pub fn run(&self) -> &RunContext {
         &self.0.run
@@ -153,6 +169,16 @@ impl Scope {
         mem::take(&mut self.log().transcript)
     }
 
+    /// Adds calls that another process made for this trial. They are in the budget already.
+    pub fn add_transcript(&self, transcript: Transcript) {
+        self.log().transcript.append(transcript);
+    }
+
+    /// Notes the [`error`](Self::error) that another process met in this trial.
+    pub fn add_error(&self, why: &str) {
+        self.record_error(&ProviderError::new(ProviderErrorKind::Server, why));
+    }
+
     /// Deletes a judge's replies from the cache. It does so only in the cache mode `auto`.
     pub fn discard_cached(&self) {
         for file in mem::take(&mut self.log().cache_files) {
@@ -172,10 +198,6 @@ impl Scope {
             (inner.run, inner.trial) = (RunContext::process_wide().clone(), 0);
         }
         self
-    }
-
-    pub(crate) fn trial(&self) -> u32 {
-        self.0.trial
     }
 
     /// Adds a message that no model wrote, such as a tool's output.
@@ -198,10 +220,6 @@ impl Scope {
 
     pub(crate) fn clock(&self) -> &LatencyClock {
         &self.0.clock
-    }
-
-    pub(crate) fn cache_owner(&self) -> Option<&CacheOwner> {
-        self.0.owner.as_deref()
     }
 
     /// Notes a call's cache file for [`discard_cached`](Self::discard_cached).

@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use forge_harness_core::{ModelCall, Spend};
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use crate::{ProviderError, ProviderErrorKind};
 
 /// The settings of a [`RunContext`](super::RunContext).
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CallSettings {
     /// What the run may spend.
@@ -22,7 +22,7 @@ pub struct CallSettings {
 }
 
 /// Where the call cache is, and what it serves.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CacheSettings {
     /// Which calls it serves.
@@ -30,7 +30,7 @@ pub struct CacheSettings {
     /// Its folder, by default `.forge/cache` in the package folder.
     pub dir: PathBuf,
     /// How long a reply is served, by default 7 days. A replay ignores it.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "duration", serialize_with = "duration_text")]
     pub expiry: Duration,
 }
 
@@ -45,7 +45,7 @@ impl Default for CacheSettings {
 }
 
 /// Which calls the cache serves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CacheMode {
     /// The baseline's screening trials and judges. All calls are stored.
@@ -60,16 +60,16 @@ pub enum CacheMode {
 }
 
 /// How a call is retried after a rate limit, a server error or a broken connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RetrySettings {
     /// Requests after the first, by default 8.
     pub times: u32,
     /// The first wait, by default 250 ms. It doubles up to 32 times that, less up to half at random.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "duration", serialize_with = "duration_text")]
     pub backoff: Duration,
     /// The longest wait, whatever the server asks for, by default 60 s.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "duration", serialize_with = "duration_text")]
     pub max_wait: Duration,
 }
 
@@ -83,10 +83,14 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
     humantime::parse_duration(&String::deserialize(deserializer)?).map_err(Error::custom)
 }
 
+fn duration_text<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&humantime::format_duration(*time))
+}
+
 /// What a run may spend. Cached calls are free, and a call counts once however often it is retried.
 ///
 /// Tokens and dollars are known only afterwards, so the calls in flight may go past them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     /// Calls to any host. If it is unset, only remote calls are capped, at
@@ -95,7 +99,7 @@ pub struct Budget {
     /// Tokens, read and written.
     pub tokens: Option<u64>,
     /// Dollars.
-    #[serde(deserialize_with = "some_dollars")]
+    #[serde(deserialize_with = "some_dollars", skip_serializing_if = "Option::is_none")]
     pub dollars: Option<f64>,
 }
 
@@ -144,7 +148,7 @@ impl Budget {
 }
 
 /// A model's price, in dollars a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Price {
@@ -155,10 +159,10 @@ pub struct Price {
     #[serde(deserialize_with = "dollars")]
     pub output: f64,
     /// Input that the provider reads from its prompt cache, if that costs less.
-    #[serde(default, deserialize_with = "some_dollars")]
+    #[serde(default, deserialize_with = "some_dollars", skip_serializing_if = "Option::is_none")]
     pub cache_read: Option<f64>,
     /// Input that the provider writes to its prompt cache, if that costs more.
-    #[serde(default, deserialize_with = "some_dollars")]
+    #[serde(default, deserialize_with = "some_dollars", skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<f64>,
 }
 

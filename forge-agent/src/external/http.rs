@@ -96,6 +96,7 @@ impl Agent for HttpAgent {
     async fn respond(&mut self, turn: &Turn) -> Result<Reply> {
         let scope = Scope::current();
         let endpoint = self.endpoint.as_ref().map_err(|why| stop_run(&scope, why.message()))?;
+        scope.run().note_address(endpoint).map_err(|why| stop_run(&scope, why.message()))?;
         // Another machine can't use the trial's folder or the proxy, and must not get the proxy's
         // token.
         let proxy_url =

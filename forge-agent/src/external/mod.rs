@@ -1,7 +1,6 @@
 //! Agents outside the process: a command, a long-lived worker and an HTTP endpoint.
 
 mod command;
-mod group;
 mod http;
 mod pool;
 mod process;
@@ -12,7 +11,6 @@ mod worker;
 use std::mem;
 
 pub use command::CommandAgent;
-pub use group::ProcessGroup;
 pub use http::HttpAgent;
 use program::Program;
 pub use worker::WorkerAgent;

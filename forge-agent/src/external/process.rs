@@ -1,6 +1,6 @@
 use std::{
     io::{self, ErrorKind, Write},
-    mem,
+    iter, mem,
     process::{Command, ExitStatus, Stdio},
     sync::{Arc, Mutex},
     time::Duration,
@@ -14,8 +14,8 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{group::ProcessGroup, program::Program};
-use crate::{Error, ProviderError, ProviderErrorKind, Result, calls::Scope};
+use super::program::Program;
+use crate::{Error, ProviderError, ProviderErrorKind, Result, calls::{Scope, relay::CallEvent}, process_group::ProcessGroup};
 
 /// The longest answer, or line of a worker.
 pub(super) const MOST_BYTES: usize = 64 << 20;
@@ -38,6 +38,14 @@ pub(super) struct ChildProcess {
 
 impl ChildProcess {
     pub fn start(program: &Program, command: Command, stdin: Stdio, scope: &Scope) -> Result<Self> {
+        let starting = || CallEvent::Start {
+            folder: command.get_current_dir().unwrap_or(".".as_ref()).into(),
+            words: iter::once(command.get_program())
+                .chain(command.get_args())
+                .map(|word| word.to_string_lossy().into())
+                .collect(),
+        };
+        scope.run().relay(starting).map_err(|why| stop_run(scope, why.message()))?;
         let mut command = tokio::process::Command::from(command);
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let (group, mut child) = ProcessGroup::spawn(&mut command).map_err(|error| {

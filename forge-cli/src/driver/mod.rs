@@ -19,4 +19,5 @@ pub use binary::{BuildError, TestBinary};
 pub use committed::{CommitTree, CommittedSuite, git_with_input, is_cargo_name};
 pub use sampler::{Batch, Sampler, SuiteArgs};
 pub use suite::{SuiteTarget, cargo_test, workspace_metadata};
-pub use worktree::{OUTPUT_FOLDERS, Worktree};
+pub use forge_harness_base::OUTPUT_FOLDERS;
+pub use worktree::Worktree;

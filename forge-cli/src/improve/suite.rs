@@ -151,7 +151,7 @@ impl Drop for RepoLock {
     fn drop(&mut self) {
         if !self.keeps_worktree {
             // If this fails, the next loop removes what is left.
-            let _ = Worktree::remove(&self.checkout, &self.home);
+            let _ = Worktree::remove(&self.home);
         }
     }
 }

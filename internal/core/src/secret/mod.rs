@@ -76,6 +76,11 @@ pub fn reread_variables() {
     known_mut().read_variables();
 }
 
+/// The keys that this process knows, for another that stores what this one's agent says.
+pub fn known_keys() -> Vec<String> {
+    known().keys.iter().cloned().collect()
+}
+
 /// The keys that the process knows.
 #[derive(Default)]
 struct KnownKeys {
