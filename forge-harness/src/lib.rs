@@ -126,6 +126,7 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod base;
 pub mod calibration;
 mod capture;
 pub mod conversation;
@@ -166,9 +167,9 @@ pub mod gate {
 pub mod report {
     pub use forge_harness_store::{
         report::{
-            AgentReport, BarChange, CaseMark, CaseReport, Checkout, Evidence, FailureGroup,
-            NextStep, PairwiseCase, PairwiseReport, Preference, Report, TrialExcerpt,
-            VariantReport,
+            AgentReport, BarChange, BaseReport, BaseStatus, CaseMark, CaseReport, Checkout,
+            Evidence, FailureGroup, NextStep, PairwiseCase, PairwiseReport, Preference, Report,
+            TrialExcerpt, VariantReport,
         },
         snapshot::SnapshotChanges,
     };

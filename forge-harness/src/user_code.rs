@@ -12,12 +12,13 @@ use std::{
 };
 
 use forge_harness_agent::{Failure, ProviderError};
+use serde::{Deserialize, Serialize};
 
 /// A call into the user's code. It stays on one thread, so nothing in it has to be `Send`.
 pub type UserCall<'a, T> = Pin<Box<dyn Future<Output = Result<T, UserCodeError>> + 'a>>;
 
 /// Why a call into the user's code returned no value.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{0}")]
 pub enum UserCodeError {
     /// An error that is marked as the agent's own [`Failure`].

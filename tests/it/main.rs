@@ -1,6 +1,8 @@
 //! Forge Harness from end to end. The crate's library says how to write such a test.
 
 mod accept;
+#[cfg(unix)]
+mod base;
 mod blaming;
 mod caching;
 mod cargo_tools;

@@ -35,7 +35,12 @@ fn with_scripts(scripts: &[(&str, &str)]) -> Repo {
 
 #[track_caller]
 fn assert_grandchild_ends(repo: &Repo) {
-    let (id, start) = (repo.read("id"), Instant::now());
+    assert_process_ends(&repo.read("id"));
+}
+
+#[track_caller]
+pub fn assert_process_ends(id: &str) {
+    let start = Instant::now();
     let state = || process::Command::new("ps").args(["-o", "stat=", "-p", id.trim()]).output();
     while state().unwrap().stdout.trim_ascii().first().is_some_and(|state| *state != b'Z') {
         assert!(start.elapsed() < Duration::from_secs(60), "process {id} lives on");

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 use crate::{Command, Suite, checkout};
 
 /// A user's repo, outside the checkout. It is removed when dropped.
+///
+/// Its runs have no base, whose first build is slow, unless a test empties `FORGE_AGAINST`.
 pub struct Repo {
     folder: TempDir,
     suite: Option<(Suite, PathBuf)>,
@@ -41,13 +43,14 @@ impl Repo {
         if words.starts_with("insta") {
             fetch_for_all_platforms();
         }
-        Command::cargo(self.root()).args(words)
+        Command::cargo(self.root()).env("FORGE_AGAINST", "off").args(words)
     }
 
     /// The suite's binary, started as `cargo test -- <words>` starts it but without cargo's delay.
     pub fn test(&self, words: &str) -> Command {
         Command::new(&self.suite().1, self.root())
             .env("CARGO_MANIFEST_DIR", self.root())
+            .env("FORGE_AGAINST", "off")
             .args(words)
     }
 

@@ -15,7 +15,10 @@ use forge_harness_core::{ModelCall, lock, package};
 use serde::{Deserialize, Serialize};
 use tokio::sync::SetOnce;
 
-use super::{CacheMode, CallSettings, Spend, relay::{CallEvent, Relay}};
+use super::{
+    CacheMode, CallSettings, Spend,
+    relay::{CallEvent, Relay},
+};
 use crate::ProviderError;
 
 /// What all model calls of a run share: prices, the budget, the cache, the rate limiters and any

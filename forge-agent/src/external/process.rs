@@ -15,7 +15,11 @@ use tokio::{
 };
 
 use super::program::Program;
-use crate::{Error, ProviderError, ProviderErrorKind, Result, calls::{Scope, relay::CallEvent}, process_group::ProcessGroup};
+use crate::{
+    Error, ProviderError, ProviderErrorKind, Result,
+    calls::{Scope, relay::CallEvent},
+    process_group::ProcessGroup,
+};
 
 /// The longest answer, or line of a worker.
 pub(super) const MOST_BYTES: usize = 64 << 20;

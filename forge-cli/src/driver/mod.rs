@@ -17,7 +17,7 @@ mod worktree;
 
 pub use binary::{BuildError, TestBinary};
 pub use committed::{CommitTree, CommittedSuite, git_with_input, is_cargo_name};
+pub use forge_harness_base::OUTPUT_FOLDERS;
 pub use sampler::{Batch, Sampler, SuiteArgs};
 pub use suite::{SuiteTarget, cargo_test, workspace_metadata};
-pub use forge_harness_base::OUTPUT_FOLDERS;
 pub use worktree::Worktree;

@@ -22,7 +22,8 @@ use forge_harness_store::{
 };
 
 use crate::{
-    suite::{Agents, SuiteCase, registry::AgentRole},
+    base::BaseAgent,
+    suite::{Agents, Package, Settings, SuiteCase, registry::AgentRole},
     trial::{Replay, Responder},
 };
 
@@ -30,6 +31,8 @@ use crate::{
 pub(crate) struct RunnerContext {
     pub cases: Arc<[Arc<SuiteCase>]>,
     pub agents: Agents,
+    /// Answers the baseline's trials, in place of any `#[baseline]`.
+    pub base: Option<Arc<BaseAgent>>,
     /// In a rescoring, the earlier run whose replies stand in for the agents.
     pub replay: Option<Arc<ReplaySource>>,
     pub spec: Option<Spec>,
@@ -70,9 +73,44 @@ impl ReplaySource {
 }
 
 impl RunnerContext {
+    /// The context of a new run in `folder`, with no spec and no base.
+    pub fn new(
+        package: &Package,
+        settings: &Settings,
+        cases: &[Arc<SuiteCase>],
+        agents: Agents,
+        calls: RunContext,
+        folder: &RunFolder,
+        journal: JournalWriter,
+    ) -> Self {
+        Self {
+            cases: cases.into(),
+            agents,
+            base: None,
+            replay: None,
+            spec: None,
+            calls,
+            root: package.root.as_path().into(),
+            folder: folder.path().into(),
+            journal: journal.into(),
+            timeout: settings.run.timeout,
+            retries: settings.run.trial_retries,
+            reruns: settings.gate.reruns,
+            cache_owner: Arc::new(CacheOwner::new(folder.name(), false)),
+        }
+    }
+
+    /// The base, if it answers on this side.
+    pub fn base_on(&self, side: Side) -> Option<&Arc<BaseAgent>> {
+        self.base.as_ref().filter(|_| side == Side::Baseline)
+    }
+
     pub fn responder(&self, id: TrialId) -> io::Result<Responder> {
         let Some(source) = &self.replay else {
-            return Ok(Responder::Unbuilt(self.agents.on(id.side).form));
+            return Ok(match self.base_on(id.side) {
+                Some(base) => Responder::Base(base.conversation()),
+                None => Responder::Unbuilt(self.agents.on(id.side).form),
+            });
         };
         let offset = *source.offsets.get(&id).ok_or(io::ErrorKind::NotFound)?;
         let trial = lock(&source.journal).trial(offset)?;
@@ -93,6 +131,7 @@ impl RunnerContext {
     /// What messages call the agent on this side.
     pub fn label(&self, side: Side) -> &'static str {
         match side {
+            Side::Baseline if self.base.is_some() => "base",
             Side::Baseline => "baseline",
             Side::Candidate => self.variant().unwrap_or("candidate"),
         }

@@ -19,4 +19,6 @@ pub(crate) use estimate::{Estimate, SAMPLE, TrialCounts};
 pub use forge_harness_store::journal::{
     Journal, JournalHeader, JournalOffset, Outcome, Retry, RunInputs, Stop, TrialRecord, TurnEnd,
 };
-pub(crate) use runner::{EarlyStop, Runner};
+pub(crate) use pool::{GRACE, TICK};
+pub(crate) use runner::{EarlyStop, Runner, set_up};
+pub(crate) use trial_thread::STACK_BYTES;

@@ -29,7 +29,7 @@ use crate::score::Category;
 /// How often deadlines are checked.
 pub const TICK: Duration = Duration::from_millis(20);
 /// How long cancelled trials get to drop what they hold, such as child processes.
-const GRACE: Duration = Duration::from_millis(250);
+pub const GRACE: Duration = Duration::from_millis(250);
 /// Even a narrow pool replaces this many blocked threads, which can prove that a case hangs.
 const MIN_SPARE_THREADS: usize = 8;
 
@@ -106,7 +106,10 @@ impl TrialPool {
         } else if let Some(missed) = hangs.missed_deadline(id.case, run.cases.len()) {
             let agent = run.label(id.side);
             let why = format!("the {agent} missed the deadline on {missed} cases in a row");
-            self.batch.push_back(Err(io::Error::other(why)));
+            match run.base_on(id.side) {
+                Some(base) => base.fail(&why),
+                None => self.batch.push_back(Err(io::Error::other(why))),
+            }
         }
         Ok(Some(trial))
     }

@@ -1,12 +1,12 @@
 //! Feeds the gate's plans to the pool and the results back, until the gate is finished or the run
 //! has to stop.
 
-use std::{io, num::NonZeroUsize, time::Duration};
+use std::{io, mem, num::NonZeroUsize, sync::Arc, thread, time::Duration};
 
 use forge_harness_agent::{__private::RunContext, ProviderError};
 use forge_harness_core::Digest;
 use forge_harness_gate::{Gate, Planned, Purpose, Side};
-use forge_harness_store::journal::Outcome;
+use forge_harness_store::journal::{Outcome, Stop};
 
 use super::{
     attempt::FinishedTrial,
@@ -17,6 +17,7 @@ use super::{
     runtime::InterruptibleRuntime,
 };
 use crate::{
+    base::BaseAgent,
     capture,
     suite::{
         Settings,
@@ -39,6 +40,9 @@ pub enum EarlyStop {
     Setup(&'static str, UserCodeError),
     #[error("stopped early, as trial after trial of the {0} ended in an error")]
     Errors(Side),
+    /// The base has failed, and there is no snapshot to decide instead.
+    #[error("the base can't be used, and there is no snapshot: {0}")]
+    Base(String),
     #[error("the run was stopped: {0}")]
     Calls(#[from] ProviderError),
     #[error("stopped early, with about {0} more model calls to make: {1}")]
@@ -65,17 +69,29 @@ pub struct Runner {
     /// The seed that shuffles the cases. Without one they run in the suite's order.
     shuffle: Option<u64>,
     last_purpose: Purpose,
+    /// The trials that wait until the base is built. That starts when no trial is in flight, since
+    /// a build would slow them.
+    held: Vec<Planned>,
     planned: usize,
     done: usize,
 }
 
-/// Ends the processes of the run's `WorkerAgent`s when it is dropped.
-struct WorkerShutdown(RunContext);
+/// Ends the processes of the run's `WorkerAgent`s and of its base when it is dropped.
+struct WorkerShutdown(RunContext, Option<Arc<BaseAgent>>);
 
 impl Drop for WorkerShutdown {
     fn drop(&mut self) {
         self.0.end();
+        self.1.iter().for_each(|base| base.stop());
     }
+}
+
+/// Runs every `#[setup]` function.
+pub async fn set_up() -> Result<(), EarlyStop> {
+    for setup in registry::all(|setup: &SetupFn| setup.source) {
+        catch_async((setup.run)()).await.map_err(|error| EarlyStop::Setup(setup.name, error))?;
+    }
+    Ok(())
 }
 
 impl Runner {
@@ -88,7 +104,7 @@ impl Runner {
         let width = settings.run.concurrency.or(threads).map_or(CONCURRENCY, NonZeroUsize::get);
         let runtime = InterruptibleRuntime::new()?;
         Ok(Self {
-            _workers: WorkerShutdown(context.calls.clone()),
+            _workers: WorkerShutdown(context.calls.clone(), context.base.clone()),
             pool: TrialPool::new(context, runtime.handle().clone(), width),
             runtime,
             progress: ProgressDisplay::new(capture::terminal()),
@@ -98,6 +114,7 @@ impl Runner {
             cost_is_announced: false,
             shuffle: None,
             last_purpose: Purpose::Screen,
+            held: Vec::new(),
             planned: 0,
             done: 0,
         })
@@ -137,6 +154,7 @@ impl Runner {
     pub fn switch_context(&mut self, context: RunnerContext) {
         self.pool = TrialPool::new(context, self.runtime.handle().clone(), self.pool.width());
         (self.planned, self.errors_in_a_row, self.estimate) = (self.done, [0; 2], None);
+        self.held.clear();
     }
 
     /// Prints the estimate, and from now on stops the run if it would exceed the budget.
@@ -152,11 +170,7 @@ impl Runner {
 
     /// Runs every `#[setup]` function, outside all deadlines.
     pub fn set_up(&mut self) -> Result<(), EarlyStop> {
-        for setup in registry::all(|setup: &SetupFn| setup.source) {
-            let done = self.wait_for(async { catch_async((setup.run)()).await })?;
-            done.map_err(|error| EarlyStop::Setup(setup.name, error))?;
-        }
-        Ok(())
+        self.wait_for(set_up())?
     }
 
     /// Runs the trials that the gate plans until it is finished.
@@ -172,7 +186,8 @@ impl Runner {
                 gate.observe(trial.planned.id, trial.measurement);
             })?;
         }
-        self.check_calls()
+        self.check_calls()?;
+        self.check_base()
     }
 
     /// Runs just these trials.
@@ -200,7 +215,35 @@ impl Runner {
             self.calls().expect_calls(of_candidate.count() as u64);
         }
         self.planned += plan.len();
+        let is_unbuilt =
+            |base: &Arc<BaseAgent>| !base.is_settled() && self.context().replay.is_none();
+        let waits = |trial: &Planned| self.context().base_on(trial.id.side).is_some_and(is_unbuilt);
+        if !self.held.is_empty() || plan.iter().any(waits) {
+            self.held.extend(plan);
+            return Ok(());
+        }
         self.pool.submit(plan, self.planned - self.done)
+    }
+
+    /// Builds and starts the base, and then runs the trials that were held for it.
+    fn start_base(&mut self) -> Result<(), EarlyStop> {
+        if let Some(base) = self.context().base.clone() {
+            self.println(format_args!("building the base, {}", base.revision));
+            base.start(self.calls(), self.runtime.handle().clone());
+            while !base.is_settled() {
+                self.check_interrupted()?;
+                self.progress.show_build(&base.activity());
+                thread::sleep(TICK / 4);
+            }
+        }
+        self.check_base()?;
+        Ok(self.pool.submit(mem::take(&mut self.held), self.planned - self.done)?)
+    }
+
+    fn check_base(&self) -> Result<(), EarlyStop> {
+        let failure =
+            self.context().base.as_ref().and_then(|it| it.failure().filter(|_| it.is_required));
+        failure.map_or(Ok(()), |why| Err(EarlyStop::Base(why.into())))
     }
 
     pub fn check_interrupted(&self) -> Result<(), EarlyStop> {
@@ -215,6 +258,7 @@ impl Runner {
     fn check_stop(&self) -> Result<(), EarlyStop> {
         self.check_interrupted()?;
         self.check_calls()?;
+        self.check_base()?;
         let keeps_erring = |side: &Side| self.errors_in_a_row[*side as usize] >= self.max_errors;
         let side = [Side::Baseline, Side::Candidate].into_iter().find(keeps_erring);
         side.map_or(Ok(()), |side| Err(EarlyStop::Errors(side)))
@@ -224,11 +268,21 @@ impl Runner {
     fn collect(&mut self, mut on_finish: impl FnMut(FinishedTrial)) -> Result<(), EarlyStop> {
         // A run that stops still reports the trials that had finished by then.
         let stop = self.check_stop();
+        if stop.is_ok() && !self.held.is_empty() && self.held.len() == self.planned - self.done {
+            self.start_base()?;
+        }
         self.pool.wait(if stop.is_ok() { TICK } else { Duration::ZERO })?;
         while let Some(trial) = self.pool.next()? {
             (self.done, self.last_purpose) = (self.done + 1, trial.planned.purpose);
             let errors = &mut self.errors_in_a_row[trial.planned.id.side as usize];
             *errors = if trial.record.outcome == Outcome::Error { *errors + 1 } else { 0 };
+            if *errors >= self.max_errors
+                && let Some(base) = self.pool.context().base_on(trial.planned.id.side)
+            {
+                let why = trial.record.stop.as_ref().map(Stop::why).unwrap_or_default();
+                base.fail(&format!("trial after trial ended in an error: {why}"));
+                *errors = 0;
+            }
             if let Some(estimate) = &mut self.estimate {
                 estimate.count(trial.planned.id, &trial.measurement);
                 estimate.add_cost(&trial.record);
@@ -245,7 +299,7 @@ impl Runner {
         let Some(estimate) = self.estimate.as_ref().filter(|it| it.is_informed()) else {
             return Ok(());
         };
-        if !std::mem::replace(&mut self.cost_is_announced, true) {
+        if !mem::replace(&mut self.cost_is_announced, true) {
             self.progress.println(estimate);
         }
         let left = estimate.fewest_left().max(self.planned - self.done);

@@ -23,7 +23,7 @@ use crate::{Trial, exit_guard::InFlight, score::Category, user_code::catch};
 
 const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_millis(6400));
 /// The stack size of a main thread, which is what agents are written for.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// The pool's handle to one of its threads.
 pub struct TrialThread {

@@ -7,14 +7,23 @@ use forge_harness_core::Digest;
 use forge_harness_gate::{Baselines, Gate, Policy, Sharding, SnapshotInfo};
 use forge_harness_store::journal::RunInputs;
 
-use super::{request::RunRequest, snapshot_file::InstaMode, snapshots::Snapshots};
+use super::{
+    base::{Base, Search},
+    request::RunRequest,
+    snapshot_file::InstaMode,
+    snapshots::Snapshots,
+};
 use crate::suite::{Agents, Invalid, Package, Settings, SuiteCase};
 
 pub struct RunConfig<'a> {
     pub package: &'a Package,
     pub settings: &'a Settings,
     pub request: RunRequest,
+    /// Without the `#[baseline]`, if the base takes its place.
     pub agents: Agents,
+    pub base: Option<Base>,
+    /// Why there is no base, where the user may expect one.
+    pub why_no_base: Option<String>,
     pub snapshots: Snapshots,
     pub spec: Option<Spec>,
     pub insta: InstaMode,
@@ -38,7 +47,57 @@ impl<'a> RunConfig<'a> {
         let mut inputs = inputs(&request.cases, spec.as_ref(), &settings.gate, insta.record_all)
             .map_err(|error| Invalid(format!("can't find the test binary: {error}")))?;
         inputs.selection = request.selection();
-        Ok(Self { package, settings, request, agents, snapshots, spec, insta, inputs })
+        // A change that brings the first snapshot has recorded it itself, so that sets no bar.
+        let has_snapshot = match settings.base {
+            Some(_) => snapshots.is_of_base_branch(),
+            None => snapshots.accepted.is_some(),
+        };
+        let has_baseline = agents.baseline.is_some();
+        let (base, why_no_base) = (None, None);
+        let mut config = Self {
+            package,
+            settings,
+            request,
+            agents,
+            base,
+            why_no_base,
+            snapshots,
+            spec,
+            insta,
+            inputs,
+        };
+        if settings.run.rescore.is_none() {
+            match Base::find(package, settings, has_baseline, has_snapshot)? {
+                Search::Found(base) => config.set_base(base),
+                Search::Hindered(why) => config.why_no_base = Some(why),
+                Search::None => {}
+            }
+        }
+        Ok(config)
+    }
+
+    pub fn set_base(&mut self, base: Base) {
+        if base.is_live() {
+            self.agents.baseline = None;
+            self.inputs.base = Some(Digest::of(&base.agent.revision.commit));
+        }
+        self.base = Some(base);
+    }
+
+    /// The base, while it is the live baseline.
+    pub fn live_base(&self) -> Option<&Base> {
+        self.base.as_ref().filter(|base| base.is_live())
+    }
+
+    /// Whether the base is the live baseline, with no snapshot beside it.
+    pub fn base_judges_alone(&self) -> bool {
+        self.live_base().is_some_and(|base| base.agent.is_required)
+    }
+
+    /// What the journal calls the live baseline.
+    pub fn baseline_name(&self) -> Option<String> {
+        let of_base = self.live_base().map(|base| base.agent.revision.to_string());
+        of_base.or(self.agents.baseline.map(|agent| agent.name.into()))
     }
 
     pub fn is_shard(&self) -> bool {
@@ -47,7 +106,7 @@ impl<'a> RunConfig<'a> {
 
     /// Whether there is a live baseline or a snapshot to compare the candidate with.
     pub fn has_baseline(&self) -> bool {
-        self.agents.baseline.is_some() || self.snapshots.accepted.is_some()
+        self.baseline_name().is_some() || self.snapshots.accepted.is_some()
     }
 
     /// Whether the run has the cases and the reruns that a snapshot needs.
@@ -59,17 +118,20 @@ impl<'a> RunConfig<'a> {
     pub fn gate(&self, policy: Policy) -> Gate {
         // An added case must pass, unless a recording that somebody sees makes it a known failure.
         let recording = self.insta.record_all && !self.insta.ci && self.can_record();
+        let bar = self.snapshots.bar().filter(|_| !self.base_judges_alone());
         let cases = self.request.cases.iter().map(|case| {
             let mut case = case.for_gate();
-            if self.snapshots.accepted.is_some() {
+            if bar.is_some() {
                 case.stored = self.snapshots.case(&case.id).map(|case| case.stored());
                 case.must_pass |= case.stored.is_none() && !recording;
             }
             case
         });
-        let bar = self.snapshots.bar();
         let snapshot = bar.map(|bar| SnapshotInfo { digest: bar.digest(), steady: bar.steady });
-        let baselines = Baselines { live: self.agents.baseline_identity(), snapshot, base: None };
+        let baselines = match self.live_base() {
+            Some(base) => Baselines::with_base(base.info(), snapshot),
+            None => Baselines { live: self.agents.baseline_identity(), snapshot, base: None },
+        };
         let RunRequest { partial, ref slice, .. } = self.request;
         let sharding = slice.as_ref().map_or(Sharding::Off, |slice| Sharding::Slice(slice.shard));
         Gate::new(cases.collect(), baselines, Policy { partial, sharding, ..policy })
@@ -105,5 +167,6 @@ pub fn inputs(
         spec: spec.map(|spec| Digest::of(spec.text())),
         cases: cases.iter().fold(Digest::default(), |all, it| all.and(&*it.id).join(it.digest())),
         selection: None,
+        base: None,
     })
 }

@@ -1,6 +1,6 @@
 //! How many trials a run needs, and finding out early whether it can afford them.
 
-use forge_harness_gate::{Gate, Planned, Purpose, Side, TrialId};
+use forge_harness_gate::{Effort, Gate, Planned, Purpose, Side, TrialId};
 
 use super::{config::RunConfig, state::Session};
 use crate::{
@@ -41,15 +41,14 @@ pub fn sample_for_noise(session: &mut Session, counts: TrialCounts) -> Result<()
 }
 
 fn trial_counts(config: &RunConfig, gate: &Gate) -> TrialCounts {
-    let (live, policy) = (config.agents.baseline.is_some(), &config.settings.gate);
+    let (live, policy) = (gate.runs_baseline_in_rounds(), &config.settings.gate);
     let (cases, compared) = (gate.cases().len(), config.has_baseline());
     let records = (config.insta.record_all || !compared) && config.can_record();
     let recording = if records { policy.record_trials } else { 0 };
 
-    let (sides, usual_per_case) = if live { (2.0, 3.5) } else { (1.0, 1.6) };
     let judging = match gate.fixed_rounds() {
-        Some(rounds) => sides * f64::from(rounds),
-        None if compared => usual_per_case,
+        Some(rounds) => f64::from(rounds) * if live { 2.0 } else { 1.0 },
+        None if compared => usual_per_case(config, live),
         None => 0.0,
     };
     let variants = Agents::variants().filter(|_| !config.is_shard()).count() as f64
@@ -57,12 +56,27 @@ fn trial_counts(config: &RunConfig, gate: &Gate) -> TrialCounts {
 
     let rounds = gate.fixed_rounds().unwrap_or(1);
     let in_all = |candidate: u32| cases * (candidate + u32::from(live) * (rounds - 1)) as usize;
-    // Trials that were compared with something are not recorded.
-    let unrecorded = if compared { rounds } else { 0 };
+    // A recording takes the candidate's trials that were judged, and adds to them.
+    let of_baseline = if live { judging / 2.0 } else { 0.0 };
+    let per_case = judging.max(of_baseline + f64::from(recording)) + variants;
     TrialCounts {
-        likely: ((judging + f64::from(recording) + variants) * cases as f64).ceil() as usize,
+        likely: (per_case * cases as f64).ceil() as usize,
         if_steady: in_all(rounds.max(recording.min(STEADY_TRIALS))),
-        if_noisy: in_all(rounds.max(unrecorded + recording)),
+        if_noisy: in_all(rounds.max(recording)),
         records,
+    }
+}
+
+/// The trials that judging a case takes, as simulated for an unchanged agent with typical noise.
+fn usual_per_case(config: &RunConfig, baseline_in_rounds: bool) -> f64 {
+    let is_steady = config.snapshots.bar().is_some_and(|snapshot| snapshot.steady);
+    match (config.settings.gate.effort, baseline_in_rounds) {
+        (Effort::Thorough, true) => 10.5,
+        (Effort::Normal, true) => 5.5,
+        (Effort::Quick, true) => 3.6,
+        (Effort::Thorough, false) => 4.0,
+        _ if is_steady => 1.0,
+        (Effort::Normal, false) if config.live_base().is_some() => 3.8,
+        (_, false) => 1.6,
     }
 }

@@ -1,5 +1,6 @@
 //! One run of a suite, from the selected cases to the report.
 
+mod base;
 mod config;
 mod estimate;
 mod origin;
@@ -16,9 +17,10 @@ mod snapshots;
 mod state;
 mod variants;
 
+use base::Base;
 use config::RunConfig;
 use forge_harness_store::report::{CheckoutQuery, Report};
-use origin::OpenRun;
+use origin::{OpenRun, Origin};
 use recording::Judged;
 pub use report::locate;
 pub use request::{RunRequest, Slice};
@@ -35,9 +37,15 @@ use crate::{
 /// Runs the cases. Whatever can be found wrong without calling an agent is found first.
 pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Result<Report, Invalid> {
     let checkout = CheckoutQuery::start(&package.root, InstaMode::from_env().ci);
-    let config = RunConfig::load(package, settings, request)?;
+    let mut config = RunConfig::load(package, settings, request)?;
     let identity = shard::identify(&config)?;
     let run = OpenRun::open(&config)?;
+    if let Origin::Rescored(earlier) = &run.origin
+        && let Ok(journal) = earlier.open_journal()
+        && let Some(base) = Base::of_earlier(&journal.header, package, settings)
+    {
+        config.set_base(base);
+    }
     let (mut session, start) = state::start(&config, &run).map_err(|why| run.cannot_start(why))?;
     let judged = judge(&config, &run, &mut session, start).and_then(|judged| {
         #[cfg(feature = "http")]
@@ -82,11 +90,25 @@ fn judge(
             estimate::sample_for_noise(session, counts)?;
         }
     }
+    let judged = match decide(config, session) {
+        Err(EarlyStop::Base(_)) if !config.is_shard() => {
+            session.drop_base(config, run)?;
+            estimate::announce(config, session, Estimate::default());
+            decide(config, session)
+        }
+        decided => decided,
+    }?;
+    if !config.is_shard() {
+        variants::run_all(config, run, session)?;
+    }
+    Ok(judged)
+}
+
+/// Runs the trials of the verdict, and then those of a new snapshot.
+fn decide(config: &RunConfig, session: &mut Session) -> Result<Judged, EarlyStop> {
     session.drive()?;
     if config.is_shard() {
         return Ok(Judged::without_snapshot(&session.gate));
     }
-    let judged = recording::record(config, session)?;
-    variants::run_all(config, run, session)?;
-    Ok(judged)
+    recording::record(config, session)
 }

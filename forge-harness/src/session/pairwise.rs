@@ -27,7 +27,7 @@ pub fn compare(config: &RunConfig, run: &RunFolder, session: &mut Session) {
     let Some(settings) = &config.settings.run.pairwise else { return };
     let Session { runner, gate, extras, .. } = session;
     let mut answers = JudgeAnswers::default();
-    let ended = if config.agents.baseline.is_none() {
+    let ended = if config.agents.baseline.is_none() && !config.base_judges_alone() {
         Err("there is no `#[baseline]` to compare with; a snapshot holds no answers".into())
     } else {
         let judge = PairJudge {

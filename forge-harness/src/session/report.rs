@@ -59,7 +59,11 @@ pub fn finish(
 
     let mut report = Report::of(package.suite(), judged.decision);
     (report.changes, report.departures) = (changes, bar_changes);
+    config.base.iter().flat_map(|base| base.agent.warnings()).for_each(|it| calls.warn(&it));
     describe(&mut report, config, run, &calls);
+    if let Some(base) = &config.base {
+        report.set_base(base.report(notes.has_baseline_trials), config.base_judges_alone());
+    }
     (report.checkout, report.pairwise) = (checkout.wait(), extras.pairwise);
     report.set_variants(extras.variants);
     report.notes.extend(extras.note);
@@ -118,6 +122,7 @@ fn describe(report: &mut Report, config: &RunConfig, run: &OpenRun, calls: &RunC
     describe_cases(report, &config.request.cases, config.package);
     report.partial = config.request.partial;
     report.baseline.name = config.agents.baseline.map(|agent| agent.name.into());
+    report.notes.extend(config.why_no_base.clone());
     report.candidate.name = Some(config.agents.candidate.name.into());
     report.spend = Some(calls.spend()).filter(|spend| *spend != Spend::default());
     if report.partial && report.verdict != Verdict::Hold {

@@ -45,6 +45,7 @@ pub fn identify(config: &RunConfig) -> Result<Option<ShardIdentity>, Invalid> {
         snapshot: config.snapshots.digest,
         settings: Digest::of(settings),
         sources: tracked_files(&package.root),
+        base: config.inputs.base,
     }))
 }
 

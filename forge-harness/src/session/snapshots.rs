@@ -55,6 +55,11 @@ impl Snapshots {
         self.base.as_ref().or(self.accepted.as_ref())
     }
 
+    /// Whether the [`bar`](Self::bar) is the base branch's.
+    pub fn is_of_base_branch(&self) -> bool {
+        self.base.is_some()
+    }
+
     /// The line that a case is held to.
     pub fn case(&self, id: &str) -> Option<&SnapshotCase> {
         self.base.iter().chain(&self.accepted).find_map(|snapshot| snapshot.cases.get(id))

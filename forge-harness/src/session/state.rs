@@ -8,7 +8,7 @@ use forge_harness_store::{
     journal::{JournalHeader, JournalWriter},
     report::{PairwiseReport, VariantReport},
     run::RunStore,
-    trials::TrialNotes,
+    trials::{Entry, TrialNotes, replay},
 };
 
 use super::{
@@ -44,6 +44,21 @@ impl Session {
     pub fn drive(&mut self) -> Result<(), EarlyStop> {
         self.runner.drive(&mut self.gate, |trial| {
             self.notes.add(trial.planned.id.case, &trial.record, trial.offset)
+        })
+    }
+
+    /// Goes on without the base, which has failed. The candidate's trials so far still count.
+    pub fn drop_base(&mut self, config: &RunConfig, run: &OpenRun) -> io::Result<()> {
+        config.base.iter().for_each(|base| base.drop_out());
+        self.runner.switch_context(RunnerContext { base: None, ..self.runner.context().clone() });
+        self.gate = config.gate(config.settings.gate.clone());
+        self.notes = TrialNotes::new(config.request.cases.len());
+        replay(run.folder.open_journal()?, &mut self.gate, |Entry { id, offset, trial }| {
+            let counts = id.side == Side::Candidate && trial.variant.is_none();
+            if counts {
+                self.notes.add(id.case, trial, *offset);
+            }
+            Ok(counts)
         })
     }
 
@@ -102,19 +117,13 @@ pub fn start(config: &RunConfig, run: &OpenRun) -> io::Result<(Session, Start)> 
             (Start::Resumed(recheck.into(), estimate), journal, None)
         }
     };
+    let (cases, agents) = (&request.cases, config.agents);
     let context = RunnerContext {
-        cases: request.cases.as_slice().into(),
-        agents: config.agents,
+        base: config.live_base().map(|base| base.agent.clone()),
         replay,
         spec: config.spec.clone(),
-        calls,
-        root: package.root.as_path().into(),
-        folder: run.folder.path().into(),
-        journal: journal.into(),
-        timeout: settings.run.timeout,
-        retries: settings.run.trial_retries,
-        reruns: settings.gate.reruns,
         cache_owner: Arc::new(CacheOwner::new(run.folder.name(), run.is_resumed())),
+        ..RunnerContext::new(package, settings, cases, agents, calls, &run.folder, journal)
     };
     capture::intercept(request.output)?;
     let mut runner = Runner::new(context, settings, request.test_threads)?;
@@ -132,9 +141,10 @@ pub fn start(config: &RunConfig, run: &OpenRun) -> io::Result<(Session, Start)> 
 /// Makes the journal of a new run, and prunes old runs.
 fn new_journal(config: &RunConfig, run: &OpenRun) -> io::Result<JournalWriter> {
     let RunConfig { package, agents, .. } = config;
-    let baseline = agents.baseline.map(|agent| agent.name);
+    let (name, baseline) = (run.folder.name(), config.baseline_name());
     let mut header =
-        JournalHeader::new(run.folder.name(), package.suite(), baseline, agents.candidate.name);
+        JournalHeader::new(name, package.suite(), baseline.as_deref(), agents.candidate.name);
+    header.base = config.live_base().map(|base| base.agent.revision.commit.clone());
     header.inputs = config.inputs;
     header.debug = !config.can_record() || run.is_rescoring();
     if let Origin::Rescored(earlier) = &run.origin {

@@ -45,7 +45,7 @@ fn run_one(
     let calls = RunContext::new(runner.calls().settings().clone());
     calls.resume(runner.calls().spend());
     let agents = Agents { baseline: None, candidate: variant };
-    runner.switch_context(RunnerContext { agents, calls, ..runner.context().clone() });
+    runner.switch_context(RunnerContext { agents, base: None, calls, ..runner.context().clone() });
 
     let mut error = None;
     let driven = runner.drive(&mut gate, |trial| {

@@ -211,12 +211,12 @@ async fn finish_checks(mut checks: Vec<(usize, PendingCheck)>, context: &TrialCo
 
 /// The futures that an agent starts with `spawn_local`.
 #[derive(Default)]
-struct LocalTasks(RefCell<LocalSet>);
+pub struct LocalTasks(RefCell<LocalSet>);
 
 impl LocalTasks {
     /// Polls `work`, and the local tasks in the agent's `scope` whenever `work` is pending. Unlike
     /// `LocalSet::run_until`, this lets `work` call `block_in_place`, as sync agents do.
-    async fn run_until<T>(&self, scope: &Scope, work: impl Future<Output = T>) -> T {
+    pub async fn run_until<T>(&self, scope: &Scope, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|context| {
             let _spawning = self.0.try_borrow().map(|tasks| tasks.enter());

@@ -1,4 +1,4 @@
-//! Who answers in a trial: a function, an agent that a function builds, or an earlier run.
+//! Who answers in a trial: a function, an agent that a function builds, the base, or an earlier run.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -7,6 +7,7 @@ use forge_harness_core::{Arguments, Message, Transcript, redact, secret::restore
 use forge_harness_store::journal::{Retry, Stop, TrialRecord, TurnEnd};
 
 use crate::{
+    base::{Conversation, Unusable},
     score::Category,
     user_code::{UserCall, UserCodeError, catch_async},
 };
@@ -34,9 +35,34 @@ pub enum AgentForm {
     Builder(fn() -> UserCall<'static, Box<dyn DynAgent>>),
 }
 
+impl AgentForm {
+    /// The agent for one trial.
+    pub(crate) async fn build(self) -> Result<BuiltAgent, UserCodeError> {
+        match self {
+            Self::Function(answer) => Ok(BuiltAgent::Function(answer)),
+            Self::Builder(build) => build().await.map(BuiltAgent::Value),
+        }
+    }
+}
+
+pub enum BuiltAgent {
+    Function(for<'a> fn(&'a Turn) -> UserCall<'a, Reply>),
+    Value(Box<dyn DynAgent>),
+}
+
+impl BuiltAgent {
+    pub fn respond<'a>(&'a mut self, turn: &'a Turn) -> UserCall<'a, Reply> {
+        match self {
+            Self::Function(answer) => answer(turn),
+            Self::Value(agent) => agent.respond(turn),
+        }
+    }
+}
+
 pub enum Responder {
     Unbuilt(AgentForm),
-    Built(Box<dyn DynAgent>),
+    Built(BuiltAgent),
+    Base(Conversation),
     Replay(Replay),
 }
 
@@ -44,35 +70,45 @@ impl Responder {
     /// Runs the builder, if there is one left to run. Even its panic is an error and not a failure,
     /// because an agent that does not exist has not answered wrongly.
     pub async fn build(&mut self) -> Result<(), Stop> {
-        if let Self::Unbuilt(AgentForm::Builder(build)) = self {
-            *self = Self::Built(catch_async(build()).await.map_err(|error| Stop::Error {
-                retry: match error {
-                    UserCodeError::Outage(_) => Retry::MayHelp,
-                    UserCodeError::Other(_) => Retry::Counted,
-                    UserCodeError::Failure(_) | UserCodeError::Panic(_) => Retry::Pointless,
-                },
-                why: format!("the agent could not be built: {error}"),
-            })?);
-        }
-        Ok(())
+        let built = match self {
+            Self::Unbuilt(form) => {
+                catch_async(form.build()).await.map(|it| *self = Self::Built(it))
+            }
+            Self::Base(base) => base.build().await.map_err(without_base)?,
+            Self::Built(_) | Self::Replay(_) => Ok(()),
+        };
+        built.map_err(|error| Stop::Error {
+            retry: match error {
+                UserCodeError::Outage(_) => Retry::MayHelp,
+                UserCodeError::Other(_) => Retry::Counted,
+                UserCodeError::Failure(_) | UserCodeError::Panic(_) => Retry::Pointless,
+            },
+            why: format!("the agent could not be built: {error}"),
+        })
     }
 
     pub async fn respond(&mut self, turn: &Turn) -> Result<Reply, Stop> {
-        let call = match self {
-            Self::Unbuilt(AgentForm::Function(answer)) => answer(turn),
-            Self::Unbuilt(AgentForm::Builder(_)) => {
-                return Err(Stop::error("the agent is not built"));
-            }
-            Self::Built(agent) => agent.respond(turn),
+        let answered = match self {
+            Self::Unbuilt(_) => return Err(Stop::error("the agent is not built")),
+            Self::Built(agent) => catch_async(agent.respond(turn)).await,
+            // The trial's tools run in here, and may panic.
+            Self::Base(base) => match catch_async(async { Ok(base.respond(turn).await) }).await {
+                Ok(answered) => answered.map_err(without_base)?,
+                Err(panic) => Err(panic),
+            },
             Self::Replay(replay) => return replay.respond(turn).await,
         };
-        catch_async(call).await.map_err(|error| match error {
+        answered.map_err(|error| match error {
             UserCodeError::Failure(why) => Stop::Failed { category: Category::AgentFailure, why },
             UserCodeError::Panic(why) => Stop::Failed { category: Category::Panic, why },
             UserCodeError::Outage(why) => Stop::Error { why, retry: Retry::MayHelp },
             UserCodeError::Other(why) => Stop::Error { why, retry: Retry::Counted },
         })
     }
+}
+
+fn without_base(Unusable(why): Unusable) -> Stop {
+    Stop::error(format!("the base can't be used: {why}"))
 }
 
 /// Repeats the replies of an earlier trial, so that the trial can be scored again.

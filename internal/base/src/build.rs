@@ -87,11 +87,12 @@ impl BaseBuild {
         preparing.lock()?;
         let (checkout, marker) = (&self.repository.top, home.join("state"));
         let mut worktree = Worktree::at(checkout, &home)?;
-        let is_current = self.state(&worktree).is_ok_and(|now| {
-            fs::read_to_string(&marker).is_ok_and(|noted| noted == now)
-        });
+        let is_current = self
+            .state(&worktree)
+            .is_ok_and(|now| fs::read_to_string(&marker).is_ok_and(|noted| noted == now));
         // Runs of one commit share its files. Any other has to wait for them to end.
-        let is_alone = in_use.try_lock().is_ok() || (!is_current && in_use.lock().map(|()| true)?);
+        let is_alone =
+            in_use.try_lock().is_ok() || (!is_current && in_use.lock().map(|()| true)?);
 
         steps.show("checking out");
         let mut copied = Ignored::list(checkout, self.setup.is_some())?;
@@ -155,16 +156,30 @@ impl BaseBuild {
         copied: Ignored,
         in_use: File,
     ) -> io::Result<BuiltBase> {
-        let (ours, folder) = (worktree.checkout.join(&self.folder), worktree.root.join(&self.folder));
+        let (ours, folder) =
+            (worktree.checkout.join(&self.folder), worktree.root.join(&self.folder));
         let mut manifests = [worktree.root.join(&self.workspace), folder.clone()].into_iter();
         let workspace = manifests.find(|it| it.join("Cargo.toml").exists());
         mark_as_workspace(&workspace.ok_or_else(|| io::Error::other("it has no such suite"))?)?;
         let mut variables = self.variables.clone();
         environment::relocate(&mut variables, &worktree);
         let mut arguments = vec![format!("--test={}", self.suite)];
-        arguments.extend(cargo::arguments_like(&env::current_exe()?, &self.package, &ours, &folder));
+        arguments.extend(cargo::arguments_like(
+            &env::current_exe()?,
+            &self.package,
+            &ours,
+            &folder,
+        ));
         let target_dir = home.join("target");
-        Ok(BuiltBase { worktree, folder, target_dir, variables, arguments, copied, _in_use: in_use })
+        Ok(BuiltBase {
+            worktree,
+            folder,
+            target_dir,
+            variables,
+            arguments,
+            copied,
+            _in_use: in_use,
+        })
     }
 }
 
@@ -177,7 +192,20 @@ impl BuiltBase {
     /// only it knows the variables that a test gets.
     pub fn cargo_test(&self, arguments: &[&str]) -> Command {
         let mut cargo = self.command(env::var_os("CARGO").unwrap_or("cargo".into()));
-        cargo.arg("test").args(&self.arguments).arg("--color=never").args(arguments);
+        cargo.arg("test").arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
+        // Cargo reads the configuration of every folder above its own. From inside the worktree,
+        // that would include the candidate's.
+        let Worktree { root, checkout } = &self.worktree;
+        cargo.current_dir(checkout.parent().unwrap_or(checkout));
+        let folders = self.folder.ancestors().take_while(|folder| folder.starts_with(root));
+        for file in Vec::from_iter(folders.filter_map(cargo::config_in)).into_iter().rev() {
+            cargo.arg("--config").arg(file);
+        }
+        // A string of JSON's is one of TOML's too.
+        let build_dir = serde_json::Value::from(self.target_dir.to_string_lossy());
+        cargo.arg(format!("--config=build.build-dir={build_dir}"));
+        cargo.arg("--target-dir").arg(&self.target_dir);
+        cargo.args(&self.arguments).arg("--color=never").args(arguments);
         cargo
     }
 
@@ -196,7 +224,8 @@ impl BuiltBase {
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).stdin(Stdio::null()).env_clear().envs(&self.variables);
-        command.envs(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|it| (it, &self.target_dir)));
+        command
+            .envs(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|it| (it, &self.target_dir)));
         command
     }
 
@@ -217,7 +246,8 @@ impl BuiltBase {
             return Some(format!("it runs in your own folder {}", folder.display()));
         }
         // A word may be a line for a shell.
-        let pieces = words.iter().flat_map(|it| it.split([' ', '"', '\'', '=', ';']).chain([&**it]));
+        let pieces =
+            words.iter().flat_map(|it| it.split([' ', '"', '\'', '=', ';']).chain([&**it]));
         let mut files = pieces.filter_map(|piece| dunce::canonicalize(folder.join(piece)).ok());
         let script = files.find(|real| {
             (real.starts_with(root) || real.starts_with(checkout))

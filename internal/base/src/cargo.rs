@@ -1,16 +1,25 @@
 //! The arguments with which cargo builds the base as it built the candidate.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 use toml::Table;
 
 /// The profile, the platform and the features of the test binary at `binary`, as far as its place in
 /// the target folder tells them. `ours` and `theirs` are the package's folders now and in the base.
-pub(crate) fn arguments_like(binary: &Path, package: &str, ours: &Path, theirs: &Path) -> Vec<String> {
+pub(crate) fn arguments_like(
+    binary: &Path,
+    package: &str,
+    ours: &Path,
+    theirs: &Path,
+) -> Vec<String> {
     let deps = binary.parent().filter(|folder| folder.ends_with("deps"));
     let Some(profile) = deps.and_then(Path::parent) else { return Vec::new() };
-    let name = |folder: &Path| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name =
+        |folder: &Path| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut arguments = Vec::new();
     if name(profile) != "debug" {
         arguments.push(format!("--profile={}", name(profile)));
@@ -25,6 +34,14 @@ pub(crate) fn arguments_like(binary: &Path, package: &str, ours: &Path, theirs: 
         arguments.extend(feature_arguments(&enabled, &manifest(ours), &manifest(theirs)));
     }
     arguments
+}
+
+/// The file in `folder` that configures cargo, if it has one.
+pub(crate) fn config_in(folder: &Path) -> Option<PathBuf> {
+    [".cargo/config", ".cargo/config.toml"]
+        .map(|it| folder.join(it))
+        .into_iter()
+        .find(|it| it.is_file())
 }
 
 fn manifest(folder: &Path) -> Table {
@@ -52,7 +69,8 @@ fn feature_arguments(enabled: &[String], ours: &Table, theirs: &Table) -> Vec<St
     };
     let exists = |feature: &str| {
         let entry = |table| theirs.get(table).and_then(|table| table.get(feature));
-        entry("features").is_some() || entry("dependencies").is_some_and(|it| it.get("optional").is_some())
+        entry("features").is_some()
+            || entry("dependencies").is_some_and(|it| it.get("optional").is_some())
     };
     let asked = enabled.iter().filter(|it| *it != "default" && !is_implied(it) && exists(it));
     let no_default = implied_by("default").is_some() && !enabled.iter().any(|it| it == "default");
@@ -66,7 +84,8 @@ mod tests {
 
     #[test]
     fn the_base_gets_the_features_that_were_asked_for_and_that_it_has() {
-        let ours = "[features]\ndefault = ['fast']\nfast = []\nloud = []\nnew = []".parse().unwrap();
+        let ours =
+            "[features]\ndefault = ['fast']\nfast = []\nloud = []\nnew = []".parse().unwrap();
         let theirs = "[features]\ndefault = []\nfast = []\nloud = []".parse().unwrap();
         let arguments = |enabled: &str| {
             let enabled: Vec<_> = enabled.split(' ').map(String::from).collect();

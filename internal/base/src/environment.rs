@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::Worktree;
+use crate::{Worktree, cargo};
 
 /// How the names start of the variables that cargo gives a test, and that describe its package.
 const OF_THE_PACKAGE: [&str; 5] =
@@ -37,9 +37,8 @@ pub(crate) fn without_cargos(root: &Path) -> Variables {
         !OF_THIS_RUN.contains(&&*name) && !OF_THE_PACKAGE.iter().any(|it| name.starts_with(it))
     });
     // Cargo's `[env]` does not replace a variable that is set, so the base's own would be lost.
-    let files = [".cargo/config.toml", ".cargo/config"];
-    for (folder, file) in root.ancestors().flat_map(|folder| files.map(|file| (folder, file))) {
-        let text = fs::read_to_string(folder.join(file)).unwrap_or_default();
+    for (folder, file) in root.ancestors().filter_map(|it| Some((it, cargo::config_in(it)?))) {
+        let text = fs::read_to_string(file).unwrap_or_default();
         let config = text.parse::<toml::Table>().unwrap_or_default();
         for (name, set) in config.get("env").and_then(|it| it.as_table()).into_iter().flatten() {
             let Some(value) = set.get("value").unwrap_or(set).as_str() else { continue };

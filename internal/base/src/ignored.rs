@@ -40,7 +40,8 @@ impl Ignored {
             let is_ignored = entry.starts_with("!!")
                 || (entry.starts_with("??")
                     && ([".env", "Cargo.lock"].contains(&name) || is_environment(&whole)));
-            let is_setting = whole.is_file() && (name.starts_with('.') || name == "Cargo.lock");
+            let is_setting = whole.is_file() && (name.starts_with('.') || name == "Cargo.lock")
+                || path.iter().any(|it| it == ".cargo");
             (is_ignored && !is_output(&whole) && (is_setting || !sets_itself_up)).then_some(path)
         };
         Ok(Self(status.split_terminator('\0').filter_map(wanted).collect()))
@@ -64,11 +65,13 @@ impl Ignored {
         let copies: HashSet<_> = worktree.untracked()?.into_iter().collect();
         self.0.retain(|path| {
             let to = root.join(path);
-            let folder = to.parent().filter(|it| dunce::canonicalize(it).is_ok_and(|real| real == *it));
+            let folder =
+                to.parent().filter(|it| dunce::canonicalize(it).is_ok_and(|real| real == *it));
             folder.is_some() && (copies.contains(path) || to.symlink_metadata().is_err())
         });
         // An entry that is itself a link is followed.
-        let entries = || self.0.iter().filter_map(|it| Some((it, checkout.join(it).metadata().ok()?)));
+        let entries =
+            || self.0.iter().filter_map(|it| Some((it, checkout.join(it).metadata().ok()?)));
         let copier = Copier { worktree, home };
         let mut room = MOST_BYTES;
         for (path, entry) in entries() {
@@ -94,11 +97,12 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// What a folder holds, unless it is a build, another checkout or the base itself.
+    /// What a folder holds, unless it is a build, cargo's home, another checkout or the base itself.
     fn entries(&self, folder: &Path) -> Vec<(PathBuf, Metadata)> {
         let is_left_out = folder == self.home
             || folder.join(".rustc_info.json").exists()
             || folder.join(".git").is_file()
+            || folder.join(".package-cache").exists()
             || self.home.parent() == Some(folder);
         let entries = fs::read_dir(folder).into_iter().filter(|_| !is_left_out).flatten().flatten();
         entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect()
@@ -121,7 +125,8 @@ impl Copier<'_> {
             }
             let entries = self.entries(from);
             let names: HashSet<_> = entries.iter().filter_map(|it| it.0.file_name()).collect();
-            for extra in fs::read_dir(to)?.flatten().filter(|it| !names.contains(&*it.file_name())) {
+            for extra in fs::read_dir(to)?.flatten().filter(|it| !names.contains(&*it.file_name()))
+            {
                 remove(&extra.path())?;
             }
             return entries.iter().try_for_each(|(from, entry)| {
@@ -136,7 +141,10 @@ impl Copier<'_> {
         if entry.is_symlink() {
             let Worktree { root, checkout } = self.worktree;
             let target = fs::read_link(from)?;
-            return link(&target.strip_prefix(checkout).map_or(target.clone(), |it| root.join(it)), to);
+            return link(
+                &target.strip_prefix(checkout).map_or(target.clone(), |it| root.join(it)),
+                to,
+            );
         }
         // A socket or a pipe can't be copied, and what the user can't read, no agent of theirs needs.
         let Some(mut source) = entry.is_file().then(|| File::open(from).ok()).flatten() else {
@@ -163,7 +171,8 @@ impl Copier<'_> {
         let Worktree { root, checkout } = self.worktree;
         let (from, to) = (checkout.to_str()?, root.to_str()?);
         // The path of a folder beside the checkout may start with the checkout's.
-        let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
+        let goes_on =
+            |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
         let mut pieces = text.split(from);
         let first = pieces.next()?.to_owned();
         Some(pieces.fold(first, |all, rest| all + if goes_on(rest) { from } else { to } + rest))

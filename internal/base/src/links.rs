@@ -73,7 +73,8 @@ pub(crate) fn submodules(git: &Git) -> io::Result<Vec<(String, String)>> {
 /// large files are links, so what is written there reaches the user's.
 pub fn link_untracked(checkout: &Path, root: &Path) -> io::Result<()> {
     let git = Git::at(checkout);
-    let (untracked, submodules) = (git.run("ls-files -z --others --directory", &[])?, submodules(&git)?);
+    let (untracked, submodules) =
+        (git.run("ls-files -z --others --directory", &[])?, submodules(&git)?);
     for path in untracked.split_terminator('\0').chain(submodules.iter().map(|it| &*it.1)) {
         let path = path.trim_end_matches('/');
         let (from, to) = (checkout.join(path), root.join(path));

@@ -91,14 +91,16 @@ impl Repository {
         let listed = self.git().run(words, &[])?;
         let refs: Vec<Vec<_>> = listed.lines().map(|line| line.split('\0').collect()).collect();
         let names = || refs.iter().map(|fields| fields[0]);
-        let of_origin = refs.iter().filter_map(|it| it.get(2)?.strip_prefix("refs/remotes/origin/"));
+        let of_origin =
+            refs.iter().filter_map(|it| it.get(2)?.strip_prefix("refs/remotes/origin/"));
         let tips = |name| [format!("refs/heads/{name}"), format!("refs/remotes/origin/{name}")];
         let usual = ["main", "master"].into_iter();
         let usual = usual.filter(|name| names().any(|it| tips(*name).contains(&it.into())));
         let current = refs.iter().find(|fields| fields.get(1) == Some(&"*"));
         let current = current.and_then(|fields| fields[0].strip_prefix("refs/heads/"));
         // In a CI clone, the only branch is whichever is being tested.
-        let is_alone = || refs.len() == 1 && self.git().run("remote", &[]).is_ok_and(|it| it.is_empty());
+        let is_alone =
+            || refs.len() == 1 && self.git().run("remote", &[]).is_ok_and(|it| it.is_empty());
         let Some(name) = of_origin.chain(usual).next().or_else(|| current.filter(|_| is_alone()))
         else {
             return Ok(None);
@@ -144,6 +146,12 @@ impl Repository {
         // Cargo writes a lock file where none is committed.
         let is_lock = |entry: &str| entry.starts_with("??") && entry.ends_with("Cargo.lock");
         Ok(!status.split_terminator('\0').all(is_lock))
+    }
+
+    /// Whether a Rust file in `folder` has this text at `commit`.
+    pub fn mentions(&self, commit: &str, folder: &Path, text: &str) -> bool {
+        let words = "--no-literal-pathspecs grep --quiet --fixed-strings -e";
+        Git::at(folder).run(words, &[&text, &commit, &"--", &"*.rs"]).is_ok()
     }
 
     /// The text that the file at `path` has at `commit`, if it is there.

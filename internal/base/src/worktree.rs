@@ -77,7 +77,8 @@ impl Worktree {
         remove(&own.join("index.lock"))?;
         // Naming both folders keeps git from ever falling back on the user's.
         let git = |words: &str| {
-            let words = format!("--git-dir=.git --work-tree=. -c core.sparseCheckout=false {words}");
+            let words =
+                format!("--git-dir=.git --work-tree=. -c core.sparseCheckout=false {words}");
             self.git().run(&words, &[&commit])
         };
         git("read-tree --reset -u --no-recurse-submodules")?;

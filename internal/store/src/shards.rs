@@ -8,7 +8,9 @@ use std::{
 };
 
 use forge_harness_core::{Digest, Format, whole_file};
-use forge_harness_gate::{Circumstances, Gate, GateInputs, Policy, Shard, Sharding, Verdict};
+use forge_harness_gate::{
+    Baselines, Circumstances, Gate, GateInputs, Policy, Shard, Sharding, Verdict,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -71,6 +73,9 @@ pub struct ShardIdentity {
     pub settings: Digest,
     /// Covers the files that git tracks. `None` outside a repository.
     pub sources: Option<Digest>,
+    /// Covers the base's commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Digest>,
 }
 
 impl ShardIdentity {
@@ -85,6 +90,7 @@ impl ShardIdentity {
             (self.snapshot != other.snapshot, "snapshot"),
             (self.settings != other.settings, "settings"),
             (self.sources != other.sources, "sources"),
+            (self.base != other.base, "base"),
         ];
         differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
     }
@@ -179,7 +185,12 @@ fn judge(shards: &[ShardRun], folder: &RunFolder) -> io::Result<Report> {
     let mut report = Report::of(&sample.suite, gate.decision());
     (report.workspace, report.place) = (sample.workspace.clone(), sample.place.clone());
     (report.package, report.checkout) = (sample.package.clone(), sample.checkout.clone());
-    report.baseline.name.clone_from(&sample.baseline.name);
+    let Baselines { base, snapshot, .. } = &first.gate.baselines;
+    report.baseline.name = sample.baseline.name.clone().filter(|_| base.is_none());
+    let bases = shards.iter().filter_map(|shard| shard.report.base.as_ref());
+    if let Some(of_shards) = bases.max_by_key(|base| &base.status) {
+        report.set_base(of_shards.clone(), base.is_some() && snapshot.is_none());
+    }
     report.candidate.name.clone_from(&sample.candidate.name);
     report.partial = partial;
     for (case, described) in report.cases.iter_mut().zip(described) {
@@ -200,9 +211,12 @@ fn join_journals(
     gate: &mut Gate,
     folder: &RunFolder,
 ) -> io::Result<TrialNotes> {
-    let Report { suite, baseline, candidate, .. } = &shards[0].report;
+    let Report { suite, base, baseline, candidate, .. } = &shards[0].report;
     let names = (baseline.name.as_deref(), candidate.name.as_deref().unwrap_or_default());
-    let header = JournalHeader::new(folder.name(), suite, names.0, names.1);
+    let mut header = JournalHeader::new(folder.name(), suite, names.0, names.1);
+    if let Some(base) = base.as_ref().filter(|_| shards[0].note.gate.baselines.base.is_some()) {
+        (header.baseline, header.base) = (Some(base.revision.clone()), Some(base.commit.clone()));
+    }
     let writer = JournalWriter::create(&folder.journal(), &header)?;
     let mut notes = TrialNotes::new(gate.cases().len());
     for ShardRun { folder, note, report } in shards {

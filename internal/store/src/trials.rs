@@ -53,6 +53,8 @@ pub fn replay(
 pub struct TrialNotes {
     /// What each case asked and checked.
     pub observed: Vec<ObservedCase>,
+    /// Whether any trial was the live baseline's.
+    pub has_baseline_trials: bool,
     /// For each case.
     evidence: Vec<EvidenceCollector>,
     /// The best of any trial.
@@ -80,6 +82,7 @@ impl TrialNotes {
         if self.requirements != Requirements::Met {
             self.requirements = self.requirements.max(Requirements::of_trial(trial));
         }
+        self.has_baseline_trials |= trial.side == Side::Baseline;
         self.retried += usize::from(trial.retries > 0);
         if self.own_error.is_none() && trial.side == Side::Candidate {
             self.own_error = trial.own_error.as_ref().map(|error| clip(error, 300).into());

@@ -11,7 +11,7 @@ use std::{
 };
 
 use forge_harness_agent::{
-    __private::{CacheMode, CacheOwner, CallSettings, RunContext},
+    __private::{CacheMode, CallSettings, RunContext},
     ProviderErrorKind, Spec,
 };
 use forge_harness_core::{Format, Spend, redact, whole_file};
@@ -26,12 +26,18 @@ use forge_harness_store::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::runtime::Runtime;
 
-use super::{BUDGET_SPENT, DESCRIPTION, Description, Plan, SNAPSHOT, VARIABLE, Work};
+use super::{BUDGET_SPENT, DESCRIPTION, Description, Plan, SNAPSHOT, VARIABLE, Work, serve::serve};
 use crate::{
     capture::{self, CaptureMode},
     run::{EarlyStop, Runner, RunnerContext},
-    session::{self, RunRequest, config, recording::SnapshotUpdate},
+    session::{
+        self, RunRequest,
+        base::{Base, Search},
+        config,
+        recording::SnapshotUpdate,
+    },
     suite::{
         Agents, Package, Settings, Suite, SuiteCase,
         registry::{SourceLocation, TaskBody, TaskFn},
@@ -59,7 +65,7 @@ fn carry_out(package: &Package, path: &Path) -> Done {
         .map_err(|error| format!("can't read the plan {}: {error}", path.display()))?;
     let settings = Settings::load(&package.root)?;
     let cases = match &plan.work {
-        Work::Variables => Vec::new(),
+        Work::Variables | Work::BuildBase | Work::Serve(_) => Vec::new(),
         Work::Ask { input } => vec![question_case(input.clone())?],
         _ => Suite::load(&package.root, false)?.cases,
     };
@@ -124,6 +130,16 @@ fn carry_out(package: &Package, path: &Path) -> Done {
             capture::release();
             Ok(report?.write(&folder.report())?)
         }
+        Work::BuildBase => match Base::find(package, &settings, agents.baseline.is_some(), true)? {
+            Search::Found(base) if base.is_live() => {
+                let built = base.agent.build(Runtime::new()?.handle().clone());
+                Ok(built.map_err(|why| format!("the base {}: {why}", base.agent.revision))?)
+            }
+            _ => Ok(()),
+        },
+        Work::Serve(invitation) => {
+            serve(agents.candidate.form, config::read_spec(package, &settings)?, invitation)
+        }
         Work::Snapshot { journals } => {
             let made = snapshot(&cases, agents, &settings.gate, &journals)?;
             let text = made.to_file(package.compiled.file);
@@ -166,20 +182,9 @@ impl Batch<'_> {
         let mut header =
             JournalHeader::new("plan", package.suite(), baseline, agents.candidate.name);
         header.inputs = config::inputs(cases, spec.as_ref(), &settings.gate, false)?;
-        let context = RunnerContext {
-            cases: cases.into(),
-            agents,
-            replay: None,
-            spec,
-            calls,
-            root: package.root.as_path().into(),
-            folder: folder.path().into(),
-            journal: JournalWriter::create(&folder.journal(), &header)?.into(),
-            timeout: settings.run.timeout,
-            reruns: true,
-            cache_owner: Arc::new(CacheOwner::new(&header.run, false)),
-            retries: settings.run.trial_retries,
-        };
+        let journal = JournalWriter::create(&folder.journal(), &header)?;
+        let context = RunnerContext::new(package, settings, cases, agents, calls, folder, journal);
+        let context = RunnerContext { spec, reruns: true, ..context };
         let mut runner = Runner::new(context, settings, None)?;
         runner.set_up()?;
         runner.run(trials, drop)?;

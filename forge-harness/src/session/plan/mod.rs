@@ -4,6 +4,7 @@
 //! what the plan says, and leaves the result in that file's folder.
 
 mod follow;
+mod serve;
 
 use std::{
     collections::HashSet,
@@ -20,7 +21,7 @@ use forge_harness_store::run::RunFolder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::suite::Settings;
+use crate::{base::protocol::Invitation, suite::Settings};
 
 /// Holds the path of the plan.
 pub const VARIABLE: &str = "FORGE_PLAN";
@@ -80,6 +81,10 @@ pub enum Work {
         /// Their ids.
         cases: HashSet<Arc<str>>,
     },
+    /// Check out and build the base, if a run would have one, and call no agent.
+    BuildBase,
+    /// Be the base of the run that sends this.
+    Serve(Invitation),
     /// Make a promotion's snapshot of the trials that were run to record it.
     Snapshot {
         /// The journals that hold them.

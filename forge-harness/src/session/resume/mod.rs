@@ -14,7 +14,7 @@ use forge_harness_agent::{
     ProviderErrorKind,
 };
 use forge_harness_core::{Digest, Spend};
-use forge_harness_gate::{Gate, Measurement, Planned, Purpose, TrialId};
+use forge_harness_gate::{Gate, Measurement, Planned, Purpose, Side, TrialId};
 use forge_harness_store::{
     journal::{JournalHeader, JournalWriter, Outcome, RunInputs, TrialRecord},
     run::RunFolder,
@@ -33,6 +33,7 @@ pub fn mismatch(earlier: &JournalHeader, now: RunInputs) -> Option<&'static str>
         // Another plan could leave out a trial that failed.
         (then.plan != now.plan, "it had other rounds, reruns or INSTA_UPDATE"),
         (then.spec != now.spec, "the spec has changed"),
+        (then.base != now.base, "its base has changed"),
         (then.binary != now.binary, "the test binary has changed"),
     ];
     mismatches.into_iter().find_map(|(differs, why)| differs.then_some(why))
@@ -64,7 +65,10 @@ pub fn resume(
         }
         let offset = journal.append(trial)?;
         if trial.variant.is_none() {
-            recheck.add(*id, trial);
+            // The base's commit is the same, and so its agent is.
+            if id.side == Side::Candidate || config.base.is_none() {
+                recheck.add(*id, trial);
+            }
             notes.add(id.case, trial, offset);
             estimate.count(*id, &trial.measurement());
         }

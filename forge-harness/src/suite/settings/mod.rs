@@ -76,6 +76,12 @@ pub struct RunSettings {
     pub resume: Option<String>,
     /// The id of a run whose replies to score again, or `last`.
     pub rescore: Option<String>,
+    /// The revision whose agent is the live baseline, or `off`.
+    pub against: Option<String>,
+    /// A shell command that installs the base's dependencies.
+    pub base_setup: Option<String>,
+    /// Where the base is checked out and built.
+    pub base_dir: Option<PathBuf>,
     accept: Vec<Accept>,
     #[cfg(feature = "http")]
     pub pairwise: Option<PairwiseSettings>,
@@ -101,6 +107,9 @@ impl Default for RunSettings {
             allow_no_passes: false,
             resume: None,
             rescore: None,
+            against: None,
+            base_setup: None,
+            base_dir: None,
             accept: Vec::new(),
             #[cfg(feature = "http")]
             pairwise: None,
@@ -181,13 +190,14 @@ impl BaseBranch {
         let new = new.map(|entry| BarChange::Accept { entry: entry.clone() });
         let departures = new.chain(changed(&base_table, &own_table)).collect();
         (*gate, run.timeout) = (Policy { accepts, ..base_gate }, base_run.timeout);
+        (run.against, run.base_setup) = (base_run.against, base_run.base_setup);
         Ok(Self { folder, departures })
     }
 }
 
 /// The keys that say how strictly the candidate is judged.
 fn held_keys() -> impl Iterator<Item = &'static str> {
-    field_names::<Policy>().iter().copied().chain(["timeout"])
+    field_names::<Policy>().iter().copied().chain(["timeout", "against", "base_setup"])
 }
 
 /// A change can set or unset any variable, and the base branch's variables are not known.

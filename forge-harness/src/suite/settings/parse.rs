@@ -15,6 +15,8 @@ use crate::suite::Invalid;
 pub const FILE: &str = "forge.toml";
 /// The settings that name a run. In the file they would keep every later run from asking the agent.
 const RUN_IDS: [&str; 2] = ["resume", "rescore"];
+/// Like a run id, these stay text although they can look like a number or a truth value.
+const TEXTS: [&str; 3] = ["against", "base_setup", "base_dir"];
 
 /// A setting's value, and the line or the variable that gave it.
 struct RawSetting {
@@ -32,8 +34,7 @@ pub fn parse(
     let read = |key: &str| {
         let origin = variable_of(key);
         let text = variable(&origin).filter(|text| !text.is_empty())?;
-        // A run id stays text, although its start can look like a number.
-        let value = text.parse().ok().filter(|_| !RUN_IDS.contains(&key));
+        let value = text.parse().ok().filter(|_| !RUN_IDS.contains(&key) && !TEXTS.contains(&key));
         Some(RawSetting { origin, value: value.unwrap_or(Value::String(text)) })
     };
     given.extend(keys.into_iter().filter_map(|key| Some((key.to_owned(), read(key)?))));
@@ -125,7 +126,7 @@ fn section<T: DeserializeOwned + Default>(
 /// The variables that keep a run from judging the whole suite afresh.
 const FOR_ONE_RUN: [&str; 5] = ["resume", "resume_anyway", "rescore", "shard", "tags"];
 /// The other variables that have no key in `forge.toml`.
-const WITHOUT_KEY: [&str; 3] = ["base", "plan", "openai_protocol"];
+const WITHOUT_KEY: [&str; 4] = ["withheld", "base", "plan", "openai_protocol"];
 /// The tables for which a user may guess a variable `FORGE_<TABLE>_<KEY>`.
 const TABLES: [&str; 5] = ["budget", "min_scorer_score", "min_tag_score", "pairwise", "prices"];
 

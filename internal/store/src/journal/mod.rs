@@ -30,6 +30,9 @@ pub struct JournalHeader {
     pub suite: String,
     /// The live baseline's name.
     pub baseline: Option<String>,
+    /// The base's commit, if that is the live baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// The candidate's name.
     pub candidate: String,
     /// When the run started.
@@ -57,6 +60,9 @@ pub struct RunInputs {
     /// Of the ids of the selected cases, unless they are the whole suite.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<Digest>,
+    /// Of the base's commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Digest>,
 }
 
 impl JournalHeader {
@@ -68,6 +74,7 @@ impl JournalHeader {
             run: run.into(),
             suite: suite.into(),
             baseline: baseline.map(Into::into),
+            base: None,
             candidate: candidate.into(),
             started: SystemTime::now(),
             inputs: RunInputs::default(),

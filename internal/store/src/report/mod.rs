@@ -2,6 +2,7 @@
 
 mod advisory;
 mod bar_change;
+mod base;
 mod case;
 mod checkout;
 pub mod compare;
@@ -19,6 +20,7 @@ use std::{
 
 pub use advisory::{PairwiseCase, PairwiseReport, Preference, VariantReport};
 pub use bar_change::BarChange;
+pub use base::{BaseReport, BaseStatus};
 pub use case::{CaseMark, CaseReport, Evidence, TrialExcerpt};
 pub(crate) use case::{EvidenceCollector, MAX_CASES_WITH_EVIDENCE};
 pub use checkout::{Checkout, CheckoutQuery, variables_digest};
@@ -82,6 +84,9 @@ pub struct Report {
     pub fixed: Vec<Arc<str>>,
     /// The cases with a critical failure.
     pub critical_failures: Vec<Arc<str>>,
+    /// The agent at another commit that the run had as its live baseline, if it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<BaseReport>,
     /// The live baseline or, without one, the snapshot.
     pub baseline: AgentReport,
     /// The snapshot, where there is a live baseline too.
@@ -233,6 +238,20 @@ impl Report {
             self.notes.extend(error.iter().map(note));
         }
         self.variants = variants;
+    }
+
+    /// Sets `base`, and names the baseline after it if the scores there are the base's. It
+    /// `judges_alone` if the gate had it and no snapshot.
+    pub fn set_base(&mut self, base: BaseReport, judges_alone: bool) {
+        if judges_alone || (self.snapshot.is_some() && self.baseline.name.is_none()) {
+            self.baseline.name = Some(base.revision.clone());
+        }
+        if judges_alone && base.status == BaseStatus::Ran {
+            let note = "without a snapshot, changes outside git (a variable, a model, a shared \
+                        environment) are not seen";
+            self.notes.push(note.into());
+        }
+        self.base = Some(base);
     }
 
     /// Has the gate [`conclude`] the run. Nothing else changes a report's verdict.

@@ -73,7 +73,10 @@ pub fn sensitivity(report: &Report) -> Option<String> {
 
 /// Single facts about the run, each after its label. A fact that a run lacks is left out.
 pub fn facts(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
-    let facts = [("Spent", report.spend.as_ref().map(spend))];
+    let facts = [
+        ("Base", report.base.as_ref().map(ToString::to_string)),
+        ("Spent", report.spend.as_ref().map(spend)),
+    ];
     facts.into_iter().filter_map(|(label, text)| Some((label, text?)))
 }
 

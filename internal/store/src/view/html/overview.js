@@ -113,8 +113,14 @@ function agentsCard() {
     "cost a case",
     "vs candidate",
   ];
+  const base = report.base && h("p.muted.small#base", baseLine(report.base));
   const spent = report.spend && h("p.muted.small#spend", spending(report.spend));
-  return h("section.card#agents", h(".scroll", table(header, rows)), spent);
+  return h("section.card#agents", h(".scroll", table(header, rows)), base, spent);
+}
+
+function baseLine({ revision, status }) {
+  if (status.failed !== undefined) return `The base, ${revision}, can't be used: ${status.failed}`;
+  return `The base, ${revision}, was ${status === "ran" ? "run" : "not run"}.`;
 }
 
 function spending({ calls, cached_calls, tokens, dollars: cost, unpriced_calls }) {
