@@ -11,6 +11,7 @@ use crate::{
     limits, marks,
     row_parser::{RowParser, RowType},
     table::{RowTable, Span, StoredField, StoredRow},
+    unread::{UnreadValues, ValuePlace},
 };
 
 /// A reader calls [`TableBuilder::field`] for each value of a row, then [`TableBuilder::end_row`].
@@ -26,6 +27,7 @@ pub(super) struct TableBuilder {
     /// For each name, the last row (from 1) that had it, to catch a name that a row gives twice.
     last_row: Vec<usize>,
     digests: Vec<Digest>,
+    unread: UnreadValues,
     repeats: RepeatCounts,
     /// How many of the table's names are known not to be misspelt.
     names_checked: usize,
@@ -51,6 +53,7 @@ impl TableBuilder {
             first_byte: 0,
             last_row: vec![0],
             digests: Vec::new(),
+            unread: UnreadValues::default(),
             repeats,
             names_checked: 0,
         }
@@ -112,20 +115,21 @@ impl TableBuilder {
     /// Closes the open row, which starts at a line of the file or is at an index of the list.
     pub fn end_row(&mut self, position: usize) -> Result<()> {
         self.expect_rows(1)?;
-        let (id, marks) = self.read_fields()?;
-        let mut digest = digest::of_fields(&mut self.digests);
+        let (id, marks) = self.read_fields(&[])?;
+        let content = digest::of_fields(&mut self.digests);
         // Made before the marks join the digest, so that marking a row does not change its id.
-        let id = id.unwrap_or_else(|| self.supply_id(digest));
-        if marks.critical {
-            digest = digest.and("critical");
-        }
-        if marks.must_pass {
-            digest = digest.and("must_pass");
-        }
+        let id = id.unwrap_or_else(|| self.supply_id(content));
+        let digest = marks.add_to(content);
         let fields = Span { start: self.first_field as u32, end: self.table.fields.len() as u32 };
         let marks = self.intern(marks);
-        let stored = StoredRow { id, fields, digest, position: position as u32, marks };
-        (self.row_type.check)(RowParser::new(&self.table, &stored))?;
+        let position = position as u32;
+        let mut stored = StoredRow { id, fields, digest, full_digest: digest, position, marks };
+        (self.row_type.check)(RowParser::new(&self.table, &stored).noting(&self.unread))?;
+        let unread = self.unread.take();
+        if !unread.is_empty() {
+            let (_, marks) = self.read_fields(&unread)?;
+            stored.digest = marks.add_to(digest::of_fields(&mut self.digests));
+        }
         if self.names_checked < self.table.names.len() {
             refuse_misspelt(&self.table, &stored, self.row_type)?;
             self.names_checked = self.table.names.len();
@@ -158,18 +162,22 @@ impl TableBuilder {
         Ok(self.repeats)
     }
 
-    /// Finds the open row's id and marks, and leaves the digests of the rest in `self.digests`.
-    fn read_fields(&mut self) -> Result<(Option<Span>, Marks)> {
+    /// Finds the open row's id and marks, and leaves the digests of the rest in `self.digests`,
+    /// without the `unread` values.
+    fn read_fields(&mut self, unread: &[ValuePlace]) -> Result<(Option<Span>, Marks)> {
         let (mut id, mut marks, mut roles_seen) = (None, Marks::default(), 0u8);
         self.digests.clear();
-        for field in &self.table.fields[self.first_field..] {
+        for (index, field) in self.table.fields[self.first_field..].iter().enumerate() {
             let (name, value) = (self.table.name(field), self.table.value(field));
             let role = 1 << name.role as u8;
             let read = match name.role {
                 // So that adding a column changes the digest of only the rows that fill it.
                 FieldRole::Content if value.is_empty_cell() => Ok(()),
+                FieldRole::Content if unread.binary_search(&ValuePlace::Field(index)).is_ok() => {
+                    Ok(())
+                }
                 FieldRole::Content | FieldRole::Whole => {
-                    digest::of_value(name.digest, value.kind, value.text)
+                    digest::of_value(name.digest, value, unread)
                         .map(|digest| self.digests.push(digest))
                 }
                 _ if roles_seen & role != 0 => Err(ValueError::new("given twice")),

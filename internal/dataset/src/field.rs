@@ -6,6 +6,8 @@ use std::borrow::Cow;
 use forge_harness_core::{Digest, json_tree};
 use serde_json::json;
 
+use crate::unread::{UnreadValues, ValuePlace};
+
 /// What a field means to the loader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FieldRole {
@@ -108,6 +110,10 @@ pub(super) struct FieldValue<'a> {
     pub kind: Notation,
     pub text: &'a str,
     pub role: FieldRole,
+    /// Where to note the values that the type does not read.
+    pub unread: Option<&'a UnreadValues>,
+    /// Its place, if it is in a struct that does not list its key.
+    pub unlisted: Option<ValuePlace>,
 }
 
 impl Notation {
@@ -119,7 +125,7 @@ impl Notation {
 
 impl<'a> FieldValue<'a> {
     pub fn new(kind: Notation, text: &'a str) -> Self {
-        Self { kind, text, role: FieldRole::Content }
+        Self { kind, text, role: FieldRole::Content, unread: None, unlisted: None }
     }
 
     /// Whether it is null, or only white space.

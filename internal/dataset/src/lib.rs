@@ -20,6 +20,7 @@ mod row_parser;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unread;
 mod value_deserializer;
 
 use std::{collections::HashMap, path::Path};

@@ -1,4 +1,4 @@
-use forge_harness_core::json_tree;
+use forge_harness_core::{Digest, json_tree};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
@@ -18,6 +18,14 @@ pub struct Marks {
     pub held_out: bool,
     /// In the order written, each once.
     pub tags: Vec<String>,
+}
+
+impl Marks {
+    /// Adds to the digest of a row's content the marks that say how strictly it counts.
+    pub(super) fn add_to(&self, content: Digest) -> Digest {
+        let digest = if self.critical { content.and("critical") } else { content };
+        if self.must_pass { digest.and("must_pass") } else { digest }
+    }
 }
 
 /// Parses a bool as people and spreadsheets write it.

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     DatasetError, Marks, Place,
+    field::FieldRole,
     row_parser::RowParser,
     table::{RowTable, StoredRow},
 };
@@ -26,9 +27,22 @@ impl Row {
         self.table.text(self.stored().id)
     }
 
-    /// Changes when the row is edited. It leaves out `id`, `tags` and `held_out`.
+    /// Changes when the row is edited. It leaves out `id`, `tags`, `held_out` and whatever the
+    /// task's type does not read.
     pub fn digest(&self) -> Digest {
         self.stored().digest
+    }
+
+    /// The [digest](Self::digest) with the unread values too, as snapshots of 0.1.0 have it.
+    pub fn full_digest(&self) -> Digest {
+        self.stored().full_digest
+    }
+
+    /// Whether the row has an `id` field that the task's type can read.
+    pub fn reads_written_id(&self) -> bool {
+        let fields = self.table.type_fields;
+        self.has_written_id()
+            && (fields.is_empty() || fields.iter().any(|it| FieldRole::of(it) == FieldRole::Id))
     }
 
     /// Where the row was written.

@@ -13,6 +13,7 @@ use crate::{
     error::{Result, ValueError, ValueResult},
     field::{FieldName, FieldRole, FieldValue, Notation},
     table::{RowTable, StoredField, StoredRow},
+    unread::{UnreadValues, ValuePlace},
 };
 
 /// Parses one row, adjusting it until the type accepts it.
@@ -26,6 +27,7 @@ pub(super) struct RowParser<'a> {
     fields: &'a [StoredField],
     /// By the index of the field. The index after the last field stands for the supplied id.
     fixes: BTreeMap<usize, FieldFix>,
+    unread: Option<&'a UnreadValues>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +40,12 @@ enum FieldFix {
 
 impl<'a> RowParser<'a> {
     pub fn new(table: &'a RowTable, stored: &'a StoredRow) -> Self {
-        Self { table, stored, fields: table.fields(stored), fixes: BTreeMap::new() }
+        Self { table, stored, fields: table.fields(stored), fixes: BTreeMap::new(), unread: None }
+    }
+
+    /// Has parsing note the values that the type does not read.
+    pub fn noting(self, unread: &'a UnreadValues) -> Self {
+        Self { unread: Some(unread), ..self }
     }
 
     pub fn corrupting(mut self, index: usize) -> Self {
@@ -50,10 +57,17 @@ impl<'a> RowParser<'a> {
         if let [only] = self.fields
             && matches!(self.table.name(only).role, FieldRole::Whole)
         {
-            return Ok(T::deserialize(self.table.value(only))?);
+            return Ok(T::deserialize(self.value(0))?);
         }
         loop {
-            match T::deserialize(RowDeserializer { row: &self, wanted: None, next: 0 }) {
+            // Only the attempt that succeeds counts.
+            self.unread.map(UnreadValues::take);
+            match T::deserialize(RowDeserializer {
+                row: &self,
+                wanted: None,
+                next: 0,
+                listed: true,
+            }) {
                 Ok(row) => return Ok(row),
                 Err(error) => self.add_fix_for(error)?,
             }
@@ -114,7 +128,7 @@ impl<'a> RowParser<'a> {
 
     fn value(&self, index: usize) -> FieldValue<'a> {
         match self.fields.get(index) {
-            Some(field) => self.table.value(field),
+            Some(field) => FieldValue { unread: self.unread, ..self.table.value(field) },
             None => FieldValue::new(Notation::Text, self.table.text(self.stored.id)),
         }
     }
@@ -148,6 +162,8 @@ struct RowDeserializer<'a> {
     /// The field names of the type, if it is a struct that lists them.
     wanted: Option<&'static [&'static str]>,
     next: usize,
+    /// Whether the last key is among the wanted ones.
+    listed: bool,
 }
 
 impl<'de> MapAccess<'de> for RowDeserializer<'_> {
@@ -157,6 +173,7 @@ impl<'de> MapAccess<'de> for RowDeserializer<'_> {
         while self.next <= self.row.fields.len() {
             self.next += 1;
             if let Some(key) = self.row.key(self.next - 1, self.wanted) {
+                self.listed = self.wanted.is_none_or(|wanted| wanted.contains(&key));
                 return seed.deserialize(FieldValue::new(Notation::Text, key)).map(Some);
             }
         }
@@ -168,7 +185,8 @@ impl<'de> MapAccess<'de> for RowDeserializer<'_> {
         if let Some(FieldFix::Corrupt) = self.row.fixes.get(&index) {
             return seed.deserialize(MapDeserializer::new(iter::empty::<((), ())>()));
         }
-        seed.deserialize(self.row.value(index)).map_err(|error| {
+        let unlisted = (!self.listed).then_some(ValuePlace::Field(index));
+        seed.deserialize(FieldValue { unlisted, ..self.row.value(index) }).map_err(|error| {
             let field = self.row.fields.get(index);
             let name = field.map_or("id", |field| &self.row.table.name(field).written);
             ValueError { index: Some(index), ..error.under(name) }

@@ -24,7 +24,9 @@ pub(super) struct RowTable {
 pub(super) struct StoredRow {
     pub id: Span,
     pub fields: Span,
+    /// Covers what the type reads.
     pub digest: Digest,
+    pub full_digest: Digest,
     /// A line of the file, or an index in the list.
     pub position: u32,
     /// An index into the table's marks.
@@ -67,7 +69,8 @@ impl RowTable {
     }
 
     pub fn value(&self, field: &StoredField) -> FieldValue<'_> {
-        FieldValue { kind: field.kind, text: self.text(field.text), role: self.name(field).role }
+        let value = FieldValue::new(field.kind, self.text(field.text));
+        FieldValue { role: self.name(field).role, ..value }
     }
 
     pub fn has_written_id(&self, stored: &StoredRow) -> bool {

@@ -20,6 +20,7 @@ use crate::{
     error::{ValueError, ValueResult},
     field::{FieldRole, FieldValue, Notation},
     marks,
+    unread::{UnreadValues, ValuePlace},
 };
 
 impl<'a> FieldValue<'a> {
@@ -46,6 +47,18 @@ impl<'a> FieldValue<'a> {
     fn number<N: FromStr>(self, expected: &dyn de::Expected) -> ValueResult<N> {
         let text = self.text.trim();
         text.parse().map_err(|_| de::Error::invalid_value(Unexpected::Str(text), expected))
+    }
+
+    fn visit_object<'de, V: Visitor<'de>>(
+        self,
+        fields: Fields,
+        visitor: V,
+    ) -> ValueResult<V::Value> {
+        if matches!(self.kind, Notation::Cell) && self.is_blank() {
+            return visitor.visit_map(ObjectAccess::new("{}", None)?);
+        }
+        self.expect('{', &visitor)?;
+        visitor.visit_map(ObjectAccess { fields, ..ObjectAccess::new(self.text, self.unread)? })
     }
 
     /// Checks that this is a list or an object, as `open` says, or a text that holds one.
@@ -150,30 +163,26 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
             return SeqDeserializer::new(marks::tags(self)?.into_iter()).deserialize_any(visitor);
         }
         if matches!(self.kind, Notation::Cell) && self.is_blank() {
-            return visit_list("[]", visitor);
+            return visit_list("[]", None, visitor);
         }
         self.expect('[', &visitor)?;
-        visit_list(self.text, visitor)
+        visit_list(self.text, self.unread, visitor)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> ValueResult<V::Value> {
-        if matches!(self.kind, Notation::Cell) && self.is_blank() {
-            return visitor.visit_map(ObjectAccess::new("{}")?);
-        }
-        self.expect('{', &visitor)?;
-        visitor.visit_map(ObjectAccess::new(self.text)?)
+        self.visit_object(None, visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        fields: &'static [&'static str],
         visitor: V,
     ) -> ValueResult<V::Value> {
         match (self.role, self.kind, self.text.as_bytes()) {
             (_, Notation::Json, [b'[', ..]) => self.deserialize_seq(visitor),
             (FieldRole::Whole, ..) => visitor.visit_seq(SeqDeserializer::new([self].into_iter())),
-            _ => self.deserialize_map(visitor),
+            _ => self.visit_object(Some(fields), visitor),
         }
     }
 
@@ -185,13 +194,17 @@ impl<'de> Deserializer<'de> for FieldValue<'_> {
     ) -> ValueResult<V::Value> {
         let text = self.text.trim();
         if text.starts_with('{') {
-            visitor.visit_enum(MapAccessDeserializer::new(ObjectAccess::variant(text)?))
+            visitor
+                .visit_enum(MapAccessDeserializer::new(ObjectAccess::variant(text, self.unread)?))
         } else {
             visitor.visit_enum(text.into_deserializer())
         }
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> ValueResult<V::Value> {
+        if let Some((unread, place)) = self.unread.zip(self.unlisted) {
+            unread.add(place);
+        }
         visitor.visit_unit()
     }
 
@@ -209,8 +222,12 @@ impl IntoDeserializer<'_, ValueError> for FieldValue<'_> {
     }
 }
 
-fn visit_list<'de, V: Visitor<'de>>(list: &str, visitor: V) -> ValueResult<V::Value> {
-    let mut items = ListAccess { items: json_tree::items(list)?, read: 0 };
+fn visit_list<'de, V: Visitor<'de>>(
+    list: &str,
+    unread: Option<&UnreadValues>,
+    visitor: V,
+) -> ValueResult<V::Value> {
+    let mut items = ListAccess { items: json_tree::items(list)?, read: 0, unread };
     let value = visitor.visit_seq(&mut items)?;
     match (items.items.len(), items.read) {
         (found, read) if found == read => Ok(value),
@@ -221,6 +238,7 @@ fn visit_list<'de, V: Visitor<'de>>(list: &str, visitor: V) -> ValueResult<V::Va
 struct ListAccess<'a> {
     items: Vec<&'a RawValue>,
     read: usize,
+    unread: Option<&'a UnreadValues>,
 }
 
 impl<'de> SeqAccess<'de> for ListAccess<'_> {
@@ -233,24 +251,31 @@ impl<'de> SeqAccess<'de> for ListAccess<'_> {
         let index = self.read;
         let Some(item) = self.items.get(index) else { return Ok(None) };
         self.read += 1;
-        read(item, seed).map(Some).map_err(|error| error.under(&format!("[{index}]")))
+        read(item, self.unread, false, seed)
+            .map(Some)
+            .map_err(|error| error.under(&format!("[{index}]")))
     }
 }
 
+/// The keys that a struct lists. A map has none.
+type Fields = Option<&'static [&'static str]>;
+
 struct ObjectAccess<'a> {
+    fields: Fields,
+    unread: Option<&'a UnreadValues>,
     rest: vec::IntoIter<(Cow<'a, str>, &'a RawValue)>,
     current: (Cow<'a, str>, &'a RawValue),
 }
 
 impl<'a> ObjectAccess<'a> {
-    fn new(object: &'a str) -> ValueResult<Self> {
+    fn new(object: &'a str, unread: Option<&'a UnreadValues>) -> ValueResult<Self> {
         let rest = json_tree::entries(object)?.into_iter();
-        Ok(Self { rest, current: ("".into(), RawValue::NULL) })
+        Ok(Self { fields: None, unread, rest, current: ("".into(), RawValue::NULL) })
     }
 
     /// An object whose one key names the variant of an enum.
-    fn variant(object: &'a str) -> ValueResult<Self> {
-        let entries = Self::new(object)?;
+    fn variant(object: &'a str, unread: Option<&'a UnreadValues>) -> ValueResult<Self> {
+        let entries = Self::new(object, unread)?;
         match entries.rest.len() {
             1 => Ok(entries),
             keys => Err(ValueError::new(format!("found {keys} keys, expected one: the variant"))),
@@ -268,11 +293,19 @@ impl<'de> MapAccess<'de> for ObjectAccess<'_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<S::Value> {
-        read(self.current.1, seed).map_err(|error| error.under(&self.current.0))
+        let (key, json) = &self.current;
+        let unlisted = self.fields.is_some_and(|fields| !fields.contains(&&**key));
+        read(json, self.unread, unlisted, seed).map_err(|error| error.under(key))
     }
 }
 
-fn read<'de, S: DeserializeSeed<'de>>(json: &RawValue, seed: S) -> ValueResult<S::Value> {
+fn read<'de, S: DeserializeSeed<'de>>(
+    json: &RawValue,
+    unread: Option<&UnreadValues>,
+    unlisted: bool,
+    seed: S,
+) -> ValueResult<S::Value> {
     let (kind, text) = Notation::unquote(json.get())?;
-    seed.deserialize(FieldValue::new(kind, &text))
+    let unlisted = unlisted.then(|| ValuePlace::of(json));
+    seed.deserialize(FieldValue { unread, unlisted, ..FieldValue::new(kind, &text) })
 }

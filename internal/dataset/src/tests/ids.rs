@@ -72,7 +72,7 @@ fn the_digest_covers_what_decides_a_verdict() {
         assert_eq!(of(mark).0, id);
         assert_ne!(of(mark).1, digest);
     }
-    assert_ne!(of(r#","note":"n""#).1, digest);
+    assert_ne!(of(r#","expected":"n""#).1, digest);
     assert_eq!(seen("a.jsonl", r#"{"input": {"b": 2, "a": 1}}"#)[0].1, digest);
     assert_ne!(seen("a.jsonl", r#"{"input":{"a":2,"b":1}}"#)[0].1, digest);
     assert_eq!(seen("a.csv", "input,note\na,"), seen("a.csv", "input\na"));

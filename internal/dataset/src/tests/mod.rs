@@ -4,6 +4,7 @@ mod ids;
 mod properties;
 mod sheets;
 mod types;
+mod unread;
 #[cfg(feature = "yaml")]
 mod yaml;
 
