@@ -108,13 +108,14 @@ impl CommandLine {
     /// Whether the case `id` of the task `task` is selected. `--exact` takes the name of either,
     /// and the filter `verdict` selects all cases, because the verdict needs them.
     pub fn selects(&self, task: &str, id: &str, ignored: bool) -> bool {
-        let matches = |filter: &String| match self.mimic.exact {
-            true => filter == id || filter == task,
-            false => id.contains(filter.as_str()),
-        };
+        let matches = |filter: &String| self.matches(filter, task, id);
         (!self.names_cases() || self.filters().any(matches))
             && !self.mimic.skip.iter().any(matches)
             && (ignored || !self.mimic.ignored)
+    }
+
+    pub fn matches(&self, filter: &str, task: &str, id: &str) -> bool {
+        if self.mimic.exact { filter == id || filter == task } else { id.contains(filter) }
     }
 
     /// Whether the filters ask for some cases rather than for the verdict on all.

@@ -1,18 +1,18 @@
 //! Applies the filters, `FORGE_TAGS` and `FORGE_SHARD` to a suite.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::BTreeSet,
     env,
     io::{self, Write},
     sync::Arc,
 };
 
-use forge_harness_core::near_miss;
+use forge_harness_core::{near_miss, nearest};
 use forge_harness_store::escape;
 
 use super::arguments::CommandLine;
 use crate::{
-    session::{RunRequest, Slice},
+    session::{RecordScope, RunRequest, Slice, choose_cases},
     suite::{Invalid, Package, Suite, SuiteCase},
 };
 
@@ -52,7 +52,20 @@ impl Selection {
         let (mut tests, mut cases) = (Vec::new(), Vec::new());
         let mut slice = Slice::from_env()?;
         let mut partial = arguments.names_cases() || arguments.mimic.ignored;
-        let mut skipped = (!partial).then(HashSet::new);
+        let (mut skipped, names_cases) = (Vec::new(), partial);
+        // `cargo bench` runs test targets too, and must not pay for a run.
+        let is_selected = |case: &Arc<SuiteCase>| {
+            arguments.selects(case.task_id(), &escape::line(&case.id), case.task.ignored.is_some())
+                && has_tags(case)
+                && !arguments.mimic.bench
+        };
+        let to_record = match RecordScope::from_env()?.filter(|it| it.allows_partial_run()) {
+            Some(scope) => {
+                refuse_unknown_filters(&suite, arguments)?;
+                Some(choose_cases(scope, package, &suite.cases, is_selected)?)
+            }
+            None => None,
+        };
         if suite.cases.is_empty() && !partial && !arguments.mimic.list {
             return Err(Invalid("every task of the suite is ignored".into()));
         }
@@ -62,18 +75,19 @@ impl Selection {
                 name => name.as_ref().into(),
             };
             let ignored = case.task.ignored.is_some();
-            // `cargo bench` runs test targets too, and must not pay for a run.
-            let selected = arguments.selects(case.task_id(), &name, ignored)
-                && has_tags(&case)
-                && !arguments.mimic.bench;
+            let selected =
+                to_record.as_ref().map_or_else(|| is_selected(&case), |ids| ids.contains(&case.id));
             // A snapshot holds exactly the cases that run by default; any other set is partial.
             partial |= selected == ignored;
             if selected && slice.as_mut().is_none_or(|slice| slice.admit(&case)) {
                 tests.push(TestLine { name, kind: TestKind::Case(cases.len()) });
                 cases.push(case);
-            } else if let Some(skipped) = &mut skipped {
-                skipped.insert(case.id.clone());
+            } else {
+                skipped.push(case);
             }
+        }
+        if to_record.is_some() && cases.is_empty() {
+            let _ = writeln!(io::stderr(), "note: there is no case to record");
         }
         for task in suite.ignored {
             let (id, reason) = (task.id(), task.ignored.unwrap_or_default());
@@ -86,12 +100,28 @@ impl Selection {
             partial,
             slice: slice.filter(|slice| slice.suite_cases > 0),
             skipped,
+            names_cases: names_cases || (to_record.is_some() && partial),
             test_threads: arguments.test_threads(),
             shuffle: arguments.shuffle(),
             output: arguments.output(),
         };
         Ok(Self { filtered_out: all - tests.len(), tests, request })
     }
+}
+
+/// A misspelt name would leave its case unrecorded, in a run that passes.
+fn refuse_unknown_filters(suite: &Suite, arguments: &CommandLine) -> Result<(), Invalid> {
+    let cases = || suite.cases.iter().filter(|case| case.task.ignored.is_none());
+    let is_known = |filter: &str| {
+        cases().any(|case| arguments.matches(filter, case.task_id(), &escape::line(&case.id)))
+    };
+    let Some(unknown) = arguments.filters().find(|filter| !is_known(filter)) else { return Ok(()) };
+    if suite.ignored.iter().any(|task| task.id() == *unknown) {
+        return Err(Invalid(format!("`{unknown}` is ignored, and a snapshot holds no such task")));
+    }
+    let meant = nearest(unknown, cases().flat_map(|case| [&*case.id, case.task_id()]));
+    let hint = meant.map_or(String::new(), |name| format!("; did you mean `{name}`?"));
+    Err(Invalid(format!("the suite has no case or task `{unknown}`{hint}")))
 }
 
 /// `FORGE_TAGS=smoke,safety,-slow`: the cases with either of the first two tags, and not the third.

@@ -9,6 +9,7 @@ use forge_harness_store::journal::RunInputs;
 
 use super::{
     base::{Base, Search},
+    record_scope::RecordScope,
     request::RunRequest,
     snapshot_file::InstaMode,
     snapshots::Snapshots,
@@ -36,16 +37,19 @@ impl<'a> RunConfig<'a> {
         package: &'a Package,
         settings: &'a Settings,
         request: RunRequest,
+        mut insta: InstaMode,
     ) -> Result<Self, Invalid> {
         let agents = Agents::find()?;
         let snapshots = Snapshots::read(package, settings, &request)?;
         let spec = read_spec(package, settings)?;
-        let mut insta = InstaMode::from_env();
         if request.slice.is_some() || settings.base.is_some() {
             insta = insta.only_judging();
         }
-        let mut inputs = inputs(&request.cases, spec.as_ref(), &settings.gate, insta.record_all)
+        let mut inputs = inputs(&request.cases, spec.as_ref(), &settings.gate, insta.records_all())
             .map_err(|error| Invalid(format!("can't find the test binary: {error}")))?;
+        if insta.scope == Some(RecordScope::Changed) {
+            inputs.plan = inputs.plan.and("changed");
+        }
         inputs.selection = request.selection();
         // A change that brings the first snapshot has recorded it itself, so that sets no bar.
         let has_snapshot = match settings.base {
@@ -111,13 +115,14 @@ impl<'a> RunConfig<'a> {
 
     /// Whether the run has the cases and the reruns that a snapshot needs.
     pub fn can_record(&self) -> bool {
-        !self.request.partial && self.settings.gate.reruns
+        let suffices = self.insta.scope.is_some_and(RecordScope::allows_partial_run);
+        (suffices || !self.request.partial) && self.settings.gate.reruns
     }
 
     /// A gate for the run's cases and baselines.
     pub fn gate(&self, policy: Policy) -> Gate {
         // An added case must pass, unless a recording that somebody sees makes it a known failure.
-        let recording = self.insta.record_all && !self.insta.ci && self.can_record();
+        let recording = self.insta.scope.is_some() && !self.insta.ci && self.can_record();
         let bar = self.snapshots.bar().filter(|_| !self.base_judges_alone());
         let cases = self.request.cases.iter().map(|case| {
             let mut case = case.for_gate();

@@ -43,7 +43,7 @@ pub fn sample_for_noise(session: &mut Session, counts: TrialCounts) -> Result<()
 fn trial_counts(config: &RunConfig, gate: &Gate) -> TrialCounts {
     let (live, policy) = (gate.runs_baseline_in_rounds(), &config.settings.gate);
     let (cases, compared) = (gate.cases().len(), config.has_baseline());
-    let records = (config.insta.record_all || !compared) && config.can_record();
+    let records = (config.insta.records_all() || !compared) && config.can_record();
     let recording = if records { policy.record_trials } else { 0 };
 
     let judging = match gate.fixed_rounds() {

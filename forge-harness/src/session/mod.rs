@@ -1,13 +1,18 @@
 //! One run of a suite, from the selected cases to the report.
 
+mod advice;
 mod base;
 mod config;
 mod estimate;
+mod identify;
+mod new_snapshot;
 mod origin;
 #[cfg(feature = "http")]
 mod pairwise;
 pub mod plan;
+mod record_scope;
 mod recording;
+mod renames;
 mod report;
 mod request;
 mod resume;
@@ -21,6 +26,7 @@ use base::Base;
 use config::RunConfig;
 use forge_harness_store::report::{CheckoutQuery, Report};
 use origin::{OpenRun, Origin};
+pub use record_scope::{RecordScope, choose_cases};
 use recording::Judged;
 pub use report::locate;
 pub use request::{RunRequest, Slice};
@@ -36,8 +42,9 @@ use crate::{
 
 /// Runs the cases. Whatever can be found wrong without calling an agent is found first.
 pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Result<Report, Invalid> {
-    let checkout = CheckoutQuery::start(&package.root, InstaMode::from_env().ci);
-    let mut config = RunConfig::load(package, settings, request)?;
+    let insta = InstaMode::from_env()?;
+    let checkout = CheckoutQuery::start(&package.root, insta.ci);
+    let mut config = RunConfig::load(package, settings, request, insta)?;
     let identity = shard::identify(&config)?;
     let run = OpenRun::open(&config)?;
     if let Origin::Rescored(earlier) = &run.origin
@@ -71,6 +78,7 @@ fn judge(
     match start {
         Start::Rescoring(trials) => {
             session.runner.set_up()?;
+            identify::renamed_cases(config, run, session)?;
             session.rescore(config, trials)?;
             return Ok(Judged::without_snapshot(&session.gate));
         }
@@ -90,6 +98,7 @@ fn judge(
             estimate::sample_for_noise(session, counts)?;
         }
     }
+    identify::renamed_cases(config, run, session)?;
     let judged = match decide(config, session) {
         Err(EarlyStop::Base(_)) if !config.is_shard() => {
             session.drop_base(config, run)?;
@@ -107,6 +116,7 @@ fn judge(
 /// Runs the trials of the verdict, and then those of a new snapshot.
 fn decide(config: &RunConfig, session: &mut Session) -> Result<Judged, EarlyStop> {
     session.drive()?;
+    recording::mark_edits(config, session);
     if config.is_shard() {
         return Ok(Judged::without_snapshot(&session.gate));
     }

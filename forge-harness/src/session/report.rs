@@ -4,7 +4,7 @@ use std::{env, io, mem, path::Path, sync::Arc};
 
 use forge_harness_agent::__private::RunContext;
 use forge_harness_core::{Spend, redact, whole_file};
-use forge_harness_gate::{CaseInfo, Circumstances, Finding, NewSnapshot, Reason, Verdict};
+use forge_harness_gate::{CaseInfo, Circumstances, NewSnapshot, Verdict};
 use forge_harness_store::{
     report::{CaseMark, CheckoutQuery, Report, place::split},
     shards::ShardIdentity,
@@ -14,6 +14,7 @@ use forge_harness_store::{
 };
 
 use super::{
+    advice,
     config::RunConfig,
     origin::{OpenRun, Origin},
     recording::Judged,
@@ -53,7 +54,7 @@ pub fn finish(
     let bar_changes =
         of_settings.map(|it| [it, snapshots.bar_changes(request, &observed)].concat());
     let finished = gate.is_finished();
-    let only_prohibitions = notes.pass_only_prohibitions(gate.cases());
+    let passes_nothing = notes.pass_nothing(gate.cases());
     // The report is as large as these, and takes their place in memory.
     drop((gate, observed));
 
@@ -79,26 +80,24 @@ pub fn finish(
         report.suggest("output", package.show(&run.folder.output()));
     }
 
-    facts.passes_nothing = !settings.run.allow_no_passes
-        && !config.is_shard()
-        && !request.partial
-        && (report.has_no_pass() || only_prohibitions);
+    facts.passes_nothing =
+        !settings.run.allow_no_passes && !config.is_shard() && !request.partial && passes_nothing;
     // A rescoring is for trying edits out, and can't record them.
     if !run.is_rescoring() {
-        facts.removed = report.changes.removed.len();
+        facts.removed = snapshots.count_removed(request, &report.changes.removed);
         facts.edited = report.changes.edited.len();
     }
     report.conclude(facts);
-    advise_on_snapshot(&mut report, config, written);
+    advice::on_snapshot(&mut report, config, written);
     if set_up {
-        let complete = finished && is_all_measured(&report);
+        let complete = finished && report.is_all_measured();
         if complete {
             // If this fails, `FORGE_RESUME=last` only gives this run's verdict again.
             let _ = run.folder.mark_complete();
         } else if let Some(watcher) = extras.watcher {
             watcher.finish();
         }
-        suggest_runs(&mut report, config, run, complete);
+        advice::on_runs(&mut report, config, run, complete);
     }
     if let Some(slice) = &request.slice {
         (report.shard, report.partial, report.difference) = (Some(slice.shard), true, None);
@@ -143,9 +142,10 @@ fn leave_snapshot(
     facts: &mut Circumstances,
 ) -> Option<WrittenSnapshot> {
     let file = SnapshotFile::of(config.package);
-    (facts.recording_requested, facts.ci) = (config.insta.record_all, config.insta.ci);
-    // `cargo insta test --accept` takes whatever is pending, even after a reject.
-    if config.insta.record_all && !config.request.partial {
+    (facts.recording_requested, facts.ci) = (config.insta.scope.is_some(), config.insta.ci);
+    // `cargo insta test --accept` takes whatever is pending, even after a reject. It would also undo
+    // what is recorded now.
+    if facts.recording_requested && (snapshot.is_some() || !config.request.partial) {
         note_error(facts, "remove the pending snapshot", file.withdraw_pending());
     }
     let snapshot = snapshot?;
@@ -157,69 +157,6 @@ fn leave_snapshot(
     let written = note_error(facts, "write the snapshot", written)?;
     facts.new_snapshot = NewSnapshot::Written;
     Some(written)
-}
-
-/// Says where the new snapshot is, why there is none, or how to record one.
-fn advise_on_snapshot(report: &mut Report, config: &RunConfig, written: Option<WrittenSnapshot>) {
-    let package = config.package;
-    match written {
-        Some(WrittenSnapshot::Accepted(path)) => report.suggest("written", package.show(&path)),
-        Some(WrittenSnapshot::Pending(path)) => {
-            report.suggest("pending", package.show(&path));
-            report.suggest("accept", "cargo insta review   # or drop .new from its name".into());
-        }
-        Some(WrittenSnapshot::WithRun(path)) => {
-            report.suggest("pending", package.show(&path));
-            report.suggest("accept", "forge-harness accept <that file's folder>".into());
-        }
-        None => {
-            if config.insta.record_all {
-                report.notes.extend(why_unrecorded(report, config).map(String::from));
-            }
-            if needs_recording(report, config) {
-                report.suggest_recording(&package.command("cargo test"));
-            }
-        }
-    }
-}
-
-/// Says how to resume a run that is not complete, and how to run a red case alone.
-fn suggest_runs(report: &mut Report, config: &RunConfig, run: &OpenRun, complete: bool) {
-    let command = config.package.command("cargo test");
-    if !complete && !run.is_rescoring() && !report.partial {
-        let record = if config.insta.record_all { "INSTA_UPDATE=always " } else { "" };
-        report.suggest("resume", format!("{record}FORGE_RESUME={} {command}", run.folder.name()));
-    }
-    report.suggest_rerun(&command);
-}
-
-/// `None` where the recording came out the same as the snapshot.
-fn why_unrecorded(report: &Report, config: &RunConfig) -> Option<&'static str> {
-    if !config.settings.gate.reruns {
-        Some("nothing is recorded while reruns are off")
-    } else if report.partial {
-        Some("nothing is recorded unless the whole suite runs")
-    } else if !report.verdict.passes() {
-        Some("nothing is recorded unless the run passes")
-    } else if !is_all_measured(report) {
-        Some("nothing is recorded unless every case is measured")
-    } else {
-        None
-    }
-}
-
-fn needs_recording(report: &Report, config: &RunConfig) -> bool {
-    // Against a live baseline, every run of a better candidate is a promotion.
-    let promotion_is_recorded = config.agents.baseline.is_some()
-        && config.snapshots.accepted.as_ref().is_some_and(|old| old.verdict == Verdict::Promote);
-    report.grounds.contains(&Reason::NoBaseline)
-        || report.changes.is_out_of_date()
-        || !report.changes.added.is_empty()
-        || (report.verdict == Verdict::Promote && !promotion_is_recorded)
-}
-
-fn is_all_measured(report: &Report) -> bool {
-    report.cases.iter().all(|case| case.result.finding != Finding::Unmeasured)
 }
 
 /// `folder` from `base`, as a prefix with forward slashes: `crates/bot/`, or nothing.

@@ -1,6 +1,6 @@
 //! What the command line and `FORGE_SHARD` ask of a run.
 
-use std::{collections::HashSet, env, num::NonZeroUsize, sync::Arc};
+use std::{env, num::NonZeroUsize, sync::Arc};
 
 use forge_harness_core::Digest;
 use forge_harness_gate::{Shard, ShardError};
@@ -17,8 +17,10 @@ pub struct RunRequest {
     pub partial: bool,
     /// The shard that the cases were cut down to.
     pub slice: Option<Slice>,
-    /// The suite's other cases, unless the filters ask for some by name.
-    pub skipped: Option<HashSet<Arc<str>>>,
+    /// The suite's other cases.
+    pub skipped: Vec<Arc<SuiteCase>>,
+    /// Whether it asks for certain cases only, and so does not mind removed ones.
+    pub names_cases: bool,
     pub test_threads: Option<NonZeroUsize>,
     /// The seed of the order in which to run the cases.
     pub shuffle: Option<u64>,

@@ -66,7 +66,7 @@ pub fn note(
         filtered: config.request.partial,
         allow_no_passes: config.settings.run.allow_no_passes,
         halt: stop,
-        target: config.package.command("").trim_start().into(),
+        target: config.package.target(),
     })
 }
 

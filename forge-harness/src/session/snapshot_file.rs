@@ -13,16 +13,17 @@ use forge_harness_store::{
     snapshot::{ParseError, Snapshot, read_if_there},
 };
 
+use super::record_scope::RecordScope;
 use crate::{
     suite::{Invalid, Package},
     user_code::catch,
 };
 
-/// What the user asked of insta.
+/// What the user asked of insta, or by `FORGE_RECORD`.
 #[derive(Clone, Copy)]
 pub struct InstaMode {
-    /// `cargo insta test` or `INSTA_UPDATE=always`: record every case afresh.
-    pub record_all: bool,
+    /// What to record. `cargo insta test` and `INSTA_UPDATE=always` ask for every case.
+    pub scope: Option<RecordScope>,
     pub ci: bool,
     destination: Destination,
 }
@@ -31,31 +32,41 @@ pub struct InstaMode {
 #[derive(Clone, Copy)]
 enum Destination {
     InPlace,
+    /// In place too, by insta, which shows the difference.
+    ThroughInsta,
     Pending,
     RunFolder,
 }
 
 impl InstaMode {
-    pub fn from_env() -> Self {
+    pub fn from_env() -> Result<Self, Invalid> {
         let ci = match env::var("CI") {
             Ok(ci) => !matches!(ci.as_str(), "" | "0" | "false"),
             Err(_) => env::var_os("TF_BUILD").is_some(),
         };
+        if let scope @ Some(_) = RecordScope::from_env()? {
+            return Ok(Self { scope, ci, destination: Destination::InPlace });
+        }
         let by_cargo_insta = env::var_os("INSTA_CARGO_INSTA").is_some();
         let (record_all, destination) = match env::var("INSTA_UPDATE").as_deref() {
-            Ok("always" | "1" | "force") => (true, Destination::InPlace),
+            Ok("always" | "1" | "force") => (true, Destination::ThroughInsta),
             Ok("no") => (false, Destination::RunFolder),
             // In CI cargo-insta says `no`, unless it was told to accept or review.
             _ if by_cargo_insta => (true, Destination::Pending),
             _ if ci => (false, Destination::RunFolder),
             _ => (false, Destination::Pending),
         };
-        Self { record_all, ci, destination }
+        Ok(Self { scope: record_all.then_some(RecordScope::All), ci, destination })
+    }
+
+    /// Whether every case that runs is to be recorded.
+    pub fn records_all(self) -> bool {
+        self.scope.is_some_and(|scope| scope != RecordScope::Changed)
     }
 
     /// For a run that must not change the suite's snapshot, whatever insta is told.
     pub fn only_judging(self) -> Self {
-        Self { record_all: false, destination: Destination::RunFolder, ..self }
+        Self { scope: None, destination: Destination::RunFolder, ..self }
     }
 }
 
@@ -123,12 +134,14 @@ impl<'a> SnapshotFile<'a> {
             whole_file::write(&path, text).map(|()| path)
         };
         match mode.destination {
-            // The package has moved since it was built, and insta would write a wrong `source:`.
-            Destination::InPlace if self.package.root != Path::new(compiled.manifest_dir) => {
+            // If the package has moved since it was built, insta would write a wrong `source:`.
+            Destination::ThroughInsta if self.package.root == Path::new(compiled.manifest_dir) => {
+                replace(self.path.clone(), &self.assert(snapshot, run.path())?)
+                    .map(WrittenSnapshot::Accepted)
+            }
+            Destination::InPlace | Destination::ThroughInsta => {
                 replace(self.path.clone(), pending.text()).map(WrittenSnapshot::Accepted)
             }
-            Destination::InPlace => replace(self.path.clone(), &self.assert(snapshot, run.path())?)
-                .map(WrittenSnapshot::Accepted),
             // Not through insta, which writes a pending snapshot only when it fails the test.
             Destination::Pending => {
                 replace(self.pending(), pending.text()).map(WrittenSnapshot::Pending)

@@ -8,8 +8,12 @@ use forge_harness_store::{
     snapshot::{ObservedCase, Snapshot, SnapshotCase, SnapshotChanges},
 };
 
-use super::{request::RunRequest, snapshot_file::SnapshotFile};
-use crate::suite::{Invalid, Package, Settings};
+use super::{
+    renames::{Ambiguity, Renames},
+    request::RunRequest,
+    snapshot_file::SnapshotFile,
+};
+use crate::suite::{Invalid, Package, Settings, SuiteCase};
 
 /// A noisy case's stored score moves by less than this from one recording to the next.
 const NOISE: f64 = 0.5;
@@ -20,11 +24,16 @@ pub struct Snapshots {
     pub accepted: Option<Snapshot>,
     /// The base branch's, if the run is held to one. Its scores count in place of the suite's own.
     base: Option<Snapshot>,
+    accepted_renames: Renames,
+    base_renames: Renames,
     /// Whether the suite has a snapshot file, or `accepted` is only a copy of `base`.
     has_file: bool,
     /// Covers both files, if the run is a shard.
     pub digest: Digest,
 }
+
+/// A line of a snapshot, with the id that it has there.
+type Line<'a> = (&'a Arc<str>, &'a SnapshotCase);
 
 impl Snapshots {
     pub fn read(
@@ -36,18 +45,15 @@ impl Snapshots {
             Some(base) => SnapshotFile { package, path: base.folder.join("base.snap") }.read()?,
             None => None,
         };
-        let mut own = SnapshotFile::of(package).read()?;
-        // Taken now, because the lines that are put back below differ from shard to shard.
+        let own = SnapshotFile::of(package).read()?;
         let files = own.iter().chain(&base).filter(|_| request.slice.is_some());
         let digest = files.map(ToString::to_string).fold(Digest::default(), Digest::and);
-        if let (Some(own), Some(base)) = (&mut own, &base) {
-            // A change can't make a case look new by deleting its line.
-            let lines = request.cases.iter().filter_map(|case| base.cases.get_key_value(&case.id));
-            for (id, line) in lines {
-                own.cases.entry(id.clone()).or_insert_with(|| line.clone());
-            }
-        }
-        Ok(Self { has_file: own.is_some(), accepted: own.or_else(|| base.clone()), base, digest })
+        let (has_file, accepted) = (own.is_some(), own.or_else(|| base.clone()));
+        let [accepted_renames, base_renames] = [&accepted, &base].map(|snapshot| {
+            let suite = request.cases.iter().chain(&request.skipped);
+            snapshot.as_ref().map(|it| Renames::find(it, suite)).unwrap_or_default()
+        });
+        Ok(Self { accepted, base, accepted_renames, base_renames, has_file, digest })
     }
 
     /// The one whose scores the candidate has to reach.
@@ -62,20 +68,73 @@ impl Snapshots {
 
     /// The line that a case is held to.
     pub fn case(&self, id: &str) -> Option<&SnapshotCase> {
-        self.base.iter().chain(&self.accepted).find_map(|snapshot| snapshot.cases.get(id))
+        Some(self.base_line(id).or_else(|| self.accepted_line(id))?.1)
+    }
+
+    /// The line that says how a case was when it was last reviewed. Without one of the suite's own
+    /// it is the base branch's, so that a change can't make a case look new by deleting its line.
+    pub fn reviewed_line(&self, id: &str) -> Option<Line<'_>> {
+        self.accepted_line(id).or_else(|| self.base_line(id))
+    }
+
+    fn accepted_line(&self, id: &str) -> Option<Line<'_>> {
+        self.accepted_renames.line(self.accepted.as_ref()?, id)
+    }
+
+    fn base_line(&self, id: &str) -> Option<Line<'_>> {
+        self.base_renames.line(self.base.as_ref()?, id)
+    }
+
+    /// Whether only a trial can tell which line is this case's.
+    pub fn needs_trial(&self, id: &str) -> bool {
+        self.accepted_renames.needs_trial(id) || self.base_renames.needs_trial(id)
+    }
+
+    /// Settles the lines of the cases that needed a trial. `observed` goes with the cases.
+    pub fn identify(&self, cases: &[Arc<SuiteCase>], observed: &[ObservedCase]) {
+        if let Some(accepted) = &self.accepted {
+            self.accepted_renames.identify(accepted, cases, observed, Ambiguity::NoLine);
+        }
+        // The suite's own snapshot may be recorded afresh, and then nothing else keeps the bar.
+        if let Some(base) = &self.base {
+            self.base_renames.identify(base, cases, observed, Ambiguity::HighestLine);
+        }
+    }
+
+    /// How many of these cases are removed for sure. Another shard may show one to be renamed.
+    pub fn count_removed(&self, request: &RunRequest, removed: &[Arc<str>]) -> usize {
+        let in_doubt = self.accepted_renames.possible_lines(&request.skipped);
+        removed.iter().filter(|id| !in_doubt.contains(id)).count()
     }
 
     /// How the requested cases differ from the accepted snapshot. `observed` goes with them.
     pub fn changes(&self, request: &RunRequest, observed: &[ObservedCase]) -> SnapshotChanges {
-        self.accepted.as_ref().map(|old| changes(old, request, observed)).unwrap_or_default()
+        let Some(accepted) = &self.accepted else { return SnapshotChanges::default() };
+        let removed = removed(accepted, &self.accepted_renames, request);
+        changes(|id| self.reviewed_line(id), removed, request, observed)
+    }
+
+    /// The positions of the cases that were edited since either snapshot.
+    pub fn edited(&self, request: &RunRequest, observed: &[ObservedCase]) -> Vec<usize> {
+        let all = [self.changes(request, observed), self.base_changes(request, observed)];
+        let edited: HashSet<_> = all.iter().flat_map(|it| &it.edited).map(|(id, _)| id).collect();
+        (0..request.cases.len()).filter(|&at| edited.contains(&request.cases[at].id)).collect()
+    }
+
+    fn base_changes(&self, request: &RunRequest, observed: &[ObservedCase]) -> SnapshotChanges {
+        let Some(base) = &self.base else { return SnapshotChanges::default() };
+        let removed = removed(base, &self.base_renames, request);
+        changes(|id| self.base_line(id), removed, request, observed)
     }
 
     /// How the cases and the suite's own snapshot move the bar that the base branch's sets.
     pub fn bar_changes(&self, request: &RunRequest, observed: &[ObservedCase]) -> Vec<BarChange> {
         let (Some(base), Some(own)) = (&self.base, &self.accepted) else { return Vec::new() };
-        let SnapshotChanges { added, removed, edited, .. } = changes(base, request, observed);
+        let SnapshotChanges { added, removed, edited, renamed } =
+            self.base_changes(request, observed);
         let fails = |case: &Arc<str>| {
-            own.cases.get(case).is_some_and(|line| line.candidate.passed < line.candidate.trials)
+            let line = self.accepted_line(case);
+            line.is_some_and(|(_, line)| line.candidate.passed < line.candidate.trials)
         };
         let mut changes = Vec::from_iter((!self.has_file).then_some(BarChange::SnapshotDeleted));
         changes.extend(removed.into_iter().map(|case| BarChange::Removed { case }));
@@ -83,8 +142,8 @@ impl Snapshots {
         changes
             .extend(added.into_iter().filter(fails).map(|case| BarChange::KnownFailure { case }));
 
-        let pairs = base.cases.iter().filter_map(|(id, old)| {
-            Some((id, old.candidate.mean, own.cases.get(id)?.candidate.mean))
+        let pairs = own.cases.iter().filter_map(|(id, new)| {
+            Some((id, self.base_line(id)?.1.candidate.mean, new.candidate.mean))
         });
         let (mut count, mut before, mut after) = (0.0, 0.0, 0.0);
         for (id, from, to) in pairs {
@@ -97,31 +156,57 @@ impl Snapshots {
             let (from, to) = (before / count, after / count);
             changes.push(BarChange::Lowered { case: None, from, to });
         }
+        changes.extend(renamed.into_iter().map(|(from, case)| BarChange::Renamed { from, case }));
         changes
     }
 }
 
-fn changes(old: &Snapshot, request: &RunRequest, observed: &[ObservedCase]) -> SnapshotChanges {
-    let RunRequest { cases, skipped, slice, .. } = request;
-    let mut changes = SnapshotChanges::default();
-    for (case, observed) in cases.iter().zip(observed) {
-        let Some(line) = old.cases.get(&case.id) else {
+fn changes<'a>(
+    line_of: impl Fn(&str) -> Option<Line<'a>>,
+    removed: Vec<Arc<str>>,
+    request: &RunRequest,
+    observed: &[ObservedCase],
+) -> SnapshotChanges {
+    let mut changes = SnapshotChanges { removed, ..SnapshotChanges::default() };
+    for (case, observed) in request.cases.iter().zip(observed) {
+        let Some((former, line)) = line_of(&case.id) else {
             changes.added.push(case.id.clone());
             continue;
         };
-        let edit = match line.row == case.digest() {
-            true => observed.edit(line),
-            false => Some("its row, marks or conditions changed".into()),
-        };
-        changes.edited.extend(edit.map(|edit| (case.id.clone(), edit)));
+        if *former != case.id {
+            changes.renamed.push((former.clone(), case.id.clone()));
+        }
+        changes.edited.extend(edit(case, observed, (former, line)).map(|it| (case.id.clone(), it)));
     }
-    // A removal can be told only where the suite's other cases are known.
-    if let Some(skipped) = skipped
-        && cases.len() - changes.added.len() < old.cases.len()
-    {
-        let present: HashSet<_> = cases.iter().map(|case| &case.id).chain(skipped).collect();
-        let ours = old.cases.keys().filter(|id| slice.as_ref().is_none_or(|it| it.shard.holds(id)));
-        changes.removed = ours.filter(|id| !present.contains(id)).cloned().collect();
-    }
+    changes.reconcile();
     changes
+}
+
+/// Describes the first way in which a case differs from its line.
+fn edit(case: &SuiteCase, observed: &ObservedCase, (former, line): Line) -> Option<String> {
+    let row_id = &case.id[case.task_id().len()..];
+    if !case.has_digest(line.row) {
+        Some("its row, marks or conditions changed".into())
+    } else if !former.ends_with(row_id) && case.reads_row_id() {
+        Some("its row's id changed, and its task reads that".into())
+    } else {
+        observed.edit(line)
+    }
+}
+
+/// The lines that no case has by its id, nor a skipped case by a rename.
+fn removed(old: &Snapshot, renames: &Renames, request: &RunRequest) -> Vec<Arc<str>> {
+    let RunRequest { cases, skipped, slice, .. } = request;
+    let kept = cases.iter().filter(|case| old.cases.contains_key(&case.id));
+    if request.names_cases || kept.count() == old.cases.len() {
+        return Vec::new();
+    }
+    let mut present: HashSet<_> = cases.iter().map(|case| &case.id).collect();
+    present.extend(skipped.iter().filter_map(|case| Some(renames.line(old, &case.id)?.0)));
+    // Of a shard's doubts, the merge keeps those that no other shard settles.
+    if slice.is_none() {
+        present.extend(renames.possible_lines(skipped));
+    }
+    let ours = old.cases.keys().filter(|id| slice.as_ref().is_none_or(|it| it.shard.holds(id)));
+    ours.filter(|id| !present.contains(id)).cloned().collect()
 }

@@ -114,8 +114,26 @@ impl SuiteCase {
     /// A digest of the row and of all that sets how strictly the case counts, so that weakening a
     /// case shows as an edit.
     pub fn digest(&self) -> Digest {
+        self.digest_with(Row::digest)
+    }
+
+    /// The digest as 0.1.0 made it, with the columns that the row's type does not read.
+    pub fn full_digest(&self) -> Digest {
+        self.digest_with(Row::full_digest)
+    }
+
+    /// Whether a snapshot's line with this digest is of the case as it is now.
+    pub fn has_digest(&self, stored: Digest) -> bool {
+        stored == self.digest() || stored == self.full_digest()
+    }
+
+    pub fn reads_row_id(&self) -> bool {
+        self.row.as_ref().is_some_and(Row::reads_written_id)
+    }
+
+    fn digest_with(&self, of_row: fn(&Row) -> Digest) -> Digest {
         let TaskFn { critical, must_pass, weight, pass_mark, conditions, .. } = *self.task;
-        let row = self.row.as_ref().map(Row::digest).unwrap_or_default();
+        let row = self.row.as_ref().map(of_row).unwrap_or_default();
         let row = if conditions.is_empty() { row } else { row.and(conditions) };
         row.and([u8::from(critical), u8::from(must_pass)])
             .and(weight.to_le_bytes())

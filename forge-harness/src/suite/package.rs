@@ -47,11 +47,16 @@ impl Package {
 
     /// The command that runs this suite, from anywhere in its workspace.
     pub fn command(&self, cargo: &str) -> String {
+        format!("{cargo} {}", self.target())
+    }
+
+    /// The arguments with which cargo finds this suite.
+    pub fn target(&self) -> String {
         let suite = self.suite();
         if self.root == self.workspace {
-            format!("{cargo} --test {suite}")
+            format!("--test {suite}")
         } else {
-            format!("{cargo} -p {} --test {suite}", self.compiled.package)
+            format!("-p {} --test {suite}", self.compiled.package)
         }
     }
 

@@ -27,7 +27,7 @@ pub use digest::Digest;
 pub use format::Format;
 pub use git::Git;
 pub use message::{Arguments, Attachment, Message, ToolCall};
-pub use near_miss::near_miss;
+pub use near_miss::{near_miss, nearest};
 pub use secret::{Secret, cut, redact};
 pub use transcript::{ModelCall, Spend, Transcript, Usage};
 

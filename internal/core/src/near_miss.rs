@@ -25,6 +25,15 @@ pub fn near_miss<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) ->
     near.min().map(|(_, name)| name)
 }
 
+/// The one of `names` that is spelt most like `written`, however unlike that is. The first parts of
+/// a name such as `task::row` may have been left out.
+pub fn nearest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    names.into_iter().min_by_key(|name| {
+        let endings = name.match_indices("::").map(|(at, _)| &name[at + 2..]).chain([*name]);
+        endings.map(|ending| strsim::osa_distance(written, ending)).min()
+    })
+}
+
 fn letters(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

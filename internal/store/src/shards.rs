@@ -2,20 +2,18 @@
 //! test binary.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     io,
     path::{Path, PathBuf},
 };
 
 use forge_harness_core::{Digest, Format, whole_file};
-use forge_harness_gate::{
-    Baselines, Circumstances, Gate, GateInputs, Policy, Shard, Sharding, Verdict,
-};
+use forge_harness_gate::{Baselines, Circumstances, Gate, GateInputs, Policy, Shard, Sharding};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     journal::{JournalHeader, JournalWriter},
-    report::Report,
+    report::{BarChange, Report},
     run::{RunFolder, RunStore},
     trials::{TrialNotes, replay},
     view::html::Transcripts,
@@ -199,9 +197,8 @@ fn judge(shards: &[ShardRun], folder: &RunFolder) -> io::Result<Report> {
     }
     notes.add_to(&mut report, &folder.journal())?;
     add_up(shards, &mut report);
-    let passes_nothing =
-        report.has_no_pass() || (!partial && notes.pass_only_prohibitions(gate.cases()));
-    conclude(shards, &mut report, passes_nothing);
+    report.run = Some(folder.name().into());
+    conclude(shards, &mut report, !partial && notes.pass_nothing(gate.cases()));
     Ok(report)
 }
 
@@ -247,6 +244,7 @@ fn add_up(shards: &[ShardRun], report: &mut Report) {
         report.changes.added.extend_from_slice(&own.changes.added);
         report.changes.removed.extend_from_slice(&own.changes.removed);
         report.changes.edited.extend_from_slice(&own.changes.edited);
+        report.changes.renamed.extend_from_slice(&own.changes.renamed);
         if let Some(departures) = &own.departures {
             report.departures.get_or_insert_default().extend_from_slice(departures);
         }
@@ -255,8 +253,8 @@ fn add_up(shards: &[ShardRun], report: &mut Report) {
             *report.spend.get_or_insert_default() += spend;
         }
     }
-    let mut seen = HashSet::new();
-    report.departures.iter_mut().for_each(|all| all.retain(|one| seen.insert(one.to_string())));
+    report.changes.reconcile();
+    report.departures.iter_mut().for_each(BarChange::reconcile);
 
     let ShardNote { shard, identity, .. } = &shards[0].note;
     report.notes.push(format!("merged from {} shards", shard.count()));
@@ -275,9 +273,7 @@ fn conclude(shards: &[ShardRun], report: &mut Report, passes_nothing: bool) {
         edited: report.changes.edited.len(),
         ..Circumstances::default()
     });
-    let (changes, command) = (&report.changes, format!("cargo test {}", shards[0].note.target));
-    if changes.is_out_of_date() || !changes.added.is_empty() || report.verdict == Verdict::Promote {
-        report.suggest_recording(&command);
-    }
-    report.suggest_rerun(&command);
+    let target = &shards[0].note.target;
+    report.suggest_recording(target);
+    report.suggest_rerun(&format!("cargo test {target}"));
 }

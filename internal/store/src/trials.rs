@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, io, path::Path, sync::Arc};
 
-use forge_harness_gate::{CaseInfo, Finding, Gate, Side, TrialId};
+use forge_harness_gate::{CaseInfo, Finding, Gate, Side, StoredCase, TrialId};
 
 use crate::{
     escape::clip,
@@ -57,8 +57,7 @@ pub struct TrialNotes {
     pub has_baseline_trials: bool,
     /// For each case.
     evidence: Vec<EvidenceCollector>,
-    /// The best of any trial.
-    requirements: Requirements,
+    passes: Passes,
     /// How many trials were attempted more than once.
     retried: usize,
     /// One of the candidate's own errors that another attempt got past.
@@ -79,8 +78,8 @@ impl TrialNotes {
     pub fn add(&mut self, case: usize, trial: &TrialRecord, offset: JournalOffset) {
         self.observed[case].add(trial);
         self.evidence[case].add(trial, offset);
-        if self.requirements != Requirements::Met {
-            self.requirements = self.requirements.max(Requirements::of_trial(trial));
+        if self.passes.requirements != Requirements::Met {
+            self.passes = self.passes.and(Passes::of_trial(trial));
         }
         self.has_baseline_trials |= trial.side == Side::Baseline;
         self.retried += usize::from(trial.retries > 0);
@@ -89,12 +88,13 @@ impl TrialNotes {
         }
     }
 
-    /// Whether an error message would have passed all that these trials and the stored ones pass.
-    pub fn pass_only_prohibitions(&self, cases: &[CaseInfo]) -> bool {
-        let mut stored = cases.iter().filter_map(|case| case.stored.as_ref()).map(|case| {
-            Requirements::of(case.checks.iter().map(|it| &*it.id.name), case.total.passed > 0)
-        });
-        self.requirements == Requirements::Unmet && stored.all(|it| it != Requirements::Met)
+    /// Whether no agent and no snapshot passes a case that an error message would fail. That says
+    /// nothing of a partial run, or of one shard.
+    pub fn pass_nothing(&self, cases: &[CaseInfo]) -> bool {
+        let stored = cases.iter().filter_map(|case| case.stored.as_ref());
+        let passes = stored.map(Passes::of_stored).fold(self.passes, Passes::and);
+        // Only a case that requires something can make up for trials that meet no requirement.
+        !passes.any || (self.passes.requirements == Requirements::Unmet && passes.are_worthless())
     }
 
     /// Fills in a report's failures and retries, and each case's latency, cost and evidence.
@@ -136,38 +136,53 @@ enum Requirements {
     Met,
 }
 
-impl Requirements {
+/// The best that some trials did.
+#[derive(Clone, Copy, Default)]
+struct Passes {
+    any: bool,
+    requirements: Requirements,
+}
+
+impl Passes {
     fn of_trial(trial: &TrialRecord) -> Self {
         Self::of(trial.checks.iter().map(|(_, check)| &*check.name), trial.outcome == Outcome::Pass)
     }
 
+    fn of_stored(case: &StoredCase) -> Self {
+        Self::of(case.checks.iter().map(|check| &*check.id.name), case.total.passed > 0)
+    }
+
     fn of<'a>(mut checks: impl Iterator<Item = &'a str>, passed: bool) -> Self {
-        if checks.all(|name| ONLY_FORBID.iter().any(|start| name.starts_with(start))) {
-            Self::None
-        } else if passed {
-            Self::Met
-        } else {
-            Self::Unmet
-        }
+        let only_forbid = checks.all(|name| ONLY_FORBID.iter().any(|it| name.starts_with(it)));
+        let requirements = match (only_forbid, passed) {
+            (true, _) => Requirements::None,
+            (false, true) => Requirements::Met,
+            (false, false) => Requirements::Unmet,
+        };
+        Self { any: passed, requirements }
+    }
+
+    fn and(self, other: Self) -> Self {
+        let requirements = self.requirements.max(other.requirements);
+        Self { any: self.any || other.any, requirements }
+    }
+
+    /// Whether there is no pass, or none that an error message would not have earned.
+    fn are_worthless(self) -> bool {
+        !self.any || self.requirements == Requirements::Unmet
     }
 }
 
 /// Whether a snapshot has no pass, or none that an error message would not have earned. No agent can
 /// score below such a baseline, so it would pass them all.
 pub fn snapshot_passes_nothing(snapshot: &Snapshot) -> bool {
-    let cases = || snapshot.cases.values();
-    let best = cases().map(|case| {
-        Requirements::of(
-            case.checks.iter().map(|it| &*it.stored.id.name),
-            case.candidate.passed > 0,
-        )
-    });
-    best.max() == Some(Requirements::Unmet) || cases().all(|case| case.candidate.passed == 0)
+    let passes = snapshot.cases.values().map(|line| Passes::of_stored(&line.stored()));
+    passes.fold(Passes::default(), Passes::and).are_worthless()
 }
 
 #[cfg(test)]
 mod tests {
-    use forge_harness_gate::{CheckId, StoredCase, StoredCheck, Tally};
+    use forge_harness_gate::{CheckId, StoredCheck, Tally};
 
     use super::*;
 
@@ -179,9 +194,10 @@ mod tests {
             let checks = vec![StoredCheck { id, weight: 1.0, critical: false, tally: total }];
             CaseInfo { stored: Some(StoredCase { total, checks }), ..CaseInfo::new(name) }
         };
-        let notes = TrialNotes { requirements: Requirements::Unmet, ..TrialNotes::default() };
-        assert!(notes.pass_only_prohibitions(&[CaseInfo::new("unrecorded")]));
-        assert!(notes.pass_only_prohibitions(&[stored("not_regex", 3), stored("regex", 0)]));
-        assert!(!notes.pass_only_prohibitions(&[stored("regex", 1)]));
+        let passes = Passes { any: true, requirements: Requirements::Unmet };
+        let notes = TrialNotes { passes, ..TrialNotes::default() };
+        assert!(notes.pass_nothing(&[CaseInfo::new("unrecorded")]));
+        assert!(notes.pass_nothing(&[stored("not_regex", 3), stored("regex", 0)]));
+        assert!(!notes.pass_nothing(&[stored("regex", 1)]));
     }
 }

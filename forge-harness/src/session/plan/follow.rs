@@ -35,8 +35,7 @@ use crate::{
     session::{
         self, RunRequest,
         base::{Base, Search},
-        config,
-        recording::SnapshotUpdate,
+        config, new_snapshot,
     },
     suite::{
         Agents, Package, Settings, Suite, SuiteCase,
@@ -117,11 +116,13 @@ fn carry_out(package: &Package, path: &Path) -> Done {
             batch.run(trials, spec, settings.run.calls(&package.root), Spend::default())
         }
         Work::Judge { cases: chosen } => {
+            let (cases, skipped) = cases.into_iter().partition(|case| chosen.contains(&case.id));
             let request = RunRequest {
-                cases: cases.into_iter().filter(|case| chosen.contains(&case.id)).collect(),
+                cases,
                 partial: true,
                 slice: None,
-                skipped: None,
+                skipped,
+                names_cases: true,
                 test_threads: None,
                 shuffle: None,
                 output: CaptureMode::Shown,
@@ -210,10 +211,9 @@ fn snapshot(
             Ok(measured)
         })?;
     }
-    let update = SnapshotUpdate::Whole(Depth::Full);
-    update.plan(&mut gate);
+    gate.record(0..cases.len(), Depth::Full);
     let agents = Agents { baseline: None, ..agents };
-    let made = update.apply(None, &gate, (cases, &notes.observed), agents, Verdict::Promote);
+    let made = new_snapshot::whole(&gate, (cases, &notes.observed), agents, Verdict::Promote);
     let made = made.filter(|_| gate.is_finished());
     Ok(made.ok_or("the journals lack trials that a snapshot needs")?)
 }

@@ -31,7 +31,7 @@ pub fn mismatch(earlier: &JournalHeader, now: RunInputs) -> Option<&'static str>
         (earlier.rescored.is_some(), "it is a rescoring"),
         (then.cases != now.cases, "its cases, or the choice of them, have changed"),
         // Another plan could leave out a trial that failed.
-        (then.plan != now.plan, "it had other rounds, reruns or INSTA_UPDATE"),
+        (then.plan != now.plan, "it had other rounds, reruns, INSTA_UPDATE or FORGE_RECORD"),
         (then.spec != now.spec, "the spec has changed"),
         (then.base != now.base, "its base has changed"),
         (then.binary != now.binary, "the test binary has changed"),

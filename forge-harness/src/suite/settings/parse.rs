@@ -124,7 +124,7 @@ fn section<T: DeserializeOwned + Default>(
 }
 
 /// The variables that keep a run from judging the whole suite afresh.
-const FOR_ONE_RUN: [&str; 5] = ["resume", "resume_anyway", "rescore", "shard", "tags"];
+const FOR_ONE_RUN: [&str; 6] = ["record", "resume", "resume_anyway", "rescore", "shard", "tags"];
 /// The other variables that have no key in `forge.toml`.
 const WITHOUT_KEY: [&str; 4] = ["withheld", "base", "plan", "openai_protocol"];
 /// The tables for which a user may guess a variable `FORGE_<TABLE>_<KEY>`.

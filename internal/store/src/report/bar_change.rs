@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc};
+use std::{collections::HashSet, fmt, sync::Arc};
 
 use forge_harness_gate::Accept;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ pub enum BarChange {
     Removed { case: Arc<str> },
     /// A case was edited, in the way that `edit` says. It is still held to its old score.
     Edited { case: Arc<str>, edit: String },
+    /// The case `from` has a new id. It is still held to its old score.
+    Renamed { from: Arc<str>, case: Arc<str> },
     /// A case was added with a recording in which it fails, so it need not pass.
     KnownFailure { case: Arc<str> },
     /// The snapshot has a lower score than the base branch's, which is the bar once it is merged.
@@ -26,6 +28,22 @@ pub enum BarChange {
     Lowered { case: Option<Arc<str>>, from: f64, to: f64 },
     /// The snapshot was deleted.
     SnapshotDeleted,
+}
+
+impl BarChange {
+    /// Makes one list of those of all shards. One may take for removed what another finds renamed.
+    pub(crate) fn reconcile(all: &mut Vec<Self>) {
+        let former_id = |change: &Self| match change {
+            Self::Renamed { from, .. } => Some(from.clone()),
+            _ => None,
+        };
+        let (renamed, mut seen) =
+            (HashSet::<_>::from_iter(all.iter().filter_map(former_id)), HashSet::new());
+        all.retain(|change| !matches!(change, Self::Removed { case } if renamed.contains(case)));
+        all.retain(|change| seen.insert(change.to_string()));
+        // A long list is cut short, and renames matter least.
+        all.sort_by_key(|change| matches!(change, Self::Renamed { .. }));
+    }
 }
 
 impl fmt::Display for BarChange {
@@ -42,6 +60,7 @@ impl fmt::Display for BarChange {
             }
             Self::Removed { case } => write!(f, "removes {case}"),
             Self::Edited { case, edit } => write!(f, "edits {case} ({edit})"),
+            Self::Renamed { from, case } => write!(f, "renames {from} to {case}"),
             Self::KnownFailure { case } => write!(f, "adds {case} as a case that may fail"),
             Self::Lowered { case, from, to } => {
                 let what = case.as_deref().unwrap_or("all cases together");

@@ -7,6 +7,7 @@ mod case;
 mod checkout;
 pub mod compare;
 pub mod place;
+mod recording;
 
 use std::{
     cmp::Reverse,
@@ -26,8 +27,8 @@ pub(crate) use case::{EvidenceCollector, MAX_CASES_WITH_EVIDENCE};
 pub use checkout::{Checkout, CheckoutQuery, variables_digest};
 use forge_harness_core::{Format, Spend, redact, whole_file};
 use forge_harness_gate::{
-    Accept, AcceptUse, CaseResult, Circumstances, Counts, Decision, Difference, Finding,
-    GroupSummary, Reason, Shard, Summary, Verdict, conclude,
+    Accept, AcceptUse, CaseResult, Circumstances, Decision, Difference, Finding, GroupSummary,
+    Reason, Shard, Summary, Verdict, conclude,
 };
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +83,9 @@ pub struct Report {
     pub regressions: Vec<Arc<str>>,
     /// The cases that are proven to be better.
     pub fixed: Vec<Arc<str>>,
+    /// The cases that have yet to be recorded, to lock in a score above the snapshot's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub risen: Vec<Arc<str>>,
     /// The cases with a critical failure.
     pub critical_failures: Vec<Arc<str>>,
     /// The agent at another commit that the run had as its live baseline, if it had one.
@@ -201,6 +205,7 @@ impl Report {
             grounds: decision.reasons,
             notes: decision.caveats.iter().map(ToString::to_string).collect(),
             needs_review: decision.needs_review,
+            risen: decision.risen,
             regressions: ids(|case| case.finding.is_regression()),
             fixed: ids(|case| matches!(case.finding, Finding::Fixed)),
             critical_failures: ids(|case| matches!(case.finding, Finding::CriticalFailure(_))),
@@ -266,6 +271,7 @@ impl Report {
         self.reasons = self.grounds.iter().map(ToString::to_string).collect();
         self.verdict = Verdict::of(&self.grounds);
         self.needs_review &= self.verdict == Verdict::Promote;
+        self.risen.retain(|_| self.verdict.passes());
     }
 
     /// Concludes the run again, after an error of the harness. A proven reject stays one.
@@ -278,11 +284,6 @@ impl Report {
         self.next.push(NextStep { label: label.into(), text });
     }
 
-    /// Suggests recording a snapshot, in the way that needs nothing installed. `command` runs the suite.
-    pub fn suggest_recording(&mut self, command: &str) {
-        self.suggest("record", format!("INSTA_UPDATE=always {command}"));
-    }
-
     /// Suggests running the first red case alone. `command` runs the suite.
     pub fn suggest_rerun(&mut self, command: &str) {
         if let Some(red) = self.cases.iter().find(|case| case.result.red) {
@@ -291,12 +292,8 @@ impl Report {
         }
     }
 
-    /// Whether it covers the whole suite, and no trial of any agent or of the snapshot passed.
-    pub fn has_no_pass(&self) -> bool {
-        let passed = |counts: &Counts| counts.passed > 0;
-        let mut results = self.cases.iter().map(|case| &case.result);
-        !self.partial
-            && !results
-                .any(|it| it.baseline.iter().chain(&it.snapshot).chain([&it.candidate]).any(passed))
+    /// Whether every case was measured.
+    pub fn is_all_measured(&self) -> bool {
+        self.cases.iter().all(|case| case.result.finding != Finding::Unmeasured)
     }
 }

@@ -1,8 +1,10 @@
 //! The accepted scores of a suite, as an insta snapshot.
 
+mod changes;
 mod observed;
 mod parse;
 mod print;
+mod renames;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,11 +13,12 @@ use std::{
     sync::Arc,
 };
 
+pub use changes::SnapshotChanges;
 use forge_harness_core::Digest;
 use forge_harness_gate::{StoredCase, StoredCheck, Tally, Verdict};
 pub use observed::ObservedCase;
 pub use parse::ParseError;
-use serde::{Deserialize, Serialize};
+pub use renames::{FormerId, UnknownCase, former_ids};
 
 const FORMAT: u32 = 1;
 
@@ -103,24 +106,6 @@ impl SnapshotCase {
     pub fn stored(&self) -> StoredCase {
         let checks = self.checks.iter().map(|check| check.stored.clone());
         StoredCase { total: self.candidate, checks: checks.collect() }
-    }
-}
-
-/// How the cases differ from those in the snapshot.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct SnapshotChanges {
-    /// Cases that the snapshot lacks. They must pass until they are recorded.
-    pub added: Vec<Arc<str>>,
-    /// Cases that only the snapshot has.
-    pub removed: Vec<Arc<str>>,
-    /// Cases that were edited since they were recorded, each with what changed.
-    pub edited: Vec<(Arc<str>, String)>,
-}
-
-impl SnapshotChanges {
-    /// Whether the snapshot has to be reviewed before a run can pass.
-    pub fn is_out_of_date(&self) -> bool {
-        !self.removed.is_empty() || !self.edited.is_empty()
     }
 }
 

@@ -15,6 +15,8 @@ pub struct ObservedCase {
     /// How many trials ran to their end.
     finished: u32,
     asked: Digests,
+    /// What the first trial sent, even if it did not run to its end.
+    first_asked: Option<Digest>,
     /// Sorted by name and ordinal.
     checks: Vec<ObservedCheck>,
 }
@@ -74,6 +76,7 @@ impl Digests {
 impl ObservedCase {
     /// Takes one more trial into account.
     pub fn add(&mut self, trial: &TrialRecord) {
+        self.first_asked.get_or_insert(trial.asked);
         let finished = trial.stop.is_none();
         if finished {
             self.finished += 1;
@@ -97,6 +100,17 @@ impl ObservedCase {
     /// What the task sent, if any trial ran to its end.
     pub fn asked(&self) -> Option<Fingerprint> {
         self.asked.fingerprint()
+    }
+
+    /// Whether any trial has run.
+    pub fn was_tried(&self) -> bool {
+        self.first_asked.is_some()
+    }
+
+    /// Whether the task sent what `line` says it did.
+    pub fn asks_as(&self, line: &SnapshotCase) -> bool {
+        let mut seen = self.asked.all().iter().chain(&self.first_asked);
+        seen.any(|digest| line.asked == Some(Fingerprint::Fixed(*digest)))
     }
 
     /// Adds to a check's scores what the snapshot needs to notice a later edit.

@@ -107,7 +107,8 @@ pub fn lists(report: &Report) -> Vec<(&'static str, Vec<Cow<'_, str>>)> {
     let kind = |kind| found(&|finding| *finding == kind);
     let allowed =
         |finding: &Finding| matches!(finding, Finding::Regressed(_) | Finding::CriticalFailure(_));
-    let SnapshotChanges { added, removed, edited } = &report.changes;
+    let SnapshotChanges { added, removed, edited, renamed } = &report.changes;
+    let renamed = renamed.iter().map(|(former, id)| format!("{id} (was {former})").into());
     let edited = edited.iter().map(|(id, edit)| format!("{id} ({edit})").into());
     let lapsed = report.accepts.iter().filter(|accept| accept.status == AcceptStatus::Lapsed);
     let lapsed = lapsed.map(|accept| accept.entry.case.as_deref().unwrap_or("the suite's score"));
@@ -126,6 +127,7 @@ pub fn lists(report: &Report) -> Vec<(&'static str, Vec<Cow<'_, str>>)> {
         ("not in the snapshot, so must_pass", added.iter().map(|id| Cow::from(&**id)).collect()),
         ("removed since the snapshot", removed.iter().map(|id| Cow::from(&**id)).collect()),
         ("edited since the snapshot", edited.collect()),
+        ("renamed since the snapshot", renamed.collect()),
         ("against the base branch, this change", departures.collect()),
         ("lapsed [[accept]] entries", lapsed.map(Cow::from).collect()),
     ];

@@ -134,11 +134,12 @@ function spending({ calls, cached_calls, tokens, dollars: cost, unpriced_calls }
 }
 
 function changesCard() {
-  const { added, removed, edited } = report.changes;
+  const { added, removed, edited, renamed = [] } = report.changes;
   const changes = [
     ...removed.map((id) => ["removed", "bad", id]),
     ...edited.map(([id, edit]) => ["edited", "warn", id, edit]),
     ...added.map((id) => ["added", "plain", id, "must pass until it is recorded"]),
+    ...renamed.map(([former, id]) => ["renamed", "plain", id, `was ${former}`]),
   ];
   const line = ([what, tone, id, more]) =>
     h(

@@ -1,0 +1,56 @@
+//! What a report tells its reader to do next about the snapshot and the run.
+
+use forge_harness_store::report::Report;
+
+use super::{config::RunConfig, origin::OpenRun, snapshot_file::WrittenSnapshot};
+
+/// Says where the new snapshot is, why there is none, or how to record one.
+pub fn on_snapshot(report: &mut Report, config: &RunConfig, written: Option<WrittenSnapshot>) {
+    let package = config.package;
+    let is_pending = matches!(written, Some(WrittenSnapshot::Pending(_)));
+    match written {
+        Some(WrittenSnapshot::Accepted(path)) => {
+            report.suggest("written", package.show(&path));
+            report.suggest_accepting();
+        }
+        Some(WrittenSnapshot::Pending(path) | WrittenSnapshot::WithRun(path)) => {
+            report.suggest("pending", package.show(&path));
+            let run = report.run.clone().filter(|_| !config.insta.ci);
+            let run = run.unwrap_or_else(|| "<that file's folder>".into());
+            report.suggest("accept", format!("forge-harness accept {run}"));
+            if is_pending {
+                report.suggest("or", "cargo insta review   # or drop .new from its name".into());
+            }
+        }
+        None => {
+            if config.insta.scope.is_some() {
+                report.notes.push(why_unrecorded(report, config).into());
+            }
+            report.suggest_recording(&package.target());
+        }
+    }
+}
+
+/// Says how to resume a run that is not complete, and how to run a red case alone.
+pub fn on_runs(report: &mut Report, config: &RunConfig, run: &OpenRun, complete: bool) {
+    let command = config.package.command("cargo test");
+    if !complete && !run.is_rescoring() && !report.partial {
+        let record = config.insta.scope.map(|scope| scope.assignment() + " ").unwrap_or_default();
+        report.suggest("resume", format!("{record}FORGE_RESUME={} {command}", run.folder.name()));
+    }
+    report.suggest_rerun(&command);
+}
+
+fn why_unrecorded(report: &Report, config: &RunConfig) -> &'static str {
+    if !config.settings.gate.reruns {
+        "nothing is recorded while reruns are off"
+    } else if !config.can_record() && report.partial {
+        "nothing is recorded unless the whole suite runs; FORGE_RECORD=selected records these cases"
+    } else if !report.verdict.passes() {
+        "nothing is recorded unless the run passes"
+    } else if !report.is_all_measured() {
+        "nothing is recorded unless every case is measured"
+    } else {
+        "no line is shown to have moved, so the snapshot stays as it is"
+    }
+}

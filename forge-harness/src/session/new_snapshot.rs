@@ -1,0 +1,84 @@
+//! Makes a run's snapshot from its recorded trials and from the lines that stay.
+
+use std::sync::Arc;
+
+use forge_harness_gate::{Gate, Side, Verdict};
+use forge_harness_store::snapshot::{ObservedCase, Snapshot, SnapshotCase};
+
+use super::{config::RunConfig, state::Session};
+use crate::suite::{Agents, SuiteCase};
+
+/// A snapshot with a new line for every case. `None` if a case was not measured.
+pub fn whole(
+    gate: &Gate,
+    (cases, observed): (&[Arc<SuiteCase>], &[ObservedCase]),
+    agents: Agents,
+    verdict: Verdict,
+) -> Option<Snapshot> {
+    let lines = cases.iter().zip(observed).enumerate().map(|(position, (case, observed))| {
+        Some((case.id.clone(), new_line(gate, position, case, observed, agents)?))
+    });
+    Some(Snapshot {
+        verdict: if verdict == Verdict::Promote { verdict } else { Verdict::Hold },
+        baseline: agents.baseline.map(|agent| agent.name.into()),
+        candidate: agents.candidate.name.into(),
+        steady: gate.is_steady(),
+        cases: lines.collect::<Option<_>>()?,
+    })
+}
+
+/// The suite's snapshot after a run. Only the lines that the gate names are replaced.
+pub fn of_run(config: &RunConfig, session: &Session, verdict: Verdict) -> Option<Snapshot> {
+    let (RunConfig { request, snapshots, agents, .. }, gate) = (config, &session.gate);
+    let mut new = whole(gate, (&request.cases, &session.notes.observed), *agents, verdict)?;
+    let Some(old) = &snapshots.accepted else { return Some(new) };
+    let replaced = gate.lines_to_replace();
+
+    let mut others = if request.partial { old.cases.clone() } else { Default::default() };
+    let mut kept_lines_are_steady = true;
+    for (position, case) in request.cases.iter().enumerate() {
+        let line = snapshots.reviewed_line(&case.id);
+        line.inspect(|(former, _)| drop(others.remove(*former)));
+        match line {
+            _ if replaced.binary_search(&position).is_ok() => {}
+            Some((_, line)) => {
+                kept_lines_are_steady &= line.candidate.min == line.candidate.max;
+                let row = if case.has_digest(line.row) { case.digest() } else { line.row };
+                new.cases.insert(case.id.clone(), SnapshotCase { row, ..line.clone() });
+            }
+            // An added case that was not recorded has too few trials for a line.
+            None => drop(new.cases.remove(&case.id)),
+        }
+    }
+    new.cases.append(&mut others);
+
+    // The header changes with a line, so that an unchanged agent's file stays the same.
+    if request.partial || replaced.is_empty() {
+        new.verdict = old.verdict;
+    }
+    new.steady = match (request.partial, replaced.is_empty()) {
+        (false, false) => new.steady && (old.steady || kept_lines_are_steady),
+        (false, true) if config.insta.records_all() => new.steady && old.steady,
+        _ => old.steady,
+    };
+    Some(new)
+}
+
+fn new_line(
+    gate: &Gate,
+    position: usize,
+    case: &SuiteCase,
+    observed: &ObservedCase,
+    agents: Agents,
+) -> Option<SnapshotCase> {
+    let stored = gate.stored(position, Side::Candidate)?;
+    // The base's scores are left out, as it is another agent on every branch.
+    let baseline = agents.baseline.and_then(|_| gate.stored(position, Side::Baseline));
+    Some(SnapshotCase {
+        candidate: stored.total,
+        baseline: baseline.map(|stored| stored.total),
+        checks: stored.checks.into_iter().map(|check| observed.describe(check)).collect(),
+        row: case.digest(),
+        asked: observed.asked(),
+    })
+}

@@ -1,0 +1,54 @@
+//! Tells the reader of a report the cheapest way to record what the snapshot lacks.
+
+use std::sync::Arc;
+
+use forge_harness_gate::Reason;
+
+use super::Report;
+use crate::{escape, snapshot::SnapshotChanges};
+
+/// A command names no more cases than this.
+const MAX_NAMED: usize = 12;
+
+impl Report {
+    /// Suggests locking in the cases that have risen, if any have.
+    #[doc(hidden)]
+    pub fn suggest_accepting(&mut self) {
+        if let Some(run) = self.run.as_ref().filter(|_| !self.risen.is_empty()) {
+            self.suggest("accept", format!("forge-harness accept {run}"));
+        }
+    }
+
+    /// Suggests what there is to record, if anything: by cargo, which needs nothing installed, and
+    /// by the command. `target` holds the arguments with which both find the suite.
+    #[doc(hidden)]
+    pub fn suggest_recording(&mut self, target: &str) {
+        self.suggest_accepting();
+        let SnapshotChanges { added, removed, edited, renamed } = &self.changes;
+        let changed = added.iter().chain(edited.iter().map(|(id, _)| id));
+        let mut cases: Vec<_> = changed.chain(&self.risen).collect();
+        cases.sort_unstable();
+        cases.dedup();
+        let moves_lines = !removed.is_empty() || !renamed.is_empty();
+        let is_short = cases.len() <= MAX_NAMED && !moves_lines;
+        let (variable, filters, arguments) = if self.grounds.contains(&Reason::NoBaseline)
+            || (!self.risen.is_empty() && !is_short)
+        {
+            ("INSTA_UPDATE=always", String::new(), String::new())
+        } else if cases.is_empty() && !moves_lines {
+            return;
+        } else if cases.len() == added.len() && !moves_lines {
+            ("FORGE_RECORD=new", String::new(), " --new".into())
+        } else if is_short {
+            let word = |id: &&Arc<str>| format!(" {}", escape::shell_word(&escape::line(id)));
+            let names: String = cases.iter().map(word).collect();
+            ("FORGE_RECORD=selected", format!(" -- --exact{names}"), names)
+        } else {
+            ("FORGE_RECORD=changed", String::new(), " --changed".into())
+        };
+        self.suggest("record", format!("{variable} cargo test {target}{filters}"));
+        if self.risen.is_empty() {
+            self.suggest("or", format!("forge-harness record {target}{arguments}"));
+        }
+    }
+}
