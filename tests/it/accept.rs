@@ -1,6 +1,7 @@
 //! Trade-offs, accepted by pasting what a reject prints.
 
-use forge_harness_tests::{LIVE, Repo, Run, STORED};
+use forge_harness::agent::mock::Mock;
+use forge_harness_tests::{Command, LIVE, Repo, Run, STORED, Suite};
 use serde_json::json;
 
 use crate::paying::named;
@@ -38,6 +39,29 @@ fn an_entry_lapses_when_the_baseline_moves_on() {
     repo.cases("a b c d").record("d=wrong");
     paste(&repo, &repo.test("").candidate("b=wrong d=wrong").run());
     repo.record("").test("").candidate("b=wrong").run().rejects().says("lapsed [[accept]]");
+}
+
+#[test]
+fn an_entry_lapses_with_the_spec_that_the_baseline_reads_from_git() {
+    let repo = Repo::with_cases(Suite::new("paid").features(&["http", "proxy", "tools"]), "a b");
+    let model = Mock::with(|asked| {
+        let body = asked.json().to_string();
+        if body.contains("broken") && body.contains(r#""content":"b""#) { "wrong" } else { "right" }
+    });
+    let commit = |spec| {
+        repo.write("AGENT.md", spec);
+        for words in ["init", "add AGENT.md", "-c user.name=t -c user.email=t@t commit -m a"] {
+            Command::new("git", repo.root()).args(words).run().exits(0);
+        }
+        repo.write("AGENT.md", "broken");
+    };
+    let test = || repo.test("").env("OPENAI_BASE_URL", model.url()).env("INSTA_UPDATE", "no");
+    commit("sound");
+    paste(&repo, &test().env("SCRIPT_REF", "HEAD").run());
+    test().env("SCRIPT_REF", "HEAD").run().holds();
+    test().env("FORGE_RESCORE", "last").run().holds();
+    commit("mended");
+    test().env("SCRIPT_REF", "HEAD").run().rejects().says("lapsed [[accept]]");
 }
 
 #[test]

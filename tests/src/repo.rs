@@ -103,6 +103,15 @@ impl Repo {
         self.snapshot() + ".new"
     }
 
+    /// Has the base that is kept in `home` use the dependencies that these tests have compiled. Give
+    /// its commit's package a name of its own, or its build replaces the candidate's.
+    #[cfg(unix)]
+    pub fn share_builds(&self, home: &str) {
+        fs::create_dir_all(self.path(home)).unwrap();
+        let target = crate::command::target();
+        std::os::unix::fs::symlink(target, self.path(home).join("target")).unwrap();
+    }
+
     /// Its folder.
     pub fn root(&self) -> &Path {
         self.folder.path()

@@ -14,7 +14,7 @@ fn look_up(word: String) -> String {
 
 #[baseline]
 fn old() -> impl Agent {
-    LlmAgent::new("old")
+    told("REF").into_iter().fold(LlmAgent::new("old"), |old, at| old.spec_at("AGENT.md", at))
 }
 
 /// Hands on nothing but text, and hides every error unless it is told to be frank.

@@ -1,6 +1,9 @@
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
-use forge_harness_core::{Message, Transcript, review::Review};
+use forge_harness_core::{Digest, Message, Transcript, review::Review};
 
 use crate::ProviderError;
 
@@ -16,6 +19,8 @@ pub(crate) struct CallLog {
     pub repeats: BTreeMap<u128, u32>,
     /// The cache files of a judge's calls, in case its verdict can't be used.
     pub cache_files: Vec<PathBuf>,
+    /// The digests of the specs that the agent read at a git ref.
+    pub specs_at: BTreeSet<Digest>,
 }
 
 /// The length of a transcript at some moment.

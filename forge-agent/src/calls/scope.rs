@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_core::{Message, ModelCall, Transcript, lock, package};
+use forge_harness_core::{Digest, Message, ModelCall, Transcript, lock, package};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -167,6 +167,16 @@ impl Scope {
     /// tools' outputs. The latency is left at zero.
     pub fn take_transcript(&self) -> Transcript {
         mem::take(&mut self.log().transcript)
+    }
+
+    /// Notes that the agent read a spec with this digest at a git ref.
+    pub fn add_spec_at(&self, text: Digest) {
+        self.log().specs_at.insert(text);
+    }
+
+    /// The digests of the specs that the agent read at a git ref, in order.
+    pub fn specs_at(&self) -> Vec<Digest> {
+        self.log().specs_at.iter().copied().collect()
     }
 
     /// Adds calls that another process made for this trial. They are in the budget already.

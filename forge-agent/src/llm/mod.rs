@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use forge_harness_core::{Arguments, Message, ToolCall, redact};
+use forge_harness_core::{Arguments, Digest, Message, ToolCall, redact};
 use futures_util::future::join_all;
 use serde_json::Value;
 
@@ -162,7 +162,11 @@ impl LlmAgent {
                 (Instructions::Text(text), _) => text.as_str().into(),
                 (Instructions::Spec(path), Some(spec)) if spec.replaces(path) => spec.text().into(),
                 (Instructions::Spec(path), _) => Spec::open(path)?.text().into(),
-                (Instructions::SpecAt(path, git_ref), _) => Spec::text_at(path, git_ref)?,
+                (Instructions::SpecAt(path, git_ref), _) => {
+                    let text = Spec::text_at(path, git_ref)?;
+                    Scope::current().add_spec_at(Digest::of(&*text));
+                    text
+                }
             });
         }
         if self.instructions.is_empty() {

@@ -110,6 +110,25 @@ fn a_missing_repeated_or_unfinished_shard_is_invalid() {
     merge(&repo, &runs).is_invalid().says("needs a newer forge-harness");
 }
 
+#[cfg(unix)]
+#[test]
+fn shards_with_no_snapshot_are_judged_against_one_base() {
+    let repo = Repo::with_cases(STORED, CASES);
+    crate::commit(repo.edit("Cargo.toml", "stored-suite", "base-of-shards"), "first");
+    crate::commit(&repo, "second");
+    repo.share_builds(".git/forge-harness/base/shared");
+    repo.write(".cargo/config.toml", "[env]\nSCRIPT_CANDIDATE = 'c=no'");
+    let start =
+        |which, against| shard(&repo, which).candidate("c=no").env("FORGE_AGAINST", against);
+    let runs = ["1/2", "2/2"].map(|which| start(which, "").spawn()).map(|run| run.wait());
+    let merged = merge(&repo, &runs);
+    merged.rejects().reports("/regressions", ["quiz::asks::c"]).reports("/base/status", "ran");
+    merged.says("changes outside git");
+
+    let other = start("2/2", "HEAD~").run();
+    merge(&repo, [&runs[0], &other]).is_invalid().says("differ in their base");
+}
+
 #[test]
 fn a_foreign_shard_is_told_by_content_and_not_by_its_machine() {
     let machine = || {

@@ -212,6 +212,7 @@ impl Attempt {
             retries: self.earlier.count,
             own_error: self.earlier.own_error.take(),
             asked,
+            specs_at: if id.side == Side::Baseline { self.scope.specs_at() } else { Vec::new() },
             checks,
             variant: run.variant().map(Arc::from),
             turns: (turns != [TurnEnd::of(&transcript)]).then_some(turns),

@@ -183,6 +183,7 @@ impl Runner {
             self.submit(gate.plan())?;
             self.collect(|trial| {
                 on_finish(&trial);
+                gate.identify_baseline(&trial.record.specs_at);
                 gate.observe(trial.planned.id, trial.measurement);
             })?;
         }

@@ -75,6 +75,8 @@ impl Session {
                 let TrialId { case, side, .. } = trial.planned.id;
                 scores.cached &= side == Side::Baseline && rerun.contains(&case);
             }
+            gate.identify_baseline(&trial.record.specs_at);
+            one_round.identify_baseline(&trial.record.specs_at);
             one_round.observe(trial.planned.id, trial.measurement.clone());
             notes.add(trial.planned.id.case, &trial.record, trial.offset);
             gate.observe(trial.planned.id, trial.measurement);

@@ -2,8 +2,8 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use forge_harness_agent::{Agent, Reply, Turn};
-use forge_harness_core::{Arguments, Message, Transcript, redact, secret::restore_json};
+use forge_harness_agent::{Agent, Reply, Turn, calls::Scope};
+use forge_harness_core::{Arguments, Digest, Message, Transcript, redact, secret::restore_json};
 use forge_harness_store::journal::{Retry, Stop, TrialRecord, TurnEnd};
 
 use crate::{
@@ -117,6 +117,7 @@ pub struct Replay {
     turns: VecDeque<(String, Reply)>,
     /// Why the question after those got no reply.
     stop: Option<Stop>,
+    specs_at: Vec<Digest>,
 }
 
 impl Replay {
@@ -128,16 +129,22 @@ impl Replay {
             Ok(restored) => serde_json::from_str(&restored)?,
             Err(why) => {
                 let stop = Stop::error(format!("this trial can't be rescored: {why}"));
-                return Ok(Self { turns: VecDeque::new(), stop: Some(stop) });
+                return Ok(Self {
+                    turns: VecDeque::new(),
+                    stop: Some(stop),
+                    specs_at: trial.specs_at,
+                });
             }
         };
         let starts = [TurnEnd::default()].into_iter().chain(ends.iter().copied());
         let turns = starts.zip(&ends).map_while(|(start, end)| turn(&transcript, start, *end));
         let unanswered = ends.last().map_or(0, |end| end.messages) < transcript.messages.len();
-        Ok(Self { turns: turns.collect(), stop: trial.stop.filter(|_| unanswered) })
+        let stop = trial.stop.filter(|_| unanswered);
+        Ok(Self { turns: turns.collect(), stop, specs_at: trial.specs_at })
     }
 
     async fn respond(&mut self, turn: &Turn) -> Result<Reply, Stop> {
+        self.specs_at.drain(..).for_each(|spec| Scope::current().add_spec_at(spec));
         let unknown = || Stop::error("the recorded run has no answer to this question");
         let (question, reply) =
             self.turns.pop_front().ok_or_else(|| self.stop.take().unwrap_or_else(unknown))?;

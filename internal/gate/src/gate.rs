@@ -1,5 +1,6 @@
 //! Takes a run through its phases, and plans the trials that each test asks for.
 
+use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -118,6 +119,18 @@ impl Gate {
     pub fn observe(&mut self, id: TrialId, measurement: Measurement) {
         self.queue.receive(&self.experiment, id, measurement);
         self.advance();
+    }
+
+    /// Adds the specs that a trial of the live baseline read at a git ref to what identifies it, so
+    /// that accept entries lapse when one of those changes. The order of trials makes no difference.
+    pub fn identify_baseline(&mut self, specs: &[Digest]) {
+        if let (Some(live), [_, ..]) = (&mut self.experiment.design.baselines.live, specs) {
+            let mut parts: Vec<_> = live.split('+').map(String::from).collect();
+            parts.extend(specs.iter().map(Digest::to_string));
+            parts[1..].sort();
+            parts.dedup();
+            *live = parts.join("+");
+        }
     }
 
     /// Whether nothing is planned or in flight.

@@ -42,6 +42,7 @@ pub fn replay(
     for entry in entries(journal, gate) {
         let mut entry = entry?;
         if counts(&mut entry)? {
+            gate.identify_baseline(&entry.trial.specs_at);
             gate.observe(entry.id, entry.trial.measurement());
         }
     }

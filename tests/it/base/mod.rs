@@ -5,9 +5,9 @@ mod finding;
 mod judging;
 mod serving;
 
-use std::{fs, ops::Deref, os::unix::fs::symlink};
+use std::{fs, ops::Deref};
 
-use forge_harness_tests::{Command, Repo, Run, Suite, scratch};
+use forge_harness_tests::{Command, Repo, Run, Suite};
 use serde_json::{Value, json};
 
 const BASED: Suite = Suite::new("based").features(&["http", "proxy", "tools"]);
@@ -42,12 +42,6 @@ impl Project {
         project.write(".gitignore", "calls.log\n").git_init();
         project.share_builds(HOME);
         project
-    }
-
-    /// Has the base in `home` use the dependencies that these tests have compiled.
-    fn share_builds(&self, home: &str) {
-        fs::create_dir_all(self.path(home)).unwrap();
-        symlink(scratch().ancestors().nth(2).unwrap(), self.path(home).join("target")).unwrap();
     }
 
     /// Commits everything. The commit's package has a name of its own, so that its build does not

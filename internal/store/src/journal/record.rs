@@ -52,6 +52,9 @@ pub struct TrialRecord {
     /// A digest of its attachments and, in a task without rows, its first question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub asked: Digest,
+    /// The digests of the specs that a `#[baseline]` read at a git ref.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub specs_at: Vec<Digest>,
     /// The checks that ran, each with its ordinal among the checks of the same name.
     pub checks: Vec<(u32, Check)>,
     /// The whole conversation.
