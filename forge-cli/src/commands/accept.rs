@@ -7,30 +7,110 @@ use anyhow::{Context, Result, bail, ensure};
 use forge_harness_core::whole_file;
 use forge_harness_store::{
     escape,
-    run::{FoundRun, PendingSnapshot, package_folders},
+    report::{Checkout, Report},
+    run::{FoundRun, PendingSnapshot, RunStore, package_folders},
 };
 
-use crate::exit::{self, Exit};
+use crate::{
+    driver::{Recording, SuiteTarget},
+    exit::{self, Exit, say},
+};
 
-/// Make a run's pending snapshot the baseline, without running anything
+/// Make a run the baseline: apply its pending snapshot, and record the cases that it showed to rise
 #[derive(clap::Args)]
 pub struct Args {
     /// The run: an id, `last`, or the path of its folder, such as one downloaded from CI
     #[arg(default_value = "last")]
     run: String,
+    /// Cargo features to build the suite with, if it has to run
+    #[arg(long, short = 'F', default_value = "", hide_default_value = true)]
+    features: String,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     let run = if args.run == "last" { FoundRun::last_whole()? } else { FoundRun::find(&args.run)? };
     ensure!(!run.folder.is_pruned(), "that run was pruned, and has no snapshot left to accept");
-    let Some(pending) =
-        PendingSnapshot::read(&run.folder).context("can't read the pending snapshot")?
-    else {
-        let report = run.report()?;
-        let (verdict, reasons) = (report.verdict, report.reasons.join("; "));
-        bail!("that run left no pending snapshot. Its verdict was {verdict}: {reasons}");
+    let pending = PendingSnapshot::read(&run.folder).context("can't read the pending snapshot")?;
+    let report = match pending {
+        Some(pending) => {
+            apply(&run, &pending)?;
+            // A pending snapshot needs no report beside it.
+            match run.report() {
+                Ok(report) if !report.risen.is_empty() => report,
+                _ => return Ok(Exit::Done),
+            }
+        }
+        None => run.report()?,
     };
-    let path = workspace(run.folder.path(), &pending)?.join(pending.path());
+    let (verdict, reasons) = (report.verdict, report.reasons.join("; "));
+    ensure!(
+        !report.risen.is_empty(),
+        "that run left no pending snapshot. Its verdict was {verdict}: {reasons}"
+    );
+    lock_in(&report, &args.features)
+}
+
+/// Records the cases that rose in a run, whose own trials are too few for their lines.
+fn lock_in(report: &Report, features: &str) -> Result<Exit> {
+    let suite = suite_of(report)?;
+    let cases: Vec<_> = report.risen.iter().map(|id| escape::line(id).into_owned()).collect();
+    let words: Vec<_> = cases.iter().map(|id| escape::shell_word(id)).collect();
+    let command = format!("forge-harness record {} {}", suite.arguments(), words.join(" "));
+    match report.checkout.as_ref().map(|checkout| checkout.has_files_of(&suite.root)) {
+        Some(Ok(true)) => {}
+        Some(Ok(false)) => bail!(
+            "the files here are not those that the run tested, so this may be another agent. \
+             Go back to them, or record the agent as it is now:\n{command}"
+        ),
+        Some(Err(error)) => bail!(
+            "can't compare the files here with those that the run tested ({error}). Check out its \
+             commit, or record the agent as it is now:\n{command}"
+        ),
+        None => say("note: that run was outside git, so nothing shows that the agent is the same"),
+    }
+    let (risen, all) = (cases.len(), report.cases.len());
+    say(&format!(
+        "{risen} of {all} cases rose in that run. To lock that in, this calls the agent:"
+    ));
+    say(&format!("    {command}"));
+    let ended = Recording::Cases(&cases).run(&suite, features)?;
+    if matches!(ended, Exit::Done) {
+        check_recording(report, &suite)?;
+    }
+    Ok(ended)
+}
+
+/// Says how the suite's newest run, which is the recording, differs from the `accepted` one.
+fn check_recording(accepted: &Report, suite: &SuiteTarget) -> Result<()> {
+    let runs = RunStore::of_package(&suite.root).of_suite(&suite.name_in_runs);
+    let recording = runs.first().context("the recording left no run")?.read_report()?;
+    let setting = |it: &Checkout| (it.surroundings, it.merge.clone());
+    if accepted.checkout.as_ref().map(setting) != recording.checkout.as_ref().map(setting) {
+        say("note: these are the scores of the agent as it is here, whose build, variables or \
+             untracked files differ from that run's");
+    }
+    ensure!(
+        recording.next.iter().any(|step| step.label == "written"),
+        "no line has moved: the snapshot has these scores already, or the cases did not rise again"
+    );
+    Ok(())
+}
+
+/// The suite that a run is of, in the workspace around or below the current folder.
+fn suite_of(report: &Report) -> Result<SuiteTarget> {
+    let (package, name) = (&report.package, &report.suite);
+    let here = env::current_dir().context("can't tell the current folder")?;
+    let below = package_folders(&here).into_iter().filter(|it| it.join(&report.place).is_file());
+    let mut suites = [here].into_iter().chain(below).flat_map(|it| SuiteTarget::all(&it)).flatten();
+    let suite = suites.find(|suite| suite.package == *package && suite.name_in_runs == *name);
+    suite.with_context(|| {
+        format!("run this in the cargo workspace that has {package}'s suite {name}")
+    })
+}
+
+/// Makes the run's pending snapshot the accepted one.
+fn apply(run: &FoundRun, pending: &PendingSnapshot) -> Result<()> {
+    let path = workspace(run.folder.path(), pending)?.join(pending.path());
     ensure!(
         pending.can_replace(&path).with_context(|| format!("can't read {}", path.display()))?,
         "{} has changed since that run, which would undo the change; run the suite again",
@@ -45,10 +125,9 @@ pub fn run(args: Args) -> Result<Exit> {
         fs::remove_file(offered)?;
     }
     let shown = path.to_string_lossy();
-    exit::print(|out| {
+    Ok(exit::print(|out| {
         writeln!(out, "wrote {}; review its diff and commit it", escape::line(&shown))
-    })?;
-    Ok(Exit::Done)
+    })?)
 }
 
 /// The workspace that has the suite's source file: above the run, or above or below the current folder.

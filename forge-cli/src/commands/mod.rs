@@ -21,6 +21,7 @@ mod merge;
 mod models;
 mod proxy;
 mod push;
+mod record;
 mod report;
 mod resolve;
 #[cfg(feature = "team")]
@@ -54,6 +55,7 @@ commands! {
     Compare => compare,
     Show => show,
     Merge => merge,
+    Record => record,
     Accept => accept,
     Resolve => resolve,
     Improve => improve,

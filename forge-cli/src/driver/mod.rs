@@ -8,9 +8,11 @@
 //! | build a suite, and have it follow a [plan](forge_harness::plan) | [`TestBinary`] |
 //! | run trials that no gate judges, and keep no run | [`Sampler`] |
 //! | run a suite as a user would | [`cargo_test`] |
+//! | have a suite write its snapshot | [`Recording`] |
 
 mod binary;
 mod committed;
+mod recording;
 mod sampler;
 mod suite;
 mod worktree;
@@ -18,6 +20,7 @@ mod worktree;
 pub use binary::{BuildError, TestBinary};
 pub use committed::{CommitTree, CommittedSuite, git_with_input, is_cargo_name};
 pub use forge_harness_base::OUTPUT_FOLDERS;
+pub use recording::Recording;
 pub use sampler::{Batch, Sampler, SuiteArgs};
 pub use suite::{SuiteTarget, cargo_test, workspace_metadata};
 pub use worktree::Worktree;

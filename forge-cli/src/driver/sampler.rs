@@ -30,7 +30,15 @@ pub struct SuiteArgs {
     package: Option<String>,
     /// Cargo features to build it with
     #[arg(long, short = 'F', default_value = "", hide_default_value = true)]
-    features: String,
+    pub features: String,
+}
+
+impl SuiteArgs {
+    /// The suite that they name, or the one around the current folder.
+    pub fn choose(&self) -> Result<SuiteTarget> {
+        let here = dunce::canonicalize(env::current_dir()?)?;
+        SuiteTarget::choose(&here, self.package.as_deref(), self.test.as_deref())
+    }
 }
 
 /// A suite as it is in the user's files, built in the user's target folder.
@@ -52,8 +60,7 @@ pub enum Batch {
 
 impl Sampler {
     pub fn build(args: &SuiteArgs) -> Result<Self> {
-        let here = dunce::canonicalize(env::current_dir()?)?;
-        let target = SuiteTarget::choose(&here, args.package.as_deref(), args.test.as_deref())?;
+        let target = args.choose()?;
         let binary = TestBinary::build(&target, &args.features)?;
         let folder = temporary_folder(&target)?;
         output_of(&mut binary.command(Work::Describe, folder.path())?)?;

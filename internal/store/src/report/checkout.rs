@@ -1,8 +1,8 @@
 //! What a run tested: the commit, and whatever else may make two runs test different agents.
 
-use std::{env, fs, path::Path, sync::mpsc, thread, time::Duration};
+use std::{env, fs, io, path::Path, sync::mpsc, thread, time::Duration};
 
-use forge_harness_core::{Digest, Git, secret::names_a_key, whole_file};
+use forge_harness_core::{Digest, Git, git, secret::names_a_key, whole_file};
 use serde::{Deserialize, Serialize};
 
 /// How long a finished run waits for git.
@@ -17,6 +17,9 @@ pub struct Checkout {
     pub branch: Option<String>,
     /// Whether files that git tracks had uncommitted changes.
     pub dirty: bool,
+    /// A digest of those changes, leaving out snapshots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Digest>,
     /// A digest of what else may change the agent: the build, variables and untracked files.
     #[serde(default)]
     pub surroundings: Digest,
@@ -73,6 +76,13 @@ struct BranchTip {
 }
 
 impl Checkout {
+    /// Whether the files that git tracks around `folder` are as the run had them, committed since or
+    /// not. Snapshots don't count.
+    #[doc(hidden)]
+    pub fn has_files_of(&self, folder: &Path) -> io::Result<bool> {
+        Ok(changes_since(&self.commit, folder)? == self.changes)
+    }
+
     fn of(folder: &Path) -> Option<Self> {
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let Some(sha) = variable("GITHUB_SHA") else { return Self::ask_git(folder) };
@@ -115,13 +125,27 @@ impl Checkout {
             let value = status.lines().find_map(|line| line.strip_prefix(name));
             value.filter(|value| *value != absent).map(String::from)
         };
+        let commit = header("# branch.oid ", "(initial)")?;
+        let dirty = status.lines().any(|line| !line.starts_with('#'));
         Some(Self {
-            commit: header("# branch.oid ", "(initial)")?,
+            changes: dirty.then(|| changes_since(&commit, folder).ok()?).flatten(),
+            commit,
             branch: header("# branch.head ", "(detached)"),
-            dirty: status.lines().any(|line| !line.starts_with('#')),
+            dirty,
             ..Self::default()
         })
     }
+}
+
+/// A digest of how the tracked files differ from `commit`, unless only snapshots do.
+fn changes_since(commit: &str, folder: &Path) -> io::Result<Option<Digest>> {
+    // A report may come from somebody else's pull request, and git would obey an option here.
+    if !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(io::Error::other("its commit is no commit's id"));
+    }
+    let words = format!("diff-index --binary --full-index {commit} -- :/ :(top,exclude)*.snap");
+    let diff = git::bytes(&mut Git::at(folder).command(&words))?;
+    Ok((!diff.is_empty()).then(|| Digest::of(diff)))
 }
 
 /// The harness's own variables, and those that differ in every job of a CI service.

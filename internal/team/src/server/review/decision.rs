@@ -95,7 +95,8 @@ impl FollowUp {
             ),
             (ReviewSubject::Run { .. }, ReviewDecision::Approve) => (
                 "The run left no pending snapshot. Unless the accepted one has these scores \
-                 already, run this on the code that it tested. It calls the agent again.",
+                 already, run this on the code that it tested. It calls the agent again, and \
+                 `forge-harness accept` on the run's folder does so only for the cases that rose.",
                 vec![quote(&suite.package).zip(quote(&suite.name)).map(|(package, suite)| {
                     format!("INSTA_UPDATE=always cargo test -p {package} --test {suite}")
                 })],
