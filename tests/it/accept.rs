@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::paying::named;
 
 #[track_caller]
-fn paste(repo: &Repo, run: &Run) {
+pub fn paste(repo: &Repo, run: &Run) {
     let paragraphs = run.rejects().says("[[accept]]").stdout.split("\n\n");
     let entries: Vec<_> = paragraphs.filter(|text| text.starts_with("[[accept]]")).collect();
     repo.write("forge.toml", entries.join("\n"));

@@ -23,6 +23,8 @@ mod never_green;
 mod outside;
 mod packages;
 mod paying;
+mod recording;
+mod renaming;
 mod resuming;
 mod scorers;
 mod snapshots;

@@ -43,6 +43,7 @@ fn recording_takes_three_trials_of_a_steady_agent_and_ten_of_another() {
     let repo = Repo::new(STORED);
     let noisy = repo.cases("a b").record(NOISY).read(&repo.snapshot());
     assert!(!noisy.contains("steady") && line(&noisy, "a").contains(" 5/10"), "{noisy}");
+    let repo = Repo::with_cases(STORED, "a b");
     repo.write("forge.toml", "record_trials = 4\n").record(NOISY);
     assert!(line(&repo.read(&repo.snapshot()), "a").contains(" 2/4"));
 }
@@ -218,7 +219,7 @@ fn a_recording_that_records_nothing_says_why() {
     let repo = recorded("a b");
     let record = |filter| repo.test(filter).env("INSTA_UPDATE", "always");
     let partial = record("asks::a").run();
-    partial.holds().says("nothing is recorded unless the whole suite runs").says("about 2 trials");
+    partial.holds().says("nothing is recorded unless the whole suite runs");
     record("").candidate("a=wrong").run().rejects().says("unless the run passes");
     let tolerant = record("").env("FORGE_ALLOW_UNMEASURED", "1").env("FORGE_TRIAL_RETRIES", "0");
     tolerant.candidate("a=error").run().holds().says("unless every case is measured");

@@ -15,6 +15,7 @@ mod models;
 mod page;
 mod proxy;
 mod push;
+mod recording;
 mod runs;
 mod snapshots;
 #[cfg(feature = "team")]

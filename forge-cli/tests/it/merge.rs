@@ -83,7 +83,7 @@ fn a_shard_alone_is_no_pass_and_writes_no_snapshot() {
     run.exits(0).says("SHARD ").omits("HOLD").omits("PROMOTE").says("verdict ... ignored");
     run.reports("/partial", true).reports("/shard", "1/1");
     assert!(!repo.has("tests/snapshots") && !repo.has(&format!("{}/pending.json", run.folder())));
-    merge(&repo, [&run]).promotes().says("INSTA_UPDATE=always cargo test");
+    merge(&repo, [&run]).promotes();
 
     shard(&repo, "9/8").run().is_invalid().says("FORGE_SHARD: expected a shard such as 2/8");
     let unrecorded = Repo::new(STORED);

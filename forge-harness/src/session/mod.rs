@@ -10,6 +10,7 @@ mod origin;
 #[cfg(feature = "http")]
 mod pairwise;
 pub mod plan;
+mod record_choice;
 mod record_scope;
 mod recording;
 mod renames;
@@ -26,7 +27,8 @@ use base::Base;
 use config::RunConfig;
 use forge_harness_store::report::{CheckoutQuery, Report};
 use origin::{OpenRun, Origin};
-pub use record_scope::{RecordScope, choose_cases};
+pub use record_choice::choose_cases;
+pub use record_scope::RecordScope;
 use recording::Judged;
 pub use report::locate;
 pub use request::{RunRequest, Slice};

@@ -6,9 +6,7 @@ use forge_harness_gate::{Decision, Depth, Gate, Reason, Side, Tally, Verdict};
 use forge_harness_store::snapshot::{Snapshot, SnapshotChanges};
 
 use super::{
-    config::RunConfig,
-    new_snapshot,
-    record_scope::{AcceptedDrops, RecordScope},
+    config::RunConfig, new_snapshot, record_choice::AcceptedDrops, record_scope::RecordScope,
     state::Session,
 };
 use crate::run::EarlyStop;

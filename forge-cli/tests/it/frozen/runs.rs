@@ -19,11 +19,13 @@ fn with_runs(folder: &str) -> Repo {
     repo
 }
 
-/// An edited or removed case would make the run invalid, and an added one leave a pending snapshot.
+/// An edited or removed case would make the run invalid. One row has a key that its type does not
+/// read, and is offered a digest without it.
 #[track_caller]
 fn assert_unchanged(repo: &Repo, run: &Run) {
     assert_eq!(run.holds().ids().len(), CASES);
-    assert!(!repo.has(&repo.pending()), "{}", repo.read(&repo.pending()));
+    let offered = repo.read(&repo.snapshot()).replace("@34f9b8dc78d7", "@dd8cefd4445f");
+    assert_eq!(repo.read(&repo.pending()), offered);
 }
 
 #[test]
