@@ -118,7 +118,7 @@ fn judge(
 /// Runs the trials of the verdict, and then those of a new snapshot.
 fn decide(config: &RunConfig, session: &mut Session) -> Result<Judged, EarlyStop> {
     session.drive()?;
-    recording::mark_edits(config, session);
+    recording::mark_edits(config, session)?;
     if config.is_shard() {
         return Ok(Judged::without_snapshot(&session.gate));
     }

@@ -23,9 +23,10 @@ impl Judged {
     }
 }
 
-/// Tells the gate which cases their trials have shown to be edited.
-pub fn mark_edits(config: &RunConfig, session: &mut Session) {
+/// Tells the gate which cases their trials have shown to be edited, and runs what that calls for.
+pub fn mark_edits(config: &RunConfig, session: &mut Session) -> Result<(), EarlyStop> {
     session.gate.mark_edited(config.snapshots.edited(&config.request, &session.notes.observed));
+    session.drive()
 }
 
 /// Runs the trials that a new snapshot needs, if one is due.
@@ -45,7 +46,7 @@ pub fn record(config: &RunConfig, session: &mut Session) -> Result<Judged, Early
             recording.run(session)?;
         }
         // These trials are evidence too, and may show an edit to be a branch of the task.
-        mark_edits(config, session);
+        mark_edits(config, session)?;
         decision = session.gate.decision();
         let cases = &config.request.cases;
         let recorded: HashSet<_> = recording.cases.iter().map(|&case| &cases[case].id).collect();

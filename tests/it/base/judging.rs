@@ -10,6 +10,7 @@ fn a_rust_agent_a_worker_a_command_and_a_spec_are_each_rejected_with_no_set_up()
     project.edit("tests/based.rs", "= \"wrong\"", "= \"right\"");
     project.branch().edit("tests/based.rs", "= \"right\"", "= \"wrong\"");
     project.run().holds().says(&format!("base: {} was run", project.shown("main")));
+    assert!(!project.has(&project.pending()), "nothing has to be recorded to start");
 
     project.edit("worker.py", "right", "wrong").edit("agent.sh", "right", "wrong");
     project.write("AGENT.md", "wrong").cases("rust worker command spec steady");
