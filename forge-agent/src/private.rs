@@ -7,8 +7,9 @@ pub use crate::tool_macro::{Parameters, PlainOutput, ToolArguments, ToolOutput, 
 pub use crate::{
     calls::{
         clock::Stopwatch,
+        owner::CacheOwner,
         relay::CallEvent,
-        run::{CacheOwner, RunContext},
+        run::RunContext,
         scope::CallPurpose,
         settings::{Budget, CacheMode, CacheSettings, CallSettings, RetrySettings},
     },

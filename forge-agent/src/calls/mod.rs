@@ -14,6 +14,7 @@
 
 pub(crate) mod clock;
 mod log;
+pub(crate) mod owner;
 pub(crate) mod relay;
 pub(crate) mod run;
 pub(crate) mod scope;
@@ -22,7 +23,8 @@ pub(crate) mod settings;
 pub(crate) use clock::Stopwatch;
 #[doc(inline)]
 pub use forge_harness_core::Spend;
-pub(crate) use run::{CacheOwner, RunContext};
+pub(crate) use owner::CacheOwner;
+pub(crate) use run::RunContext;
 pub use scope::Scope;
 pub use settings::Price;
 pub(crate) use settings::{CacheMode, CallSettings};

@@ -6,6 +6,7 @@
 mod attempt;
 mod batch_queue;
 mod context;
+mod early_stop;
 mod estimate;
 mod pool;
 mod progress;
@@ -15,10 +16,11 @@ mod temp_folders;
 mod trial_thread;
 
 pub(crate) use context::{ReplaySource, RunnerContext};
+pub(crate) use early_stop::EarlyStop;
 pub(crate) use estimate::{Estimate, SAMPLE, TrialCounts};
 pub use forge_harness_store::journal::{
     Journal, JournalHeader, JournalOffset, Outcome, Retry, RunInputs, Stop, TrialRecord, TurnEnd,
 };
 pub(crate) use pool::{GRACE, TICK};
-pub(crate) use runner::{EarlyStop, Runner, set_up};
+pub(crate) use runner::{Runner, set_up};
 pub(crate) use trial_thread::STACK_BYTES;

@@ -3,7 +3,7 @@
 
 use std::{io, mem, num::NonZeroUsize, sync::Arc, thread, time::Duration};
 
-use forge_harness_agent::{__private::RunContext, ProviderError};
+use forge_harness_agent::__private::RunContext;
 use forge_harness_core::Digest;
 use forge_harness_gate::{Gate, Planned, Purpose, Side};
 use forge_harness_store::journal::{Outcome, Stop};
@@ -11,6 +11,7 @@ use forge_harness_store::journal::{Outcome, Stop};
 use super::{
     attempt::FinishedTrial,
     context::RunnerContext,
+    early_stop::EarlyStop,
     estimate::Estimate,
     pool::{TICK, TrialPool},
     progress::ProgressDisplay,
@@ -23,36 +24,13 @@ use crate::{
         Settings,
         registry::{self, SetupFn},
     },
-    user_code::{UserCodeError, catch_async},
+    user_code::catch_async,
 };
 
 /// How many trials run at once by default.
 const CONCURRENCY: usize = 16;
 /// The run stops when this many trials of one agent in a row end in an error.
 const MAX_ERRORS_IN_A_ROW: usize = 32;
-
-/// Why a run stopped before the gate was finished.
-#[derive(Debug, thiserror::Error)]
-pub enum EarlyStop {
-    #[error("the run was interrupted")]
-    Interrupted,
-    #[error("the set-up `{0}` failed: {1}")]
-    Setup(&'static str, UserCodeError),
-    #[error("stopped early, as trial after trial of the {0} ended in an error")]
-    Errors(Side),
-    /// The base has failed, and there is no snapshot to decide instead.
-    #[error("the base can't be used, and there is no snapshot: {0}")]
-    Base(String),
-    #[error("the run was stopped: {0}")]
-    Calls(#[from] ProviderError),
-    #[error("stopped early, with about {0} more model calls to make: {1}")]
-    OverBudget(u64, ProviderError),
-    /// The agent has changed since the run that is being resumed.
-    #[error("{0}")]
-    Changed(String),
-    #[error("the run could not go on: {0}")]
-    Io(#[from] io::Error),
-}
 
 pub struct Runner {
     pool: TrialPool,

@@ -91,11 +91,12 @@ impl Base {
         header: &JournalHeader,
         package: &Package,
         settings: &Settings,
+        has_snapshot: bool,
     ) -> Option<Self> {
         let (commit, shown) = (header.base.clone()?, header.baseline.as_deref()?);
         let name = shown.rsplit_once(" (").map_or(shown, |(name, _)| name).into();
         let repository = Repository::around(&package.root)?;
-        Self::at(repository, Revision { name, commit }, package, settings, false).ok()
+        Self::at(repository, Revision { name, commit }, package, settings, !has_snapshot).ok()
     }
 
     fn at(

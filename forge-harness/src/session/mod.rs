@@ -51,7 +51,12 @@ pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Resul
     let run = OpenRun::open(&config)?;
     if let Origin::Rescored(earlier) = &run.origin
         && let Ok(journal) = earlier.open_journal()
-        && let Some(base) = Base::of_earlier(&journal.header, package, settings)
+        && let Some(base) = Base::of_earlier(
+            &journal.header,
+            package,
+            settings,
+            config.snapshots.accepted.is_some(),
+        )
     {
         config.set_base(base);
     }

@@ -137,6 +137,8 @@ impl BaseBuild {
         let make = || {
             fs::create_dir_all(&home)?;
             fs::write(home.join(".gitignore"), "*\n")?;
+            // Backup tools skip a folder that has this, and so does a run's list of its sources.
+            fs::write(home.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
             dunce::canonicalize(&home)
         };
         make().map_err(|why| io::Error::other(format!("can't use {}: {why}", home.display())))

@@ -21,6 +21,7 @@ fn a_rust_agent_a_worker_a_command_and_a_spec_are_each_rejected_with_no_set_up()
 
     let rescored = project.test().env("FORGE_RESCORE", "last").run();
     rescored.rejects().omits("building the base").reports("/regressions/0", "asks::rust");
+    rescored.reports("/baseline/name", project.shown("main"));
 }
 
 #[test]
@@ -30,11 +31,13 @@ fn beside_a_snapshot_the_base_is_built_only_for_a_doubt_and_can_not_acquit() {
     project.record(test("right"));
     project.branch().write("notes.txt", "an edit");
     test("right").run().holds().says("was not run").reports("/base/status", "not_run");
+    test("right").env("FORGE_RESCORE", "last").run().holds();
     assert!(!project.has(&format!("{HOME}/tree")));
 
     let run = test("wrong").run();
     run.rejects().reports("/regressions", ["asks::variable"]).reports("/base/status", "ran");
     run.says("the base fell below the snapshot too").omits("changes outside git");
+    test("wrong").env("FORGE_RESCORE", "last").run().rejects().omits("building the base");
 
     project.write("lenient", "");
     test("right").run().holds().reports("/fixed", [""; 0]);

@@ -22,9 +22,9 @@ fn the_base_has_its_own_build_and_set_up_and_the_trials_tools_files_and_history(
 
 #[test]
 fn what_goes_wrong_in_the_base_keeps_its_blame() {
-    let project = Project::new("blame", "fails panics hangs blocks errs outage works");
+    let project = Project::new("blame", "waits fails panics hangs blocks errs outage works");
     project.write("outage.txt", "status 503");
-    let rules = "fails=failure panics=panic hangs=hang blocks=block errs=error";
+    let rules = "waits=after:works fails=failure panics=panic hangs=hang blocks=block errs=error";
     project.script(&format!("{rules} outage=error:outage.txt,right")).branch().script("");
     let run = project.test().env("FORGE_RERUNS", "off").env("FORGE_TIMEOUT", "2s").run();
     let trial = |case| project.base_trials(&run, case).remove(0);
@@ -38,6 +38,7 @@ fn what_goes_wrong_in_the_base_keeps_its_blame() {
         assert_eq!(trial(case)["stop"]["failed"]["category"], category, "{run}");
     }
     assert_eq!(trial("errs")["stop"]["error"]["why"], "the service is down");
+    assert_eq!(trial("waits")["outcome"], "pass", "its trials run at once");
     let outage = trial("outage");
     assert_eq!(
         json!([outage["outcome"], outage["retries"], outage["own_error"]]),
@@ -51,7 +52,7 @@ fn what_goes_wrong_in_the_base_keeps_its_blame() {
 #[test]
 fn the_bases_model_calls_are_recorded_budgeted_and_cached() {
     let (project, model) = (Project::new("calls", "model1 model2 model3"), Mock::with(|_| "right"));
-    project.branch();
+    project.branch().write("AGENT.md", "Make other requests.");
     let test = || project.test().env("SCRIPT_URL", model.url()).env("FORGE_RERUNS", "off");
     test()
         .env("FORGE_CACHE", "off")
