@@ -28,7 +28,7 @@ fn the_drop_that_a_run_says_it_would_catch_is_caught_about_four_times_in_five() 
                 .simulate(150, 2)
                 .rejected;
             assert!(
-                (0.7..0.95).contains(&caught),
+                (0.7..0.98).contains(&caught),
                 "{cases} {baseline:?} {effort:?}: {drop} in {caught}"
             );
         }

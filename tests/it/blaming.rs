@@ -34,7 +34,7 @@ fn an_agent_with_more_errors_of_its_own_than_its_snapshot_is_rejected() {
 fn a_critical_case_that_is_cut_short_is_no_critical_failure_and_is_tried_again() {
     for case in ["a:critical", "a:check=critical"] {
         let repo = Repo::new(LIVE);
-        repo.cases(&format!("{case} b c")).write("forge.toml", "timeout = '1s'");
+        repo.cases(&format!("{case} b c")).write("forge.toml", "timeout = '1s'\neffort = 'quick'");
         let run = repo.test("").candidate("a=right,hang,right,right,right").run();
         run.holds().reports("/critical_failures", [""; 0]);
         run.reports_case("a", "/candidate/passed", 3);

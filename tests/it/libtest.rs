@@ -35,7 +35,7 @@ fn filters_select_cases() {
         let ids = run.holds().reports("/partial", true).ids();
         let rows: Vec<_> = ids.iter().filter_map(|id| id.rsplit("::").next()).collect();
         assert_eq!(rows.join(" "), selected, "{words}");
-        assert_eq!(repo.take_calls().len(), 2 * rows.len(), "{words}");
+        assert_eq!(repo.take_calls().len(), (1 + 3) * rows.len(), "{words}");
     }
     repo.test("git").run().says("3 filtered out");
     repo.test("verdict").run().holds().reports("/partial", false);

@@ -5,8 +5,6 @@ use std::fmt::{self, Write as _};
 use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Against, Baselines};
-
 /// An `[[accept]]` entry of `forge.toml`. It displays as that TOML.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,45 +49,9 @@ pub enum AcceptStatus {
 }
 
 impl Accept {
-    /// An entry for the baselines of this run, with `down_to` rounded down to 4 decimals.
-    pub(crate) fn propose(case: Option<&str>, down_to: f64, baselines: &Baselines) -> Self {
-        Self {
-            case: case.map(str::to_owned),
-            checks: Vec::new(),
-            down_to: (down_to.max(0.0) * 1e4 + 1e-3).floor() / 1e4,
-            baseline: baselines.live.clone(),
-            snapshot: baselines.snapshot.map(|snapshot| snapshot.digest),
-            reason: "say why this is worth it".to_owned(),
-        }
-    }
-
-    pub(crate) fn holds(&self, against: Against, baselines: &Baselines) -> bool {
-        match against {
-            // An entry does not name the base's commit, or it would lapse with each rebase.
-            Against::Live => match &baselines.base {
-                Some(base) => !base.accepts.contains(self),
-                None => self.baseline.is_some() && self.baseline == baselines.live,
-            },
-            Against::Snapshot => {
-                baselines.snapshot.is_some_and(|s| Some(s.digest) == self.snapshot)
-            }
-        }
-    }
-
-    pub(crate) fn has_lapsed(&self, baselines: &Baselines) -> bool {
-        !Against::BOTH.into_iter().any(|against| self.holds(against, baselines))
-    }
-
     /// Whether it allows all of these checks to regress.
     pub(crate) fn covers(&self, checks: &[String]) -> bool {
         self.checks.is_empty() || checks.iter().all(|check| self.checks.contains(check))
-    }
-
-    /// Its status in a run where it covered nothing.
-    pub(crate) fn unused(&self, baselines: &Baselines) -> AcceptUse {
-        let lapsed = self.has_lapsed(baselines);
-        let status = if lapsed { AcceptStatus::Lapsed } else { AcceptStatus::Unused };
-        AcceptUse { entry: self.clone(), status }
     }
 }
 

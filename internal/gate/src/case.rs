@@ -1,12 +1,11 @@
-//! What the gate is told before any trial: the cases, and what to compare them with.
+//! What the gate is told before any trial: the cases, and their stored scores.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
-use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accept, CheckId,
+    CheckId,
     stats::{odds::Passes, stratified::Moments},
 };
 
@@ -137,71 +136,5 @@ impl Tally {
         let count = f64::from(self.trials);
         let squares = count * self.spread * self.spread;
         Moments { count, mean: self.mean, squares, min: self.min, max: self.max }
-    }
-}
-
-/// What the candidate is compared with: a live baseline, a snapshot, both or neither.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Baselines {
-    /// What identifies the live baseline, such as its name and a digest of its definition. Accept
-    /// entries quote it, and lapse when it changes.
-    pub live: Option<String>,
-    /// The snapshot that the cases' stored scores come from.
-    pub snapshot: Option<SnapshotInfo>,
-    /// Set where the live baseline is the base.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base: Option<BaseInfo>,
-}
-
-impl Baselines {
-    /// A live baseline alone.
-    pub fn live(identity: impl Into<String>) -> Self {
-        Self { live: Some(identity.into()), ..Self::default() }
-    }
-
-    /// The base as the live baseline, beside a snapshot if there is one.
-    pub fn with_base(base: BaseInfo, snapshot: Option<SnapshotInfo>) -> Self {
-        Self { snapshot, base: Some(base), ..Self::live("base") }
-    }
-}
-
-/// What the gate needs to know of the base: the agent as it is at a git revision.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct BaseInfo {
-    /// The revision as people are shown it, such as `main (1a2b3c4)`.
-    pub revision: String,
-    /// The accept entries that it has already. They were for earlier changes, so they have lapsed.
-    pub accepts: Vec<Accept>,
-}
-
-/// What the gate needs to know of a snapshot as a whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct SnapshotInfo {
-    /// A digest of its scores. Accept entries quote it, and lapse when it changes.
-    pub digest: Digest,
-    /// Whether every case answered the same each time when it was recorded.
-    pub steady: bool,
-}
-
-/// One of the two kinds of baseline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Against {
-    /// The baseline agent, run beside the candidate.
-    Live,
-    /// The stored scores.
-    Snapshot,
-}
-
-impl Against {
-    pub(crate) const BOTH: [Self; 2] = [Self::Live, Self::Snapshot];
-}
-
-impl fmt::Display for Against {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Live => "the baseline",
-            Self::Snapshot => "the snapshot",
-        })
     }
 }

@@ -1,10 +1,7 @@
 //! Takes a run through its phases, and plans the trials that each test asks for.
 
-use forge_harness_core::Digest;
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Accept, Against, Baselines, CaseInfo, Decision, Depth, Effort, Measurement, Planned, Policy,
+    Against, Baselines, CaseInfo, Decision, Depth, GateInputs, Measurement, Planned, Policy,
     Purpose, Sharding, Side, StoredCase, TrialId, bar,
     case_test::{
         Assessment, DropTests, FixTests,
@@ -17,6 +14,7 @@ use crate::{
     solid_cases::SolidCasesTest,
     suite_test::SuiteTest,
 };
+use forge_harness_core::Digest;
 
 /// Plans trials and decides what their scores prove. See the [crate] for an example.
 #[derive(Debug)]
@@ -34,7 +32,8 @@ pub struct Gate {
 }
 
 /// In order. A phase ends when none of its trials is pending. The gate goes through them again, with
-/// the trials that it has, when the base joins the rounds and after a recording.
+/// the trials that it has, when the base joins the rounds, after a recording, and when it hears of
+/// edited cases.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum GatePhase {
     /// Screening, and confirming each drop as soon as it is seen.
@@ -87,9 +86,8 @@ impl Gate {
 
     /// What the gate was made from.
     pub fn inputs(&self) -> GateInputs {
-        let (baselines, policy) = (self.experiment.design.baselines.clone(), self.policy().clone());
-        let (accepts, effort) = (policy.accepts.clone(), Some(policy.effort));
-        GateInputs { cases: self.cases().to_vec(), baselines, policy, accepts, effort }
+        let baselines = self.experiment.design.baselines.clone();
+        GateInputs::new(self.cases().to_vec(), baselines, self.policy().clone())
     }
 
     /// The number of whole rounds, where it does not depend on the scores.
@@ -146,12 +144,13 @@ impl Gate {
         TestResults { experiment, drops, fixes, suite, solid_cases, finished }.decide()
     }
 
-    /// Says which cases were edited since the snapshot, which only running them shows. Where the base
-    /// falls below such a case's line too, that is no regression.
+    /// Says which cases were edited since the snapshot, which only running them shows. A base judges
+    /// those in place of their old lines, so a finished gate may plan more trials.
     pub fn mark_edited(&mut self, cases: impl IntoIterator<Item = usize>) {
-        self.experiment.set_edited(cases);
-        if self.is_finished() && self.suite.is_lower() {
-            self.suite = SuiteTest::run(&self.experiment, &self.drops, &self.fixes);
+        let changed = self.experiment.set_edited(cases);
+        if changed && self.is_finished() && self.experiment.design.has_base_and_snapshot() {
+            self.start_over();
+            self.advance();
         }
     }
 
@@ -364,36 +363,5 @@ impl Gate {
 
     fn policy(&self) -> &Policy {
         &self.experiment.design.policy
-    }
-}
-
-/// The arguments of [`Gate::new`], in the form that a shard stores for the merge.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GateInputs {
-    /// The cases, in the order that trials refer to.
-    pub cases: Vec<CaseInfo>,
-    /// What the candidate is compared with.
-    pub baselines: Baselines,
-    policy: Policy,
-    /// A field of its own, because [`Policy`] does not serialize them.
-    accepts: Vec<Accept>,
-    /// A shard of version 0.1.0 has none. It ran the trials that `quick` plans.
-    #[serde(default)]
-    effort: Option<Effort>,
-}
-
-impl GateInputs {
-    /// The settings and accept entries, for a whole, unsharded run at the whole error rate.
-    pub fn policy(&self) -> Policy {
-        let Policy { partial, share, sharding, .. } = Policy::default();
-        let effort = self.effort.unwrap_or(Effort::Quick);
-        Policy {
-            accepts: self.accepts.clone(),
-            effort,
-            partial,
-            share,
-            sharding,
-            ..self.policy.clone()
-        }
     }
 }

@@ -39,6 +39,7 @@
 
 mod accept;
 mod bar;
+mod baselines;
 pub mod bisect;
 mod case;
 mod case_test;
@@ -51,6 +52,7 @@ mod effort;
 mod experiment;
 mod finding;
 mod gate;
+mod inputs;
 mod limit;
 pub mod measure;
 mod own_errors;
@@ -71,14 +73,14 @@ mod trial;
 mod verdict;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
-pub use case::{
-    Against, BaseInfo, Baselines, CaseInfo, SnapshotInfo, StoredCase, StoredCheck, Tally,
-};
+pub use baselines::{Against, BaseInfo, Baselines, SnapshotInfo};
+pub use case::{CaseInfo, StoredCase, StoredCheck, Tally};
 pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference};
 pub use effort::Effort;
 pub use finding::{CaseResult, Counts, CriticalFailure, Finding, Regression};
-pub use gate::{Gate, GateInputs};
+pub use gate::Gate;
+pub use inputs::GateInputs;
 pub use limit::Limit;
 pub use own_errors::OwnErrors;
 pub use policy::{Policy, PolicyError};

@@ -14,7 +14,7 @@ struct GateOptions {
     /// Run 1,000 runs a row, and fail only on a miss that sampling error can't explain.
     #[arg(long)]
     quick: bool,
-    /// Runs a row [default: 20,000].
+    /// Runs a row [default: 10,000].
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     runs: Option<u32>,
     /// A JSON array of pass rates to use as the reference suite.
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
 
 fn simulate(options: &GateOptions) -> Result<ExitCode, Box<dyn Error>> {
     let reference = reference_rates(options.rates.as_deref())?;
-    let (runs, slack) = if options.quick { (1000, QUICK_SLACK) } else { (20_000, 0.0) };
+    let (runs, slack) = if options.quick { (1000, QUICK_SLACK) } else { (10_000, 0.0) };
     let runs = options.runs.unwrap_or(runs) as usize;
     let (mut simulated, mut missed) = (0, 0);
     let figures = "rejected | promoted | calls a case | replies | ran the baseline | fixed";

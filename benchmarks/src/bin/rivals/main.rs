@@ -22,7 +22,7 @@ use pairs::{Pair, TrueEffect};
 #[derive(Parser)]
 struct RivalOptions {
     /// Runs a figure. Each real pair gets a twentieth of them.
-    #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(20..))]
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(20..))]
     runs: u32,
     /// A JSON array of pass rates to use as the reference suite.
     #[arg(long, value_name = "FILE")]

@@ -89,7 +89,7 @@ impl<'a> ChangeTest<'a> {
 
     /// The lowest and the highest stored score. A new case is expected to get full marks.
     fn stored_range(&self, metric: Metric) -> Option<(f64, f64)> {
-        match self.tally(metric) {
+        match self.case.expected().and(self.tally(metric)) {
             Some(tally) => Some((tally.min, tally.max)),
             None => (!self.case.live_in_rounds).then_some((1.0, 1.0)),
         }

@@ -30,7 +30,8 @@ pub fn trials_wanted(case: &CaseData) -> [u32; 2] {
     } else if failures(case, Side::Candidate) == 0 {
         [0, (CHECKED_TRIALS + unchecked_trials(case)).min(MAX_TRIALS)]
     } else {
-        [if policy.allow_known_critical { RECURRENCE_TRIALS } else { 0 }, RECURRENCE_TRIALS]
+        let asks_live = policy.allow_known_critical && live_knows_failures(case);
+        [if asks_live { RECURRENCE_TRIALS } else { 0 }, RECURRENCE_TRIALS]
     }
 }
 
@@ -78,10 +79,16 @@ fn unchecked_trials(case: &CaseData) -> u32 {
     cut_short.filter(|trial| case.info.critical || missed(trial)).count() as u32
 }
 
-/// Whether the primary baseline has every critical failure that the candidate has.
+/// Whether the live baseline says which critical failures are known. A base may be the candidate in
+/// disguise, so it does only for a case that no snapshot holds.
+fn live_knows_failures(case: &CaseData) -> bool {
+    case.design.has_live() && (case.design.baselines.base.is_none() || case.stored().is_none())
+}
+
+/// Whether the baseline has every critical failure that the candidate has.
 fn baseline_fails_too(case: &CaseData) -> bool {
     let mut failed = failed_checks(case, Side::Candidate);
-    if !case.scored(Side::Baseline).is_empty() {
+    if live_knows_failures(case) {
         return failures(case, Side::Baseline) > 0
             && failed.all(|key| failed_checks(case, Side::Baseline).any(|known| known == key));
     }

@@ -40,7 +40,7 @@ pub fn screen(case: &CaseData) -> Screening {
         return Screening::Done(Screened { trials: least, suspect: first });
     }
     let least = least.max(design.policy.fixed_rounds().unwrap_or(1));
-    let suspect_odds = if case.stored().is_some() { SUSPECT_ODDS } else { SUSPECT_ODDS_UNSTORED };
+    let suspect_odds = if case.expected().is_some() { SUSPECT_ODDS } else { SUSPECT_ODDS_UNSTORED };
     let mut wanted = least;
     for count in least..=trials.len() as u32 {
         let metrics = pass_counts(case, &trials[..count as usize]);
@@ -87,14 +87,14 @@ fn passes_to_clear(design: &Design, before: Passes, mut after: Passes) -> u32 {
 fn pass_counts(case: &CaseData, trials: &[ObservedTrial]) -> Vec<(Passes, Passes)> {
     let stored = |tally: Option<&Tally>| tally.map(Tally::passes).unwrap_or_default();
     let live = ChangeTest { case, direction: Direction::Down }.live_reference();
-    let total = stored(case.stored().map(|it| &it.total));
+    let total = stored(case.expected().map(|it| &it.total));
     let total = live.iter().fold(total, |before, trial| before.and(trial.passed));
     let mut counts = vec![(total, Passes::of(trials.iter().map(|trial| trial.passed)))];
 
     let checks = case.checks(&trials[0]);
     for key in checks.iter().map(|check| check.key).filter(|_| checks.len() > 1) {
         let passed = |trial| Some(case.checks(trial).iter().find(|it| it.key == key)?.passed);
-        let line = case.stored().and_then(|it| StoredCheck::find(&it.checks, case.check_id(key)));
+        let line = case.expected().and_then(|it| StoredCheck::find(&it.checks, case.check_id(key)));
         let before = stored(line.map(|check| &check.tally));
         let before = live.and_then(passed).into_iter().fold(before, Passes::and);
         counts.push((before, Passes::of(trials.iter().filter_map(passed))));

@@ -26,6 +26,12 @@ impl<'a> CaseData<'a> {
         self.info.stored.as_ref()
     }
 
+    /// The stored scores that screening goes by. Where the base waits for a doubt, an edited case's
+    /// old line must not be what clears it.
+    pub fn expected(&self) -> Option<&'a StoredCase> {
+        self.stored().filter(|_| self.live_in_rounds || !self.info.edited)
+    }
+
     /// See [`Sharding::family`](crate::Sharding::family).
     pub fn family(&self) -> usize {
         self.design.policy.sharding.family(&self.info.id)

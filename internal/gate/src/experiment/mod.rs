@@ -6,6 +6,8 @@
 mod case;
 mod trials;
 
+use std::mem;
+
 use self::trials::{CaseTrials, CheckTable};
 pub use self::{
     case::CaseData,
@@ -103,8 +105,10 @@ impl Experiment {
         self.trials[case].recorded = trials;
     }
 
-    pub fn set_edited(&mut self, cases: impl IntoIterator<Item = usize>) {
-        self.cases.iter_mut().for_each(|case| case.edited = false);
+    /// Returns whether that changed any case.
+    pub fn set_edited(&mut self, cases: impl IntoIterator<Item = usize>) -> bool {
+        let before: Vec<_> = self.cases.iter_mut().map(|it| mem::take(&mut it.edited)).collect();
         cases.into_iter().for_each(|case| self.cases[case].edited = true);
+        self.cases.iter().map(|case| case.edited).ne(before)
     }
 }

@@ -79,6 +79,7 @@ fn an_edited_case_is_held_to_the_base_and_not_to_its_old_line() {
         let mut gate = Gate::new(cases, baselines, Policy::default());
         serve(&mut gate, agent);
         gate.mark_edited(0..20);
+        serve(&mut gate, agent);
         gate.decision().verdict
     };
     assert_eq!(verdict(broken_on_both_sides), Verdict::Hold);
@@ -86,6 +87,26 @@ fn an_edited_case_is_held_to_the_base_and_not_to_its_old_line() {
     assert_eq!(verdict(halved), Verdict::Reject);
     let no_base = |id| if is_candidate(id) { broken_on_both_sides(id) } else { Measurement::Error };
     assert_eq!(verdict(no_base), Verdict::Reject);
+}
+
+#[test]
+fn an_edited_case_that_used_to_fail_is_compared_with_the_base() {
+    let (cases, baselines) = with_base(recorded(20, broken_on_both_sides));
+    let agent = |id| if is_candidate(id) { broken_on_both_sides(id) } else { flaky(id) };
+    let mut gate = Gate::new(cases, baselines, Policy::default());
+    serve(&mut gate, agent);
+    gate.mark_edited([5]);
+    serve(&mut gate, agent);
+    assert_eq!(gate.decision().cases[5].finding, regression(Against::Live, "equals"));
+}
+
+#[test]
+fn a_base_does_not_make_a_critical_failure_known() {
+    let (mut cases, baselines) = with_base(recorded(20, flaky));
+    cases[5].critical = true;
+    let policy = Policy { allow_known_critical: true, ..Policy::default() };
+    let decision = decide(cases, baselines, policy, broken_on_both_sides);
+    assert!(decision.reasons.contains(&Reason::CriticalFailures { cases: 1 }));
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_killed_run_is_no_longer_going_on() {
     let served = Served::start(serve(repo.root(), &database, "--port 0"));
     let mut events = served.client.events();
     let run = repo.cases("a b").test("").candidate("b=hang").spawn();
-    events.until("progress", |runs| runs[0]["candidate"]["pass"] == 1);
+    events.until("progress", |runs| runs[0]["candidate"]["pass"] == 3);
     drop(run);
     events.until("progress", |runs| *runs == json!([]));
 }
