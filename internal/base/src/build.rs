@@ -21,6 +21,8 @@ use crate::{
 
 /// Names the variables that the base's set-up and build must not see, such as keys.
 const WITHHELD: &str = "FORGE_WITHHELD";
+/// Holds what `git -c` was given.
+const GIT_SETTINGS: &str = "GIT_CONFIG_PARAMETERS";
 
 /// How the caller shows a build and runs its commands, so that it can cancel them.
 pub trait Steps {
@@ -218,6 +220,14 @@ impl BuiltBase {
         #[cfg(not(windows))]
         shell.args(["-c", line]);
         shell.env("FORGE_CHECKOUT", &self.worktree.checkout);
+        // Installers such as husky and lefthook set up git's hooks, which the user's checkout shares.
+        let mut settings =
+            self.variables.get(OsStr::new(GIT_SETTINGS)).cloned().unwrap_or_default();
+        settings.push(if settings.is_empty() { "" } else { " " });
+        settings.push("'core.hooksPath=.git/hooks'");
+        shell
+            .env(GIT_SETTINGS, settings)
+            .env("GIT_CONFIG", self.worktree.root.join(".git/settings"));
         shell
     }
 

@@ -49,11 +49,12 @@ fn base_setup_runs_once_a_commit_in_folders_of_the_bases_own() {
     let homes = fs::read_dir(project.path(HOME).with_file_name("")).unwrap();
     let home = homes.map(|it| it.unwrap().path()).find(|it| !it.ends_with("shared")).unwrap();
     project.share_builds(home.to_str().unwrap());
-    project.write("forge.toml", format!("base_setup = '{setup}'"));
+    let hook = "git config our.hook on && git rev-parse --git-path hooks | grep -x .git/hooks";
+    project.write("forge.toml", format!("base_setup = '{hook} && {setup}'"));
     project.write(".git/plan.json", r#"{"format": 1, "work": "build_base"}"#);
     let test = || project.test().env("SCRIPT_KEY", "key").env("FORGE_WITHHELD", "A,SCRIPT_KEY");
     test().env("FORGE_PLAN", ".git/plan.json").run().exits(0);
-    assert!(project.has(".git/setups"));
+    assert!(project.has(".git/setups") && !project.read(".git/config").contains("hook"));
     test().run().rejects();
     assert_eq!([project.read(".git/setups"), project.read("deps/answer")], [".\n", "wrong"]);
 }

@@ -37,11 +37,13 @@ use crate::{
     user_code::{UserCodeError, catch_async},
 };
 
+/// What to do with the answer to a request.
+type OnAnswer = Box<dyn FnOnce(Answer) + Send>;
+
 /// The run that this process serves.
 struct Run {
     connection: Connection,
-    /// What to do with the answer to each request.
-    waiting: Mutex<HashMap<Id, Box<dyn FnOnce(Answer) + Send>>>,
+    waiting: Mutex<HashMap<Id, OnAnswer>>,
     next_request: AtomicU64,
     /// The trials whose agents are at work.
     busy: Mutex<HashMap<Id, (Scope, Stopwatch)>>,
