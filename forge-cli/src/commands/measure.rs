@@ -72,7 +72,7 @@ struct MeasuredCase {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let mut sampler = Sampler::build(&args.suite)?;
+    let mut sampler = Sampler::build(args.suite.choose()?, &args.suite)?;
     let selected = sampler.select(&args.filters)?.into_iter();
     let (positions, infos): (Vec<_>, Vec<_>) = selected.map(|(at, it)| (at, it.clone())).unzip();
     ensure!(!infos.is_empty(), "no case is selected; `cargo test -- --list` names them");
@@ -94,7 +94,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut cases: Vec<_> =
         ids().map(|id| MeasuredCase { id, scores: vec![], passed: 0 }).collect();
     let (mut errors, mut not_run) = (BTreeMap::new(), trials.len());
-    let batch = sampler.run(&trials, |trial| {
+    let batch = sampler.run(&trials, None, |trial| {
         let Some(case) = places.get(&trial.case).map(|&at| &mut cases[at]) else { return };
         not_run -= 1;
         match trial.stop {

@@ -8,6 +8,7 @@ use crate::{exit::Exit, improve};
 // Declared outside the macro, where rustfmt finds them.
 mod accept;
 mod action;
+mod bisect;
 mod compare;
 #[cfg(feature = "team")]
 mod history;
@@ -51,6 +52,7 @@ macro_rules! commands {
 commands! {
     Init => init,
     Measure => measure,
+    Bisect => bisect,
     Report => report,
     Compare => compare,
     Show => show,

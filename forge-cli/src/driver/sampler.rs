@@ -54,13 +54,13 @@ pub struct Sampler {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Batch {
     Complete,
-    /// The suite has said why on standard error, such as a spent budget.
+    BudgetSpent,
+    /// For another reason, which the suite has printed.
     Stopped,
 }
 
 impl Sampler {
-    pub fn build(args: &SuiteArgs) -> Result<Self> {
-        let target = args.choose()?;
+    pub fn build(target: SuiteTarget, args: &SuiteArgs) -> Result<Self> {
         let binary = TestBinary::build(&target, &args.features)?;
         let folder = temporary_folder(&target)?;
         output_of(&mut binary.command(Work::Describe, folder.path())?)?;
@@ -79,12 +79,13 @@ impl Sampler {
         Ok(cases.filter(|(_, case)| names.contains(&*escape::line(&case.id))).collect())
     }
 
-    /// Runs trials, and passes each that finished to `visit`. The suite shows its own progress.
-    pub fn run(&mut self, ids: &[TrialId], mut visit: impl FnMut(TrialRecord)) -> Result<Batch> {
+    /// Runs trials, and passes each that finished to `visit`. The baseline's go to the agent of
+    /// the commit `base`. The suite shows its own progress.
+    pub fn run(&mut self, ids: &[TrialId], base: Option<&str>, mut visit: impl FnMut(TrialRecord)) -> Result<Batch> {
         // Unlike one that screens, such a trial takes no reply from the cache.
         let trials = ids.iter().map(|&id| Planned { id, purpose: Purpose::Extend }).collect();
         let folder = temporary_folder(&self.target)?;
-        let work = Work::Sample { trials, spent: self.spent };
+        let work = Work::Sample { trials, base: base.map(Into::into), spent: self.spent };
         let status = self.binary.command(work, folder.path())?.stdout(Stdio::null()).status();
         let status = status.context("can't start the suite")?;
         let mut finished = 0;
@@ -95,7 +96,11 @@ impl Sampler {
             finished += 1;
             visit(trial);
         })?;
-        Ok(if status.success() && finished == ids.len() { Batch::Complete } else { Batch::Stopped })
+        Ok(match status.code() {
+            Some(0) if finished == ids.len() => Batch::Complete,
+            Some(code) if code == i32::from(plan::BUDGET_SPENT) => Batch::BudgetSpent,
+            _ => Batch::Stopped,
+        })
     }
 }
 
