@@ -1,5 +1,5 @@
 name: Forge Harness
-description: Runs the agent's suites against the base branch's bar, and reports one verdict.
+description: Runs the agent's suites against the base branch's agent and snapshot, and reports one verdict.
 branding:
   icon: check-circle
   color: orange
@@ -21,7 +21,7 @@ inputs:
     description: Run nothing, and give the verdict of this workflow's shards.
     default: "false"
   record:
-    description: Judge, and unless that fails record the snapshots afresh in the checkout.
+    description: Judge, and unless that fails record the snapshots in the checkout. No score is lowered.
     default: "false"
   publish:
     description: Run nothing, and comment on and push the runs that an earlier job uploaded.
@@ -178,6 +178,15 @@ runs:
         path: ${{ steps.plan.outputs.target }}
         key: ${{ steps.plan.outputs.build }}
 
+    # Only the target folders: a base's checkout has copies of files such as `.env`.
+    - id: bases
+      name: Restore the base's build
+      if: steps.plan.outputs.bases != '' && steps.verdicts.outputs.cache-matched-key == ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.plan.outputs.folder }}/base-builds/*/target
+        key: ${{ steps.plan.outputs.bases }}
+
     - id: build
       name: Build the suites
       if: steps.plan.outputs.calls != '' && steps.verdicts.outputs.cache-matched-key == ''
@@ -194,6 +203,13 @@ runs:
       with:
         path: ${{ steps.plan.outputs.target }}
         key: ${{ steps.plan.outputs.build }}
+
+    - name: Keep the base's build
+      if: steps.plan.outputs.bases != '' && steps.build.outputs.bases == 'true' && steps.bases.outputs.cache-hit != 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.plan.outputs.folder }}/base-builds/*/target
+        key: ${{ steps.plan.outputs.bases }}
 
     - name: Restore the call cache
       if: steps.plan.outputs.calls != ''

@@ -1,5 +1,6 @@
 # A model can change behind its name. This judges the default branch afresh and fails if it got
-# worse. Otherwise it records a new snapshot, and offers that as a pull request.
+# worse. Otherwise it offers a pull request with the scores that have risen, or with a first
+# snapshot. It never lowers a score.
 name: $SUITE drift
 
 on:
@@ -67,10 +68,10 @@ $SETUP
           git apply --index --include='*.snap' "$RUNNER_TEMP/snapshot.patch"
           git -c user.name='github-actions[bot]' \
             -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
-            commit --message 'Refresh the snapshot of $SUITE'
+            commit --message 'Raise the bar of $SUITE'
           git push --force origin "$BRANCH"
           if [ -z "$(gh pr list --head "$BRANCH" --json number --jq '.[].number')" ]; then
-            gh pr create --head "$BRANCH" --title 'Refresh the snapshot of $SUITE' \
+            gh pr create --head "$BRANCH" --title 'Raise the bar of $SUITE' \
               --body 'Recorded on schedule. Close and reopen this to start its checks.' ||
               # By default a repository does not let Actions open pull requests.
               echo "Open a pull request: $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/compare/$BRANCH" \

@@ -25,7 +25,7 @@ pub struct CommittedSuite {
     /// Its `required-features`.
     pub features: Vec<String>,
     source: String,
-    snapshot: String,
+    pub snapshot: String,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +95,10 @@ impl<'a> CommitTree<'a> {
         let suites = folders.map(|folder| commit.suites_in(folder)).collect::<Result<Vec<_>>>()?;
         commit.suites = suites.concat();
         Ok(commit)
+    }
+
+    pub fn id(&self) -> &str {
+        self.id
     }
 
     /// The text of a file, or of the one that it links to.

@@ -81,7 +81,12 @@ impl Sampler {
 
     /// Runs trials, and passes each that finished to `visit`. The baseline's go to the agent of
     /// the commit `base`. The suite shows its own progress.
-    pub fn run(&mut self, ids: &[TrialId], base: Option<&str>, mut visit: impl FnMut(TrialRecord)) -> Result<Batch> {
+    pub fn run(
+        &mut self,
+        ids: &[TrialId],
+        base: Option<&str>,
+        mut visit: impl FnMut(TrialRecord),
+    ) -> Result<Batch> {
         // Unlike one that screens, such a trial takes no reply from the cache.
         let trials = ids.iter().map(|&id| Planned { id, purpose: Purpose::Extend }).collect();
         let folder = temporary_folder(&self.target)?;

@@ -16,6 +16,8 @@ pub struct WorkflowEvent {
     action: Option<String>,
     pull_request: Option<EventPull>,
     merge_group: Option<MergeGroup>,
+    /// What the branch was before a push.
+    before: Option<String>,
     /// What an `edited` event changed.
     changes: Option<EditedFields>,
 }
@@ -145,6 +147,18 @@ impl WorkflowEvent {
         };
         checkout.fetch(&named).context("can't get the base branch's commit")?;
         Ok(named)
+    }
+
+    /// What the branch was before this push, or else the parent of `HEAD`. `None` for a change
+    /// that is not merged, and where neither commit can be fetched.
+    pub fn earlier_commit(&self, checkout: &JobCheckout) -> Result<Option<String>> {
+        if self.is_unmerged() {
+            return Ok(None);
+        }
+        // A new branch was all zeros, and a forced push may have left its old commit nowhere.
+        let before = self.before.iter().filter(|id| !id.trim_matches('0').is_empty()).cloned();
+        let mut commits = before.chain(checkout.parents()?.into_iter().take(1));
+        Ok(commits.find(|commit| checkout.fetch(commit).is_ok()))
     }
 
     /// Whether the workflow passes API keys and GitHub has blanked them all, as it does for a fork.

@@ -22,9 +22,14 @@ pub const ORIGIN: &str = "origin.txt";
 pub struct JobFolder(pub PathBuf);
 
 impl JobFolder {
-    /// The base branch's settings and snapshot for a suite, as `FORGE_BASE` takes them.
+    /// The base branch's settings, snapshot and commit for a suite, as `FORGE_BASE` takes them.
     pub fn base(&self, suite: &CommittedSuite) -> PathBuf {
         self.0.join("base").join(suite.slug())
+    }
+
+    /// Where the base is checked out and built.
+    pub fn base_builds(&self) -> PathBuf {
+        self.0.join("base-builds")
     }
 
     /// The folder that is uploaded as the job's artifact.

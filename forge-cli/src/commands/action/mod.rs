@@ -1,11 +1,14 @@
 //! The steps of `action.yml`. Between them, GitHub's own actions move caches and artifacts.
 
 mod api;
+mod bar;
+mod cargo;
 mod checkout;
 mod event;
 mod folder;
 mod inputs;
 mod judge;
+mod key;
 mod plan;
 mod publish;
 mod runner;
@@ -49,7 +52,7 @@ enum ActionStep {
 pub fn run(args: Args) -> Result<Exit> {
     match args.step {
         ActionStep::Plan => plan::run().map(|()| Exit::Done),
-        ActionStep::Build { folder } => judge::build(&JobPlan::read(&folder)?).map(|()| Exit::Done),
+        ActionStep::Build { folder } => cargo::build(&JobPlan::read(&folder)?).map(|()| Exit::Done),
         ActionStep::Judge { folder } => judge::run(&JobPlan::read(&folder)?).map(|()| Exit::Done),
         ActionStep::Publish { folder } => publish::run(&JobPlan::read(&folder)?),
     }

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     api::LastRun,
+    bar::Bar,
     event::WorkflowEvent,
     folder::JobFolder,
     inputs::{ActionInputs, JobMode, SECRETS_VARIABLE, suite_variables},
     runner::{self, output, required},
     scope::JobScope,
 };
-use crate::driver::workspace_metadata;
+use crate::driver::{CommittedSuite, workspace_metadata};
 
 const FILE: &str = "plan.json";
 
@@ -44,6 +45,14 @@ impl JobPlan {
     pub fn read(folder: &Path) -> Result<Self> {
         whole_file::read_json(folder.join(FILE)).context("can't read the plan")
     }
+
+    /// Whether the base is sure to run, so that building it ahead and keeping that build pays. Beside a
+    /// snapshot, a whole run builds it only if it has a doubt.
+    pub fn needs_base(&self, suite: &CommittedSuite) -> bool {
+        let is_shard = matches!(self.inputs.mode, JobMode::Shard(_));
+        Bar::read(&self.folder.base(suite))
+            .is_ok_and(|bar| bar.commit.is_some() && (bar.snapshot.is_none() || is_shard))
+    }
 }
 
 pub fn run() -> Result<()> {
@@ -71,7 +80,7 @@ pub fn run() -> Result<()> {
     output("artifact", &artifact)?;
     output("attempt", &runner::attempt()?)?;
     match &plan.job {
-        JobKind::Judge(scope) => name_caches(&plan.inputs, scope, &artifact),
+        JobKind::Judge(scope) => name_caches(&plan, scope, &artifact),
         JobKind::Repeat(_) => output("unchanged", "true"),
         JobKind::Refuse(_) | JobKind::Publish => Ok(()),
     }
@@ -91,7 +100,8 @@ fn choose_job(plan: &JobPlan, mut event: WorkflowEvent) -> Result<JobKind> {
 }
 
 /// Outputs the keys of the caches that the job uses.
-fn name_caches(inputs: &ActionInputs, scope: &JobScope, artifact: &str) -> Result<()> {
+fn name_caches(plan: &JobPlan, scope: &JobScope, artifact: &str) -> Result<()> {
+    let inputs = &plan.inputs;
     if let Some(key) = &scope.key {
         output("verdicts", &format!("forge-verdicts.{}.{key}.", inputs.name))?;
     }
@@ -99,15 +109,20 @@ fn name_caches(inputs: &ActionInputs, scope: &JobScope, artifact: &str) -> Resul
         return Ok(());
     }
     if let Some((folder, digest)) = build_cache(inputs, scope) {
-        output("target", &folder)?;
-        output("build", &format!("forge-build.{}.{digest}", inputs.name))?;
+        // An earlier step that has built there may have had keys.
+        if !Path::new(&folder).join("debug").exists() {
+            output("target", &folder)?;
+            output("build", &format!("forge-build.{}.{digest}", inputs.name))?;
+        }
+        if scope.suites.iter().any(|suite| plan.needs_base(suite)) {
+            output("bases", &format!("forge-bases.{}.{digest}", inputs.name))?;
+        }
     }
     output("calls", &format!("forge-calls.{artifact}."))
 }
 
 /// The target folder of the first suite's workspace, and a digest of what decides how its dependencies
-/// are built. `None` if an earlier step has built there, perhaps with keys, or if cargo can't read the
-/// package, which the build will report.
+/// are built. `None` if cargo can't read the package, which the build will report.
 fn build_cache(inputs: &ActionInputs, scope: &JobScope) -> Option<(String, Digest)> {
     let package = scope.root.join(&scope.suites.first()?.folder);
     let metadata = workspace_metadata(&package, &[SECRETS_VARIABLE]).ok()?;
@@ -117,6 +132,5 @@ fn build_cache(inputs: &ActionInputs, scope: &JobScope) -> Option<(String, Diges
     let files = [metadata.workspace_root.join("Cargo.lock").into(), package.join("Cargo.toml")];
     let start = Digest::of(rustc.stdout).and(inputs.features.join(","));
     let digest = files.iter().fold(start, |all, file| all.and(fs::read(file).unwrap_or_default()));
-    let folder = metadata.target_directory;
-    (!folder.join("debug").exists()).then(|| (folder.into(), digest))
+    Some((metadata.target_directory.into(), digest))
 }

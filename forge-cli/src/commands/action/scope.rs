@@ -1,22 +1,22 @@
-//! What a job judges: which suites, against which bar, and from which inputs. A suite's bar is the
-//! base branch's settings and snapshot.
+//! What a job judges: which suites, against which bar, and from which inputs.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Result, bail, ensure};
-use forge_harness_core::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    bar::Bar,
     checkout::JobCheckout,
     event::WorkflowEvent,
     folder::{BASE_BRANCH, JobFolder, KEY},
-    inputs::{ActionInputs, JobMode, suite_variables},
+    inputs::{ActionInputs, JobMode},
+    key::key_of_inputs,
 };
-use crate::driver::{CommitTree, CommittedSuite, git_with_input};
+use crate::driver::{CommitTree, CommittedSuite};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JobScope {
@@ -63,16 +63,17 @@ impl JobScope {
 
         let mut bars = Vec::new();
         for suite in &suites {
-            let old = base.ancestor(&head, suite)?;
-            let settings = match base.settings(&old.unwrap_or(suite).folder)? {
-                None => head.settings(&suite.folder)?,
-                settings => settings,
-            };
-            let bar = [settings, old.map(|old| base.snapshot(old)).transpose()?.flatten()];
-            fs::create_dir_all(folder.base(suite))?;
-            for (file, text) in ["forge.toml", "base.snap"].into_iter().zip(&bar) {
-                text.iter().try_for_each(|text| fs::write(folder.base(suite).join(file), text))?;
+            let mut bar = Bar::of(suite, &base, &head)?;
+            // Without a snapshot, what is merged has nothing to be held to but its earlier self.
+            if bar.snapshot.is_none()
+                && inputs.mode != JobMode::Record
+                && let Some(earlier) = event.earlier_commit(&checkout)?
+            {
+                bar = Bar::of(suite, &CommitTree::open(git, &earlier)?, &head)?;
             }
+            // The cache has the replies for a run against the snapshot alone, and no more.
+            bar.commit.take_if(|_| replay && bar.snapshot.is_some());
+            bar.write(&folder.base(suite))?;
             bars.push(bar);
         }
         let key = match inputs.mode {
@@ -162,88 +163,4 @@ fn of_each_shard(folder: &Path, name: &str) -> Vec<String> {
 
 fn list(suites: &[impl ToString]) -> String {
     suites.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-}
-
-/// The documents at a repository's root, each with the pattern by which a file would name it.
-const DOCUMENTS: [(&str, &str); 5] = [
-    ("README*", "README"),
-    ("CHANGELOG*", "CHANGELOG"),
-    ("CONTRIBUTING*", "CONTRIBUTING"),
-    ("LICENSE*", "LICENSE[-.\"']"),
-    ("docs/**", "docs/|[\"'/]docs[\"']|[ =]docs$"),
-];
-
-/// A digest of all that a verdict rests on. Equal digests share a verdict, so whatever is in doubt
-/// counts as an input. `bars` holds the base branch's settings and snapshot for each suite. A verdict
-/// from a `replay` is not one that a run with keys may reuse.
-fn key_of_inputs(
-    checkout: &JobCheckout,
-    inputs: &ActionInputs,
-    suites: &[CommittedSuite],
-    bars: &[[Option<String>; 2]],
-    replay: bool,
-) -> Result<String> {
-    let mut variables = suite_variables()?;
-    variables.retain(|name, _| steers_a_run(name));
-    let version = env!("CARGO_PKG_VERSION");
-    let settings = (version, env::consts::OS, &inputs.features, &inputs.key, variables, replay);
-    let files = input_files(checkout, inputs, suites)?;
-    let all = serde_json::to_vec(&(settings, suites, bars, files))?;
-    Ok(git_with_input(&checkout.git, "hash-object --stdin", &all)?.trim().into())
-}
-
-fn steers_a_run(variable: &str) -> bool {
-    let is_setting =
-        variable.starts_with("FORGE_") && !["FORGE_REPORT", "FORGE_TOKEN"].contains(&variable);
-    let addresses =
-        ["_BASE_URL", "_API_BASE", "_API_URL", "_API_VERSION", "_ENDPOINT", "OLLAMA_HOST"];
-    is_setting
-        || ["MODEL", "DEPLOYMENT"].iter().any(|word| variable.contains(word))
-        || addresses.iter().any(|end| variable.ends_with(end))
-}
-
-/// The names and digests of the files that git tracks, and of those that earlier steps changed or added.
-fn input_files(
-    checkout: &JobCheckout,
-    inputs: &ActionInputs,
-    suites: &[CommittedSuite],
-) -> Result<Vec<String>> {
-    let exclude = |glob: &str| format!(":(exclude,glob){glob}");
-    let mut excluded: Vec<_> = inputs.ignore.iter().map(|glob| exclude(glob)).collect();
-    // An agent may well answer from the docs, so they are left out only if nothing names them.
-    let cannot_read = [
-        "**/Cargo.toml",
-        "**/Cargo.lock",
-        "**/CODEOWNERS",
-        ".github/**/*.md",
-        ".github/actions/forge-harness/**",
-    ];
-    let not_searched = DOCUMENTS.iter().map(|(glob, _)| *glob).chain(cannot_read).map(exclude);
-    let not_searched: Vec<_> = not_searched.collect();
-    // `git grep` does not look at where a link leads.
-    let tracked = checkout.paths("ls-files -z", &[])?;
-    let root = checkout.git.folder();
-    let links = tracked.iter().filter_map(|path| fs::read_link(root.join(path)).ok());
-    let links = links.map(|target| target.to_string_lossy().into_owned());
-    let places: Vec<_> = links.chain(suites.iter().map(|suite| suite.folder.clone())).collect();
-    for (glob, pattern) in DOCUMENTS {
-        let name = glob.trim_end_matches(['*', '/']);
-        if places.iter().any(|place| place.split('/').any(|part| part.starts_with(name))) {
-            continue;
-        }
-        let arguments =
-            [pattern, "--", "."].into_iter().chain(not_searched.iter().map(String::as_str));
-        if !checkout.says_yes("grep --quiet -I -E", &Vec::from_iter(arguments))? {
-            excluded.push(exclude(glob));
-        }
-    }
-    let excluded: Vec<_> = excluded.iter().map(String::as_str).collect();
-    let mut listing = checkout.paths("ls-files -z --stage -- .", &excluded)?;
-    let uncommitted = "ls-files -z --modified --others --exclude-standard -- .";
-    for path in checkout.paths(uncommitted, &excluded)? {
-        // A deleted file or a nested repository has no content.
-        listing.push(Digest::of(fs::read(root.join(&path)).unwrap_or_default()).to_string());
-        listing.push(path);
-    }
-    Ok(listing)
 }

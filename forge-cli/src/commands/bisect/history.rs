@@ -62,8 +62,12 @@ impl History {
             let subject = "uncommitted edits".into();
             line.push(Revision { commit: None, subject, parents: vec![], is_checked_out: true });
         }
-        let advice = if self.is_shallow() { "; this clone is shallow, so fetch its history" } else { "" };
-        ensure!(line.len() > 1, "there is only one revision, and nothing to compare it with{advice}");
+        let advice =
+            if self.is_shallow() { "; this clone is shallow, so fetch its history" } else { "" };
+        ensure!(
+            line.len() > 1,
+            "there is only one revision, and nothing to compare it with{advice}"
+        );
         Ok(line)
     }
 
@@ -83,7 +87,11 @@ impl History {
     }
 
     /// Each branch that `merge` brings into its parent `before`, from where it left that parent.
-    pub fn merged_branches(&self, before: &Revision, merge: &Revision) -> Result<Vec<Vec<Revision>>> {
+    pub fn merged_branches(
+        &self,
+        before: &Revision,
+        merge: &Revision,
+    ) -> Result<Vec<Vec<Revision>>> {
         let Some(before) = &before.commit else { return Ok(Vec::new()) };
         let mut branches = Vec::new();
         for tip in merge.parents.iter().filter(|parent| *parent != before) {
@@ -100,7 +108,8 @@ impl History {
         let newest = line.iter().rev().find_map(|revision| revision.commit.as_ref())?;
         let escape = |c| if r"\.[(){*+?|^$".contains(c) { format!("\\{c}") } else { c.into() };
         let pattern = format!("-G^{} \\|", String::from_iter(case.chars().map(escape)));
-        let words = "--literal-pathspecs log -1 -m -s --first-parent --no-show-signature --format=%H";
+        let words =
+            "--literal-pathspecs log -1 -m -s --first-parent --no-show-signature --format=%H";
         let path = self.repository.relative(snapshot)?;
         let commit = self.git.run(words, &[&pattern, newest, &"--", &path]).ok()?;
         line.iter().position(|revision| revision.commit.as_ref() == Some(&commit))

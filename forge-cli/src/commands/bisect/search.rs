@@ -93,13 +93,24 @@ impl<'a> Search<'a> {
         let is_measured = |it: &&Evidence| !it.skipped && line.contains(&it.revision);
         let is_compared = self.tried.iter().filter(is_measured).count() > 1
             || bad.scores.iter().all(|&score| score >= 1.0);
-        Ok(if is_compared && !bad.skipped && !self.stopped { Finding::NoFall { bad } } else { Finding::Unmeasured })
+        Ok(if is_compared && !bad.skipped && !self.stopped {
+            Finding::NoFall { bad }
+        } else {
+            Finding::Unmeasured
+        })
     }
 
     fn evidence(&mut self, revision: &Revision) -> &mut Evidence {
         let at = self.tried.iter().position(|it| it.revision == *revision).unwrap_or_else(|| {
             let (revision, scores) = (revision.clone(), Vec::new());
-            self.tried.push(Evidence { revision, scores, passed: 0, errors: 0, error: None, skipped: false });
+            self.tried.push(Evidence {
+                revision,
+                scores,
+                passed: 0,
+                errors: 0,
+                error: None,
+                skipped: false,
+            });
             self.tried.len() - 1
         });
         &mut self.tried[at]

@@ -17,7 +17,10 @@ const SHOWN: usize = 20;
 pub fn write(bisected: &Bisected, out: &mut dyn Write) -> io::Result<()> {
     let Bisected { case, finding, merges, tried, spend, .. } = bisected;
     let sides = |before: &Evidence, after: &Evidence| {
-        [format!("  before  {}", with_results(before)), format!("  after   {}", with_results(after))]
+        [
+            format!("  before  {}", with_results(before)),
+            format!("  after   {}", with_results(after)),
+        ]
     };
     let mut lines = Vec::new();
     match finding {
@@ -36,7 +39,10 @@ pub fn write(bisected: &Bisected, out: &mut dyn Write) -> io::Result<()> {
             lines.extend((count > SHOWN).then(|| format!("  and {} later ones", count - SHOWN)));
         }
         Finding::NoFall { bad } if bad.scores.iter().all(|&score| score >= 1.0) => {
-            lines.push(format!("{case} has not fallen: it passed every trial at {}", bad.revision.short()));
+            lines.push(format!(
+                "{case} has not fallen: it passed every trial at {}",
+                bad.revision.short()
+            ));
         }
         Finding::NoFall { bad } => {
             let bad = bad.revision.short();

@@ -113,9 +113,11 @@ pub fn run(args: Args) -> Result<Exit> {
         writeln!(out, "\nRun it:\n\n{enter}    cargo test{member} --test {suite}\n")?;
         writeln!(
             out,
-            "Then put in your agent and your cases, record them, and commit the snapshot:\n"
+            "Then put in your agent and your cases, delete the stand-in's snapshot, and commit. From \
+             then on\neach change is judged against your agent as git has it. To also catch a \
+             model that changes\nbehind its name, keep a snapshot of your own:\n"
         )?;
-        writeln!(out, "    INSTA_UPDATE=always cargo test{member} --test {suite}")
+        writeln!(out, "    forge-harness record --test {suite}")
     })?;
     Ok(Exit::Done)
 }

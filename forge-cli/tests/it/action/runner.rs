@@ -178,11 +178,18 @@ impl<'a> Job<'a> {
 
     /// Does what one of GitHub's own actions does. Gives its outputs, unless it fails.
     fn stand_in(&mut self, uses: &str, with: &Words) -> Option<Words> {
-        let (storage, path) = (&mut *self.storage, Path::new(&with["path"]));
+        let (storage, glob) = (&mut *self.storage, with["path"].split_once("/*/"));
+        let path = Path::new(glob.map_or(&*with["path"], |(folder, _)| folder));
         match uses.split('@').next().unwrap() {
             "actions/cache/save" => {
                 assert!(!storage.caches.contains(&with["key"]), "a cache can't be replaced");
-                copy(path, &storage.path(&format!("caches/{}", with["key"])));
+                let kept = storage.path(&format!("caches/{}", with["key"]));
+                match glob {
+                    Some((_, inner)) => fs::read_dir(path).unwrap().flatten().for_each(|it| {
+                        copy(&it.path().join(inner), &kept.join(it.file_name()).join(inner));
+                    }),
+                    None => copy(path, &kept),
+                }
                 storage.caches.push(with["key"].clone());
             }
             "actions/cache/restore" => {

@@ -1,0 +1,136 @@
+//! The cargo commands that build and run a suite, and the step `build`.
+
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    process::Command,
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result};
+use forge_harness::plan::{self, Plan, Work};
+use forge_harness_core::redact;
+
+use super::{
+    checkout::JobCheckout,
+    inputs::{JobMode, SECRETS_VARIABLE, secrets},
+    plan::{JobKind, JobPlan},
+    runner::{self, output, variable},
+    scope::JobScope,
+};
+use crate::driver::{CommittedSuite, cargo_test};
+
+/// With these a suite could set the action's outputs, or would repeat its summary and annotations.
+const WITHHELD: [&str; 6] = [
+    "GITHUB_ACTIONS",
+    "GITHUB_ENV",
+    "GITHUB_OUTPUT",
+    "GITHUB_PATH",
+    "GITHUB_STATE",
+    "GITHUB_STEP_SUMMARY",
+];
+
+/// Builds the suites and their bases with no key in reach of a build script. If one fails to build, the next step
+/// reports that as its verdict.
+pub fn build(plan: &JobPlan) -> Result<()> {
+    let JobKind::Judge(scope) = &plan.job else { return Ok(()) };
+    if variable("RESTORED").is_some() {
+        touch_sources(scope)?;
+    }
+    let succeeds = |cargo: &mut Command| {
+        keys_in_environment().iter().fold(&mut *cargo, Command::env_remove);
+        runner::without_commands(|| cargo.status()).is_ok_and(|status| status.success())
+    };
+    let (mut built, mut bases) = (true, Vec::new());
+    let base_plan = plan.folder.0.join("build-base.json");
+    Plan::write(Work::BuildBase, &base_plan)?;
+    for suite in &scope.suites {
+        built &= succeeds(cargo_command(plan, scope, suite).arg("--no-run"));
+        if built && plan.needs_base(suite) {
+            let mut cargo = suite_command(plan, scope, suite);
+            // A suite that is too old to know plans only lists its tests.
+            bases.push(succeeds(cargo.args(["--", "--list"]).env(plan::VARIABLE, &base_plan)));
+        }
+    }
+    // A suite with a `#[baseline]` may have built none.
+    let has_bases = plan.folder.base_builds().exists() && bases.iter().all(|built| *built);
+    output("bases", &has_bases.to_string())?;
+    output("built", &built.to_string())
+}
+
+/// The names of the job's variables that hold a key, but for cargo's and git's own, which may be
+/// needed to fetch dependencies.
+fn keys_in_environment() -> Vec<String> {
+    let fetches = |name: &str| {
+        name.starts_with("CARGO_") || name.starts_with("GIT_") || name.ends_with("_PROXY")
+    };
+    let holds_key = |value: &str| redact(value) != value;
+    let keys = env::vars_os().filter(|(_, value)| holds_key(&value.to_string_lossy()));
+    let names = keys.map(|(name, _)| name.to_string_lossy().into_owned());
+    names.filter(|name| !fetches(&name.to_uppercase())).collect()
+}
+
+/// Makes cargo rebuild the sources. It compares modification times, and a restored build may be newer
+/// than the checkout.
+fn touch_sources(scope: &JobScope) -> Result<()> {
+    let files = JobCheckout::open(&scope.root)?.paths("ls-files -z --recurse-submodules", &[])?;
+    let now = SystemTime::now();
+    for path in files.iter().map(|file| scope.root.join(file)) {
+        if path.symlink_metadata().is_ok_and(|it| it.is_file() && !it.permissions().readonly()) {
+            (File::options().write(true).open(&path))
+                .and_then(|file| file.set_modified(now))
+                .with_context(|| format!("can't mark {} as new", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn cargo_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Command {
+    let (root, features) = (scope.root.join(&suite.folder), &plan.inputs.features);
+    let features = [&suite.features[..], features].concat().join(",");
+    let mut cargo = cargo_test(&root, &suite.package, &suite.name, &features);
+    cargo.stderr(io::stdout());
+    WITHHELD.iter().chain(&[SECRETS_VARIABLE]).fold(&mut cargo, Command::env_remove);
+    cargo
+}
+
+/// The command that runs a suite with its keys. If it builds a base, it does that without them.
+pub fn run_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Result<Command> {
+    let (mut cargo, secrets) = (suite_command(plan, scope, suite), secrets()?);
+    let mut keys = keys_in_environment();
+    keys.extend(secrets.keys().cloned().chain(variable("FORGE_WITHHELD")));
+    cargo.envs(secrets).env("FORGE_WITHHELD", keys.join(","));
+    Ok(cargo)
+}
+
+/// The command that runs a suite as the plan says, without the `secrets`.
+fn suite_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Command {
+    let mut cargo = cargo_command(plan, scope, suite);
+    // A run counts as the pull request's only if it is of the commit in `GITHUB_SHA`.
+    cargo.envs(scope.merge.iter().map(|merge| ("GITHUB_SHA", merge)));
+    match plan.inputs.mode {
+        JobMode::Record => cargo.env("INSTA_UPDATE", "always").env("FORGE_AGAINST", "off"),
+        _ => cargo.env("FORGE_BASE", plan.folder.base(suite)),
+    };
+    if let JobMode::Shard(shard) = plan.inputs.mode {
+        cargo.env("FORGE_SHARD", shard.to_string());
+    }
+    if plan.replay {
+        cargo.env("FORGE_CACHE", "replay");
+    }
+    // A package that names its own cache has committed recordings there.
+    let settings =
+        fs::read_to_string(scope.root.join(&suite.folder).join("forge.toml")).unwrap_or_default();
+    let has_own = settings.parse().is_ok_and(|table: toml::Table| table.contains_key("cache_dir"));
+    if !has_own && variable("FORGE_CACHE_DIR").is_none() {
+        cargo.env("FORGE_CACHE_DIR", plan.folder.0.join("calls"));
+    }
+    if variable("FORGE_CLASSIFIER_CACHE_DIR").is_none() {
+        cargo.env("FORGE_CLASSIFIER_CACHE_DIR", plan.folder.0.join("models"));
+    }
+    if variable("FORGE_BASE_DIR").is_none() {
+        cargo.env("FORGE_BASE_DIR", plan.folder.base_builds());
+    }
+    cargo
+}
