@@ -1,6 +1,8 @@
 //! The `forge-harness` command, run in throwaway repos.
 
 mod action;
+#[cfg(unix)]
+mod bisect;
 #[cfg_attr(not(feature = "team"), expect(dead_code, reason = "some of it is for the dashboard"))]
 mod browser;
 mod checkout;
@@ -28,6 +30,17 @@ use forge_harness_tests::{Command, Repo};
 /// The command with these words, in `folder`.
 fn cli(folder: &Path, words: &str) -> Command {
     Command::new(env!("CARGO_BIN_EXE_forge-harness"), folder).args(words)
+}
+
+/// Has the bases that are kept in `folder` share their dependencies with those of other tests. Each
+/// such test needs a package name of its own.
+#[cfg(unix)]
+fn share_base_builds(folder: &Path) {
+    let shared = forge_harness_tests::scratch().join("base-target");
+    for folder in [&shared, &folder.join("shared")] {
+        std::fs::create_dir_all(folder).unwrap();
+    }
+    std::os::unix::fs::symlink(shared, folder.join("shared/target")).unwrap();
 }
 
 /// What git prints for these words.

@@ -2,9 +2,9 @@
 
 use std::{fs, path::Path};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use forge_harness_core::whole_file;
-use forge_harness_store::snapshot::{Snapshot, read_if_there};
+use forge_harness_store::{report::{BaseStatus, Report}, snapshot::{Snapshot, read_if_there}};
 
 use crate::driver::{CommitTree, CommittedSuite};
 
@@ -46,6 +46,19 @@ impl Bar {
     pub fn read(folder: &Path) -> Result<Self> {
         let read = |file| read_if_there(&folder.join(file));
         Ok(Self { settings: read(SETTINGS)?, snapshot: read(SNAPSHOT)?, commit: read(COMMIT)? })
+    }
+
+    /// Fails if the base is all of this bar and a run has passed without it. That run went by a
+    /// snapshot or a `#[baseline]` that the change itself brought.
+    pub fn ensure_held(&self, report: &Report) -> Result<()> {
+        let failed = report.base.as_ref().filter(|it| matches!(it.status, BaseStatus::Failed(_)));
+        match failed.filter(|_| self.snapshot.is_none() && report.verdict.passes()) {
+            None => Ok(()),
+            Some(base) => bail!(
+                "the base branch has no snapshot, and {base}; to start afresh from this change's \
+                 own snapshot, name the suite in the action's `retired` input"
+            ),
+        }
     }
 
     /// Puts this bar's snapshot back and fails, if a recording has lowered one of its lines in `file`.

@@ -91,8 +91,9 @@ fn test(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Result<Repo
     let copy = plan.folder.base(suite).with_added_extension("json");
     let status = run_command(plan, scope, suite)?.env("FORGE_REPORT", &copy).status();
     let status = status.context("can't run cargo")?;
+    let bar = Bar::read(&plan.folder.base(suite))?;
     if plan.inputs.mode == JobMode::Record {
-        Bar::read(&plan.folder.base(suite))?.undo_lowering(&scope.root.join(&suite.snapshot))?;
+        bar.undo_lowering(&scope.root.join(&suite.snapshot))?;
     }
     ensure!(
         copy.exists(),
@@ -114,6 +115,9 @@ fn test(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Result<Repo
     );
     let held = report.departures.is_some() || plan.inputs.mode == JobMode::Record;
     ensure!(held, "the suite was not held to the base branch");
+    if !plan.inputs.retired.iter().any(|word| suite.is_called(word)) {
+        bar.ensure_held(&report)?;
+    }
     let run = RunStore::of_package(&scope.root.join(&suite.folder)).folder(id);
     copy_run(&run, &plan.folder.uploaded(suite))?;
     Ok(report)

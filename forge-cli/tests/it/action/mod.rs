@@ -4,6 +4,7 @@
 
 mod api;
 mod bar;
+mod base;
 mod editing;
 mod lint;
 mod privileges;
