@@ -296,7 +296,7 @@ fn activity(purpose: Purpose) -> &'static str {
     match purpose {
         Purpose::Screen => "screening",
         Purpose::Confirm => "confirming",
-        Purpose::Extend => "extending",
+        Purpose::Extend => "measuring",
         Purpose::Record => "recording",
     }
 }

@@ -4,7 +4,10 @@ use std::{fs, path::Path};
 
 use anyhow::{Result, bail, ensure};
 use forge_harness_core::whole_file;
-use forge_harness_store::{report::{BaseStatus, Report}, snapshot::{Snapshot, read_if_there}};
+use forge_harness_store::{
+    report::{BaseStatus, Report},
+    snapshot::{Snapshot, read_if_there},
+};
 
 use crate::driver::{CommitTree, CommittedSuite};
 

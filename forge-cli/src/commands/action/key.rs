@@ -3,6 +3,7 @@
 use std::{env, fs};
 
 use anyhow::Result;
+use forge_harness_base::Repository;
 use forge_harness_core::Digest;
 
 use super::{
@@ -44,11 +45,23 @@ pub fn key_of_inputs(
             checkout.paths(&format!("diff-tree -r -z {commit} HEAD -- ."), &excluded)
         });
         let differences = differences.transpose()?.unwrap_or_default();
-        anyhow::Ok((bar.settings.clone(), bar.snapshot.clone(), differences))
+        anyhow::Ok((
+            bar.settings.clone(),
+            bar.snapshot.clone(),
+            differences,
+            named_base(checkout, bar),
+        ))
     };
     let bars = bars.iter().map(described).collect::<Result<Vec<_>>>()?;
     let all = serde_json::to_vec(&(settings, suites, bars, files))?;
     Ok(git_with_input(&checkout.git, "hash-object --stdin", &all)?.trim().into())
+}
+
+/// The commit that the bar's setting `against` leads to. A suite takes that as its base if it can.
+fn named_base(checkout: &JobCheckout, bar: &Bar) -> Option<String> {
+    let settings: toml::Table = bar.settings.as_ref()?.parse().ok()?;
+    let name = settings.get("against")?.as_str()?;
+    Some(Repository::around(checkout.git.folder())?.merge_base(name).ok()?.commit)
 }
 
 fn steers_a_run(variable: &str) -> bool {

@@ -106,7 +106,8 @@ impl History {
     /// Where in `line` the case's line in the snapshot was last written.
     pub fn last_recorded(&self, line: &[Revision], snapshot: &Path, case: &str) -> Option<usize> {
         let newest = line.iter().rev().find_map(|revision| revision.commit.as_ref())?;
-        let escape = |c| if r"\.[(){*+?|^$".contains(c) { format!("\\{c}") } else { c.into() };
+        let escape =
+            |c: char| if r"\.[(){*+?|^$".contains(c) { format!("\\{c}") } else { c.into() };
         let pattern = format!("-G^{} \\|", String::from_iter(case.chars().map(escape)));
         let words =
             "--literal-pathspecs log -1 -m -s --first-parent --no-show-signature --format=%H";

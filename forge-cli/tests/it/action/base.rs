@@ -55,7 +55,10 @@ fn a_change_can_not_switch_its_base_off() {
     let mut hosted = Hosted::unrecorded("action-switch");
     hosted.repo.write("forge.toml", "against = 'default'");
     hosted.merge();
-    hosted.repo.write("b.txt", "wrong").write("forge.toml", "against = 'off'\nbase_setup = 'false'");
+    hosted
+        .repo
+        .write("b.txt", "wrong")
+        .write("forge.toml", "against = 'off'\nbase_setup = 'false'");
     let record = hosted.repo.cargo("test").candidate("b=wrong").env("INSTA_UPDATE", "always");
     record.run().exits(0);
     hosted.pull_request().is("reject").shows("changes against from").shows("only once merged");
@@ -92,7 +95,8 @@ fn the_scheduled_job_raises_the_alarm_or_the_bar_and_never_lowers_it() {
     let mut hosted = Hosted::new(repo);
     let (file, record) = (hosted.repo.snapshot(), [("record", "true")]);
     let before = hosted.repo.read(&file);
-    let summary = hosted.candidate("b=no c=no").job(Event::Push, &record).is("reject").summary.clone();
+    let summary =
+        hosted.candidate("b=no c=no").job(Event::Push, &record).is("reject").summary.clone();
     assert_eq!(hosted.repo.read(&file), before);
 
     let entry = summary.split("```").nth(1).unwrap().strip_prefix("toml").unwrap();

@@ -14,6 +14,7 @@ use forge_harness_agent::{
     __private::{CacheMode, CallSettings, RunContext},
     ProviderErrorKind, Spec,
 };
+use forge_harness_base::Repository;
 use forge_harness_core::{Format, Spend, redact, whole_file};
 use forge_harness_dataset::{DatasetError, from_values};
 use forge_harness_gate::{Depth, Gate, Planned, Policy, Purpose, Side, TrialId, Verdict};
@@ -30,11 +31,12 @@ use tokio::runtime::Runtime;
 
 use super::{BUDGET_SPENT, DESCRIPTION, Description, Plan, SNAPSHOT, VARIABLE, Work, serve::serve};
 use crate::{
+    base::BaseAgent,
     capture::{self, CaptureMode},
     run::{EarlyStop, Runner, RunnerContext},
     session::{
         self, RunRequest,
-        base::{Base, Search},
+        base::{Base, Search, agent_in},
         config, new_snapshot,
     },
     suite::{
@@ -70,7 +72,8 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     };
     let (agents, folder) = (Agents::find()?, RunFolder::at(path.with_file_name("")));
     let own_spec = config::spec_path(package, &settings);
-    let batch = Batch { package, settings: &settings, folder: &folder, agents, cases: &cases };
+    let batch =
+        Batch { package, settings: &settings, folder: &folder, agents, base: None, cases: &cases };
     match plan.work {
         Work::Describe => {
             let row =
@@ -98,14 +101,15 @@ fn carry_out(package: &Package, path: &Path) -> Done {
             limits.budget.dollars = dollars.or(limits.budget.dollars);
             batch.run(trials, Some(Spec::read(spec)?.replacing(own_spec)), limits, spent)
         }
-        Work::Sample { trials, spent } => {
+        Work::Sample { trials, base, spent } => {
             let limits = settings.run.calls(&package.root);
             if limits.cache.mode == CacheMode::Replay {
                 return Err("this needs fresh replies; set `cache` to \"auto\"".into());
             }
             let spec = config::read_spec(package, &settings)?;
+            let base = base.map(|commit| agent_at(&commit, package, &settings)).transpose()?;
             capture::intercept(CaptureMode::Captured)?;
-            let ran = batch.run(trials, spec, limits, spent);
+            let ran = Batch { base, ..batch }.run(trials, spec, limits, spent);
             capture::release();
             ran
         }
@@ -149,12 +153,23 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     }
 }
 
+fn agent_at(
+    commit: &str,
+    package: &Package,
+    settings: &Settings,
+) -> Result<Arc<BaseAgent>, Box<dyn Error>> {
+    let repository = Repository::around(&package.root).ok_or("the suite is not in git")?;
+    let revision = repository.revision(commit)?;
+    Ok(agent_in(repository, revision, package, settings)?.into())
+}
+
 /// Where a plan's trials run.
 struct Batch<'a> {
     package: &'a Package,
     settings: &'a Settings,
     folder: &'a RunFolder,
     agents: Agents,
+    base: Option<Arc<BaseAgent>>,
     cases: &'a [Arc<SuiteCase>],
 }
 
@@ -166,10 +181,10 @@ impl Batch<'_> {
         mut limits: CallSettings,
         spent: Spend,
     ) -> Done {
-        let Self { package, settings, folder, agents, cases } = self;
-        let exists = |id: TrialId| {
-            id.case < cases.len() && (id.side == Side::Candidate || agents.baseline.is_some())
-        };
+        let Self { package, settings, folder, agents, base, cases } = self;
+        let has_baseline = agents.baseline.is_some() || base.is_some();
+        let exists =
+            |id: TrialId| id.case < cases.len() && (id.side == Side::Candidate || has_baseline);
         if let Some(trial) = trials.iter().find(|trial| !exists(trial.id)) {
             return Err(format!("the suite has no such trial: {:?}", trial.id).into());
         }
@@ -185,7 +200,7 @@ impl Batch<'_> {
         header.inputs = config::inputs(cases, spec.as_ref(), &settings.gate, false)?;
         let journal = JournalWriter::create(&folder.journal(), &header)?;
         let context = RunnerContext::new(package, settings, cases, agents, calls, folder, journal);
-        let context = RunnerContext { spec, reruns: true, ..context };
+        let context = RunnerContext { spec, base, reruns: true, ..context };
         let mut runner = Runner::new(context, settings, None)?;
         runner.set_up()?;
         runner.run(trials, drop)?;

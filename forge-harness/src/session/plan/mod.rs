@@ -68,6 +68,8 @@ pub enum Work {
     Sample {
         /// Their cases are positions in the [`Description`].
         trials: Vec<Planned>,
+        /// The commit whose agent answers those of the baseline.
+        base: Option<String>,
         /// What earlier plans spent of the budget.
         spent: Spend,
     },
