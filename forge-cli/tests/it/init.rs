@@ -25,6 +25,7 @@ fn a_package_gets_a_suite_that_is_green_until_its_agent_breaks() {
     init(&repo, "")
         .exits(0)
         .says("cargo test --test agent")
+        .says("with nothing to record")
         .says("CI can't reach")
         .omits("test = false");
     let manifest = repo.read("Cargo.toml");

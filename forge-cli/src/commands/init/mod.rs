@@ -113,9 +113,10 @@ pub fn run(args: Args) -> Result<Exit> {
         writeln!(out, "\nRun it:\n\n{enter}    cargo test{member} --test {suite}\n")?;
         writeln!(
             out,
-            "Then put in your agent and your cases, delete the stand-in's snapshot, and commit. From \
-             then on\neach change is judged against your agent as git has it. To also catch a \
-             model that changes\nbehind its name, keep a snapshot of your own:\n"
+            "Then put in your agent and your cases, and delete the stand-in's snapshot. Once the \
+             suite is on\nyour default branch, each change is judged against the agent there, \
+             with nothing to record.\nTo also catch a model that changes behind its name, commit \
+             a snapshot of your own:\n"
         )?;
         writeln!(out, "    forge-harness record --test {suite}")
     })?;

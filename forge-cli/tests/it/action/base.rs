@@ -79,7 +79,7 @@ fn a_base_that_a_doubt_needs_is_built_without_keys() {
     hosted.merge();
     hosted.set("OPENAI_API_KEY", KEY).repo.write("b.txt", "wrong");
     let secrets = ("secrets", "ODDLY_NAMED=made-up-too");
-    hosted.job(Event::PullRequest, &[secrets]).is("reject").shows("base_setup failed");
+    hosted.job(Event::PullRequest, &[secrets]).is("reject").shows("failed: exit status: 1");
     let seen = fs::read_to_string(seen).unwrap();
     assert!(seen.contains("RUNNER_TEMP") && !seen.contains(KEY) && !seen.contains("made-up-too"));
 

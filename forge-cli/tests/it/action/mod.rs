@@ -55,7 +55,8 @@ impl Hosted {
         let (api, storage) = (Api::start(), Storage::new());
         let (main, variables) = Default::default();
         let mut hosted = Self { repo, api, storage, main, base: "default", variables, runs: 0 };
-        hosted.git("init --quiet");
+        // A base is slow to build, so unless a test gives it a place, the snapshot decides alone.
+        hosted.set("FORGE_BASE_DIR", "/dev/null/nowhere").git("init --quiet");
         hosted.merge();
         hosted
     }

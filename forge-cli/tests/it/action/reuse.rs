@@ -172,6 +172,31 @@ fn the_build_is_kept_and_never_stands_in_for_newer_sources() {
 }
 
 #[test]
+fn the_build_of_a_base_that_is_sure_to_run_is_kept_without_its_checkout() {
+    // It leaves what a suite does that is asked to build its base.
+    let suite = r#"// forge_harness::main!
+        fn main() {
+            let home = std::env::var("FORGE_BASE_DIR").unwrap() + "/shared/";
+            if std::env::var("FORGE_PLAN").is_ok() {
+                println!("restored: {}", std::path::Path::new(&home).join("target/debug").exists());
+                for folder in ["target/debug", "tree"] {
+                    std::fs::create_dir_all(home.clone() + folder).unwrap();
+                }
+            }
+        }"#;
+    let mut hosted = tiny("");
+    hosted.set("FORGE_BASE_DIR", "").repo.write("tests/tiny.rs", suite);
+    assert!(hosted.pull_request().log.contains("restored: false"));
+    let key = hosted.storage.caches.iter().find(|key| key.starts_with("forge-bases.")).unwrap();
+    assert!(!hosted.storage.path(&format!("caches/{key}/shared/tree")).exists());
+    assert!(hosted.pull_request().log.contains("restored: true"));
+
+    hosted.repo.write("tests/snapshots/tiny.snap", "").write("notes.txt", "");
+    hosted.merge();
+    assert!(!hosted.pull_request().log.contains("restored: "));
+}
+
+#[test]
 fn no_folder_of_a_run_is_uploaded_or_cached() {
     let mut hosted = Hosted::recorded("a");
     // Once the suite has run, each run's folder gets files that could not be redacted.
