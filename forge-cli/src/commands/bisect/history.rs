@@ -1,6 +1,6 @@
 //! The lines of revisions to search. In each, a revision is a parent of the next.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, path::Path, slice};
 
 use anyhow::{Context, Result, ensure};
 use forge_harness_base::Repository;
@@ -40,7 +40,7 @@ impl History {
         let repository = Repository::around(&suite.root);
         let repository = repository.context("the suite is in no git repository with commits")?;
         let head = repository.revision("HEAD")?.commit;
-        let has_edits = repository.differs_from(&head, &[suite.users_target_dir.clone()])?;
+        let has_edits = repository.differs_from(&head, slice::from_ref(&suite.users_target_dir))?;
         Ok(Self { git: Git::at(&repository.top), repository, head, has_edits })
     }
 
