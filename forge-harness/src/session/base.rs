@@ -78,7 +78,7 @@ impl Base {
             Ok(Some((true, revision))) => {
                 Search::Found(Self::at(repository, revision, package, settings, !has_snapshot)?)
             }
-            Ok(Some((false, revision))) if against.is_some() => {
+            Ok(Some((false, revision))) if against.is_some() || !has_snapshot => {
                 Search::Hindered(format!("there is no base, as nothing differs from {revision}"))
             }
             Ok(_) => Search::None,

@@ -14,9 +14,12 @@ use forge_harness_core::{Digest, whole_file};
 
 use crate::{
     Repository, Worktree, cargo,
+    copier::is_environment,
     environment::{self, Variables},
-    ignored::{Ignored, is_environment},
+    ignored::Ignored,
+    links::repositories,
     mark_as_workspace,
+    worktree::remove,
 };
 
 /// Names the variables that the base's set-up and build must not see, such as keys.
@@ -102,10 +105,12 @@ impl BaseBuild {
             fs::write(&marker, "")?;
             worktree = Worktree::check_out(checkout, &self.commit, &home)?;
             worktree.check_out_submodules()?;
+            worktree.relocate_links()?;
         }
+        let others = copied.fit_to(&worktree)?;
         if is_alone {
             if !is_current || self.setup.is_none() {
-                copied.remove_others(&worktree)?;
+                others.iter().try_for_each(|path| remove(&worktree.root.join(path)))?;
             }
             steps.show("copying the files that git ignores");
             copied.copy_to(&worktree, &home)?;
@@ -150,7 +155,9 @@ impl BaseBuild {
     fn state(&self, worktree: &Worktree) -> io::Result<String> {
         let words = "--git-dir=.git --work-tree=. diff-index --binary";
         let changes = Digest::of(worktree.git().run(words, &[&self.commit])?);
-        Ok(format!("{}\n{:?}\n{:?}\n{changes}\n", self.commit, worktree.checkout, self.setup))
+        let (Self { commit, setup, .. }, checkout) = (self, &worktree.checkout);
+        let submodules = repositories(checkout)?;
+        Ok(format!("{commit}\n{checkout:?}\n{setup:?}\n{submodules:?}\n{changes}\n"))
     }
 
     fn in_worktree(
@@ -167,6 +174,11 @@ impl BaseBuild {
         mark_as_workspace(&workspace.ok_or_else(|| io::Error::other("it has no such suite"))?)?;
         let mut variables = self.variables.clone();
         environment::relocate(&mut variables, &worktree);
+        environment::relocate_others(&mut variables, |path| {
+            let inside = self.repository.relative(path).filter(|it| !copied.holds(it))?;
+            let own = PathBuf::from_iter(worktree.root.join(inside).components());
+            own.exists().then_some(own)
+        });
         let mut arguments = vec![format!("--test={}", self.suite)];
         arguments.extend(cargo::arguments_like(
             &env::current_exe()?,

@@ -44,7 +44,7 @@ pub(crate) fn config_in(folder: &Path) -> Option<PathBuf> {
         .find(|it| it.is_file())
 }
 
-fn manifest(folder: &Path) -> Table {
+pub(crate) fn manifest(folder: &Path) -> Table {
     let text = fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
     text.parse().unwrap_or_default()
 }

@@ -8,6 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use forge_harness_core::git::REPOSITORY_VARIABLES;
+
 use crate::{Worktree, cargo};
 
 /// How the names start of the variables that cargo gives a test, and that describe its package.
@@ -27,14 +29,20 @@ const SEARCH_PATHS: [&str; 8] = [
     "FORGE_SPEC",
 ];
 
+/// How the names start of the variables whose folders the base shares, even inside the checkout.
+const OF_THE_TOOLS: [&str; 6] = ["CARGO", "RUST", "FORGE_", "HOME", "USERPROFILE", "GIT_"];
+
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
-/// This process's variables, without those that cargo gave it for the package at `root`.
+/// This process's variables, without those that cargo gave it for the package at `root`, and
+/// those with which git leads a hook to the user's index.
 pub(crate) fn without_cargos(root: &Path) -> Variables {
     let mut variables: Variables = env::vars_os().collect();
     variables.retain(|name, _| {
         let name = name.to_string_lossy();
-        !OF_THIS_RUN.contains(&&*name) && !OF_THE_PACKAGE.iter().any(|it| name.starts_with(it))
+        !OF_THIS_RUN.contains(&&*name)
+            && !REPOSITORY_VARIABLES.contains(&&*name)
+            && !OF_THE_PACKAGE.iter().any(|it| name.starts_with(it))
     });
     // Cargo's `[env]` does not replace a variable that is set, so the base's own would be lost.
     for (folder, file) in root.ancestors().filter_map(|it| Some((it, cargo::config_in(it)?))) {
@@ -66,6 +74,19 @@ pub(crate) fn relocate(variables: &mut Variables, worktree: &Worktree) {
             && let Ok(joined) = env::join_paths(env::split_paths(value).map(relocated))
         {
             *value = joined;
+        }
+    }
+}
+
+/// Replaces each other variable that is an absolute path, where `own` gives the base's file for it.
+pub(crate) fn relocate_others(variables: &mut Variables, own: impl Fn(&Path) -> Option<PathBuf>) {
+    for (name, value) in variables {
+        let is_shared = OF_THE_TOOLS.iter().any(|it| name.to_string_lossy().starts_with(it));
+        if !is_shared
+            && Path::new(value).is_absolute()
+            && let Some(own) = own(Path::new(value))
+        {
+            *value = own.into();
         }
     }
 }

@@ -1,10 +1,9 @@
-//! Copies the files that git ignores, such as `.env` and `.venv`, into the base's worktree. They are
+//! The files that git ignores, such as `.env` and `.venv`, which the base gets as copies. They are
 //! never linked, so nothing that the base writes reaches the user's.
 
 use std::{
     collections::HashSet,
-    fs::{self, File, Metadata},
-    io,
+    fs, io, mem,
     path::{Path, PathBuf},
 };
 
@@ -12,18 +11,12 @@ use forge_harness_core::Git;
 
 use crate::{
     Worktree,
-    links::{is_output, link},
-    worktree::remove,
+    copier::{Copier, is_environment},
+    links::{is_output, repositories},
 };
 
 /// The most that is copied. A base without its data would be too easy to beat, so more is an error.
 const MOST_BYTES: u64 = 4 << 30;
-
-/// Whether a package manager installs into this folder.
-pub(crate) fn is_environment(folder: &Path) -> bool {
-    folder.ends_with("node_modules")
-        || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
-}
 
 /// The user's files and whole folders that the base is given, from the checkout's root.
 pub(crate) struct Ignored(Vec<PathBuf>);
@@ -33,9 +26,8 @@ impl Ignored {
     /// rest may be built from the candidate's sources.
     pub fn list(checkout: &Path, sets_itself_up: bool) -> io::Result<Self> {
         let words = "status --porcelain -z --no-renames --ignored --untracked-files=normal";
-        let status = Git::at(checkout).run(words, &[])?;
-        let wanted = |entry: &str| {
-            let path = PathBuf::from(entry.get(3..)?.trim_end_matches('/'));
+        let wanted = |folder: &Path, entry: &str| {
+            let path = folder.join(entry.get(3..)?.trim_end_matches('/'));
             let (name, whole) = (path.file_name()?.to_str()?, checkout.join(&path));
             let is_ignored = entry.starts_with("!!")
                 || (entry.starts_with("??")
@@ -44,7 +36,12 @@ impl Ignored {
                 || path.iter().any(|it| it == ".cargo");
             (is_ignored && !is_output(&whole) && (is_setting || !sets_itself_up)).then_some(path)
         };
-        Ok(Self(status.split_terminator('\0').filter_map(wanted).collect()))
+        let mut paths = Vec::new();
+        for folder in repositories(checkout)? {
+            let status = Git::at(checkout.join(&folder)).run(words, &[])?;
+            paths.extend(status.split_terminator('\0').filter_map(|it| wanted(&folder, it)));
+        }
+        Ok(Self(paths))
     }
 
     /// Whether the file at this path from the root is one of them, or in one.
@@ -52,26 +49,65 @@ impl Ignored {
         self.0.iter().any(|ignored| path.starts_with(ignored))
     }
 
-    /// Removes the worktree's other untracked files.
-    pub fn remove_others(&self, worktree: &Worktree) -> io::Result<()> {
-        let others = worktree.untracked()?.into_iter().filter(|path| !self.0.contains(path));
-        others.into_iter().try_for_each(|path| remove(&worktree.root.join(path)))
+    /// Forgets the paths at which the base has files of its own, and returns the worktree's
+    /// untracked files that are no copies.
+    pub fn fit_to(&mut self, worktree: &Worktree) -> io::Result<Vec<PathBuf>> {
+        let Worktree { root, checkout } = worktree;
+        let mut untracked = HashSet::new();
+        for folder in repositories(root)? {
+            let listed = worktree.submodule(&folder).untracked()?;
+            untracked.extend(listed.into_iter().map(|path| folder.join(path)));
+        }
+        let is_tracked = |path: &Path| {
+            root.join(path).symlink_metadata().is_ok()
+                && !path.ancestors().any(|it| untracked.contains(it))
+        };
+        // Cargo would take the folder of a package that the change adds for a broken one.
+        let can_hold = |folder: &Path| match is_tracked(folder) {
+            true => is_folder(&root.join(folder)),
+            false => !checkout.join(folder).join("Cargo.toml").exists(),
+        };
+        // Git names a whole folder where it can, so the two checkouts may name different depths.
+        let mut pending = mem::take(&mut self.0);
+        while let Some(path) = pending.pop() {
+            if is_tracked(&path) {
+                let inside = children(checkout, &path).into_iter();
+                pending.extend(inside.filter(|it| !is_output(&checkout.join(it))));
+            } else if path.ancestors().skip(1).all(can_hold) {
+                self.0.push(path);
+            }
+        }
+        let copies: HashSet<_> = self.0.iter().map(PathBuf::as_path).collect();
+        let holders: HashSet<_> = self.0.iter().flat_map(|it| it.ancestors()).collect();
+        let (mut pending, mut others) = (Vec::from_iter(untracked), Vec::new());
+        while let Some(path) = pending.pop() {
+            if copies.contains(&*path) {
+                continue;
+            }
+            match holders.contains(&*path) && is_folder(&root.join(&path)) {
+                true => pending.extend(children(root, &path)),
+                false => others.push(path),
+            }
+        }
+        Ok(others)
     }
 
-    /// Brings the worktree's copies up to date, and forgets the paths at which the base has files
-    /// of its own. `home` is the folder that the worktree is in.
-    pub fn copy_to(&mut self, worktree: &Worktree, home: &Path) -> io::Result<()> {
+    /// Brings the worktree's copies up to date. `home` is the folder that the worktree is in.
+    pub fn copy_to(&self, worktree: &Worktree, home: &Path) -> io::Result<()> {
         let Worktree { root, checkout } = worktree;
-        let copies: HashSet<_> = worktree.untracked()?.into_iter().collect();
-        self.0.retain(|path| {
-            let to = root.join(path);
-            let folder =
-                to.parent().filter(|it| dunce::canonicalize(it).is_ok_and(|real| real == *it));
-            folder.is_some() && (copies.contains(path) || to.symlink_metadata().is_err())
-        });
-        // An entry that is itself a link is followed.
-        let entries =
-            || self.0.iter().filter_map(|it| Some((it, checkout.join(it).metadata().ok()?)));
+        // An entry that is a link is followed, unless the base has its own of what it leads to.
+        let entry = |path: &Path| {
+            let from = checkout.join(path);
+            let is_own = |real: &Path| !self.holds(real) && root.join(real).exists();
+            match dunce::canonicalize(&from).ok()?.strip_prefix(checkout).is_ok_and(is_own) {
+                true => from.symlink_metadata().ok(),
+                false => from.metadata().ok(),
+            }
+        };
+        // A link that `base_setup` has made may lead to the user's own folder.
+        let is_inside =
+            |path: &&PathBuf| !path.ancestors().skip(1).any(|it| root.join(it).is_symlink());
+        let entries = || self.0.iter().filter(is_inside).filter_map(|it| Some((it, entry(it)?)));
         let copier = Copier { worktree, home };
         let mut room = MOST_BYTES;
         for (path, entry) in entries() {
@@ -85,96 +121,22 @@ impl Ignored {
             })?;
         }
         entries().try_for_each(|(path, entry)| {
-            let copied = copier.copy(&checkout.join(path), &entry, &root.join(path));
+            let to = root.join(path);
+            let copied = fs::create_dir_all(to.with_file_name(""))
+                .and_then(|()| copier.copy(&checkout.join(path), &entry, &to));
             copied.map_err(|why| io::Error::other(format!("can't copy {}: {why}", path.display())))
         })
     }
 }
 
-struct Copier<'a> {
-    worktree: &'a Worktree,
-    home: &'a Path,
+/// Whether this is a folder, and not a link to one.
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.is_dir())
 }
 
-impl Copier<'_> {
-    /// What a folder holds, unless it is a build, cargo's home, another checkout or the base itself.
-    fn entries(&self, folder: &Path) -> Vec<(PathBuf, Metadata)> {
-        let is_left_out = folder == self.home
-            || folder.join(".rustc_info.json").exists()
-            || folder.join(".git").is_file()
-            || folder.join(".package-cache").exists()
-            || self.home.parent() == Some(folder);
-        let entries = fs::read_dir(folder).into_iter().filter(|_| !is_left_out).flatten().flatten();
-        entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect()
-    }
-
-    fn room_after(&self, path: &Path, entry: &Metadata, room: u64) -> Option<u64> {
-        if !entry.is_dir() {
-            return room.checked_sub(entry.len());
-        }
-        let mut entries = self.entries(path).into_iter();
-        entries.try_fold(room, |room, (path, entry)| self.room_after(&path, &entry, room))
-    }
-
-    fn copy(&self, from: &Path, entry: &Metadata, to: &Path) -> io::Result<()> {
-        let there = to.symlink_metadata().ok().filter(|it| it.file_type() == entry.file_type());
-        if entry.is_dir() {
-            if there.is_none() {
-                remove(to)?;
-                fs::create_dir(to)?;
-            }
-            let entries = self.entries(from);
-            let names: HashSet<_> = entries.iter().filter_map(|it| it.0.file_name()).collect();
-            for extra in fs::read_dir(to)?.flatten().filter(|it| !names.contains(&*it.file_name()))
-            {
-                remove(&extra.path())?;
-            }
-            return entries.iter().try_for_each(|(from, entry)| {
-                self.copy(from, entry, &to.join(from.file_name().unwrap_or_default()))
-            });
-        }
-        let time = entry.modified()?;
-        if entry.is_file() && there.is_some_and(|it| it.modified().is_ok_and(|it| it == time)) {
-            return Ok(());
-        }
-        remove(to)?;
-        if entry.is_symlink() {
-            let Worktree { root, checkout } = self.worktree;
-            let target = fs::read_link(from)?;
-            return link(
-                &target.strip_prefix(checkout).map_or(target.clone(), |it| root.join(it)),
-                to,
-            );
-        }
-        // A socket or a pipe can't be copied, and what the user can't read, no agent of theirs needs.
-        let Some(mut source) = entry.is_file().then(|| File::open(from).ok()).flatten() else {
-            return Ok(());
-        };
-        let mut copy = File::create_new(to)?;
-        copy.set_permissions(entry.permissions())?;
-        match self.relocated(from, entry) {
-            Some(text) => io::copy(&mut text.as_bytes(), &mut copy)?,
-            None => io::copy(&mut source, &mut copy)?,
-        };
-        // Last, so that a copy that was cut short is made again.
-        copy.set_modified(time)
-    }
-
-    /// The text for the base, of a file by which a Python environment names the user's folders: a
-    /// script's first line, or the pointer that `pip install -e` leaves.
-    fn relocated(&self, file: &Path, entry: &Metadata) -> Option<String> {
-        const SMALL: u64 = 1 << 20;
-        let folder = file.parent().filter(|_| entry.len() < SMALL)?;
-        let is_pointer = folder.ends_with("site-packages")
-            || (folder.ends_with("bin") && folder.parent().is_some_and(is_environment));
-        let text = is_pointer.then(|| fs::read_to_string(file).ok())??;
-        let Worktree { root, checkout } = self.worktree;
-        let (from, to) = (checkout.to_str()?, root.to_str()?);
-        // The path of a folder beside the checkout may start with the checkout's.
-        let goes_on =
-            |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
-        let mut pieces = text.split(from);
-        let first = pieces.next()?.to_owned();
-        Some(pieces.fold(first, |all, rest| all + if goes_on(rest) { from } else { to } + rest))
-    }
+/// What a folder holds. All paths are from `root`.
+fn children(root: &Path, folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root.join(folder)).into_iter().flatten().flatten();
+    let names = entries.map(|entry| entry.file_name()).filter(|name| name != ".git");
+    names.map(|name| folder.join(name)).collect()
 }

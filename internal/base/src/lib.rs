@@ -8,6 +8,7 @@
 
 mod build;
 mod cargo;
+mod copier;
 mod environment;
 mod ignored;
 mod links;

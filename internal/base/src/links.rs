@@ -61,9 +61,26 @@ fn levels_used_above(checkout: &Path) -> io::Result<usize> {
 
 /// The commit and the path of each submodule.
 pub(crate) fn submodules(git: &Git) -> io::Result<Vec<(String, String)>> {
+    tracked_as("160000 ", git)
+}
+
+/// The folders from `root` that have an index: its own, and each submodule that is checked out.
+pub(crate) fn repositories(root: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut folders = vec![PathBuf::new()];
+    for (_, path) in submodules(&Git::at(root))? {
+        let inner = root.join(&path);
+        if inner.join(".git").exists() && !inner.is_symlink() {
+            folders.extend(repositories(&inner)?.iter().map(|it| Path::new(&path).join(it)));
+        }
+    }
+    Ok(folders)
+}
+
+/// The object and the path of each entry in the index that has this mode.
+pub(crate) fn tracked_as(mode: &str, git: &Git) -> io::Result<Vec<(String, String)>> {
     let tracked = git.run("ls-files -z --stage", &[])?;
     let parse = |entry: &str| {
-        let (commit, rest) = entry.strip_prefix("160000 ")?.split_once(' ')?;
+        let (commit, rest) = entry.strip_prefix(mode)?.split_once(' ')?;
         Some((commit.into(), rest.split_once('\t')?.1.into()))
     };
     Ok(tracked.split('\0').filter_map(parse).collect())

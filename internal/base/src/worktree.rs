@@ -8,7 +8,10 @@ use std::{
 
 use forge_harness_core::Git;
 
-use crate::links::{link_neighbours, place_among_neighbours, submodules};
+use crate::{
+    cargo,
+    links::{link, link_neighbours, place_among_neighbours, submodules, tracked_as},
+};
 
 /// In a worktree's home, the folder that holds it.
 const TREE: &str = "tree";
@@ -65,7 +68,11 @@ impl Worktree {
     /// Checks out `commit`, over any changes to tracked files.
     pub fn move_to(&self, commit: &str) -> io::Result<()> {
         let words = "rev-parse --path-format=absolute --git-common-dir";
-        let shared = Git::at(&self.checkout).run(words, &[])?;
+        self.move_sharing(Git::at(&self.checkout).run(words, &[])?, commit)
+    }
+
+    /// Checks out `commit` of the repository whose git folder is `shared`.
+    fn move_sharing(&self, shared: String, commit: &str) -> io::Result<()> {
         let own = self.root.join(".git");
         if !own.symlink_metadata().is_ok_and(|it| it.is_dir()) {
             remove(&own)?;
@@ -85,14 +92,43 @@ impl Worktree {
         git("update-ref --no-deref HEAD").map(drop)
     }
 
-    /// Checks out the submodules that the user has, each at the commit that this worktree names.
+    /// Checks out the submodules that the user has, or had before the change removed them, each at
+    /// the commit that this worktree names. The others are empty.
     pub fn check_out_submodules(&self) -> io::Result<()> {
+        let users = Git::at(&self.checkout);
         for (commit, path) in submodules(&self.git())? {
-            let inner = Self { root: self.root.join(&path), checkout: self.checkout.join(&path) };
+            let inner = self.submodule(path.as_ref());
+            let named = |why| io::Error::other(format!("the submodule {path}: {why}"));
             if inner.checkout.join(".git").exists() {
-                let named = |why| io::Error::other(format!("the submodule {path}: {why}"));
                 inner.move_to(&commit).map_err(named)?;
                 inner.check_out_submodules()?;
+                continue;
+            }
+            let words = "rev-parse --path-format=absolute --git-path";
+            let kept = users.run(words, &[&format!("modules/{path}")])?;
+            if Path::new(&kept).exists() && !submodules(&users)?.iter().any(|it| it.1 == path) {
+                inner.move_sharing(kept, &commit).map_err(named)?;
+            } else {
+                remove(&inner.root)?;
+                fs::create_dir(&inner.root)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The submodule at `path`, from its root.
+    pub(crate) fn submodule(&self, path: &Path) -> Self {
+        Self { root: self.root.join(path), checkout: self.checkout.join(path) }
+    }
+
+    /// Points the tracked links that name a path in the user's checkout at the same path in here.
+    pub(crate) fn relocate_links(&self) -> io::Result<()> {
+        for (_, path) in tracked_as("120000 ", &self.git())? {
+            let path = self.root.join(path);
+            let target = fs::read_link(&path).unwrap_or_default();
+            if let Ok(inside) = target.strip_prefix(&self.checkout) {
+                remove(&path)?;
+                link(&self.root.join(inside), &path)?;
             }
         }
         Ok(())
@@ -122,12 +158,15 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
 }
 
 /// Stops cargo's search for a workspace at this folder. It would otherwise go on up, out of `.git`,
-/// and find the user's.
+/// and find the user's. With none up there it is left alone, since the mark also makes members of
+/// the packages below it, and one with a workspace of its own can't be.
 pub fn mark_as_workspace(folder: &Path) -> io::Result<()> {
     let path = folder.join("Cargo.toml");
     let text = fs::read_to_string(&path)?;
     let manifest = text.parse::<toml::Table>().map_err(io::Error::other)?;
-    if !manifest.contains_key("workspace") && !path.is_symlink() {
+    let is_workspace = |folder: &Path| cargo::manifest(folder).contains_key("workspace");
+    let is_in_another = || folder.ancestors().skip(1).any(is_workspace);
+    if !manifest.contains_key("workspace") && !path.is_symlink() && is_in_another() {
         fs::write(path, text + "\n[workspace]\n")?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use forge_harness_base::{Repository, Worktree};
+use forge_harness_base::{Repository, Worktree, mark_as_workspace};
 use forge_harness_core::Git;
 use tempfile::TempDir;
 
@@ -79,4 +79,39 @@ fn of_a_sparse_linked_worktree_it_has_all_files_and_the_commits_own_submodules()
     assert_eq!([read(&worktree, "a"), read(&worktree, "inner/a")], ["1", "old"]);
     assert_eq!(fs::read_to_string(linked.join("inner/a")).unwrap(), "new");
     assert_eq!(git(&linked.join("inner"), "status --porcelain"), "");
+}
+
+#[test]
+fn it_has_a_submodule_that_the_change_removes_and_none_that_the_user_leaves_out() {
+    let temp = TempDir::new().unwrap();
+    let [inner, repo] = ["inner", "repo"].map(|name| temp.path().join(name));
+    git(temp.path(), "init --quiet inner");
+    git(temp.path(), "init --quiet repo");
+    commit(&inner, "old");
+    git(&repo, "submodule add --quiet ../inner");
+    let first = commit(&repo, "1");
+    let has_it = || {
+        let worktree = check_out(&repo, &first);
+        worktree.check_out_submodules().unwrap();
+        worktree.root.join("inner/a").exists()
+    };
+    assert!(has_it());
+    git(&repo, "submodule deinit --quiet inner");
+    assert!(!has_it());
+    git(&repo, "rm --quiet inner");
+    assert!(has_it());
+}
+
+#[test]
+fn a_package_is_marked_as_a_workspace_only_below_another() {
+    let temp = TempDir::new().unwrap();
+    let package = temp.path().join("package");
+    fs::create_dir(&package).unwrap();
+    fs::write(package.join("Cargo.toml"), "[package]").unwrap();
+    for (above, is_marked) in [("[package]", false), ("[workspace]", true)] {
+        fs::write(temp.path().join("Cargo.toml"), above).unwrap();
+        mark_as_workspace(&package).unwrap();
+        let manifest = fs::read_to_string(package.join("Cargo.toml")).unwrap();
+        assert_eq!(manifest.contains("[workspace]"), is_marked);
+    }
 }

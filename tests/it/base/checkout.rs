@@ -1,6 +1,6 @@
 //! The base's checkout: what it is given, and that the user's files stay as they are.
 
-use std::fs;
+use std::{fs, os::unix::fs::symlink};
 
 use super::{Git, HOME, Project};
 use crate::outside::assert_process_ends;
@@ -35,6 +35,40 @@ fn the_base_gets_copies_of_ignored_files_and_no_new_source() {
 }
 
 #[test]
+fn the_base_gets_ignored_files_wherever_they_are() {
+    let (project, inner) = (Project::new("depths", "command"), Project::new("inner", "a"));
+    inner.write(".gitignore", "*.bin");
+    inner.commit();
+    let add = "-c protocol.file.allow=always submodule --quiet add";
+    project.git(&format!("{add} {} inner", inner.root().display()));
+    let script = "test ! -e package && cat added/1.bin removed/2.bin inner/3.bin";
+    project.write("agent.sh", script).write(".gitignore", "calls.log\n*.bin\n");
+    project.write("removed/notes", "");
+    project.branch().git("rm --quiet removed/notes");
+    project.write("added/notes", "").write("package/Cargo.toml", "").write("package/4.bin", "");
+    project.write("added/1.bin", "ri").write("removed/2.bin", "gh").write("inner/3.bin", "t");
+    project.write("agent.sh", "echo wrong");
+    for _ in 0..2 {
+        project.test().env("FORGE_RERUNS", "off").run().rejects();
+    }
+}
+
+#[test]
+fn links_and_variables_that_lead_into_the_checkout_lead_to_the_bases_files() {
+    let project = Project::new("paths", "command");
+    let answer = project.path("answer");
+    let script = ". ./.env && \
+                  test $(sort -u tracked ignored $IN_FILE $IN_VARIABLE | wc -l) = 1 && cat answer";
+    project.write("agent.sh", script).write("answer", "right");
+    project.write(".gitignore", "calls.log\nignored\n.env\n");
+    project.write(".env", format!("IN_FILE={}", answer.display()));
+    symlink(&answer, project.path("tracked")).unwrap();
+    symlink("answer", project.path("ignored")).unwrap();
+    project.branch().write("answer", "wrong").write("agent.sh", "echo wrong");
+    project.test().env("IN_VARIABLE", answer.to_str().unwrap()).run().rejects();
+}
+
+#[test]
 fn base_setup_runs_once_a_commit_in_folders_of_the_bases_own() {
     let project = Project::new("setup", "command");
     let setup =
@@ -49,11 +83,15 @@ fn base_setup_runs_once_a_commit_in_folders_of_the_bases_own() {
     let homes = fs::read_dir(project.path(HOME).with_file_name("")).unwrap();
     let home = homes.map(|it| it.unwrap().path()).find(|it| !it.ends_with("shared")).unwrap();
     project.share_builds(home.to_str().unwrap());
-    let hook = "git config our.hook on && git rev-parse --git-path hooks | grep -x .git/hooks";
+    let hook = "git add -A && git config our.hook on && git rev-parse --git-path hooks | grep -x .git/hooks";
     project.write("forge.toml", format!("base_setup = '{hook} && {setup}'"));
     project.write(".git/plan.json", r#"{"format": 1, "work": "build_base"}"#);
     let test = || project.test().env("SCRIPT_KEY", "key").env("FORGE_WITHHELD", "A,SCRIPT_KEY");
-    test().env("FORGE_PLAN", ".git/plan.json").run().exits(0);
+    // Git names the index to a hook.
+    let (index, before) = (project.path(".git/index"), state(&project));
+    let in_hook = test().env("GIT_INDEX_FILE", index.to_str().unwrap());
+    in_hook.env("FORGE_PLAN", ".git/plan.json").run().exits(0);
+    assert!(state(&project) == before);
     assert!(project.has(".git/setups") && !project.read(".git/config").contains("hook"));
     test().run().rejects();
     assert_eq!([project.read(".git/setups"), project.read("deps/answer")], [".\n", "wrong"]);

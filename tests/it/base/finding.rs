@@ -26,6 +26,14 @@ fn base_of(run: Run) -> Option<String> {
 }
 
 #[test]
+fn a_run_with_no_snapshot_and_no_edit_says_why_it_has_no_base() {
+    let repo = Repo::with_cases(STORED, "a b");
+    repo.write(".gitignore", "calls.log\n").git_init();
+    commit(&repo, "first");
+    test(&repo).run().is_invalid().says("there is no base, as nothing differs from HEAD");
+}
+
+#[test]
 fn on_the_default_branch_only_an_edit_gives_a_base() {
     let repo = committed();
     repo.write("target/junk", "")

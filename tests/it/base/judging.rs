@@ -64,7 +64,8 @@ fn a_base_that_is_known_to_be_the_candidate_gives_no_green_run() {
     project.branch();
     let with_script = |path: &str| project.test().env("SCRIPT_PATH", path).run();
     with_script("agent.sh").holds();
-    with_script(project.path("agent.sh").to_str().unwrap()).is_invalid().says("it runs your own");
+    project.write("new.sh", "echo right");
+    with_script(project.path("new.sh").to_str().unwrap()).is_invalid().says("it runs your own");
     with_script("dist/agent.sh").is_invalid().says("git ignores dist/agent.sh");
 
     project.cases("http a");
