@@ -101,6 +101,13 @@ fn only_an_accept_entry_lowers_a_line_and_any_recording_uses_it_before_it_lapses
 }
 
 #[test]
+fn a_regression_gets_no_advice_to_record_as_that_would_be_rejected_too() {
+    let repo = Repo::with_cases(STORED, "a b");
+    let run = repo.record("").cases("a b:input=edited new").test("").candidate("a=no").run();
+    run.rejects().omits("record:").omits("forge-harness record");
+}
+
+#[test]
 fn a_wrong_request_is_refused_before_any_call() {
     let repo = Repo::with_cases(STORED, "refund b");
     let record = |filter, scope| repo.test(filter).env("FORGE_RECORD", scope);

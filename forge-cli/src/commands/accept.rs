@@ -42,12 +42,24 @@ pub fn run(args: Args) -> Result<Exit> {
         }
         None => run.report()?,
     };
-    let (verdict, reasons) = (report.verdict, report.reasons.join("; "));
-    ensure!(
-        !report.risen.is_empty(),
-        "that run left no pending snapshot. Its verdict was {verdict}: {reasons}"
-    );
+    ensure!(!report.risen.is_empty(), why_nothing_to_accept(&report));
     lock_in(&report, &args.features)
+}
+
+/// Names the run's suite, as the last run of several suites may not be the one that was meant.
+fn why_nothing_to_accept(report: &Report) -> String {
+    let (suite, verdict, reasons) = (&report.suite, report.verdict, report.reasons.join("; "));
+    let mut why = format!(
+        "that run of `{suite}` left no pending snapshot. Its verdict was {verdict}: {reasons}"
+    );
+    if let Some(suite) = verdict.passes().then(|| suite_of(report).ok()).flatten() {
+        let arguments = suite.arguments();
+        why += &format!(
+            "\nName another run, or record fixed cases and accepted drops with:\n\
+             forge-harness record {arguments}"
+        );
+    }
+    why
 }
 
 /// Records the cases that rose in a run, whose own trials are too few for their lines.
@@ -110,7 +122,8 @@ fn suite_of(report: &Report) -> Result<SuiteTarget> {
 
 /// Makes the run's pending snapshot the accepted one.
 fn apply(run: &FoundRun, pending: &PendingSnapshot) -> Result<()> {
-    let path = workspace(run.folder.path(), pending)?.join(pending.path());
+    let workspace = workspace(run.folder.path(), pending)?;
+    let path = workspace.join(pending.path());
     ensure!(
         pending.can_replace(&path).with_context(|| format!("can't read {}", path.display()))?,
         "{} has changed since that run, which would undo the change; run the suite again",
@@ -123,6 +136,11 @@ fn apply(run: &FoundRun, pending: &PendingSnapshot) -> Result<()> {
     let offered = path.with_extension("snap.new");
     if fs::read_to_string(&offered).is_ok_and(|offered| offered == pending.text()) {
         fs::remove_file(offered)?;
+    }
+    let checkout = run.report().ok().and_then(|report| report.checkout);
+    if checkout.is_some_and(|it| matches!(it.has_files_of(&workspace), Ok(false))) {
+        say("note: the files here are not those that the run tested, so these may be another \
+             agent's scores; run the suite before you commit them");
     }
     let shown = path.to_string_lossy();
     Ok(exit::print(|out| {

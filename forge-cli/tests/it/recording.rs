@@ -69,6 +69,20 @@ fn accept_records_the_cases_that_rose_if_the_files_are_those_that_ran() {
 }
 
 #[test]
+fn accept_says_what_to_record_after_a_hold_and_when_a_pending_snapshot_is_of_other_files() {
+    let repo = Repo::with_cases(STORED, "a b c");
+    commit(repo.record("b=no c=no").write("prompt.txt", "old"), "before");
+    repo.test("").candidate("b=no c=no").run().holds();
+    let refused = command(&repo, "accept").run();
+    refused.exits(2).says("run of `stored`").says("record -p stored-suite --test stored");
+
+    repo.write("prompt.txt", "new").test("").candidate("c=no").run().promotes();
+    command(&repo, "accept").run().exits(0).omits("another agent");
+    repo.test("").run().promotes();
+    command(repo.write("prompt.txt", "old"), "accept").run().exits(0).says("another agent's");
+}
+
+#[test]
 fn accept_takes_a_downloaded_merge_of_shards() {
     let repo = noisy();
     let shard = |which| repo.test("").candidate(AFTER).env("CI", "true").env("FORGE_SHARD", which);

@@ -1,8 +1,13 @@
 //! What a report tells its reader to do next about the snapshot and the run.
 
-use forge_harness_store::report::Report;
+use forge_harness_store::{report::Report, view::table::percent};
 
-use super::{config::RunConfig, origin::OpenRun, snapshot_file::WrittenSnapshot};
+use super::{
+    config::RunConfig, origin::OpenRun, snapshot_file::WrittenSnapshot, snapshots::LoweredLine,
+};
+
+/// How many lowered lines a note names.
+const NAMED: usize = 3;
 
 /// Says where the new snapshot is, why there is none, or how to record one.
 pub fn on_snapshot(report: &mut Report, config: &RunConfig, written: Option<WrittenSnapshot>) {
@@ -29,6 +34,23 @@ pub fn on_snapshot(report: &mut Report, config: &RunConfig, written: Option<Writ
             report.suggest_recording(&package.target());
         }
     }
+}
+
+/// Names the lines that edits have lowered, as no `[[accept]]` entry shows those.
+pub fn on_lowered_lines(report: &mut Report, lowered: &[LoweredLine]) {
+    if lowered.is_empty() {
+        return;
+    }
+    let describe = |LoweredLine { case, from, to }: &LoweredLine| {
+        format!("{case} from {} to {}", percent(Some(*from)), percent(Some(*to)))
+    };
+    let mut named: Vec<_> = lowered.iter().take(NAMED).map(describe).collect();
+    named.extend((lowered.len() > NAMED).then(|| format!("and {} more", lowered.len() - NAMED)));
+    report.notes.push(format!(
+        "the new snapshot lowers the scores of edited cases: {}. Keep it only if the edits or noise \
+         explain that",
+        named.join(", ")
+    ));
 }
 
 /// Says how to resume a run that is not complete, and how to run a red case alone.

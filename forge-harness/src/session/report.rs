@@ -55,6 +55,9 @@ pub fn finish(
         of_settings.map(|it| [it, snapshots.bar_changes(request, &observed)].concat());
     let finished = gate.is_finished();
     let passes_nothing = notes.pass_nothing(gate.cases());
+    let no_trial_passes = notes.pass_nothing(&[]);
+    let lowered = judged.snapshot.as_ref().map(|new| snapshots.lowered_by_edits(&changes, new));
+    let lowered = lowered.unwrap_or_default();
     // The report is as large as these, and takes their place in memory.
     drop((gate, observed));
 
@@ -73,7 +76,16 @@ pub fn finish(
     }
     let described = notes.add_to(&mut report, &run.folder.journal());
     note_error(&mut facts, "read the journal back", described);
-    let written = leave_snapshot(config, run, judged.snapshot, &mut facts);
+    // The base shares a bad key or address, so the gate takes its failures for those of the edits.
+    let may_be_outage = no_trial_passes && !lowered.is_empty();
+    let written = leave_snapshot(config, run, judged.snapshot, may_be_outage, &mut facts);
+    if written.is_some() {
+        advice::on_lowered_lines(&mut report, &lowered);
+    } else if may_be_outage && request.partial {
+        let note = "if these cases are meant to fail, FORGE_RECORD=changed records them: it runs \
+                    the others too, which shows that the agent works";
+        report.notes.push(note.into());
+    }
     // After the snapshot, as insta prints too.
     let printed = capture::release();
     if !printed.is_empty() && whole_file::write(run.folder.output(), printed).is_ok() {
@@ -139,6 +151,7 @@ fn leave_snapshot(
     config: &RunConfig,
     run: &OpenRun,
     snapshot: Option<Snapshot>,
+    may_be_outage: bool,
     facts: &mut Circumstances,
 ) -> Option<WrittenSnapshot> {
     let file = SnapshotFile::of(config.package);
@@ -149,7 +162,8 @@ fn leave_snapshot(
         note_error(facts, "remove the pending snapshot", file.withdraw_pending());
     }
     let snapshot = snapshot?;
-    if !config.settings.run.allow_no_passes && snapshot_passes_nothing(&snapshot) {
+    if !config.settings.run.allow_no_passes && (may_be_outage || snapshot_passes_nothing(&snapshot))
+    {
         facts.new_snapshot = NewSnapshot::PassesNothing;
         return None;
     }

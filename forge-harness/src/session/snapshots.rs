@@ -32,6 +32,13 @@ pub struct Snapshots {
     pub digest: Digest,
 }
 
+/// A case's score in the old snapshot, and its lower one in the new.
+pub struct LoweredLine {
+    pub case: Arc<str>,
+    pub from: f64,
+    pub to: f64,
+}
+
 /// A line of a snapshot, with the id that it has there.
 type Line<'a> = (&'a Arc<str>, &'a SnapshotCase);
 
@@ -125,6 +132,18 @@ impl Snapshots {
         let Some(base) = &self.base else { return SnapshotChanges::default() };
         let removed = removed(base, &self.base_renames, request);
         changes(|id| self.base_line(id), removed, request, observed)
+    }
+
+    /// The edited cases whose lines in `new` are lower than before, the largest fall first.
+    pub fn lowered_by_edits(&self, changes: &SnapshotChanges, new: &Snapshot) -> Vec<LoweredLine> {
+        let lowered = changes.edited.iter().filter_map(|(case, _)| {
+            let (from, to) = (self.reviewed_line(case)?.1, new.cases.get(case)?);
+            let (from, to) = (from.candidate.mean, to.candidate.mean);
+            (from - to >= ROUNDING).then(|| LoweredLine { case: case.clone(), from, to })
+        });
+        let mut lowered: Vec<_> = lowered.collect();
+        lowered.sort_by(|a, b| (b.from - b.to).total_cmp(&(a.from - a.to)));
+        lowered
     }
 
     /// How the cases and the suite's own snapshot move the bar that the base branch's sets.

@@ -44,6 +44,20 @@ fn beside_a_snapshot_the_base_is_built_only_for_a_doubt_and_can_not_acquit() {
 }
 
 #[test]
+fn an_edit_lowers_a_line_only_with_a_note_and_a_sign_that_the_agent_works() {
+    let project = Project::new("lowered", "variable a");
+    project.record(project.test().env("SCRIPT_MODEL", "right"));
+    let before = project.read(&project.snapshot());
+    project.branch().cases("variable:expected=harder a");
+    let record = |scope| project.test().env("SCRIPT_MODEL", "right").env("FORGE_RECORD", scope);
+
+    let alone = record("selected").args("asks::variable").run();
+    alone.is_invalid().says("allow_no_passes").says("record: FORGE_RECORD=changed");
+    assert_eq!(project.read(&project.snapshot()), before);
+    record("changed").run().holds().says("edited cases: asks::variable from 100.0% to 0.0%");
+}
+
+#[test]
 fn a_base_that_does_not_build_is_named_and_the_snapshot_decides() {
     let project = Project::new("broken", "a b");
     project.edit("tests/based.rs", "const ANSWER", "const 4NSWER");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use forge_harness_gate::Reason;
+use forge_harness_gate::{Reason, Verdict};
 
 use super::Report;
 use crate::{escape, snapshot::SnapshotChanges};
@@ -23,6 +23,14 @@ impl Report {
     /// by the command. `target` holds the arguments with which both find the suite.
     #[doc(hidden)]
     pub fn suggest_recording(&mut self, target: &str) {
+        // Recording makes a broken `must_pass` of an added case a known failure, and mends no other
+        // reject.
+        let outlasts_recording = |reason: &Reason| {
+            reason.verdict() == Verdict::Reject && !matches!(reason, Reason::MustPassBroken { .. })
+        };
+        if self.grounds.iter().any(outlasts_recording) {
+            return;
+        }
         self.suggest_accepting();
         let SnapshotChanges { added, removed, edited, renamed } = &self.changes;
         let changed = added.iter().chain(edited.iter().map(|(id, _)| id));
@@ -30,7 +38,9 @@ impl Report {
         cases.sort_unstable();
         cases.dedup();
         let moves_lines = !removed.is_empty() || !renamed.is_empty();
-        let is_short = cases.len() <= MAX_NAMED && !moves_lines;
+        // Where none of them passes, only the other cases can show that the agent works.
+        let needs_others = self.grounds.iter().any(|it| matches!(it, Reason::NoPasses { .. }));
+        let is_short = cases.len() <= MAX_NAMED && !moves_lines && !needs_others;
         let (variable, filters, arguments) = if self.grounds.contains(&Reason::NoBaseline)
             || (!self.risen.is_empty() && !is_short)
         {
