@@ -143,9 +143,13 @@ impl BaseBuild {
         let home = self.store.join(name);
         let make = || {
             fs::create_dir_all(&home)?;
-            fs::write(home.join(".gitignore"), "*\n")?;
+            let has_files = fs::read_dir(&home)?.flatten().any(|it| it.file_name() != "target");
+            if has_files && !home.join("CACHEDIR.TAG").exists() {
+                return Err(io::Error::other("it holds other files; choose another `base_dir`"));
+            }
             // Backup tools skip a folder that has this, and so does a run's list of its sources.
             fs::write(home.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
+            fs::write(home.join(".gitignore"), "*\n")?;
             dunce::canonicalize(&home)
         };
         make().map_err(|why| io::Error::other(format!("can't use {}: {why}", home.display())))

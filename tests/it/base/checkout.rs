@@ -69,6 +69,15 @@ fn links_and_variables_that_lead_into_the_checkout_lead_to_the_bases_files() {
 }
 
 #[test]
+fn a_folder_of_the_users_is_not_taken_for_the_bases() {
+    let project = Project::new("folder", "a");
+    project.write("shared/tree/oak", "");
+    project.branch();
+    project.test().env("FORGE_BASE_DIR", ".").run().is_invalid().says("it holds other files");
+    assert!(project.has("shared/tree/oak") && !project.has("shared/.gitignore"));
+}
+
+#[test]
 fn base_setup_runs_once_a_commit_in_folders_of_the_bases_own() {
     let project = Project::new("setup", "command");
     let setup =
