@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use forge_harness_agent::__private::CacheMode;
 use forge_harness_base::{BaseBuild, Repository, Revision};
 use forge_harness_gate::{Accept, BaseInfo};
 use forge_harness_store::{
@@ -50,7 +51,11 @@ impl Base {
     ) -> Result<Search, Invalid> {
         let against = settings.run.against.as_deref();
         let keeps_baseline = has_baseline && against.is_none();
-        if against == Some("off") || (keeps_baseline && settings.base.is_none()) {
+        // A replay has only the calls of an earlier run, and a base would ask for more.
+        let replays = settings.run.calls(&package.root).cache.mode == CacheMode::Replay;
+        let is_unwanted = (keeps_baseline && settings.base.is_none())
+            || (replays && has_snapshot && against.is_none());
+        if against == Some("off") || is_unwanted {
             return Ok(Search::None);
         }
         let refused = |why: io::Error| Invalid(format!("bad `against`: {why}"));

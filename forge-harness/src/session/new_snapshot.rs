@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use forge_harness_gate::{Gate, Side, Verdict};
+use forge_harness_gate::{Gate, Side, SnapshotInfo, Verdict};
 use forge_harness_store::snapshot::{ObservedCase, Snapshot, SnapshotCase};
 
 use super::{config::RunConfig, state::Session};
@@ -62,6 +62,20 @@ pub fn of_run(config: &RunConfig, session: &Session, verdict: Verdict) -> Option
         _ => old.steady,
     };
     Some(new)
+}
+
+/// Puts back the lines of `old` that a [whole] recording has no reason to replace.
+pub fn keep_lines(new: &mut Snapshot, old: &Snapshot, gate: Gate, cases: &[Arc<SuiteCase>]) {
+    let line = |case: &SuiteCase| old.cases.get(&case.id).filter(|line| case.has_digest(line.row));
+    let stored = cases.iter().map(|case| line(case).map(SnapshotCase::stored));
+    let info = SnapshotInfo { digest: old.digest(), steady: old.steady };
+    let replaced = gate.lines_to_replace_in(info, stored);
+    for (position, case) in cases.iter().enumerate() {
+        if let Some(line) = line(case).filter(|_| replaced.binary_search(&position).is_err()) {
+            new.steady &= line.candidate.min == line.candidate.max;
+            new.cases.insert(case.id.clone(), SnapshotCase { row: case.digest(), ..line.clone() });
+        }
+    }
 }
 
 fn new_line(

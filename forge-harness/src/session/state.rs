@@ -3,7 +3,7 @@
 use std::{collections::HashSet, io, sync::Arc};
 
 use forge_harness_agent::__private::{CacheOwner, RunContext};
-use forge_harness_gate::{Gate, Measurement, Planned, Policy, Side, TrialId, Verdict};
+use forge_harness_gate::{Effort, Gate, Measurement, Planned, Policy, Side, TrialId, Verdict};
 use forge_harness_store::{
     journal::{JournalHeader, JournalWriter},
     report::{PairwiseReport, VariantReport},
@@ -65,8 +65,9 @@ impl Session {
     /// Scores an earlier run's replies with today's checks, and keeps the gate that decides.
     pub fn rescore(&mut self, config: &RunConfig, trials: Vec<Planned>) -> Result<(), EarlyStop> {
         let Self { runner, gate, notes, .. } = self;
-        let mut one_round =
-            config.gate(Policy { reruns: false, rounds: None, ..config.settings.gate.clone() });
+        let quick = Policy { effort: Effort::Quick, ..config.settings.gate.clone() };
+        let one_round = Policy { reruns: false, rounds: None, ..quick.clone() };
+        let mut fallbacks = [quick, one_round].map(|policy| config.gate(policy));
         let second = trials.iter().filter(|it| (it.id.side, it.id.number) == (Side::Baseline, 1));
         let rerun: HashSet<_> = second.map(|trial| trial.id.case).collect();
         runner.run(trials, |mut trial| {
@@ -75,18 +76,21 @@ impl Session {
                 let TrialId { case, side, .. } = trial.planned.id;
                 scores.cached &= side == Side::Baseline && rerun.contains(&case);
             }
-            gate.identify_baseline(&trial.record.specs_at);
-            one_round.identify_baseline(&trial.record.specs_at);
-            one_round.observe(trial.planned.id, trial.measurement.clone());
             notes.add(trial.planned.id.case, &trial.record, trial.offset);
-            gate.observe(trial.planned.id, trial.measurement);
+            for gate in fallbacks.iter_mut().chain([&mut *gate]) {
+                gate.identify_baseline(&trial.record.specs_at);
+                gate.observe(trial.planned.id, trial.measurement.clone());
+            }
         })?;
-        // New checks may call for trials that were never run. The first round then decides alone.
-        if !gate.is_finished() {
+        // New checks may call for trials that were never run. A gate that needs fewer then decides.
+        for fallback in fallbacks {
+            if gate.is_finished() {
+                break;
+            }
             let so_far = gate.decision();
             let erred = so_far.cases.iter().any(|case| case.candidate.errors > 0);
             if so_far.verdict != Verdict::Reject && !erred {
-                *gate = one_round;
+                *gate = fallback;
             }
         }
         Ok(())

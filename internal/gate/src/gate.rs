@@ -2,7 +2,7 @@
 
 use crate::{
     Against, Baselines, CaseInfo, Decision, Depth, GateInputs, Measurement, Planned, Policy,
-    Purpose, Sharding, Side, StoredCase, TrialId, bar,
+    Purpose, Sharding, Side, SnapshotInfo, StoredCase, TrialId, bar,
     case_test::{
         Assessment, DropTests, FixTests,
         screening::{Screening, screen},
@@ -170,6 +170,17 @@ impl Gate {
     /// to have risen, and those that an accept entry lets fall. Every other line stays as it is.
     pub fn lines_to_replace(&self) -> Vec<usize> {
         bar::lines_to_replace(&self.experiment, &self.recorder, &self.fixes)
+    }
+
+    /// The same for a gate that was made [for recording](Self::for_recording), and so has not tested
+    /// its trials against the `snapshot` that has these `lines`, one for each case.
+    pub fn lines_to_replace_in(
+        mut self,
+        snapshot: SnapshotInfo,
+        lines: impl IntoIterator<Item = Option<StoredCase>>,
+    ) -> Vec<usize> {
+        self.experiment.set_snapshot(snapshot, lines);
+        self.lines_to_replace()
     }
 
     /// What a snapshot should hold for a case and side. `None` if the case was not measured.

@@ -146,6 +146,11 @@ impl Policy {
         Digest::of(format!("{rounds:?} {reruns} {record_trials} {error_rate} {effort:?} {afresh}"))
     }
 
+    /// Whether a run can pass with a regression that no entry accepts.
+    pub fn tolerates_regressions(&self) -> bool {
+        self.allow_regressions > 0 || self.trades()
+    }
+
     pub(crate) fn trades(&self) -> bool {
         self.latency_weight > 0.0 || self.cost_weight > 0.0
     }

@@ -35,7 +35,7 @@ use crate::{
     capture::{self, CaptureMode},
     run::{EarlyStop, Runner, RunnerContext},
     session::{
-        self, RunRequest,
+        self, RunRequest, SnapshotFile,
         base::{Base, Search, agent_in},
         config, new_snapshot,
     },
@@ -146,7 +146,8 @@ fn carry_out(package: &Package, path: &Path) -> Done {
             serve(agents.candidate.form, config::read_spec(package, &settings)?, invitation)
         }
         Work::Snapshot { journals } => {
-            let made = snapshot(&cases, agents, &settings.gate, &journals)?;
+            let old = SnapshotFile::of(package).read()?;
+            let made = snapshot(&cases, agents, &settings.gate, &journals, old)?;
             let text = made.to_file(package.compiled.file);
             Ok(whole_file::write(path.with_file_name(SNAPSHOT), text)?)
         }
@@ -208,12 +209,13 @@ impl Batch<'_> {
     }
 }
 
-/// A promotion's snapshot, from the trials in these journals.
+/// A promotion's snapshot, from the trials in these journals and the lines of `old` that stay.
 fn snapshot(
     cases: &[Arc<SuiteCase>],
     agents: Agents,
     policy: &Policy,
     journals: &[PathBuf],
+    old: Option<Snapshot>,
 ) -> Result<Snapshot, Box<dyn Error>> {
     let mut gate = Gate::for_recording(cases.iter().map(|case| case.for_gate()).collect(), policy);
     let mut notes = TrialNotes::new(cases.len());
@@ -230,7 +232,12 @@ fn snapshot(
     let agents = Agents { baseline: None, ..agents };
     let made = new_snapshot::whole(&gate, (cases, &notes.observed), agents, Verdict::Promote);
     let made = made.filter(|_| gate.is_finished());
-    Ok(made.ok_or("the journals lack trials that a snapshot needs")?)
+    let mut made = made.ok_or("the journals lack trials that a snapshot needs")?;
+    // A regression that the policy lets through has to lower its line, or later runs would reject.
+    if let Some(old) = old.filter(|_| !policy.tolerates_regressions()) {
+        new_snapshot::keep_lines(&mut made, &old, gate, cases);
+    }
+    Ok(made)
 }
 
 #[derive(Serialize, Deserialize)]

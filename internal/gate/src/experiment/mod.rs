@@ -14,7 +14,7 @@ pub use self::{
     trials::{CheckKey, ObservedTrial, Screened, TrialStatus},
 };
 use crate::{
-    Against, Baselines, CaseInfo, Measurement, Policy, Side, TrialId,
+    Against, Baselines, CaseInfo, Measurement, Policy, Side, SnapshotInfo, StoredCase, TrialId,
     design::{Design, MAX_ROUNDS},
 };
 
@@ -103,6 +103,15 @@ impl Experiment {
 
     pub fn set_recorded(&mut self, case: usize, trials: u32) {
         self.trials[case].recorded = trials;
+    }
+
+    pub fn set_snapshot(
+        &mut self,
+        snapshot: SnapshotInfo,
+        lines: impl IntoIterator<Item = Option<StoredCase>>,
+    ) {
+        self.design.baselines.snapshot = Some(snapshot);
+        self.cases.iter_mut().zip(lines).for_each(|(case, line)| case.stored = line);
     }
 
     /// Returns whether that changed any case.

@@ -17,6 +17,10 @@ fn halved(id: TrialId) -> Measurement {
     if id.case == 5 && is_candidate(id) { passes(id.number.is_multiple_of(2)) } else { flaky(id) }
 }
 
+fn fails_one_in(trials: usize, id: TrialId) -> Measurement {
+    passes(!(id.case + id.number as usize).is_multiple_of(trials))
+}
+
 fn broken_on_both_sides(id: TrialId) -> Measurement {
     if id.case == 5 { passes(false) } else { flaky(id) }
 }
@@ -44,7 +48,7 @@ fn a_case_that_falls_to_half_is_proven_by_the_base_and_only_looking_harder_sees_
 #[test]
 fn many_cases_that_flake_a_little_are_rejected_together() {
     let agent = |id: TrialId| match id.case > 0 && is_candidate(id) {
-        true => passes((id.case + id.number as usize) % 12 != 0),
+        true => fails_one_in(12, id),
         false => flaky(id),
     };
     let (decision, _) = against_both(Policy::default(), agent);
@@ -63,7 +67,7 @@ fn a_base_that_falls_too_does_not_acquit() {
     assert_eq!(decision.cases[5].finding, regression(Against::Snapshot, "equals"));
     assert_eq!(decision.caveats, [Caveat::BaseFellToo]);
 
-    let all_flake = |id: TrialId| passes((id.case + id.number as usize) % 3 != 0);
+    let all_flake = |id: TrialId| fails_one_in(3, id);
     let (decision, _) = against_both(Policy::default(), all_flake);
     assert!(matches!(
         decision.reasons[..],
@@ -83,7 +87,7 @@ fn an_edited_case_is_held_to_the_base_and_not_to_its_old_line() {
         gate.decision().verdict
     };
     assert_eq!(verdict(broken_on_both_sides), Verdict::Hold);
-    assert_eq!(verdict(|id| passes((id.case + id.number as usize) % 3 != 0)), Verdict::Hold);
+    assert_eq!(verdict(|id| fails_one_in(3, id)), Verdict::Hold);
     assert_eq!(verdict(halved), Verdict::Reject);
     let no_base = |id| if is_candidate(id) { broken_on_both_sides(id) } else { Measurement::Error };
     assert_eq!(verdict(no_base), Verdict::Reject);
