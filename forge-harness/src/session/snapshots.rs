@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use forge_harness_core::Digest;
+use forge_harness_gate::Edit;
 use forge_harness_store::{
     report::BarChange,
     snapshot::{ObservedCase, Snapshot, SnapshotCase, SnapshotChanges},
@@ -121,11 +122,17 @@ impl Snapshots {
         changes(|id| self.reviewed_line(id), removed, request, observed)
     }
 
-    /// The positions of the cases that were edited since either snapshot.
-    pub fn edited(&self, request: &RunRequest, observed: &[ObservedCase]) -> Vec<usize> {
+    /// The cases that were edited since either snapshot, by position.
+    pub fn edited(&self, request: &RunRequest, observed: &[ObservedCase]) -> Vec<(usize, Edit)> {
         let all = [self.changes(request, observed), self.base_changes(request, observed)];
         let edited: HashSet<_> = all.iter().flat_map(|it| &it.edited).map(|(id, _)| id).collect();
-        (0..request.cases.len()).filter(|&at| edited.contains(&request.cases[at].id)).collect()
+        let describe = |(at, case): (usize, &Arc<SuiteCase>)| {
+            let line = self.case(&case.id).filter(|line| case.has_digest(line.row));
+            let same_checks = line.map(|line| observed[at].same_checks(line)).unwrap_or_default();
+            (at, Edit { same_checks })
+        };
+        let cases = request.cases.iter().enumerate();
+        cases.filter(|(_, case)| edited.contains(&case.id)).map(describe).collect()
     }
 
     fn base_changes(&self, request: &RunRequest, observed: &[ObservedCase]) -> SnapshotChanges {

@@ -55,7 +55,7 @@ fn is_superseded(case: &CaseData, steady: bool) -> bool {
     let is_same = (new.mean - old.mean).abs() <= TOLERANCE;
     let is_deeper = !steady && is_same && f64::from(case.recorded()) > old.count;
     let accepted = accept_covering(case, |it| it.holds(Against::Snapshot, &case.design.baselines));
-    case.info.edited || too_thin || is_deeper || accepted.is_some()
+    case.info.edit.is_some() || too_thin || is_deeper || accepted.is_some()
 }
 
 /// A case whose trials score higher than its line.

@@ -28,9 +28,16 @@ pub struct CaseInfo {
     pub pass_mark: Option<f64>,
     /// Its scores in the snapshot.
     pub stored: Option<StoredCase>,
-    /// Whether it was edited since those were recorded.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub edited: bool,
+    /// Set if it was edited since those were recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<Box<Edit>>,
+}
+
+/// What is left of an edited case's line in the snapshot.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    /// The checks that are as they were, of the same question. Their stored scores still hold.
+    pub same_checks: Vec<CheckId>,
 }
 
 impl CaseInfo {
@@ -45,7 +52,7 @@ impl CaseInfo {
             tags: Vec::new(),
             pass_mark: None,
             stored: None,
-            edited: false,
+            edit: None,
         }
     }
 

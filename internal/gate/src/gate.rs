@@ -1,7 +1,7 @@
 //! Takes a run through its phases, and plans the trials that each test asks for.
 
 use crate::{
-    Against, Baselines, CaseInfo, Decision, Depth, GateInputs, Measurement, Planned, Policy,
+    Against, Baselines, CaseInfo, Decision, Depth, Edit, GateInputs, Measurement, Planned, Policy,
     Purpose, Sharding, Side, SnapshotInfo, StoredCase, TrialId, bar,
     case_test::{
         Assessment, DropTests, FixTests,
@@ -145,9 +145,9 @@ impl Gate {
     }
 
     /// Says which cases were edited since the snapshot, which only running them shows. A base judges
-    /// those in place of their old lines, so a finished gate may plan more trials.
-    pub fn mark_edited(&mut self, cases: impl IntoIterator<Item = usize>) {
-        let changed = self.experiment.set_edited(cases);
+    /// what changed in place of the old lines, so a finished gate may plan more trials.
+    pub fn mark_edited(&mut self, edits: impl IntoIterator<Item = (usize, Edit)>) {
+        let changed = self.experiment.set_edits(edits);
         if changed && self.is_finished() && self.experiment.design.has_base_and_snapshot() {
             self.start_over();
             self.advance();

@@ -74,7 +74,7 @@ mod verdict;
 
 pub use accept::{Accept, AcceptStatus, AcceptUse};
 pub use baselines::{Against, BaseInfo, Baselines, SnapshotInfo};
-pub use case::{CaseInfo, StoredCase, StoredCheck, Tally};
+pub use case::{CaseInfo, Edit, StoredCase, StoredCheck, Tally};
 pub use conclude::{Circumstances, NewSnapshot, conclude};
 pub use decision::{Decision, Difference};
 pub use effort::Effort;

@@ -166,15 +166,17 @@ impl<'a> ScoreTest<'a> {
                 && drops.regressed(case.index)
                 && suite_accept_covering(&case, against).is_none();
             let mut accepts = design.case_accepts(case.index);
-            // The line of an edited case is of another case, so the base stands in for it.
-            let outdated = !live
-                && case.info.edited
-                && design.baselines.base.is_some()
-                && case.primary() == Some(Against::Live);
-            if !regressed
-                && !outdated
-                && !accepts.any(|(_, entry)| entry.holds(against, &design.baselines))
-            {
+            if regressed || accepts.any(|(_, entry)| entry.holds(against, &design.baselines)) {
+                continue;
+            }
+            let has_base = design.baselines.base.is_some() && case.primary() == Some(Against::Live);
+            let comparable = match case.info.edit.as_ref().filter(|_| !live && has_base) {
+                // The base judges what was edited. One check stands for the rest, as a case's checks
+                // are not independent.
+                Some(edit) => edit.same_checks.iter().find_map(|id| case.check_moments(id)),
+                None => Some([before, after]),
+            };
+            if let Some([before, after]) = comparable {
                 rest.add(case.info.weight, &before, &after, live);
             }
         }

@@ -30,8 +30,11 @@ impl Assessment {
         let find_entry = |fits: &dyn Fn(&Accept) -> bool| accept_covering(case, fits);
         for (against, change) in Against::BOTH.into_iter().zip(&drops.regressions) {
             let shared = || against == Against::Snapshot && base_fell_too(case);
-            // The line of an edited case is of another case, so there the base may acquit.
-            if change.state != TestState::Proven || (case.info.edited && shared()) {
+            // What was edited has no stored score any more, so there the base may acquit.
+            let is_outdated = case.info.edit.as_ref().is_some_and(|edit| {
+                !change.checks.iter().any(|&key| edit.same_checks.contains(case.check_id(key)))
+            });
+            if change.state != TestState::Proven || (is_outdated && shared()) {
                 continue;
             }
             let checks = case.check_names(change.checks.iter().copied());

@@ -29,7 +29,7 @@ impl<'a> CaseData<'a> {
     /// The stored scores that screening goes by. Where the base waits for a doubt, an edited case's
     /// old line must not be what clears it.
     pub fn expected(&self) -> Option<&'a StoredCase> {
-        self.stored().filter(|_| self.live_in_rounds || !self.info.edited)
+        self.stored().filter(|_| self.live_in_rounds || self.info.edit.is_none())
     }
 
     /// See [`Sharding::family`](crate::Sharding::family).
@@ -140,6 +140,14 @@ impl<'a> CaseData<'a> {
             Against::Snapshot => self.stored()?.total.moments(),
         };
         Some([before, of(Side::Candidate)?])
+    }
+
+    /// The same against the snapshot, for one check.
+    pub fn check_moments(&self, id: &CheckId) -> Option<[Moments; 2]> {
+        let before = StoredCheck::find(&self.stored()?.checks, id)?.tally.moments();
+        let checks = self.fresh(Side::Candidate).iter().flat_map(|trial| self.checks(trial));
+        let own = checks.filter(|check| self.check_id(check.key) == id);
+        Some([before, Moments::of(own.map(|check| check.score.into()))?])
     }
 
     pub fn counts(&self, side: Side) -> Counts {

@@ -6,15 +6,14 @@
 mod case;
 mod trials;
 
-use std::mem;
-
 use self::trials::{CaseTrials, CheckTable};
 pub use self::{
     case::CaseData,
     trials::{CheckKey, ObservedTrial, Screened, TrialStatus},
 };
 use crate::{
-    Against, Baselines, CaseInfo, Measurement, Policy, Side, SnapshotInfo, StoredCase, TrialId,
+    Against, Baselines, CaseInfo, Edit, Measurement, Policy, Side, SnapshotInfo, StoredCase,
+    TrialId,
     design::{Design, MAX_ROUNDS},
 };
 
@@ -115,9 +114,9 @@ impl Experiment {
     }
 
     /// Returns whether that changed any case.
-    pub fn set_edited(&mut self, cases: impl IntoIterator<Item = usize>) -> bool {
-        let before: Vec<_> = self.cases.iter_mut().map(|it| mem::take(&mut it.edited)).collect();
-        cases.into_iter().for_each(|case| self.cases[case].edited = true);
-        self.cases.iter().map(|case| case.edited).ne(before)
+    pub fn set_edits(&mut self, edits: impl IntoIterator<Item = (usize, Edit)>) -> bool {
+        let before: Vec<_> = self.cases.iter_mut().map(|case| case.edit.take()).collect();
+        edits.into_iter().for_each(|(case, edit)| self.cases[case].edit = Some(edit.into()));
+        self.cases.iter().map(|case| &case.edit).ne(&before)
     }
 }

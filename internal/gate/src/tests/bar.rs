@@ -106,7 +106,10 @@ fn a_broad_gain_raises_the_bar_to_the_agent_and_no_further() {
 fn a_recording_that_was_made_apart_from_the_snapshot_lowers_none_of_its_lines() {
     let (cases, baselines) = recorded(3, |id| if id.case == 1 { passes(false) } else { flaky(id) });
     let agent = |id: TrialId| if id.case == 2 { passes(id.number != 1) } else { flaky(id) };
-    let gate = record_again((cases.clone(), Baselines::default()), Policy::default(), agent);
+    let mut gate = Gate::for_recording(cases.clone(), &Policy::default());
+    serve(&mut gate, agent);
+    gate.record(0..3, Depth::Full);
+    serve(&mut gate, agent);
     let lines = cases.into_iter().map(|case| case.stored);
     assert_eq!(gate.lines_to_replace_in(baselines.snapshot.unwrap(), lines), [1]);
 }

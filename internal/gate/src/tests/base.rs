@@ -82,7 +82,7 @@ fn an_edited_case_is_held_to_the_base_and_not_to_its_old_line() {
         let (cases, baselines) = with_base(recorded(20, flaky));
         let mut gate = Gate::new(cases, baselines, Policy::default());
         serve(&mut gate, agent);
-        gate.mark_edited(0..20);
+        gate.mark_edited((0..20).map(|case| (case, Edit::default())));
         serve(&mut gate, agent);
         gate.decision().verdict
     };
@@ -94,12 +94,34 @@ fn an_edited_case_is_held_to_the_base_and_not_to_its_old_line() {
 }
 
 #[test]
+fn an_added_check_does_not_excuse_a_fall_of_the_others() {
+    let verdict = |old_check: fn(TrialId) -> bool, new_check: bool| {
+        let agent = |id| {
+            checks([check("equals", old_check(id).into()), check("new", new_check.into())]).into()
+        };
+        let (cases, baselines) = with_base(recorded(20, |id| passes(id.case > 0 || id.number > 0)));
+        let mut gate = Gate::new(cases, baselines, Policy::default());
+        serve(&mut gate, agent);
+        let edit = Edit { same_checks: vec![check("equals", 1.0).id] };
+        gate.mark_edited((0..20).map(|case| (case, edit.clone())));
+        serve(&mut gate, agent);
+        gate.decision().verdict
+    };
+    assert_eq!(verdict(|_| true, false), Verdict::Hold);
+    assert_eq!(verdict(|id| id.case != 5, true), Verdict::Reject);
+    assert_eq!(
+        verdict(|id| (id.case + id.number as usize).is_multiple_of(2), true),
+        Verdict::Reject
+    );
+}
+
+#[test]
 fn an_edited_case_that_used_to_fail_is_compared_with_the_base() {
     let (cases, baselines) = with_base(recorded(20, broken_on_both_sides));
     let agent = |id| if is_candidate(id) { broken_on_both_sides(id) } else { flaky(id) };
     let mut gate = Gate::new(cases, baselines, Policy::default());
     serve(&mut gate, agent);
-    gate.mark_edited([5]);
+    gate.mark_edited([(5, Edit::default())]);
     serve(&mut gate, agent);
     assert_eq!(gate.decision().cases[5].finding, regression(Against::Live, "equals"));
 }

@@ -147,6 +147,17 @@ impl ObservedCase {
         line.asked.map(|_| format!("its check `{id}` is new"))
     }
 
+    /// The checks of its `line` that it still makes in the same way, of the same question.
+    pub fn same_checks(&self, line: &SnapshotCase) -> Vec<CheckId> {
+        let same_question = !line.asked.is_some_and(|asked| self.asked.contradicts(asked));
+        let is_same = |check: &&SnapshotCheck| {
+            let at = self.position(&check.stored.id.name, check.stored.id.ordinal);
+            same_question
+                && at.is_ok_and(|at| !self.checks[at].arguments.contradicts(check.arguments))
+        };
+        line.checks.iter().filter(is_same).map(|check| check.stored.id.clone()).collect()
+    }
+
     /// The index of a check, or else the index at which to insert it.
     fn position(&self, name: &str, ordinal: u32) -> Result<usize, usize> {
         self.checks.binary_search_by(|seen| (*seen.name).cmp(name).then(seen.ordinal.cmp(&ordinal)))
