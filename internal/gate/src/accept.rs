@@ -49,6 +49,11 @@ pub enum AcceptStatus {
 }
 
 impl Accept {
+    /// Whether they differ at most in how the reason is worded.
+    pub(crate) fn is_same_trade(&self, other: &Self) -> bool {
+        *self == Self { reason: self.reason.clone(), ..other.clone() }
+    }
+
     /// Whether it allows all of these checks to regress.
     pub(crate) fn covers(&self, checks: &[String]) -> bool {
         self.checks.is_empty() || checks.iter().all(|check| self.checks.contains(check))

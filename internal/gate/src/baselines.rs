@@ -28,7 +28,7 @@ impl Baselines {
 
     /// The base as the live baseline, beside a snapshot if there is one.
     pub fn with_base(base: BaseInfo, snapshot: Option<SnapshotInfo>) -> Self {
-        Self { snapshot, base: Some(base), ..Self::live("base") }
+        Self { live: Some(base.revision.clone()), snapshot, base: Some(base) }
     }
 }
 
@@ -88,9 +88,9 @@ impl Accept {
 
     pub(crate) fn holds(&self, against: Against, baselines: &Baselines) -> bool {
         match against {
-            // An entry does not name the base's commit, or it would lapse with each rebase.
+            // An entry is not tied to the commit that it names, or it would lapse with each rebase.
             Against::Live => match &baselines.base {
-                Some(base) => !base.accepts.contains(self),
+                Some(base) => !base.accepts.iter().any(|merged| merged.is_same_trade(self)),
                 None => self.baseline.is_some() && self.baseline == baselines.live,
             },
             Against::Snapshot => {

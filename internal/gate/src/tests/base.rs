@@ -179,10 +179,16 @@ fn an_entry_that_the_base_already_has_does_not_cover_a_new_break() {
     assert_eq!(against_both(policy.clone(), broken).0.verdict, Verdict::Hold);
 
     let (cases, stored) = recorded(20, flaky);
-    let merged = Baselines::with_base(BaseInfo { accepts, ..BaseInfo::default() }, stored.snapshot);
+    let worded_otherwise = vec![Accept { reason: "a typo".into(), ..accepts[0].clone() }];
+    let base = BaseInfo { revision: "later".into(), accepts: worded_otherwise };
+    let merged = Baselines::with_base(base, stored.snapshot);
     let after_merge = |agent: &dyn Fn(TrialId) -> Measurement| {
         decide(cases.clone(), merged.clone(), policy.clone(), agent).verdict
     };
     assert_eq!(after_merge(&broken_on_both_sides), Verdict::Hold);
     assert_eq!(after_merge(&broken), Verdict::Reject);
+
+    let accepts = decide(cases.clone(), merged.clone(), policy, broken).to_accept;
+    let accepted_anew = decide(cases, merged, Policy { accepts, ..Policy::default() }, broken);
+    assert_eq!(accepted_anew.verdict, Verdict::Hold);
 }
