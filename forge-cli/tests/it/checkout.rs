@@ -22,7 +22,9 @@ fn a_run_records_its_commit_its_branch_and_uncommitted_changes() {
     repo.write("untracked", "");
     assert_eq!(checkout(), json!({"commit": id, "branch": "main", "dirty": false}));
     git(repo.cases("a b"), "checkout --quiet --detach");
-    assert_eq!(checkout(), json!({"commit": id, "branch": null, "dirty": true}));
+    let edited = checkout();
+    let changes = edited["changes"].as_str().unwrap();
+    assert_eq!(edited, json!({"commit": id, "branch": null, "dirty": true, "changes": changes}));
     assert_eq!(repo.test("").env("PATH", "").run().holds().report()["checkout"], Value::Null);
 }
 
