@@ -8,6 +8,7 @@ pub use crate::{
     calls::{
         clock::Stopwatch,
         owner::CacheOwner,
+        recorder::{CallRecorder, Lookup},
         relay::CallEvent,
         run::RunContext,
         scope::CallPurpose,

@@ -34,6 +34,7 @@ $SETUP
       - name: Collect what was recorded
         run: |
           git add -- '*.snap'
+          git add --update -- '*.recording.jsonl' 2> /dev/null || true
           git diff --cached --quiet || git diff --cached > "$RUNNER_TEMP/snapshot.patch"
       - id: upload
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -65,7 +66,8 @@ $SETUP
           BRANCH: refresh-$SUITE-snapshot
         run: |
           git switch --create "$BRANCH"
-          git apply --index --include='*.snap' "$RUNNER_TEMP/snapshot.patch"
+          git apply --index --include='*.snap' --include='*.recording.jsonl' \
+            "$RUNNER_TEMP/snapshot.patch"
           git -c user.name='github-actions[bot]' \
             -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
             commit --message 'Raise the bar of $SUITE'

@@ -130,6 +130,7 @@ mod base;
 pub mod calibration;
 mod capture;
 pub mod conversation;
+mod exchanges;
 mod exit_guard;
 mod libtest;
 mod macros;
@@ -168,8 +169,8 @@ pub mod report {
     pub use forge_harness_store::{
         report::{
             AgentReport, BarChange, BaseReport, BaseStatus, CaseMark, CaseReport, Checkout,
-            Evidence, FailureGroup, NextStep, PairwiseCase, PairwiseReport, Preference, Report,
-            TrialExcerpt, VariantReport,
+            Evidence, FailureGroup, NextStep, PairwiseCase, PairwiseReport, Preference,
+            ReplayReport, Report, TrialExcerpt, VariantReport,
         },
         snapshot::SnapshotChanges,
     };

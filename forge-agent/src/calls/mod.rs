@@ -15,6 +15,7 @@
 pub(crate) mod clock;
 mod log;
 pub(crate) mod owner;
+pub(crate) mod recorder;
 pub(crate) mod relay;
 pub(crate) mod run;
 pub(crate) mod scope;

@@ -9,7 +9,8 @@ use forge_harness_core::{Digest, Message, ModelCall, Transcript, lock, package};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CacheMode, CacheOwner, RunContext, Stopwatch, clock::LatencyClock, log::CallLog, run::Resources,
+    CacheMode, CacheOwner, RunContext, Stopwatch, clock::LatencyClock, log::CallLog,
+    recorder::CallRecorder, run::Resources,
 };
 use crate::{ProviderError, ProviderErrorKind, Spec};
 
@@ -48,6 +49,9 @@ struct ScopeState {
     purpose: CallPurpose,
     spec: Option<Spec>,
     owner: Option<Arc<CacheOwner>>,
+    recorder: Option<Arc<dyn CallRecorder>>,
+    /// Whether its calls are not the agent's.
+    is_auxiliary: bool,
     /// Multiplies the number of requests that a call may make.
     attempts: u32,
     clock: Arc<LatencyClock>,
@@ -84,11 +88,19 @@ impl Scope {
 impl Scope {
     /// The scope of a case's trial with that number, which is part of the cache's key.
     pub fn new(run: &RunContext, trial: u32, purpose: CallPurpose) -> Self {
-        let (clock, log, resources) = Default::default();
-        let (run, spec, owner, attempts) = (run.clone(), None, None, 1);
-        let state =
-            ScopeState { run, trial, purpose, spec, owner, attempts, clock, log, resources };
-        Self(Arc::new(state))
+        Self(Arc::new(ScopeState {
+            run: run.clone(),
+            trial,
+            purpose,
+            spec: None,
+            owner: None,
+            recorder: None,
+            is_auxiliary: false,
+            attempts: 1,
+            clock: Arc::default(),
+            log: Arc::default(),
+            resources: OnceLock::new(),
+        }))
     }
 
     /// Makes calls outside any scope belong to this one's run, for the rest of the process.
@@ -101,6 +113,13 @@ impl Scope {
     #[must_use]
     pub fn with_cache_owner(mut self, owner: Arc<CacheOwner>) -> Self {
         Arc::make_mut(&mut self.0).owner = Some(owner);
+        self
+    }
+
+    /// Sets what sees its requests and replies.
+    #[must_use]
+    pub fn with_recorder(mut self, recorder: Option<Arc<dyn CallRecorder>>) -> Self {
+        Arc::make_mut(&mut self.0).recorder = recorder;
         self
     }
 
@@ -122,8 +141,8 @@ impl Scope {
     /// simulated user's. It has its own transcript and error, and its waits count here too.
     #[must_use]
     pub fn auxiliary(&self, purpose: CallPurpose) -> Self {
-        let (log, resources) = Default::default();
-        Self(Arc::new(ScopeState { purpose, log, resources, ..(*self.0).clone() }))
+        let ((log, resources), is_auxiliary) = (Default::default(), true);
+        Self(Arc::new(ScopeState { purpose, is_auxiliary, log, resources, ..(*self.0).clone() }))
     }
 
     /// The number of its trial.
@@ -139,6 +158,11 @@ impl Scope {
     /// The run that pays for its calls, unless they are a retry's.
     pub fn cache_owner(&self) -> Option<&CacheOwner> {
         self.0.owner.as_deref()
+    }
+
+    /// Its recorder, and whether its calls are not the agent's.
+    pub fn recorder(&self) -> Option<(&dyn CallRecorder, bool)> {
+        Some((self.0.recorder.as_deref()?, self.0.is_auxiliary))
     }
 
     /// The run that it belongs to.

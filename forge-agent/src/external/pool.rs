@@ -117,8 +117,8 @@ impl WorkerPool {
     ) -> Result<PooledWorker> {
         // Model calls that it makes while it starts, such as to build an index, belong to no trial.
         let proxy_url = program.proxy_url()?;
-        let _open =
-            proxy_url.map(|proxy_url| proxy_url.open(&scope.auxiliary(CallPurpose::Live), proxy));
+        let starting = scope.auxiliary(CallPurpose::Live).with_recorder(None);
+        let _open = proxy_url.map(|proxy_url| proxy_url.open(&starting, proxy));
         let command = program.command(turn, proxy_url, proxy, scope).map_err(machine_fault)?;
         let (mut process, mut stdin, input) = spawn(program, command, scope)?;
 

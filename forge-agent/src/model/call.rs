@@ -78,7 +78,11 @@ impl PendingCall<'_> {
     ) -> Result<Answered> {
         let route = Route::of(self.scope.run(), self.request.to_string());
         let switched = &route.switched[usize::from(!self.prompt.tools.is_empty())];
-        let was_switched = switched.load(Relaxed);
+        // A replay starts with the protocol that its recording ended up with.
+        let next = self.scope.recorder().and_then(|(it, auxiliary)| it.next_address(auxiliary));
+        let is_next = |&it: &Protocol| next == Some(self.request.endpoint.address(it));
+        let recorded = next.as_ref().and_then(|_| protocols.iter().position(is_next));
+        let was_switched = recorded.map_or(switched.load(Relaxed), |position| position == 1);
         let [first, second] = [was_switched, !was_switched].map(|it| protocols[usize::from(it)]);
 
         let error = match self.attempt(first, messages::MAX_TOKENS, listener).await? {

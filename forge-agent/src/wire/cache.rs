@@ -8,14 +8,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use forge_harness_core::{
-    Format, Message, ModelCall,
-    secret::{holds_key, redact_json},
-};
+use forge_harness_core::{Format, ModelCall, secret::redact_json};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Endpoint, Protocol};
+use super::{Endpoint, ModelResponse, Protocol};
 use crate::{
     ProviderError, ProviderErrorKind,
     calls::{CacheMode, CacheOwner, RunContext, Scope, settings::CacheSettings},
@@ -98,12 +95,10 @@ impl CacheEntry {
     }
 
     /// Stores a reply. The call has been paid for, so a failure here is only a warning.
-    pub fn store(&self, body: &str, message: &Message, call: &ModelCall) {
-        // A stream may split an API key across events, so the decoded message is searched as well.
-        let message = serde_json::to_string(message).unwrap_or_default();
-        if [body, &message].iter().any(|text| holds_key(text.as_bytes())) {
+    pub fn store(&self, response: &ModelResponse) {
+        if response.holds_key() {
             self.scope.run().warn("a reply that holds a key was not cached");
-        } else if let Err(error) = self.write(body, call) {
+        } else if let Err(error) = self.write(&response.body, &response.completion.call) {
             let dir = self.settings().dir.display();
             let warning = format!("can't write to the call cache {dir}: {}", error.kind());
             self.scope.run().warn(&warning);

@@ -4,7 +4,7 @@ use std::{
     sync::OnceLock,
 };
 
-use forge_harness_core::{Secret, compiled::CompileCache};
+use forge_harness_core::{Digest, Secret, compiled::CompileCache};
 use reqwest::{
     Url,
     header::{HeaderMap, HeaderName, HeaderValue},
@@ -111,12 +111,28 @@ impl Endpoint {
     /// The endpoint's part of a cache key. API keys are left out, so that a new one keeps the cache
     /// valid.
     pub(super) fn identity(&self) -> String {
+        format!("{self} {}", self.options(|_| true))
+    }
+
+    /// Where a recording says that a request went. A digest stands for the query and the headers,
+    /// apart from those that only identify a call.
+    pub(crate) fn address(&self, protocol: Protocol) -> String {
+        let ids = ["session", "request-id", "trace", "idempotency", "correlation"];
+        match self.options(|name| !ids.iter().any(|id| name.contains(id))) {
+            none if none.is_empty() => format!("{self}/{}", protocol.path()),
+            options => format!("{self}/{} (headers {})", protocol.path(), Digest::of(options)),
+        }
+    }
+
+    /// The query and the headers that `count`, without keys.
+    fn options(&self, counts: impl Fn(&str) -> bool) -> String {
         let query = self.base.query_pairs().filter(|(name, _)| !is_secret(name));
-        let headers = self.headers.iter().filter(|(_, value)| !value.is_sensitive());
+        let headers =
+            self.headers.iter().filter(|it| !it.1.is_sensitive() && counts(it.0.as_str()));
         let mut parts: Vec<_> = query.map(|pair| format!("{pair:?}")).collect();
         parts.extend(headers.map(|header| format!("{header:?}")));
         parts.sort();
-        format!("{self} {}", parts.concat())
+        parts.concat()
     }
 }
 

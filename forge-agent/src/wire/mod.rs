@@ -1,6 +1,6 @@
 //! Model calls as they go over HTTP.
 //!
-//! Every call goes through [`ModelRequest::send`], which looks in the cache, checks the budget, waits
+//! Every call goes through [`ModelRequest::send`], which looks in the recording and the cache, checks the budget, waits
 //! for the rate limiter, retries, decodes the reply and records the call. [`Model`](crate::Model)
 //! writes requests for it, and the proxy hands it those of other programs.
 

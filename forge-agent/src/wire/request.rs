@@ -1,7 +1,7 @@
 use std::{collections::HashSet, fmt, time::Instant};
 
 use bytes::Bytes;
-use forge_harness_core::{ModelCall, lock};
+use forge_harness_core::{ModelCall, exchange::Exchange, lock};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     ProviderError, ProviderErrorKind as Kind,
-    calls::{Price, Scope, settings::RetrySettings},
+    calls::{Price, Scope, recorder::Lookup, settings::RetrySettings},
     runtime::within,
 };
 
@@ -58,7 +58,7 @@ impl ModelRequest {
         }
     }
 
-    /// Gets the reply from the cache or the server, and records the call or its error in `scope`.
+    /// Gets the reply from a recording, the cache or the server, and records the call or its error in `scope`.
     pub async fn send(
         &self,
         scope: &Scope,
@@ -112,10 +112,49 @@ impl ModelRequest {
         listener: &mut Listener<'_>,
     ) -> Result<ModelResponse, ProviderError> {
         check_running(scope)?;
+        let Some((recorder, auxiliary)) = scope.recorder() else {
+            return self.load_or_fetch(scope, entry, listener).await;
+        };
+        let address = self.endpoint.address(self.protocol);
+        let request = String::from_utf8_lossy(&self.body).into_owned();
+        let response = match recorder.look_up(&address, &request, auxiliary) {
+            Lookup::Recorded(call, body) => self.repeat(call, &body, scope, listener)?,
+            Lookup::Send => self.load_or_fetch(scope, entry, listener).await?,
+            Lookup::Refuse => {
+                let message = "the request differs from the recording, so the replay ends here";
+                let error = ProviderError::new(Kind::BadRequest, message);
+                scope.record_error(&error);
+                return Err(error);
+            }
+        };
+        let reply = if response.holds_key() { String::new() } else { response.body.clone() };
+        let mut call = response.completion.call.clone();
+        call.cached = false;
+        recorder.add(Exchange { address, auxiliary, request, reply, call });
+        Ok(response)
+    }
+
+    /// The response that a stored call and the body of its reply make.
+    fn repeat(
+        &self,
+        call: ModelCall,
+        body: &str,
+        scope: &Scope,
+        listener: &mut Listener<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
+        let mut response = ModelResponse::cached(self.protocol, call, body, listener)?;
+        self.set_cost(&mut response.completion, scope);
+        Ok(response)
+    }
+
+    async fn load_or_fetch(
+        &self,
+        scope: &Scope,
+        entry: Option<&CacheEntry>,
+        listener: &mut Listener<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         if let Some((call, body)) = entry.map(CacheEntry::load).transpose()?.flatten() {
-            let mut response = ModelResponse::cached(self.protocol, call, &body, listener)?;
-            self.set_cost(&mut response.completion, scope);
-            return Ok(response);
+            return self.repeat(call, &body, scope, listener);
         }
         if entry.is_some_and(CacheEntry::is_replay) {
             let message = "the call is not in the cache, and `FORGE_CACHE=replay` sends none; record it with `FORGE_CACHE=all`";
@@ -127,8 +166,7 @@ impl ModelRequest {
         let mut response = self.fetch(scope, listener).await?;
         self.set_cost(&mut response.completion, scope);
         self.warn_of_dropped_input(&mut response.completion.call);
-        let ModelResponse { body, completion, .. } = &response;
-        entry.inspect(|it| it.store(body, &completion.message(), &completion.call));
+        entry.inspect(|entry| entry.store(&response));
         Ok(response)
     }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use forge_harness_core::{ModelCall, Usage, lock};
+use forge_harness_core::{ModelCall, Usage, lock, secret::holds_key};
 use reqwest::{Client, ClientBuilder, Method, header::CONTENT_TYPE, redirect};
 
 use super::{
@@ -173,7 +173,13 @@ impl ModelResponse {
         Self { body: errors::stored(&error), streamed: false, completion, filter: Some(error) }
     }
 
-    /// Reads a body from the call cache. What the body does not tell is taken from the stored call.
+    /// A stream may split an API key across events, so the decoded message is searched as well.
+    pub(super) fn holds_key(&self) -> bool {
+        let message = || serde_json::to_vec(&self.completion.message()).unwrap_or_default();
+        holds_key(self.body.as_bytes()) || holds_key(&message())
+    }
+
+    /// Reads a stored body. What the body does not tell is taken from the stored call.
     pub(super) fn cached(
         protocol: Protocol,
         ModelCall { cost, latency, warnings, refusal, .. }: ModelCall,

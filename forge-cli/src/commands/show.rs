@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use forge_harness_core::{Arguments, Message, review::Review};
 use forge_harness_store::{
     escape,
-    journal::{Journal, Outcome, Stop, TrialRecord},
+    journal::{Divergence, Journal, Outcome, RequestParts, Stop, TrialRecord},
+    report::{Evidence, TrialExcerpt},
     run::FoundRun,
 };
 
@@ -21,6 +22,9 @@ pub struct Args {
     /// The run: an id, `last`, or the path of its folder or report.json
     #[arg(long, default_value = "last")]
     run: String,
+    /// Print each request that a trial sent to a model
+    #[arg(long)]
+    requests: bool,
     /// Print each trial as a line of JSON, as the journal holds it
     #[arg(long)]
     json: bool,
@@ -45,16 +49,20 @@ pub fn run(args: Args) -> Result<Exit> {
     );
     let id = choose(&args.case, found.iter().map(|(id, ..)| &**id).collect())?.to_owned();
     found.retain(|(case, ..)| **case == id);
+    let report = run.folder.read_report().ok();
     found.sort_by(|a, b| a.1.cmp(&b.1));
     exit::print(|out| {
         if !args.json {
             writeln!(out, "case {}", escape::line(&id))?;
+            let case = report.iter().flat_map(|it| &it.cases).find(|case| *case.result.id == id);
+            case.and_then(|case| case.evidence.as_ref())
+                .map_or(Ok(()), |it| write_evidence(out, it))?;
         }
         for (.., offset) in found {
             let trial = journal.trial(offset)?;
             match args.json {
                 true => writeln!(out, "{}", escape::json(&serde_json::to_string(&trial)?))?,
-                false => write_trial(out, &trial)?,
+                false => write_trial(out, &trial, args.requests)?,
             }
         }
         Ok(())
@@ -75,7 +83,25 @@ pub fn choose<'a>(name: &str, ids: BTreeSet<&'a str>) -> Result<&'a str> {
     }
 }
 
-fn write_trial(out: &mut dyn Write, trial: &TrialRecord) -> io::Result<()> {
+/// The two answers, what the candidate sent, and where that first differs from the baseline's.
+fn write_evidence(out: &mut dyn Write, evidence: &Evidence) -> io::Result<()> {
+    let answer = |trial: &Option<TrialExcerpt>| trial.as_ref()?.answer.clone();
+    let fields = [
+        ("baseline", answer(&evidence.baseline)),
+        ("candidate", answer(&evidence.candidate)),
+        ("sent", evidence.sent.clone()),
+    ];
+    for (label, text) in fields {
+        text.iter().try_for_each(|text| field(out, label, text))?;
+    }
+    evidence.divergence.iter().try_for_each(|it| write_divergence(out, it))
+}
+
+fn write_divergence(out: &mut dyn Write, divergence: &Divergence) -> io::Result<()> {
+    field(out, "change", &divergence.with_diff())
+}
+
+fn write_trial(out: &mut dyn Write, trial: &TrialRecord, with_requests: bool) -> io::Result<()> {
     let agent = trial.variant.as_ref().map_or(trial.side.to_string(), |it| format!("variant {it}"));
     let outcome = match trial.outcome {
         Outcome::Pass => "pass",
@@ -88,9 +114,15 @@ fn write_trial(out: &mut dyn Write, trial: &TrialRecord) -> io::Result<()> {
     facts.push(format!("{:.1?}", transcript.latency));
     facts.extend(transcript.usage().map(|usage| format!("{} tokens", usage.total())));
     facts.extend(transcript.cost().map(|cost| format!("${cost:.6}")));
+    facts.extend(trial.replay.as_ref().map(|_| "replayed".into()));
     let (agent, number) = (escape::line(&agent), trial.number + 1);
     writeln!(out, "\n---- {agent}, trial {number}: {} ----", facts.join(", "))?;
 
+    trial.divergence().into_iter().try_for_each(|it| write_divergence(out, it))?;
+    for exchange in trial.exchanges.iter().filter(|_| with_requests) {
+        let label = if exchange.auxiliary { "other sent" } else { "sent" };
+        field(out, label, &RequestParts::of(&exchange.address, &exchange.request).to_string())?;
+    }
     let (mut answers, mut reviews) = (0, transcript.reviews.iter().peekable());
     for message in &transcript.messages {
         if let Message::Assistant { .. } = message {

@@ -1,8 +1,9 @@
 //! One trial's agent in the base's process, as the trial sees it.
 
-use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+use std::{future::poll_fn, path::Path, pin::Pin, sync::Arc, task::Poll};
 
 use forge_harness_agent::{Reply, Turn, calls::Scope};
+use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{
@@ -16,6 +17,8 @@ pub struct Unusable(pub String);
 
 pub struct Conversation {
     state: Arc<BaseState>,
+    /// The package folder of this run.
+    root: Arc<Path>,
     id: Id,
     news: UnboundedReceiver<TrialNews>,
     is_built: bool,
@@ -25,9 +28,9 @@ type Outcome = Result<Result<Reply, UserCodeError>, Unusable>;
 type ToolCall<'a> = Pin<Box<dyn Future<Output = Answer> + 'a>>;
 
 impl Conversation {
-    pub(super) fn new(state: Arc<BaseState>) -> Self {
+    pub(super) fn new(state: Arc<BaseState>, root: Arc<Path>) -> Self {
         let (id, news) = state.open_trial();
-        Self { state, id, news, is_built: false }
+        Self { state, root, id, news, is_built: false }
     }
 
     /// Has the base build its agent for the current scope's trial, unless it has.
@@ -39,7 +42,8 @@ impl Conversation {
         let (trial, purpose, owner) =
             (scope.trial(), scope.purpose(), scope.cache_owner().cloned());
         let resumed = owner.as_ref().is_some_and(|owner| owner.is_resumed());
-        let open = ToBase::Open { id, trial, purpose, owner, resumed };
+        let recorded_in = scope.recorder().map(|_| self.root.to_path_buf());
+        let open = ToBase::Open { id, trial, purpose, owner, resumed, recorded_in };
         Ok(self.exchange(&open, &Turn::new("")).await?.map(drop))
     }
 
@@ -55,6 +59,9 @@ impl Conversation {
         let base = state.connection.get().filter(|_| state.failure().is_none());
         let (base, scope) = (base.ok_or_else(unusable)?, Scope::current());
         let (watch, mut running) = (scope.stopwatch(), Vec::<(Id, ToolCall)>::new());
+        let recorder = scope.recorder().map(|(recorder, _)| recorder);
+        let answer =
+            |request, json: Value| base.send(&ToBase::Answer(request, Ok(json.to_string())));
         base.send(request);
         loop {
             let next = poll_fn(|context| {
@@ -76,6 +83,17 @@ impl Conversation {
                 }
                 TrialNews::Folder { request } => {
                     base.send(&ToBase::Answer(request, Ok(turn.dir().to_string_lossy().into())));
+                }
+                TrialNews::LookUp { request, address, body } => {
+                    answer(request, json!(recorder.map(|it| it.look_up(&address, &body, false))));
+                }
+                TrialNews::NextAddress { request } => {
+                    answer(request, json!(recorder.and_then(|it| it.next_address(false))));
+                }
+                TrialNews::Exchange(exchange) => {
+                    if let Some(recorder) = recorder {
+                        recorder.add(*exchange);
+                    }
                 }
                 TrialNews::Progress { elapsed, outage } => {
                     watch.set(elapsed);

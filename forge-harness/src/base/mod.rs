@@ -10,6 +10,7 @@ mod state;
 use std::{
     io,
     net::Shutdown,
+    path::Path,
     sync::{Arc, OnceLock, atomic::Ordering::SeqCst},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
@@ -96,9 +97,9 @@ impl BaseAgent {
         self.state.failure()
     }
 
-    /// The agent for one trial.
-    pub fn conversation(&self) -> Conversation {
-        Conversation::new(self.state.clone())
+    /// The agent for one trial of the package at `root`.
+    pub fn conversation(&self, root: Arc<Path>) -> Conversation {
+        Conversation::new(self.state.clone(), root)
     }
 
     /// Ends its build or its process.

@@ -5,6 +5,7 @@
 use std::{
     io::{self, BufRead, BufReader, Write},
     net::{Shutdown, SocketAddr, TcpStream},
+    path::PathBuf,
     sync::Mutex,
     time::Duration,
 };
@@ -14,7 +15,7 @@ use forge_harness_agent::{
     __private::{CacheOwner, CallEvent, CallPurpose, CallSettings},
     Input, Tool, Turn,
 };
-use forge_harness_core::{Attachment, Format, Message, Transcript, lock};
+use forge_harness_core::{Attachment, Format, Message, Transcript, exchange::Exchange, lock};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -46,6 +47,8 @@ pub enum ToBase {
         purpose: CallPurpose,
         owner: Option<CacheOwner>,
         resumed: bool,
+        /// The run's package folder, if it records the trial's exchanges.
+        recorded_in: Option<PathBuf>,
     },
     Ask(Id, Box<SentTurn>),
     /// Drops the agent, even in the middle of a turn.
@@ -77,6 +80,12 @@ pub enum TrialNews {
     Tool { request: Id, name: String, arguments: Value },
     /// A request to make the trial's folder, and to name it.
     Folder { request: Id },
+    /// A request for the JSON of a `Lookup`, for a call that the agent is about to make.
+    LookUp { request: Id, address: String, body: String },
+    /// A request for the JSON of the address that a replay's next call went to.
+    NextAddress { request: Id },
+    /// A call was answered.
+    Exchange(Box<Exchange>),
     /// The latency so far, and the outage that the agent has met.
     Progress { elapsed: Duration, outage: Option<String> },
     /// The reply's text and what the agent reports, and the model calls that were seen.

@@ -11,15 +11,18 @@ use forge_harness_agent::{
     __private::{CacheMode, CallPurpose, Stopwatch, TrialFolder},
     calls::Scope,
 };
-use forge_harness_core::{Spend, lock};
+use forge_harness_core::{Digest, Spend, lock};
 use forge_harness_gate::{Measurement, Planned, Purpose, Side};
-use forge_harness_store::journal::{JournalOffset, Outcome, Retry, Stop, TrialRecord, TurnEnd};
+use forge_harness_store::journal::{
+    Divergence, JournalOffset, Outcome, ReplayResult, Retry, Stop, TrialRecord, TurnEnd,
+};
 
 use super::{
     context::RunnerContext,
     temp_folders::{self, TRIALS, TempRoot},
 };
 use crate::{
+    exchanges::{ExchangeReplay, TrialExchanges},
     score::Category,
     trial::{Phase, TrialContext, TrialLog},
 };
@@ -28,7 +31,7 @@ use crate::{
 pub struct FinishedTrial {
     pub planned: Planned,
     pub measurement: Measurement,
-    /// Without its messages and its checks' explanations, which only the journal keeps.
+    /// Without its messages, exchanges and checks' explanations, which only the journal keeps.
     pub record: TrialRecord,
     pub offset: JournalOffset,
 }
@@ -55,6 +58,9 @@ pub struct Attempt {
     log: Arc<Mutex<TrialLog>>,
     folder: Arc<TrialFolder>,
     scope: Scope,
+    exchanges: Arc<TrialExchanges>,
+    /// In a replay, the digest of the recorded trial's scores.
+    recorded_scores: Digest,
     /// Does not count the waits for retries and rate limits.
     watch: Stopwatch,
     timeout: Duration,
@@ -76,7 +82,12 @@ impl Attempt {
             (Side::Baseline, Purpose::Screen) => CallPurpose::Screening,
             _ => CallPurpose::Live,
         };
-        let mut scope = run.scope(id.number, purpose);
+        let folder = Arc::new(TrialFolder::named_by(folder));
+        let (replay, recorded_scores) = run.replay(&planned).unzip();
+        let exchanges = Arc::new(TrialExchanges::new(run.root.clone(), folder.clone(), replay));
+        let stores = run.calls.settings().cache.mode != CacheMode::Off;
+        let mut scope =
+            run.scope(id.number, purpose).with_recorder(stores.then(|| exchanges.clone() as _));
         // A retry must not be served the cached replies that led to the error.
         if earlier.count == 0 {
             scope = scope.with_cache_owner(run.cache_owner.clone());
@@ -85,18 +96,21 @@ impl Attempt {
             planned,
             earlier,
             log: Arc::default(),
-            folder: Arc::new(TrialFolder::named_by(folder)),
+            folder,
+            exchanges,
+            recorded_scores: recorded_scores.unwrap_or_default(),
             watch: scope.stopwatch(),
             scope: scope.clone(),
             timeout: case.task.timeout.unwrap_or(run.timeout),
         };
         let context = TrialContext {
-            screens: planned.purpose == Purpose::Screen && !case.is_critical(),
+            screens: matches!(planned.purpose, Purpose::Screen | Purpose::Replay)
+                && !case.is_critical(),
             reruns: run.reruns,
             attempts: run.retries.saturating_add(1),
             case_id: case.id.clone(),
             has_row: case.row.is_some(),
-            rescoring: run.replay.is_some(),
+            rescoring: run.rescored.is_some(),
             scope,
             spec: run.spec.clone(),
             root: run.root.clone(),
@@ -154,10 +168,12 @@ impl Attempt {
     }
 
     /// Whether the attempt ended in an error that another may avoid. Never after a failed check,
-    /// since a retry would give the agent a second chance to pass it.
+    /// since a retry would give the agent a second chance to pass it. A live trial follows a replay
+    /// that ends in an error.
     pub fn deserves_retry(&self, run: &RunnerContext) -> bool {
         let log = lock(&self.log);
         self.earlier.count < run.retries
+            && self.planned.purpose != Purpose::Replay
             && matches!(log.stop, Some(Stop::Error { retry: Retry::MayHelp | Retry::Counted, .. }))
             && !log.has_failed_check()
     }
@@ -181,7 +197,7 @@ impl Attempt {
             Some(Err(error)) => {
                 log.stop = Some(Stop::error(format!("can't make the trial's folder: {error}")));
             }
-            Some(Ok(_)) if run.replay.is_some() => {
+            Some(Ok(_)) if run.rescored.is_some() => {
                 log.stop = Some(Stop::error("a task that uses its folder can't be rescored"));
             }
             _ => {}
@@ -191,8 +207,10 @@ impl Attempt {
         let replied_from_cache = (id.side, self.planned.purpose)
             == (Side::Baseline, Purpose::Screen)
             && log.transcript.calls.iter().any(|call| call.cached);
-        let cached = (replied_from_cache || log.scored_from_cache)
-            && run.calls.settings().cache.mode == CacheMode::Auto;
+        let (exchanges, replay) = self.exchanges.finish();
+        let cached = ((replied_from_cache || log.scored_from_cache)
+            && run.calls.settings().cache.mode == CacheMode::Auto)
+            || replay.as_ref().is_some_and(ExchangeReplay::has_answered);
         let TrialLog { mut stop, asked, transcript, turns, other_calls, conversations, .. } = log;
         let critical = case.is_critical() && case.task.pass_mark.is_none();
         let failed_critically =
@@ -223,12 +241,22 @@ impl Attempt {
             transcript,
             wrote: matches!(self.folder.made(), Some(Ok(folder)) if has_entries(folder)),
             folder: None,
+            replay: None,
+            exchanges,
         };
-        let measurement = record.measurement();
+        let mut measurement = record.measurement();
         if let Measurement::Scored(scores) = &measurement {
             let grade = scores.grade(case.task.pass_mark);
             record.outcome = if grade.passed { Outcome::Pass } else { Outcome::Fail };
             record.score = Some(grade.score);
+        }
+        if let Some(replay) = replay {
+            let is_same =
+                record.can_be_replayed() && record.scores_digest() == self.recorded_scores;
+            let divergence = replay.into_divergence().or((!is_same).then_some(Divergence::Result));
+            record.replay =
+                Some(divergence.map_or(ReplayResult::Same, |it| ReplayResult::Differs(it.into())));
+            measurement = record.measurement();
         }
         if record.outcome != Outcome::Pass
             && let Some(Ok(folder)) = self.folder.made()
@@ -240,7 +268,7 @@ impl Attempt {
         self.remove_folder();
         let offset = run.journal.append(&record)?;
         // Free the texts here, because freeing is fastest on the thread that allocated.
-        record.transcript.messages = Vec::new();
+        (record.transcript.messages, record.exchanges) = Default::default();
         for (_, check) in &mut record.checks {
             (check.label, check.why) = Default::default();
         }

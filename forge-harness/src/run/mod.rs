@@ -3,6 +3,7 @@
 // The private modules run the trials that the gate plans: `runner` feeds them to a `pool` of
 // threads, where each `attempt` at a trial ends in a line of the journal.
 
+mod aside;
 mod attempt;
 mod batch_queue;
 mod context;
@@ -15,11 +16,13 @@ mod runtime;
 mod temp_folders;
 mod trial_thread;
 
-pub(crate) use context::{ReplaySource, RunnerContext};
+pub(crate) use aside::AsideTrials;
+pub(crate) use context::{RecordedTrials, Replays, RescoredRun, RunnerContext};
 pub(crate) use early_stop::EarlyStop;
 pub(crate) use estimate::{Estimate, SAMPLE, TrialCounts};
 pub use forge_harness_store::journal::{
-    Journal, JournalHeader, JournalOffset, Outcome, Retry, RunInputs, Stop, TrialRecord, TurnEnd,
+    Divergence, Journal, JournalHeader, JournalOffset, Outcome, ReplayResult, Retry, RunInputs,
+    Stop, TrialRecord, TurnEnd,
 };
 pub(crate) use pool::{GRACE, TICK};
 pub(crate) use runner::{Runner, set_up};

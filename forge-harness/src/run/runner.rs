@@ -190,12 +190,13 @@ impl Runner {
             plan.sort_by_cached_key(|trial| seed.and(trial.id.case.to_le_bytes()));
         }
         if self.planned == 0 && self.estimate.is_none() {
-            let of_candidate = plan.iter().filter(|trial| trial.id.side == Side::Candidate);
-            self.calls().expect_calls(of_candidate.count() as u64);
+            let calls =
+                |it: &&Planned| it.id.side == Side::Candidate && it.purpose != Purpose::Replay;
+            self.calls().expect_calls(plan.iter().filter(calls).count() as u64);
         }
         self.planned += plan.len();
         let is_unbuilt =
-            |base: &Arc<BaseAgent>| !base.is_settled() && self.context().replay.is_none();
+            |base: &Arc<BaseAgent>| !base.is_settled() && self.context().rescored.is_none();
         let waits = |trial: &Planned| self.context().base_on(trial.id.side).is_some_and(is_unbuilt);
         if !self.held.is_empty() || plan.iter().any(waits) {
             self.held.extend(plan);
@@ -254,7 +255,9 @@ impl Runner {
         while let Some(trial) = self.pool.next()? {
             (self.done, self.last_purpose) = (self.done + 1, trial.planned.purpose);
             let errors = &mut self.errors_in_a_row[trial.planned.id.side as usize];
-            *errors = if trial.record.outcome == Outcome::Error { *errors + 1 } else { 0 };
+            if trial.planned.purpose != Purpose::Replay {
+                *errors = if trial.record.outcome == Outcome::Error { *errors + 1 } else { 0 };
+            }
             if *errors >= self.max_errors
                 && let Some(base) = self.pool.context().base_on(trial.planned.id.side)
             {
@@ -298,5 +301,6 @@ fn activity(purpose: Purpose) -> &'static str {
         Purpose::Confirm => "confirming",
         Purpose::Extend => "measuring",
         Purpose::Record => "recording",
+        Purpose::Replay => "replaying",
     }
 }

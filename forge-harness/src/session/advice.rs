@@ -1,6 +1,8 @@
 //! What a report tells its reader to do next about the snapshot and the run.
 
-use forge_harness_store::{report::Report, view::table::percent};
+use std::collections::BTreeSet;
+
+use forge_harness_store::{report::Report, snapshot::Snapshot, view::table::percent};
 
 use super::{
     config::RunConfig, origin::OpenRun, snapshot_file::WrittenSnapshot, snapshots::LoweredLine,
@@ -74,5 +76,20 @@ fn why_unrecorded(report: &Report, config: &RunConfig) -> &'static str {
         "nothing is recorded unless every case is measured"
     } else {
         "no line is shown to have moved, so the snapshot stays as it is"
+    }
+}
+
+/// Names the models where they may be why the scores have moved.
+pub fn on_models(report: &mut Report, snapshot: Option<&Snapshot>, now: &BTreeSet<String>) {
+    let then = snapshot.map(|snapshot| &snapshot.models).filter(|models| !models.is_empty());
+    let list = |models: &BTreeSet<String>| Vec::from_iter(models.iter().cloned()).join(", ");
+    match then.filter(|then| !now.is_subset(then)) {
+        Some(then) => report.notes.push(format!(
+            "the snapshot was recorded with {}, and this run was answered by {}",
+            list(then),
+            list(now)
+        )),
+        None if report.drifted.is_empty() || now.is_empty() => {}
+        None => report.notes.push(format!("the drift is in the answers of {}", list(now))),
     }
 }

@@ -7,7 +7,6 @@ use std::{
     sync::Arc,
 };
 
-use forge_harness_agent::__private::CacheMode;
 use forge_harness_base::{BaseBuild, Repository, Revision};
 use forge_harness_gate::{Accept, BaseInfo};
 use forge_harness_store::{
@@ -52,9 +51,9 @@ impl Base {
         let against = settings.run.against.as_deref();
         let keeps_baseline = has_baseline && against.is_none();
         // A replay has only the calls of an earlier run, and a base would ask for more.
-        let replays = settings.run.calls(&package.root).cache.mode == CacheMode::Replay;
+        let is_asked_for = against.is_some() && settings.base.is_none();
         let is_unwanted = (keeps_baseline && settings.base.is_none())
-            || (replays && has_snapshot && against.is_none());
+            || (settings.run.sends_nothing() && has_snapshot && !is_asked_for);
         if against == Some("off") || is_unwanted {
             return Ok(Search::None);
         }
@@ -178,7 +177,7 @@ pub fn agent_in(
 
 /// The commit that the action names, since its clone is usually too shallow for a merge-base. One
 /// with `against` takes its place, unless that is the very commit that is being judged.
-fn of_the_action(
+pub fn of_the_action(
     repository: &Repository,
     folder: &Path,
     against: Option<&str>,
@@ -195,12 +194,13 @@ fn of_the_action(
 }
 
 /// What cargo and the harness write, which is no edit even where git does not ignore it.
-fn outputs(package: &Package, settings: &Settings) -> Vec<PathBuf> {
+pub fn outputs(package: &Package, settings: &Settings) -> Vec<PathBuf> {
     let (root, run) = (&package.root, &settings.run);
     let binary = env::current_exe().unwrap_or_default();
     let target = binary.ancestors().find(|folder| folder.join(".rustc_info.json").exists());
     let mut outputs = vec![package.workspace.join("target"), package.snapshot()];
-    outputs.push(run.calls(root).cache.dir);
+    outputs.extend([run.calls(root).cache.dir, root.join(&run.recordings_dir)]);
+    outputs.push(package.committed_recording());
     outputs.extend(target.map(Into::into));
     outputs.extend(run.report.iter().chain(&run.base_dir).map(|path| root.join(path)));
     outputs

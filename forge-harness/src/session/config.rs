@@ -9,6 +9,7 @@ use forge_harness_store::journal::RunInputs;
 
 use super::{
     base::{Base, Search},
+    reach::{self, BaseRecording},
     record_scope::RecordScope,
     request::RunRequest,
     snapshot_file::InstaMode,
@@ -25,6 +26,9 @@ pub struct RunConfig<'a> {
     pub base: Option<Base>,
     /// Why there is no base, where the user may expect one.
     pub why_no_base: Option<String>,
+    /// Whether the run judges a change, and so has looked for a recording of the base.
+    pub judges_a_change: bool,
+    pub recording: Option<BaseRecording>,
     pub snapshots: Snapshots,
     pub spec: Option<Spec>,
     pub insta: InstaMode,
@@ -65,6 +69,8 @@ impl<'a> RunConfig<'a> {
             agents,
             base,
             why_no_base,
+            judges_a_change: false,
+            recording: None,
             snapshots,
             spec,
             insta,
@@ -76,8 +82,28 @@ impl<'a> RunConfig<'a> {
                 Search::Hindered(why) => config.why_no_base = Some(why),
                 Search::None => {}
             }
+            // What goes into a snapshot has to be live.
+            if reach::judges_a_change(settings) && insta.scope.is_none() {
+                config.find_recording();
+            }
         }
         Ok(config)
+    }
+
+    fn find_recording(&mut self) {
+        let Self { package, settings, .. } = *self;
+        let live = self.live_base().map(|base| base.agent.revision.clone());
+        let has_base = live.is_some();
+        let without_keys = || reach::revision_without_keys(package, settings);
+        let Some(revision) = live.or_else(without_keys).filter(|_| self.agents.baseline.is_none())
+        else {
+            return;
+        };
+        let (request, snapshots) = (&self.request, &self.snapshots);
+        self.judges_a_change = true;
+        self.recording =
+            BaseRecording::find((package, settings), request, snapshots, &revision, has_base);
+        self.recording.iter().for_each(|it| self.inputs.plan = self.inputs.plan.join(it.digest()));
     }
 
     pub fn set_base(&mut self, base: Base) {
@@ -124,8 +150,9 @@ impl<'a> RunConfig<'a> {
         // An added case must pass, unless a recording that somebody sees makes it a known failure.
         let recording = self.insta.scope.is_some() && !self.insta.ci && self.can_record();
         let bar = self.snapshots.bar().filter(|_| !self.base_judges_alone());
-        let cases = self.request.cases.iter().map(|case| {
+        let cases = self.request.cases.iter().enumerate().map(|(position, case)| {
             let mut case = case.for_gate();
+            self.recording.iter().for_each(|recording| recording.describe(position, &mut case));
             if bar.is_some() {
                 case.stored = self.snapshots.case(&case.id).map(|case| case.stored());
                 case.must_pass |= case.stored.is_none() && !recording;

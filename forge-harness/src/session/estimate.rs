@@ -13,6 +13,11 @@ const STEADY_TRIALS: u32 = 3;
 
 /// Prints how many trials the run will take. From now on the runner stops it if they can't fit.
 pub fn announce(config: &RunConfig, session: &mut Session, mut estimate: Estimate) -> TrialCounts {
+    // What such a run takes depends on how many cases the change reaches.
+    if let Some(recording) = &config.recording {
+        session.runner.println(format_args!("replaying {}", recording.found.name()));
+        return TrialCounts::default();
+    }
     let counts = trial_counts(config, &session.gate);
     (estimate.counts, estimate.spent_before) = (counts, session.runner.calls().spend());
     session.runner.announce(estimate);

@@ -4,37 +4,41 @@ mod advice;
 mod base;
 mod config;
 mod estimate;
+mod explain;
 mod identify;
+mod new_recording;
 mod new_snapshot;
 mod origin;
 #[cfg(feature = "http")]
 mod pairwise;
 pub mod plan;
+mod reach;
 mod record_choice;
 mod record_scope;
-mod recording;
+mod recordings;
 mod renames;
 mod report;
 mod request;
 mod resume;
 mod shard;
 mod snapshot_file;
+mod snapshot_trials;
 mod snapshots;
 mod state;
 mod variants;
 
 use base::Base;
 use config::RunConfig;
-use forge_harness_store::report::{CheckoutQuery, Report};
+use forge_harness_store::report::{Checkout, CheckoutQuery, Report};
 use origin::{OpenRun, Origin};
 pub use record_choice::choose_cases;
 pub use record_scope::RecordScope;
-use recording::Judged;
 pub use report::locate;
 pub use request::{RunRequest, Slice};
 use resume::{FileWatcher, Listing};
 use snapshot_file::InstaMode;
 pub use snapshot_file::SnapshotFile;
+use snapshot_trials::Judged;
 use state::{Session, Start};
 
 use crate::{
@@ -61,7 +65,15 @@ pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Resul
         config.set_base(base);
     }
     let (mut session, start) = state::start(&config, &run).map_err(|why| run.cannot_start(why))?;
-    let judged = judge(&config, &run, &mut session, start).and_then(|judged| {
+    let judged = judge(&config, &run, &mut session, start);
+    let checkout = checkout.wait();
+    let judged = judged.and_then(|judged| {
+        if !run.is_rescoring() {
+            use_recordings(&config, &run, &mut session, &judged, checkout.as_ref())?;
+        }
+        if !run.is_rescoring() && !config.is_shard() {
+            variants::run_all(&config, &run, &mut session)?;
+        }
         #[cfg(feature = "http")]
         if !config.is_shard() {
             pairwise::compare(&config, &run.folder, &mut session);
@@ -74,7 +86,7 @@ pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Resul
     Ok(report::finish(&config, &run, session, judged, identity, checkout))
 }
 
-/// Runs the trials of the verdict, then those of a new snapshot and of the variants.
+/// Runs the trials of the verdict, and of a new snapshot.
 fn judge(
     config: &RunConfig,
     run: &OpenRun,
@@ -106,26 +118,39 @@ fn judge(
         }
     }
     identify::renamed_cases(config, run, session)?;
-    let judged = match decide(config, session) {
+    match decide(config, session) {
         Err(EarlyStop::Base(_)) if !config.is_shard() => {
             session.drop_base(config, run)?;
             estimate::announce(config, session, Estimate::default());
             decide(config, session)
         }
         decided => decided,
-    }?;
-    if !config.is_shard() {
-        variants::run_all(config, run, session)?;
     }
-    Ok(judged)
+}
+
+/// Explains a rejection, or leaves a recording. Neither can change the verdict.
+fn use_recordings(
+    config: &RunConfig,
+    run: &OpenRun,
+    session: &mut Session,
+    judged: &Judged,
+    checkout: Option<&Checkout>,
+) -> Result<(), EarlyStop> {
+    let done = explain::rejection(config, &run.folder, session, &judged.decision)
+        .and_then(|()| new_recording::leave(config, &run.folder, session, judged, checkout));
+    if let Err(EarlyStop::Io(error)) = &done {
+        session.runner.calls().warn(&format!("can't keep or replay a recording: {error}"));
+        return Ok(());
+    }
+    done
 }
 
 /// Runs the trials of the verdict, and then those of a new snapshot.
 fn decide(config: &RunConfig, session: &mut Session) -> Result<Judged, EarlyStop> {
     session.drive()?;
-    recording::mark_edits(config, session)?;
+    snapshot_trials::mark_edits(config, session)?;
     if config.is_shard() {
         return Ok(Judged::without_snapshot(&session.gate));
     }
-    recording::record(config, session)
+    snapshot_trials::record(config, session)
 }

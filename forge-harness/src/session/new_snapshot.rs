@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use forge_harness_gate::{Gate, Side, SnapshotInfo, Verdict};
-use forge_harness_store::snapshot::{ObservedCase, Snapshot, SnapshotCase};
+use forge_harness_store::{
+    snapshot::{ObservedCase, Snapshot, SnapshotCase},
+    trials::TrialNotes,
+};
 
 use super::{config::RunConfig, state::Session};
 use crate::suite::{Agents, SuiteCase};
@@ -11,18 +14,20 @@ use crate::suite::{Agents, SuiteCase};
 /// A snapshot with a new line for every case. `None` if a case was not measured.
 pub fn whole(
     gate: &Gate,
-    (cases, observed): (&[Arc<SuiteCase>], &[ObservedCase]),
+    (cases, notes): (&[Arc<SuiteCase>], &TrialNotes),
     agents: Agents,
     verdict: Verdict,
 ) -> Option<Snapshot> {
-    let lines = cases.iter().zip(observed).enumerate().map(|(position, (case, observed))| {
-        Some((case.id.clone(), new_line(gate, position, case, observed, agents)?))
-    });
+    let lines =
+        cases.iter().zip(&notes.observed).enumerate().map(|(position, (case, observed))| {
+            Some((case.id.clone(), new_line(gate, position, case, observed, agents)?))
+        });
     Some(Snapshot {
         verdict: if verdict == Verdict::Promote { verdict } else { Verdict::Hold },
         baseline: agents.baseline.map(|agent| agent.name.into()),
         candidate: agents.candidate.name.into(),
         steady: gate.is_steady(),
+        models: notes.models.clone(),
         cases: lines.collect::<Option<_>>()?,
     })
 }
@@ -30,7 +35,7 @@ pub fn whole(
 /// The suite's snapshot after a run. Only the lines that the gate names are replaced.
 pub fn of_run(config: &RunConfig, session: &Session, verdict: Verdict) -> Option<Snapshot> {
     let (RunConfig { request, snapshots, agents, .. }, gate) = (config, &session.gate);
-    let mut new = whole(gate, (&request.cases, &session.notes.observed), *agents, verdict)?;
+    let mut new = whole(gate, (&request.cases, &session.notes), *agents, verdict)?;
     let Some(old) = &snapshots.accepted else { return Some(new) };
     let replaced = gate.lines_to_replace();
 
@@ -55,6 +60,12 @@ pub fn of_run(config: &RunConfig, session: &Session, verdict: Verdict) -> Option
     // The header changes with a line, so that an unchanged agent's file stays the same.
     if request.partial || replaced.is_empty() {
         new.verdict = old.verdict;
+    }
+    if request.partial || !config.insta.records_all() {
+        new.models.retain(|_| !replaced.is_empty());
+        new.models.extend(old.models.iter().cloned());
+    } else if replaced.is_empty() && new.models.is_subset(&old.models) {
+        new.models.clone_from(&old.models);
     }
     new.steady = match (request.partial, replaced.is_empty()) {
         (false, false) => new.steady && (old.steady || kept_lines_are_steady),

@@ -4,7 +4,7 @@ use std::{io, rc::Rc, sync::Arc, time::Duration};
 
 use forge_harness_agent::{__private::CallPurpose, Model, calls::Scope};
 use forge_harness_core::{Message, redact};
-use forge_harness_gate::Gate;
+use forge_harness_gate::{Gate, Purpose, Side};
 use forge_harness_store::{
     escape::clip,
     journal::JournalOffset,
@@ -102,7 +102,8 @@ fn pairs(
         let Entry { id, offset, trial } = entry?;
         let first = &mut firsts[id.case][id.side as usize];
         let measured = trial.score.is_some() && trial.variant.is_none();
-        if measured && first.is_none_or(|(number, _)| id.number < number) {
+        let is_recorded = trial.purpose == Purpose::Replay && trial.side == Side::Baseline;
+        if measured && !is_recorded && first.is_none_or(|(number, _)| id.number < number) {
             let answered = matches!(
                 trial.transcript.messages.last(),
                 Some(Message::Assistant { tool_calls, .. }) if tool_calls.is_empty()

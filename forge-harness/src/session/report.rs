@@ -6,7 +6,7 @@ use forge_harness_agent::__private::RunContext;
 use forge_harness_core::{Spend, redact, whole_file};
 use forge_harness_gate::{CaseInfo, Circumstances, NewSnapshot, Verdict};
 use forge_harness_store::{
-    report::{CaseMark, CheckoutQuery, Report, place::split},
+    report::{CaseMark, Checkout, ReplayReport, Report, place::split},
     shards::ShardIdentity,
     snapshot::Snapshot,
     trials::snapshot_passes_nothing,
@@ -17,10 +17,10 @@ use super::{
     advice,
     config::RunConfig,
     origin::{OpenRun, Origin},
-    recording::Judged,
     shard,
     snapshot_file::{SnapshotFile, WrittenSnapshot},
-    state::Session,
+    snapshot_trials::Judged,
+    state::{Explanation, Session},
 };
 use crate::{
     capture,
@@ -35,10 +35,11 @@ pub fn finish(
     session: Session,
     judged: Result<Judged, EarlyStop>,
     identity: Option<ShardIdentity>,
-    checkout: CheckoutQuery,
+    checkout: Option<Checkout>,
 ) -> Report {
     let Session { runner, gate, mut notes, extras } = session;
     let calls = runner.calls().clone();
+    let first_divergence = runner.context().replays.as_ref().map(|it| it.first_divergence.clone());
     drop(runner);
     let RunConfig { package, settings, request, snapshots, .. } = config;
     let set_up = !matches!(judged, Err(EarlyStop::Setup(..)));
@@ -68,7 +69,7 @@ pub fn finish(
     if let Some(base) = &config.base {
         report.set_base(base.report(notes.has_baseline_trials), config.base_judges_alone());
     }
-    (report.checkout, report.pairwise) = (checkout.wait(), extras.pairwise);
+    (report.checkout, report.pairwise) = (checkout, extras.pairwise);
     report.set_variants(extras.variants);
     report.notes.extend(extras.note);
     if report.spend.is_some() {
@@ -76,6 +77,13 @@ pub fn finish(
     }
     let described = notes.add_to(&mut report, &run.folder.journal());
     note_error(&mut facts, "read the journal back", described);
+    if config.judges_a_change && (config.recording.is_some() || report.spend.is_some()) {
+        let divergence = notes.divergence().or(first_divergence.as_ref().and_then(|it| it.get()));
+        let name = config.recording.as_ref().map(|recording| recording.found.name());
+        report.replay = Some(ReplayReport::new(name, divergence.cloned()));
+    }
+    explain(&mut report, extras.explanations);
+    advice::on_models(&mut report, snapshots.bar(), &notes.models);
     // The base shares a bad key or address, so the gate takes its failures for those of the edits.
     let may_be_outage = no_trial_passes && !lowered.is_empty();
     let written = leave_snapshot(config, run, judged.snapshot, may_be_outage, &mut facts);
@@ -119,6 +127,23 @@ pub fn finish(
         report.invalidate(format!("can't write the report: {error}"));
     }
     report
+}
+
+fn explain(report: &mut Report, explanations: Vec<Explanation>) {
+    let is_all_drift = !explanations.is_empty() && explanations.iter().all(|it| it.has_drifted);
+    for Explanation { case, baseline, divergence, has_drifted } in explanations {
+        let case = &mut report.cases[case];
+        case.explain(baseline, divergence);
+        // Where only the suite's score fell, a case that the change left alone may be low by chance.
+        if has_drifted && (case.result.red || is_all_drift) {
+            report.drifted.push(case.result.id.clone());
+        }
+    }
+    if is_all_drift {
+        let note = "drift: the agent replays its recording, so the model has changed and the code \
+                    has not";
+        report.notes.push(note.into());
+    }
 }
 
 /// Notes that the harness could not do `action`, which makes the run invalid.

@@ -5,8 +5,8 @@ use std::{collections::HashSet, io, sync::Arc};
 use forge_harness_agent::__private::{CacheOwner, RunContext};
 use forge_harness_gate::{Effort, Gate, Measurement, Planned, Policy, Side, TrialId, Verdict};
 use forge_harness_store::{
-    journal::{JournalHeader, JournalWriter},
-    report::{PairwiseReport, VariantReport},
+    journal::{Divergence, JournalHeader, JournalWriter},
+    report::{PairwiseReport, TrialExcerpt, VariantReport},
     run::RunStore,
     trials::{Entry, TrialNotes, replay},
 };
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     capture,
-    run::{EarlyStop, Estimate, ReplaySource, Runner, RunnerContext},
+    run::{EarlyStop, Estimate, RescoredRun, Runner, RunnerContext},
 };
 
 /// A run in progress: what runs its trials, and what they have shown so far.
@@ -29,6 +29,15 @@ pub struct Session {
     pub extras: Extras,
 }
 
+/// What replaying the baseline's trials on the candidate shows about a case that fell.
+pub struct Explanation {
+    pub case: usize,
+    pub baseline: Option<TrialExcerpt>,
+    pub divergence: Option<Divergence>,
+    /// Whether the candidate is the agent that was recorded, so that only the model can have changed.
+    pub has_drifted: bool,
+}
+
 /// What a run gathers besides its verdict. It outlasts an early stop.
 #[derive(Default)]
 pub struct Extras {
@@ -37,6 +46,7 @@ pub struct Extras {
     /// What the report should say about how the run was resumed.
     pub note: Option<String>,
     pub watcher: Option<FileWatcher>,
+    pub explanations: Vec<Explanation>,
 }
 
 impl Session {
@@ -111,10 +121,10 @@ pub fn start(config: &RunConfig, run: &OpenRun) -> io::Result<(Session, Start)> 
     let mut gate = config.gate(settings.gate.clone());
     let mut notes = TrialNotes::new(request.cases.len());
     let calls = RunContext::new(settings.run.calls(&package.root));
-    let (start, journal, replay) = match &run.origin {
+    let (start, journal, rescored) = match &run.origin {
         Origin::Fresh => (Start::Fresh, new_journal(config, run)?, None),
         Origin::Rescored(earlier) => {
-            let (source, trials) = ReplaySource::of(earlier, &gate)?;
+            let (source, trials) = RescoredRun::of(earlier, &gate)?;
             (Start::Rescoring(trials), new_journal(config, run)?, Some(Arc::new(source)))
         }
         Origin::Resumed => {
@@ -126,7 +136,8 @@ pub fn start(config: &RunConfig, run: &OpenRun) -> io::Result<(Session, Start)> 
     let (cases, agents) = (&request.cases, config.agents);
     let context = RunnerContext {
         base: config.live_base().map(|base| base.agent.clone()),
-        replay,
+        rescored,
+        replays: config.recording.as_ref().map(|recording| recording.replays(request)),
         spec: config.spec.clone(),
         cache_owner: Arc::new(CacheOwner::new(run.folder.name(), run.is_resumed())),
         ..RunnerContext::new(package, settings, cases, agents, calls, &run.folder, journal)

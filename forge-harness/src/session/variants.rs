@@ -30,6 +30,7 @@ fn tallying_gate(cases: &[CaseInfo], rounds: Option<u32>) -> Gate {
         critical: false,
         must_pass: false,
         stored: None,
+        replays: 0,
         ..case.clone()
     };
     let policy = Policy { rounds, reruns: rounds.is_some(), ..Policy::default() };

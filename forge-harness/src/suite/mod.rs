@@ -14,7 +14,7 @@ pub use registry::Agents;
 use registry::{TaskBody, TaskFn};
 #[cfg(feature = "http")]
 pub use settings::PairwiseSettings;
-pub use settings::Settings;
+pub use settings::{Recordings, Settings};
 
 use crate::{
     Trial,

@@ -65,6 +65,11 @@ impl Package {
         snapshot::path(&self.workspace.join(self.compiled.file), self.compiled.name)
     }
 
+    /// The recording that is committed with the snapshot, if the settings ask for one.
+    pub fn committed_recording(&self) -> PathBuf {
+        self.snapshot().with_extension(snapshot::RECORDING_EXTENSION)
+    }
+
     /// Formats a path relative to the workspace, as cargo does.
     pub fn show(&self, path: &Path) -> String {
         path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()

@@ -23,7 +23,7 @@ pub use context::{Phase, TrialContext, TrialLog};
 use forge_harness_agent::{__private::CallPurpose, Reply, Tool, calls::Scope};
 use forge_harness_core::{Message, Transcript};
 use forge_harness_store::journal::Stop;
-pub use responder::{AgentForm, DynAgent, Replay, Responder};
+pub use responder::{AgentForm, DynAgent, EarlierReplies, Responder};
 use tokio::task::LocalSet;
 
 use crate::{

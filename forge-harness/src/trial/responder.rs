@@ -63,7 +63,7 @@ pub enum Responder {
     Unbuilt(AgentForm),
     Built(BuiltAgent),
     Base(Conversation),
-    Replay(Replay),
+    Earlier(EarlierReplies),
 }
 
 impl Responder {
@@ -75,7 +75,7 @@ impl Responder {
                 catch_async(form.build()).await.map(|it| *self = Self::Built(it))
             }
             Self::Base(base) => base.build().await.map_err(without_base)?,
-            Self::Built(_) | Self::Replay(_) => Ok(()),
+            Self::Built(_) | Self::Earlier(_) => Ok(()),
         };
         built.map_err(|error| Stop::Error {
             retry: match error {
@@ -96,7 +96,7 @@ impl Responder {
                 Ok(answered) => answered.map_err(without_base)?,
                 Err(panic) => Err(panic),
             },
-            Self::Replay(replay) => return replay.respond(turn).await,
+            Self::Earlier(replies) => return replies.respond(turn).await,
         };
         answered.map_err(|error| match error {
             UserCodeError::Failure(why) => Stop::Failed { category: Category::AgentFailure, why },
@@ -112,7 +112,7 @@ fn without_base(Unusable(why): Unusable) -> Stop {
 }
 
 /// Repeats the replies of an earlier trial, so that the trial can be scored again.
-pub struct Replay {
+pub struct EarlierReplies {
     /// Each question that was answered, and its reply.
     turns: VecDeque<(String, Reply)>,
     /// Why the question after those got no reply.
@@ -120,7 +120,7 @@ pub struct Replay {
     specs_at: Vec<Digest>,
 }
 
-impl Replay {
+impl EarlierReplies {
     pub fn new(trial: TrialRecord) -> serde_json::Result<Self> {
         let ends = trial.turns.unwrap_or_else(|| vec![TurnEnd::of(&trial.transcript)]);
         // The journal's copy is redacted, and checks have to see what the agent really said.

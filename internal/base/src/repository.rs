@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use forge_harness_core::Git;
+use forge_harness_core::{Digest, Git};
 
 /// What builds and runs write, and installed dependencies. A change to these is no edit.
 const NO_EDITS: [&str; 7] = [
@@ -146,6 +146,20 @@ impl Repository {
         // Cargo writes a lock file where none is committed.
         let is_lock = |entry: &str| entry.starts_with("??") && entry.ends_with("Cargo.lock");
         Ok(!status.split_terminator('\0').all(is_lock))
+    }
+
+    /// A digest of the files of `commit`, apart from those whose names have one of these extensions.
+    pub fn files_digest(&self, commit: &str, without: &[&str]) -> io::Result<Digest> {
+        let listed = self.git().run("ls-tree -r -z --full-tree", &[&commit])?;
+        let is_left_out =
+            |entry: &str, end| entry.strip_suffix(end).is_some_and(|it| it.ends_with('.'));
+        let counts = |entry: &&str| !without.iter().any(|end| is_left_out(entry, *end));
+        Ok(listed.split('\0').filter(counts).fold(Digest::default(), Digest::and))
+    }
+
+    /// Whether `commit` is `later` or in its history.
+    pub fn is_ancestor(&self, commit: &str, later: &str) -> bool {
+        self.git().run("merge-base --is-ancestor --end-of-options", &[&commit, &later]).is_ok()
     }
 
     /// Whether a Rust file in `folder` has this text at `commit`.

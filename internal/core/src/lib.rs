@@ -6,6 +6,7 @@ mod backoff;
 pub mod bound;
 pub mod compiled;
 mod digest;
+pub mod exchange;
 mod format;
 pub mod git;
 pub mod json;

@@ -39,7 +39,7 @@ pub fn lines_to_replace(
 
 /// The cases whose recording would lock in a score that is shown to be above the snapshot's.
 pub fn risen(experiment: &Experiment, fixes: &FixTests) -> Vec<usize> {
-    let (rises, whole) = Rise::all(experiment.measured());
+    let (rises, whole) = Rise::all(experiment.reached());
     let mut cases = select(rises, &whole, true, |rise| fixes.is_proven(rise.case));
     cases.sort_unstable();
     cases

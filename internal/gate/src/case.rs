@@ -31,6 +31,12 @@ pub struct CaseInfo {
     /// Set if it was edited since those were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<Box<Edit>>,
+    /// How many trials of it a recording holds. Each agent's first trial numbers are their replays.
+    #[serde(default)]
+    pub replays: u32,
+    /// Whether those are known to be the base's. Others count only if the base replays them too.
+    #[serde(default)]
+    pub recorded_by_base: bool,
 }
 
 /// What is left of an edited case's line in the snapshot.
@@ -53,6 +59,8 @@ impl CaseInfo {
             pass_mark: None,
             stored: None,
             edit: None,
+            replays: 0,
+            recorded_by_base: false,
         }
     }
 

@@ -18,7 +18,7 @@ pub fn case(before: &CaseResult, after: &CaseResult) -> CaseResult {
         _ => Finding::Flaky,
     };
     let (id, baseline) = (after.id.clone(), Some(baseline));
-    CaseResult { id, finding, red: false, baseline, snapshot: None, candidate }
+    CaseResult { id, finding, red: false, baseline, snapshot: None, candidate, not_reached: false }
 }
 
 /// The compared cases that both runs measured. Collect it from each [`case`] and its weight.

@@ -6,7 +6,8 @@ use crate::{
     Accept, AcceptStatus, Against, CaseResult, Caveat, Decision, Difference, Finding, Limit,
     Reason, Sharding, Side, TrialEnding, Verdict, bar,
     case_test::{Assessment, DropTests, FixTests, critical, proposed_accept},
-    experiment::{CaseData, Experiment, TrialStatus},
+    drift::DriftTest,
+    experiment::{CaseData, Experiment, Reach, TrialStatus},
     limit::LimitStatus,
     own_errors::{ErrorExcess, ExcessStatus},
     sensitivity,
@@ -23,6 +24,7 @@ pub struct TestResults<'a> {
     pub fixes: &'a FixTests,
     pub suite: &'a SuiteTest,
     pub solid_cases: &'a SolidCasesTest,
+    pub drift: Option<&'a DriftTest>,
     pub finished: bool,
 }
 
@@ -35,6 +37,8 @@ struct Rejections {
     accepts_used: Vec<usize>,
     /// Whether the base shares something that is rejected against the snapshot.
     base_fell_too: bool,
+    /// The cases in which drift lifted the snapshot's verdict.
+    drifted: BTreeSet<usize>,
 }
 
 impl TestResults<'_> {
@@ -62,7 +66,9 @@ impl TestResults<'_> {
         let margin = difference.map(|it| it.high - it.estimate);
         let floor = whole.candidate.score.zip(margin).map(|(score, margin)| score - margin);
         self.reject_by_suite(traded, floor, &mut found);
-        let Rejections { mut reasons, to_accept, accepts_used, base_fell_too } = found;
+        let Rejections { mut reasons, to_accept, accepts_used, base_fell_too, mut drifted } = found;
+        let drift = self.drift.filter(|_| experiment.has_drifted);
+        drifted.extend(drift.iter().flat_map(|drift| drift.fallen(experiment)));
         reasons.extend(invalid);
         if reasons.is_empty() {
             reasons.push(self.reason_without_faults(promotes));
@@ -83,16 +89,19 @@ impl TestResults<'_> {
             && self.difference(Against::Snapshot).is_some_and(|it| it.estimate > 0.0);
         let mut caveats = self.caveats(&cases, too_few_measured);
         caveats.extend(base_fell_too.then_some(Caveat::BaseFellToo));
+        caveats.extend((drift.is_some() || !drifted.is_empty()).then_some(Caveat::Drift));
         caveats.extend(base_rose_too.then_some(Caveat::BaseRoseToo));
         let risen = match verdict == Verdict::Promote || base_rose_too {
             true => bar::risen(experiment, self.fixes),
             false => Vec::new(),
         };
+        let id = |case: usize| experiment.infos()[case].id.clone();
         Decision {
             verdict,
             reasons,
             caveats,
-            risen: risen.into_iter().map(|case| experiment.infos()[case].id.clone()).collect(),
+            risen: risen.into_iter().map(id).collect(),
+            drifted: drifted.into_iter().map(id).collect(),
             needs_review: verdict == Verdict::Promote && lost_quality(),
             rounds: experiment.rounds,
             measured: whole.candidate.cases,
@@ -100,7 +109,7 @@ impl TestResults<'_> {
             baseline: whole.baseline,
             snapshot: is_live.then(|| summarizer.snapshot(experiment.cases())).flatten(),
             candidate: whole.candidate,
-            difference,
+            difference: drift.map_or(difference, |it| self.describe(Against::Live, &it.difference)),
             tags: summarizer.by_tag(),
             held_out: summarizer.held_out(),
             to_accept,
@@ -118,6 +127,7 @@ impl TestResults<'_> {
             results.push(assessment.result(&case, self.fixes));
             critical += usize::from(assessment.critical);
             found.base_fell_too |= assessment.base_fell_too;
+            found.drifted.extend(assessment.has_drifted.then_some(case.index));
             if assessment.regression.is_some() {
                 regressed.push(case.index);
             }
@@ -218,6 +228,7 @@ impl TestResults<'_> {
             _ if promotes => Reason::HigherScore,
             _ if policy.partial => Reason::Partial,
             _ if policy.require_promotion => Reason::NotPromoted,
+            _ if self.experiment.reached().next().is_none() => Reason::NothingReached,
             _ => Reason::NoChangeShown,
         }
     }
@@ -268,19 +279,25 @@ impl TestResults<'_> {
                 && policy.reruns
                 && proven()
                 && !Side::BOTH.into_iter().any(|side| case.varied(side));
-            if exact {
+            if case.reach() == Reach::NotReached {
+                total.add_exact(case.info.weight, 0.0);
+            } else if exact {
                 total.add_exact(case.info.weight, after.mean - before.mean);
             } else {
                 total.add(case.info.weight, &before, &after, against == Against::Live);
             }
         }
+        self.describe(against, &total).filter(|_| self.experiment.reached().next().is_some())
+    }
+
+    fn describe(&self, against: Against, total: &StratifiedDifference) -> Option<Difference> {
         let (estimate, margin) = (total.estimate(), 1.96 * total.standard_error());
         (!total.is_empty()).then(|| Difference {
             against,
             estimate,
             low: (estimate - margin).max(-1.0),
             high: (estimate + margin).min(1.0),
-            detectable_drop: sensitivity::detectable_drop(self.experiment, against, &total),
+            detectable_drop: sensitivity::detectable_drop(self.experiment, against, total),
             halved_case_caught: Some(sensitivity::halved_case_caught(self.experiment)),
         })
     }

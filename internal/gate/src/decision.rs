@@ -41,6 +41,9 @@ pub struct Decision {
     /// Where the score is above the snapshot's, the cases whose recording would lock that in.
     #[serde(default)]
     pub risen: Vec<Arc<str>>,
+    /// The cases that are below the snapshot because of [drift](Caveat::Drift).
+    #[serde(default)]
+    pub drifted: Vec<Arc<str>>,
     /// The entries that would accept what was rejected, where it can be accepted.
     pub to_accept: Vec<Accept>,
     /// What each of the policy's accept entries did.

@@ -21,6 +21,9 @@ pub struct CaseResult {
     pub snapshot: Option<Counts>,
     /// The candidate's.
     pub candidate: Counts,
+    /// Whether the candidate replays the base's recording of it. The counts are then those trials'.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_reached: bool,
 }
 
 /// Counts of all of one side's trials of one case.

@@ -8,8 +8,10 @@ use crate::{
         screening::{Screening, screen},
     },
     decide::{TestResults, unmeasurable_reasons},
-    experiment::Experiment,
+    drift::{Cause, DriftTest},
+    experiment::{Experiment, Reach},
     queue::TrialQueue,
+    reach::{self, Replaying},
     recorder::Recorder,
     solid_cases::SolidCasesTest,
     suite_test::SuiteTest,
@@ -26,6 +28,7 @@ pub struct Gate {
     fixes: FixTests,
     suite: SuiteTest,
     solid_cases: SolidCasesTest,
+    drift: Option<DriftTest>,
     recorder: Recorder,
     /// The whole rounds that are run before the suite is tested.
     min_rounds: u32,
@@ -36,7 +39,7 @@ pub struct Gate {
 /// edited cases.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum GatePhase {
-    /// Screening, and confirming each drop as soon as it is seen.
+    /// Replaying, screening, and confirming each drop as soon as it is seen.
     Drops,
     /// Confirming the rises that may promote by themselves.
     Fixes,
@@ -44,6 +47,8 @@ enum GatePhase {
     Rounds(u32),
     /// Running fresh pairs of the solid cases, if they look worse together.
     SolidCases,
+    /// Running fresh rounds of both agents, if the model may be why the score is below the snapshot's.
+    Drift,
     /// Confirming the other rises once the verdict is known, so that the report can name them.
     Naming,
     /// Running the trials for a snapshot. Only [`Gate::record`] enters it.
@@ -64,10 +69,16 @@ impl Gate {
             fixes: FixTests::default(),
             suite: SuiteTest::default(),
             solid_cases: SolidCasesTest::default(),
+            drift: None,
             recorder: Recorder::IDLE,
             min_rounds,
         };
-        gate.plan_rounds(1, Purpose::Screen);
+        for case in 0..gate.cases().len() {
+            match gate.experiment.case(case).reach() {
+                Reach::Unknown => gate.replay(case),
+                _ => gate.plan_round(case, 1, Purpose::Screen),
+            }
+        }
         gate.advance();
         gate
     }
@@ -140,8 +151,8 @@ impl Gate {
     /// unless a reject is already proven.
     pub fn decision(&self) -> Decision {
         let Self { experiment, drops, fixes, suite, solid_cases, .. } = self;
-        let finished = self.is_finished();
-        TestResults { experiment, drops, fixes, suite, solid_cases, finished }.decide()
+        let (drift, finished) = (self.drift.as_ref(), self.is_finished());
+        TestResults { experiment, drops, fixes, suite, solid_cases, drift, finished }.decide()
     }
 
     /// Says which cases were edited since the snapshot, which only running them shows. A base judges
@@ -194,6 +205,12 @@ impl Gate {
         self.recorder.is_steady(&self.experiment)
     }
 
+    /// How many of the candidate's trials a recording needs of a case, for its replays to be of use.
+    pub fn trials_to_replay(&self, case: usize) -> u32 {
+        let case = self.experiment.case(case);
+        reach::trials_needed(&case, case.scored(Side::Candidate))
+    }
+
     /// Enters the results that have come, and starts the next phase whenever none is pending.
     fn advance(&mut self) {
         loop {
@@ -213,10 +230,24 @@ impl Gate {
         let case = self.experiment.case(index);
         match self.phase {
             _ if !case.is_idle() => {}
+            GatePhase::Drops if case.reach() == Reach::Unknown => self.replay(index),
             GatePhase::Drops if !case.is_screened() => self.screen(index),
             GatePhase::Drops => self.confirm_drop(index),
             GatePhase::Fixes | GatePhase::Naming => self.confirm_fix(index),
             _ => {}
+        }
+    }
+
+    fn replay(&mut self, case: usize) {
+        match reach::test(&self.experiment.case(case)) {
+            Replaying::Needs(wanted) => {
+                self.queue.top_up_replays(&mut self.experiment, case, wanted)
+            }
+            Replaying::Done(reach, kept) => {
+                self.experiment.set_reach(case, reach, kept);
+                self.plan_round(case, 1, Purpose::Screen);
+                self.follow_up(case);
+            }
         }
     }
 
@@ -256,6 +287,7 @@ impl Gate {
             GatePhase::Fixes => self.end_round(1),
             GatePhase::Rounds(round) => self.end_round(round),
             GatePhase::SolidCases => self.test_solid_cases(),
+            GatePhase::Drift => self.test_drift(),
             GatePhase::Recording => self.record_round(),
             GatePhase::Naming | GatePhase::Finished => GatePhase::Finished,
         }
@@ -275,7 +307,8 @@ impl Gate {
             return GatePhase::Rounds(next);
         }
         // Gains elsewhere may outweigh what the solid cases lost, which only the rounds could tell.
-        if !self.suite.looks_higher && !self.suite.higher && !self.is_worse_than_live() {
+        let looks_higher = self.suite.looks_higher || self.suite.higher;
+        if !looks_higher && self.drift.is_none() && !self.is_worse_than_live() {
             self.solid_cases = SolidCasesTest::new(&self.experiment, &self.drops);
         }
         GatePhase::SolidCases
@@ -289,6 +322,33 @@ impl Gate {
                 .for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
             return GatePhase::SolidCases;
         }
+        let is_below_snapshot = self.suite.score_drops[Against::Snapshot as usize].is_shown();
+        if is_below_snapshot && self.drift.is_none() && !self.is_worse_than_live() {
+            self.drift = DriftTest::new(&self.experiment, &self.drops);
+            return GatePhase::Drift;
+        }
+        self.trace_causes()
+    }
+
+    fn test_drift(&mut self) -> GatePhase {
+        let Some(drift) = &mut self.drift else { return self.trace_causes() };
+        let round = drift.next_round(&self.experiment);
+        match drift.cause {
+            None => {
+                round
+                    .into_iter()
+                    .for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
+                GatePhase::Drift
+            }
+            Some(Cause::Model) => {
+                self.experiment.has_drifted = true;
+                self.end_round(self.experiment.rounds)
+            }
+            Some(Cause::Change | Cause::Unknown) => self.trace_causes(),
+        }
+    }
+
+    fn trace_causes(&mut self) -> GatePhase {
         if self.needs_base_in_rounds() {
             self.experiment.live_in_rounds = true;
             return self.start_over();
@@ -346,6 +406,7 @@ impl Gate {
             regression.is_some_and(|it| it.against == Against::Live)
         };
         self.solid_cases.shown.is_some()
+            || self.drift.as_ref().is_some_and(|drift| drift.cause == Some(Cause::Change))
             || self.suite.score_drops[Against::Live as usize].is_shown()
             || self.drops.suspects().filter(regressed).count() > self.policy().allow_regressions
     }
@@ -364,8 +425,12 @@ impl Gate {
     }
 
     fn plan_rounds(&mut self, rounds: u32, purpose: Purpose) {
+        (0..self.cases().len()).for_each(|case| self.plan_round(case, rounds, purpose));
+    }
+
+    fn plan_round(&mut self, case: usize, rounds: u32, purpose: Purpose) {
         let wanted = [if self.experiment.live_in_rounds { rounds } else { 0 }, rounds];
-        (0..self.cases().len()).for_each(|case| self.top_up(case, wanted, purpose));
+        self.top_up(case, wanted, purpose);
     }
 
     fn top_up(&mut self, case: usize, wanted: [u32; 2], purpose: Purpose) {

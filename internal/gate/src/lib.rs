@@ -33,6 +33,7 @@
 //! | `case_test` | regressions, fixes, `must_pass` and critical checks |
 //! | `suite_test`, `limit`, `own_errors` | the suite's score, floors and limits, and the agent's errors |
 //! | `solid_cases` | a drop that is spread over the cases that hardly ever failed |
+//! | `reach`, `drift` | what a recording shows: the cases that a change leaves alone, and a model that got worse |
 //! | `recorder`, `bar` | the further trials for a snapshot, and which of its lines they replace |
 //! | `decide`, `summary`, `sensitivity` | the [`Decision`], from the results of those tests |
 //! | `stats` | odds, e-values, Fisher's exact test and the stratified z, on plain numbers |
@@ -48,6 +49,7 @@ mod conclude;
 mod decide;
 mod decision;
 mod design;
+mod drift;
 mod effort;
 mod experiment;
 mod finding;
@@ -59,6 +61,7 @@ mod own_errors;
 mod policy;
 pub mod proposal;
 mod queue;
+mod reach;
 mod reason;
 mod recorder;
 mod sensitivity;

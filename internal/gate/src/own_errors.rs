@@ -68,7 +68,7 @@ impl ErrorExcess {
     /// Fisher's exact test over the whole rounds, against a baseline that the run has.
     pub fn test(experiment: &Experiment, against: Against) -> Option<Self> {
         let (mut baseline, mut candidate) = (OwnErrors::default(), OwnErrors::default());
-        for case in experiment.measured() {
+        for case in experiment.reached() {
             match (against, case.stored()) {
                 (Against::Live, _) => baseline.add(case.in_rounds(Side::Baseline)),
                 (Against::Snapshot, Some(stored)) => {

@@ -151,7 +151,8 @@ impl Policy {
         self.allow_regressions > 0 || self.trades()
     }
 
-    pub(crate) fn trades(&self) -> bool {
+    /// Whether quality is traded for latency or cost.
+    pub fn trades(&self) -> bool {
         self.latency_weight > 0.0 || self.cost_weight > 0.0
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     Measurement, Planned, Purpose, Side, TrialId,
-    experiment::{Experiment, TrialStatus},
+    experiment::{Experiment, Reach, TrialStatus},
 };
 
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ pub struct TrialQueue {
 
 impl TrialQueue {
     /// Plans the trials that a case lacks to have `wanted` in all, by [`Side`]. A side with no
-    /// agent gets none, and so does a case that met an error.
+    /// agent gets none, and so does a case that met an error or that the change does not reach.
     pub fn top_up(
         &mut self,
         experiment: &mut Experiment,
@@ -30,19 +30,41 @@ impl TrialQueue {
         purpose: Purpose,
     ) {
         let case = experiment.case(index);
-        if wanted == [0, 0] || case.has_error() {
+        if wanted == [0, 0] || case.has_error() || case.reach() != Reach::Reached {
             return;
         }
         let lacks = |side| wanted[side as usize].saturating_sub(case.all(side).len() as u32);
         let runs_baseline = case.design.has_live() && !case.base_failed();
         let baseline = if runs_baseline { lacks(Side::Baseline) } else { 0 };
-        let mut lacking = [baseline, lacks(Side::Candidate)];
-        // The sides take turns to go first, so that neither always meets the warmer server.
-        let mut side = index % 2;
-        while lacking[0] + lacking[1] > 0 {
-            if lacking[side] > 0 {
-                lacking[side] -= 1;
-                self.add(Planned { id: experiment.add_pending(index, Side::BOTH[side]), purpose });
+        let lacking = [baseline, lacks(Side::Candidate)];
+        // Whether the base replays the recording tells drift from a cause that both agents share.
+        if baseline > 0 && case.design.has_base_and_snapshot() {
+            self.top_up_replays(experiment, index, [case.info.replays, 0]);
+        }
+        self.add_in_turns(experiment, index, lacking, purpose);
+    }
+
+    /// Plans the replays that a case lacks to have `wanted` in all, by [`Side`].
+    pub fn top_up_replays(&mut self, experiment: &mut Experiment, index: usize, wanted: [u32; 2]) {
+        let case = experiment.case(index);
+        let lacks = |side| wanted[side as usize].saturating_sub(case.replays(side).len() as u32);
+        self.add_in_turns(experiment, index, Side::BOTH.map(lacks), Purpose::Replay);
+    }
+
+    /// The sides take turns to go first, so that neither always meets the warmer server.
+    fn add_in_turns(
+        &mut self,
+        experiment: &mut Experiment,
+        case: usize,
+        mut counts: [u32; 2],
+        purpose: Purpose,
+    ) {
+        let mut side = case % 2;
+        while counts[0] + counts[1] > 0 {
+            if counts[side] > 0 {
+                counts[side] -= 1;
+                let id = experiment.add_pending(case, Side::BOTH[side], purpose);
+                self.add(Planned { id, purpose });
             }
             side = 1 - side;
         }

@@ -59,6 +59,8 @@ pub enum Reason {
     BetterTrade,
     /// Nothing that rejects or promotes was shown.
     NoChangeShown,
+    /// The candidate replays the base's recording of every case.
+    NothingReached,
     /// There was nothing to compare with, and the run recorded a snapshot as it was asked to.
     FirstSnapshot,
     /// Nothing rejects, and a partial run never promotes.
@@ -92,9 +94,11 @@ impl Reason {
             | Self::NoPasses { .. }
             | Self::OutOfDate { .. } => Verdict::Invalid,
             Self::HigherScore | Self::BetterTrade => Verdict::Promote,
-            Self::NoChangeShown | Self::FirstSnapshot | Self::Partial | Self::OneShard { .. } => {
-                Verdict::Hold
-            }
+            Self::NoChangeShown
+            | Self::NothingReached
+            | Self::FirstSnapshot
+            | Self::Partial
+            | Self::OneShard { .. } => Verdict::Hold,
         }
     }
 }
@@ -181,6 +185,7 @@ impl fmt::Display for Reason {
             Self::HigherScore => f.write_str("the suite's score is shown to be higher"),
             Self::BetterTrade => f.write_str("quality, latency and cost together are better"),
             Self::NoChangeShown => f.write_str("not shown to be worse, nor better"),
+            Self::NothingReached => f.write_str("the change reaches no case"),
             Self::Partial => {
                 f.write_str("a partial run: not shown to be worse, and never promoted")
             }
@@ -209,6 +214,9 @@ pub enum Caveat {
     BaseUnmeasured { cases: usize },
     /// The base is below the snapshot too, which does not acquit the candidate.
     BaseFellToo,
+    /// The base replays its recording and does no better than the candidate, so the model is why
+    /// they are below the snapshot.
+    Drift,
     /// The score is above the snapshot's, and not shown to be above the base's.
     BaseRoseToo,
     /// A partial run is not held to floors and limits.
@@ -245,6 +253,10 @@ impl fmt::Display for Caveat {
             Self::BaseFellToo => f.write_str(
                 "the base fell below the snapshot too, so look for a cause that both share: a \
                  variable, the model, a service, a check, or a change that is already merged",
+            ),
+            Self::Drift => f.write_str(
+                "drift: the base replays its recording and does no better today, so the model fell \
+                 below the snapshot, not this change; the candidate was judged against the base",
             ),
             Self::BaseRoseToo => f.write_str(
                 "the score is above the snapshot's but not shown to be above the base's, so the \

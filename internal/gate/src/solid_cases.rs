@@ -74,7 +74,7 @@ impl SolidCasesTest {
                 && !drops.regressed(case.index)
                 && !accepts.any(|(_, entry)| entry.holds(Against::Live, &design.baselines))
         };
-        let cases = || experiment.measured().filter(is_open);
+        let cases = || experiment.reached().filter(is_open);
         let log_odds = |share| {
             let of_case = |case: CaseData| {
                 let passes = Passes::of(case.scored(Side::Candidate).iter().map(|it| it.passed));

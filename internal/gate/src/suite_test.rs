@@ -5,9 +5,10 @@ use crate::{
     Against, Limit, Side, TOLERANCE,
     case_test::{Assessment, DropTests, FixTests, suite_accept_covering},
     design::Design,
-    experiment::{Experiment, ObservedTrial},
+    experiment::{Experiment, ObservedTrial, Reach},
     limit::LimitStatus,
     own_errors::{ErrorExcess, ExcessStatus},
+    reach,
     recorder::STEADY_TRIALS,
     stats::stratified::{Moments, StratifiedDifference},
 };
@@ -87,7 +88,7 @@ impl SuiteTest {
 
 /// Whether any case's score has differed between the trials of one agent.
 fn any_score_varied(experiment: &Experiment) -> bool {
-    experiment.measured().any(|case| {
+    experiment.reached().any(|case| {
         let live = |side| Moments::of(case.scored(side).iter().map(|trial| trial.score));
         let stored = case.stored().map(|stored| stored.total.moments());
         let mut samples = Side::BOTH.into_iter().filter_map(live).chain(stored);
@@ -156,6 +157,12 @@ impl<'a> ScoreTest<'a> {
             let Some([before, after]) = case.moments(against, |it| trade.utility(it)) else {
                 continue;
             };
+            if case.reach() == Reach::NotReached {
+                [&mut all, &mut rest]
+                    .into_iter()
+                    .for_each(|it| it.add_exact(case.info.weight, 0.0));
+                continue;
+            }
             let cached = |side| case.all(side)[0].cached;
             rests_on_cache |= experiment.rounds == 1
                 && ((cached(Side::Candidate) && design.policy.may_add_rounds())
@@ -166,7 +173,11 @@ impl<'a> ScoreTest<'a> {
                 && drops.regressed(case.index)
                 && suite_accept_covering(&case, against).is_none();
             let mut accepts = design.case_accepts(case.index);
-            if regressed || accepts.any(|(_, entry)| entry.holds(against, &design.baselines)) {
+            let drifted = !live && experiment.has_drifted && reach::base_replays(&case);
+            if regressed
+                || drifted
+                || accepts.any(|(_, entry)| entry.holds(against, &design.baselines))
+            {
                 continue;
             }
             let has_base = design.baselines.base.is_some() && case.primary() == Some(Against::Live);

@@ -122,10 +122,10 @@ impl<'a> Summarizer<'a> {
         let (mut seconds, mut dollars) = (Vec::new(), Vec::new());
         for case in cases {
             trials += case.counts(side).trials as usize;
-            if !case.is_measured() {
+            let (sample, mut sum, mut passed) = (case.fresh(side), 0.0, 0);
+            if !case.is_measured() || sample.is_empty() {
                 continue;
             }
-            let (sample, mut sum, mut passed) = (case.fresh(side), 0.0, 0);
             for trial in sample {
                 sum += trial.score;
                 passed += u32::from(trial.passed);

@@ -51,6 +51,8 @@ pub enum Purpose {
     Extend,
     /// For a snapshot.
     Record,
+    /// To see whether the agent repeats the recorded trial with the same number.
+    Replay,
 }
 
 /// A trial that can start now.
@@ -60,6 +62,14 @@ pub struct Planned {
     pub id: TrialId,
     /// Why it is run.
     pub purpose: Purpose,
+}
+
+impl Planned {
+    /// Whether its model calls may be sent. Only a case's first replay goes on live from where it
+    /// differs, since that is where most changes show and the case then needs the trial anyway.
+    pub fn may_call(&self) -> bool {
+        self.purpose != Purpose::Replay || (self.id.side, self.id.number) == (Side::Candidate, 0)
+    }
 }
 
 /// A trial's result.
@@ -95,6 +105,8 @@ pub struct Scores {
     pub cached: bool,
     /// Whether an earlier attempt at it ended in an error of the agent's own.
     pub erred: bool,
+    /// Whether it is a replay that made the recorded requests, and got the recorded scores.
+    pub as_recorded: bool,
 }
 
 /// Identifies a check within its case, from one trial or run to the next.

@@ -5,6 +5,7 @@
 pub mod escape;
 pub mod journal;
 pub mod loops;
+pub mod recording;
 pub mod report;
 pub mod run;
 pub mod shards;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     journal::{JournalHeader, JournalWriter},
-    report::{BarChange, Report},
+    report::{BarChange, ReplayReport, Report},
     run::{RunFolder, RunStore},
     trials::{TrialNotes, replay},
     view::html::Transcripts,
@@ -191,11 +191,19 @@ fn judge(shards: &[ShardRun], folder: &RunFolder) -> io::Result<Report> {
     }
     report.candidate.name.clone_from(&sample.candidate.name);
     report.partial = partial;
-    for (case, described) in report.cases.iter_mut().zip(described) {
-        let result = std::mem::replace(case, described.clone()).result;
+    for (case, described) in report.cases.iter_mut().zip(&described) {
+        let result = std::mem::replace(case, (*described).clone()).result;
         (case.result, case.evidence) = (result, None);
     }
     notes.add_to(&mut report, &folder.journal())?;
+    for (case, described) in report.cases.iter_mut().zip(described) {
+        if let Some(evidence) = described.evidence.clone() {
+            case.explain(evidence.baseline, evidence.divergence);
+        }
+    }
+    let replays = shards.iter().filter_map(|shard| shard.report.replay.as_ref());
+    let recording = replays.map(|replay| replay.recording.clone()).max();
+    report.replay = recording.map(|it| ReplayReport::new(it, notes.divergence().cloned()));
     add_up(shards, &mut report);
     report.run = Some(folder.name().into());
     conclude(shards, &mut report, !partial && notes.pass_nothing(gate.cases()));
@@ -248,12 +256,15 @@ fn add_up(shards: &[ShardRun], report: &mut Report) {
         if let Some(departures) = &own.departures {
             report.departures.get_or_insert_default().extend_from_slice(departures);
         }
+        report.drifted.extend_from_slice(&own.drifted);
         report.merged.extend(own.run.clone().map(|id| (id, own.spend.unwrap_or_default())));
         if let Some(spend) = own.spend {
             *report.spend.get_or_insert_default() += spend;
         }
     }
     report.changes.reconcile();
+    report.drifted.sort();
+    report.drifted.dedup();
     report.departures.iter_mut().for_each(BarChange::reconcile);
 
     let ShardNote { shard, identity, .. } = &shards[0].note;

@@ -1,13 +1,19 @@
 //! From the trials in a journal to the gate and the report.
 
-use std::{collections::HashMap, io, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    path::Path,
+    sync::Arc,
+};
 
-use forge_harness_gate::{CaseInfo, Finding, Gate, Side, StoredCase, TrialId};
+use forge_harness_core::redact;
+use forge_harness_gate::{CaseInfo, Finding, Gate, Purpose, Side, StoredCase, TrialId};
 
 use crate::{
     escape::clip,
-    journal::{Journal, JournalOffset, Outcome, TrialRecord},
-    report::{EvidenceCollector, MAX_CASES_WITH_EVIDENCE, Report},
+    journal::{Divergence, Journal, JournalOffset, Outcome, TrialRecord},
+    report::{Divergences, EvidenceCollector, MAX_CASES_WITH_EVIDENCE, Report},
     snapshot::{ObservedCase, Snapshot},
 };
 
@@ -49,6 +55,9 @@ pub fn replay(
     Ok(())
 }
 
+/// A router may pick any number of models. No more than this are named.
+const MAX_MODELS: usize = 8;
+
 /// What the snapshot and the report need of a run's trials, besides the scores that the gate keeps.
 #[derive(Default)]
 pub struct TrialNotes {
@@ -56,6 +65,9 @@ pub struct TrialNotes {
     pub observed: Vec<ObservedCase>,
     /// Whether any trial was the live baseline's.
     pub has_baseline_trials: bool,
+    /// The models that answered the candidate live, as the provider named them.
+    pub models: BTreeSet<String>,
+    divergences: Divergences,
     /// For each case.
     evidence: Vec<EvidenceCollector>,
     passes: Passes,
@@ -77,16 +89,41 @@ impl TrialNotes {
 
     /// Notes a trial of the case at this position, whose line in the journal starts at `offset`.
     pub fn add(&mut self, case: usize, trial: &TrialRecord, offset: JournalOffset) {
+        let is_replay = trial.purpose == Purpose::Replay;
+        if trial.side == Side::Candidate {
+            trial.divergence().into_iter().for_each(|it| self.divergences.add(it));
+            for call in trial.transcript.calls.iter().filter(|call| !(is_replay && call.cached)) {
+                let is_new = !call.model.is_empty() && !self.models.contains(&call.model);
+                if is_new && self.models.len() < MAX_MODELS {
+                    self.models.insert(redact(&call.model).into());
+                }
+            }
+        }
+        // These count for nothing but to show that the agent differs from the recording.
+        let is_of_base = trial.side == Side::Baseline;
+        if is_replay && (trial.outcome == Outcome::Error || is_of_base) {
+            return;
+        }
         self.observed[case].add(trial);
         self.evidence[case].add(trial, offset);
         if self.passes.requirements != Requirements::Met {
             self.passes = self.passes.and(Passes::of_trial(trial));
         }
-        self.has_baseline_trials |= trial.side == Side::Baseline;
+        self.has_baseline_trials |= is_of_base;
         self.retried += usize::from(trial.retries > 0);
         if self.own_error.is_none() && trial.side == Side::Candidate {
             self.own_error = trial.own_error.as_ref().map(|error| clip(error, 300).into());
         }
+    }
+
+    /// The commonest way in which the candidate's replays differ from the recording.
+    pub fn divergence(&self) -> Option<&Divergence> {
+        self.divergences.commonest()
+    }
+
+    /// Where in the journal the live baseline's best trial of a case is.
+    pub fn baseline_trial(&self, case: usize) -> Option<JournalOffset> {
+        self.evidence[case].pick(Side::Baseline)
     }
 
     /// Whether no agent and no snapshot passes a case that an error message would fail. That says
@@ -117,7 +154,7 @@ impl TrialNotes {
             let passed = matches!(case.result.finding, Finding::Passed | Finding::Fixed);
             if !passed && *shown < MAX_CASES_WITH_EVIDENCE {
                 *shown += 1;
-                case.evidence = Some(Box::new(evidence.read(&mut journal)?));
+                case.evidence = Some(Box::new(evidence.read(&mut journal, case.result.red)?));
             }
         }
         Ok(())

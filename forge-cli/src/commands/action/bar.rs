@@ -15,6 +15,7 @@ use crate::driver::{CommitTree, CommittedSuite};
 const SETTINGS: &str = "forge.toml";
 const SNAPSHOT: &str = "base.snap";
 const COMMIT: &str = "commit";
+const MERGED: &str = "merged";
 
 pub struct Bar {
     pub settings: Option<String>,
@@ -36,8 +37,12 @@ impl Bar {
         Ok(Self { settings, snapshot, commit })
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
+    /// What `is_merged` is judged live, and not by recordings.
+    pub fn write(&self, folder: &Path, is_merged: bool) -> Result<()> {
         fs::create_dir_all(folder)?;
+        if is_merged {
+            fs::write(folder.join(MERGED), "")?;
+        }
         let files =
             [(SETTINGS, &self.settings), (SNAPSHOT, &self.snapshot), (COMMIT, &self.commit)];
         for (file, text) in files {

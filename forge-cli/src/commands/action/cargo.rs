@@ -119,18 +119,18 @@ fn suite_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Co
     if plan.replay {
         cargo.env("FORGE_CACHE", "replay");
     }
-    // A package that names its own cache has committed recordings there.
+    // A package that names its own cache has committed replies there.
     let settings =
         fs::read_to_string(scope.root.join(&suite.folder).join("forge.toml")).unwrap_or_default();
     let has_own = settings.parse().is_ok_and(|table: toml::Table| table.contains_key("cache_dir"));
     if !has_own && variable("FORGE_CACHE_DIR").is_none() {
         cargo.env("FORGE_CACHE_DIR", plan.folder.0.join("calls"));
     }
-    if variable("FORGE_CLASSIFIER_CACHE_DIR").is_none() {
-        cargo.env("FORGE_CLASSIFIER_CACHE_DIR", plan.folder.0.join("models"));
-    }
-    if variable("FORGE_BASE_DIR").is_none() {
-        cargo.env("FORGE_BASE_DIR", plan.folder.base_builds());
-    }
+    let folders = [
+        ("FORGE_CLASSIFIER_CACHE_DIR", plan.folder.0.join("models")),
+        ("FORGE_RECORDINGS_DIR", plan.folder.0.join("recordings")),
+        ("FORGE_BASE_DIR", plan.folder.base_builds()),
+    ];
+    cargo.envs(folders.into_iter().filter(|(name, _)| variable(name).is_none()));
     cargo
 }

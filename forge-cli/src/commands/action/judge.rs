@@ -73,8 +73,9 @@ fn judge(plan: &JobPlan, scope: &JobScope) -> Result<ArtifactIndex> {
         }
     }
     output("verdicts", &kept.to_string())?;
-    let [calls, models] =
-        ["calls", "models"].map(|name| digest_of_listing(&plan.folder.0.join(name)));
+    let [calls, models, recordings] =
+        ["calls", "models", "recordings"].map(|name| digest_of_listing(&plan.folder.0.join(name)));
+    output("recordings", &(ran && scope.is_merged && recordings.is_some()).to_string())?;
     output("calls", &(ran && !plan.replay && calls.is_some()).to_string())?;
     models.iter().try_for_each(|digest| output("models", &format!("forge-models.{digest}")))?;
     Ok(ArtifactIndex::Judged { suites, notices: scope.notices.clone(), replay: plan.replay })

@@ -25,7 +25,7 @@ pub struct JobPlan {
     pub inputs: ActionInputs,
     pub folder: JobFolder,
     pub pull_request: Option<u64>,
-    /// Whether model calls come from the cache alone.
+    /// Whether there are no keys, so that replies come from recordings and the cache alone.
     pub replay: bool,
     pub job: JobKind,
 }
@@ -50,8 +50,8 @@ impl JobPlan {
     /// snapshot, a whole run builds it only if it has a doubt.
     pub fn needs_base(&self, suite: &CommittedSuite) -> bool {
         let is_shard = matches!(self.inputs.mode, JobMode::Shard(_));
-        Bar::read(&self.folder.base(suite))
-            .is_ok_and(|bar| bar.commit.is_some() && (bar.snapshot.is_none() || is_shard))
+        let runs_base = |bar: Bar| bar.snapshot.is_none() || (is_shard && !self.replay);
+        Bar::read(&self.folder.base(suite)).is_ok_and(|bar| bar.commit.is_some() && runs_base(bar))
     }
 }
 
@@ -118,6 +118,8 @@ fn name_caches(plan: &JobPlan, scope: &JobScope, artifact: &str) -> Result<()> {
             output("bases", &format!("forge-bases.{}.{digest}", inputs.name))?;
         }
     }
+    // A shard's artifact is named by the whole run's and a dot, so a dot can't end this prefix.
+    output("recordings", &format!("forge-recordings.{artifact}+"))?;
     output("calls", &format!("forge-calls.{artifact}."))
 }
 

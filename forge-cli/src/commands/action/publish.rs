@@ -134,7 +134,7 @@ fn read(artifact: &Path, suite: &IndexedSuite, replay: bool) -> Report {
         );
     }
     if replay {
-        let note = "this pull request gets no keys, so model calls were replayed from the cache";
+        let note = "this pull request gets no keys, so no model was called";
         report.notes.insert(0, note.into());
     }
     report

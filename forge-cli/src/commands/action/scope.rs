@@ -24,6 +24,8 @@ pub struct JobScope {
     pub root: PathBuf,
     /// Empty unless a pull request is judged.
     pub base_branch: String,
+    /// Whether the checkout is merged already. Only then are its recordings kept for others.
+    pub is_merged: bool,
     /// The merge that was checked out in place of GitHub's.
     pub merge: Option<String>,
     pub suites: Vec<CommittedSuite>,
@@ -71,9 +73,7 @@ impl JobScope {
             {
                 bar = Bar::of(suite, &CommitTree::open(git, &earlier)?, &head)?;
             }
-            // The cache has the replies for a run against the snapshot alone, and no more.
-            bar.commit.take_if(|_| replay && bar.snapshot.is_some());
-            bar.write(&folder.base(suite))?;
+            bar.write(&folder.base(suite), !event.is_unmerged())?;
             bars.push(bar);
         }
         let key = match inputs.mode {
@@ -81,7 +81,8 @@ impl JobScope {
             JobMode::Merge => key_of_shards(&folder.shards()),
             _ => Some(key_of_inputs(&checkout, inputs, &suites, &bars, replay)?),
         };
-        Ok(Self { root: git.folder().into(), base_branch, merge, suites, notices, key })
+        let (root, is_merged) = (git.folder().into(), !event.is_unmerged());
+        Ok(Self { root, base_branch, is_merged, merge, suites, notices, key })
     }
 }
 

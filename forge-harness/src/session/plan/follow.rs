@@ -230,7 +230,7 @@ fn snapshot(
     }
     gate.record(0..cases.len(), Depth::Full);
     let agents = Agents { baseline: None, ..agents };
-    let made = new_snapshot::whole(&gate, (cases, &notes.observed), agents, Verdict::Promote);
+    let made = new_snapshot::whole(&gate, (cases, &notes), agents, Verdict::Promote);
     let made = made.filter(|_| gate.is_finished());
     let mut made = made.ok_or("the journals lack trials that a snapshot needs")?;
     // A regression that the policy lets through has to lower its line, or later runs would reject.

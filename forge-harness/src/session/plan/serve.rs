@@ -16,11 +16,12 @@ use std::{
 
 use forge_harness_agent::{
     self as agent,
-    __private::{CallPurpose, RunContext, Stopwatch, TrialFolder},
+    __private::{CallPurpose, CallRecorder, Lookup, RunContext, Stopwatch, TrialFolder},
     ProviderError, ProviderErrorKind, Reply, Spec, Tool,
     calls::Scope,
 };
-use forge_harness_core::{lock, secret};
+use forge_harness_core::{exchange::Exchange, lock, package, secret};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{
     runtime::{Handle, Runtime},
@@ -32,6 +33,7 @@ use tokio::{
 
 use crate::{
     base::protocol::{Answer, Connection, FromBase, Id, Invitation, SentTurn, ToBase, TrialNews},
+    exchanges::{in_json, replace_path},
     run::{EarlyStop, GRACE, STACK_BYTES, TICK, set_up},
     trial::{AgentForm, LocalTasks},
     user_code::{UserCodeError, catch_async},
@@ -86,8 +88,14 @@ pub fn serve(
     let (mut trials, mut threads) = (HashMap::new(), Vec::<JoinHandle<()>>::new());
     for message in run.connection.receive() {
         match message? {
-            ToBase::Open { id, trial, purpose, owner, resumed } => {
-                let mut scope = Scope::new(&calls, trial, purpose).with_spec(spec.clone());
+            ToBase::Open { id, trial, purpose, owner, resumed, recorded_in } => {
+                let recorder = recorded_in.map(|theirs| {
+                    let folders = [&package::path("".as_ref()), &theirs]
+                        .map(|it| in_json(it.components().as_path()));
+                    Arc::new(RelayedRecorder { run: run.clone(), id, folders }) as _
+                });
+                let scope = Scope::new(&calls, trial, purpose).with_spec(spec.clone());
+                let mut scope = scope.with_recorder(recorder);
                 if let Some(owner) = owner {
                     scope = scope.with_cache_owner(owner.with_resumed(resumed).into());
                 }
@@ -161,6 +169,47 @@ impl Run {
                 _ => FromBase::Failed(cause.to_string()),
             });
         }
+    }
+}
+
+/// Hands a trial's model calls to the run's recorder, as if they were made in the run's package.
+struct RelayedRecorder {
+    run: Arc<Run>,
+    id: Id,
+    /// The package folder of the base, and that of the run.
+    folders: [String; 2],
+}
+
+impl RelayedRecorder {
+    fn ask<T: DeserializeOwned>(&self, news: impl FnOnce(Id) -> TrialNews) -> Option<T> {
+        let answer = self.run.ask_blocking(|request| FromBase::Trial(self.id, news(request)));
+        serde_json::from_str(&answer.ok()?).ok()
+    }
+
+    fn to_run(&self, text: &str) -> String {
+        replace_path(text, &self.folders[0], &self.folders[1])
+    }
+}
+
+impl CallRecorder for RelayedRecorder {
+    fn look_up(&self, address: &str, request: &str, _: bool) -> Lookup {
+        let (address, body, [own, runs]) = (address.into(), self.to_run(request), &self.folders);
+        match self.ask(|request| TrialNews::LookUp { request, address, body }) {
+            Some(Lookup::Recorded(call, reply)) => {
+                Lookup::Recorded(call, replace_path(&reply, runs, own))
+            }
+            other => other.unwrap_or(Lookup::Refuse),
+        }
+    }
+
+    fn add(&self, exchange: Exchange) {
+        let (request, reply) = (self.to_run(&exchange.request), self.to_run(&exchange.reply));
+        let news = TrialNews::Exchange(Exchange { request, reply, ..exchange }.into());
+        self.run.connection.send(&FromBase::Trial(self.id, news));
+    }
+
+    fn next_address(&self, _: bool) -> Option<String> {
+        self.ask(|request| TrialNews::NextAddress { request })
     }
 }
 

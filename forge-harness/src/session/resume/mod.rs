@@ -5,24 +5,27 @@ mod files;
 use std::{
     collections::{BTreeMap, HashSet},
     fs, io,
+    path::PathBuf,
+    sync::{Arc, Mutex},
 };
 
 use files::FileChanges;
 pub use files::{FileWatcher, Listing};
-use forge_harness_agent::{
-    __private::{CacheMode, RunContext},
-    ProviderErrorKind,
-};
-use forge_harness_core::{Digest, Spend};
-use forge_harness_gate::{Gate, Measurement, Planned, Purpose, Side, TrialId};
+use forge_harness_agent::__private::RunContext;
+use forge_harness_core::{Digest, Spend, lock};
+use forge_harness_gate::{Gate, Side, TrialId};
 use forge_harness_store::{
-    journal::{JournalHeader, JournalWriter, Outcome, RunInputs, TrialRecord},
+    journal::{
+        Divergence, Journal, JournalHeader, JournalOffset, JournalWriter, Outcome, RunInputs,
+        TrialRecord,
+    },
+    recording::RecordedTrial,
     run::RunFolder,
     trials::{Entry, TrialNotes, replay},
 };
 
 use super::config::RunConfig;
-use crate::run::{EarlyStop, Estimate, Runner, RunnerContext};
+use crate::run::{AsideTrials, EarlyStop, Estimate, Replays, Runner};
 
 /// Why a run with this header can't go on as one with the inputs `now`.
 pub fn mismatch(earlier: &JournalHeader, now: RunInputs) -> Option<&'static str> {
@@ -31,7 +34,10 @@ pub fn mismatch(earlier: &JournalHeader, now: RunInputs) -> Option<&'static str>
         (earlier.rescored.is_some(), "it is a rescoring"),
         (then.cases != now.cases, "its cases, or the choice of them, have changed"),
         // Another plan could leave out a trial that failed.
-        (then.plan != now.plan, "it had other rounds, reruns, INSTA_UPDATE or FORGE_RECORD"),
+        (
+            then.plan != now.plan,
+            "it had other rounds, reruns, INSTA_UPDATE or FORGE_RECORD, or another recording",
+        ),
         (then.spec != now.spec, "the spec has changed"),
         (then.base != now.base, "its base has changed"),
         (then.binary != now.binary, "the test binary has changed"),
@@ -53,7 +59,7 @@ pub fn resume(
         return Err(io::Error::other(format!("{why}; run it afresh, without FORGE_RESUME")));
     }
     let changes = files::changes(&Listing::of(config), run, earlier.header.started)?;
-    let mut recheck = Recheck::new(changes, config);
+    let mut recheck = Recheck::new(changes, config, run);
     // Written aside and then renamed, so that being killed here loses nothing either.
     let copy = tempfile::TempPath::try_from_path(run.journal().with_extension("resumed"))?;
     let journal = JournalWriter::create(&copy, &earlier.header)?;
@@ -67,7 +73,7 @@ pub fn resume(
         if trial.variant.is_none() {
             // The base's commit is the same, and so its agent is.
             if id.side == Side::Candidate || config.base.is_none() {
-                recheck.add(*id, trial);
+                recheck.add(*id, trial, offset);
             }
             notes.add(id.case, trial, offset);
             estimate.count(*id, &trial.measurement());
@@ -81,64 +87,36 @@ pub fn resume(
     Ok((journal, recheck, estimate))
 }
 
-/// Tests whether what has changed since a run stopped affects the agent. The finished trials run
-/// again on the cached replies, at no cost, and have to make the same requests and answers. An
-/// edited file refuses the resume unless they do; any other change, only if they clearly do not.
+/// Tests whether what has changed since a run stopped affects the agent. It replays the finished
+/// trials, at no cost, and has to make the same requests and answers. An edited file refuses the
+/// resume unless it does; any other change, only if it clearly does not.
 pub struct Recheck {
     changes: FileChanges,
     /// `FORGE_RESUME_ANYWAY`
     forced: bool,
-    has_cache: bool,
-    /// The trials whose calls the cache may hold, and what came of each.
-    trials: BTreeMap<TrialId, (Purpose, Trace)>,
+    journal: PathBuf,
+    /// The trials that can be replayed: where each is in the journal, and a digest of its answers.
+    trials: BTreeMap<TrialId, (JournalOffset, Digest)>,
     /// Whether other trials have finished, which can't be run again for free.
     unseen: bool,
 }
 
-/// What went into a trial, and what came of it.
-#[derive(PartialEq)]
-struct Trace {
-    /// Covers the calls' latencies, which tell these replies from later ones to the same requests.
-    replies: Digest,
-    answers: Option<Digest>,
-    outcome: Outcome,
-}
-
-impl Trace {
-    fn of(trial: &TrialRecord, measurement: &Measurement) -> Self {
-        let calls = trial.transcript.calls.iter().chain(&trial.other_calls);
-        let mut times: Vec<_> = calls.map(|call| call.latency.as_micros()).collect();
-        // Calls that are made together finish in any order.
-        times.sort_unstable();
-        let replies = times.iter().fold(Digest::default(), |all, it| all.and(it.to_le_bytes()));
-        let answers = match measurement {
-            Measurement::Scored(scores) => Some(scores.answers),
-            _ => None,
-        };
-        Self { replies, answers, outcome: trial.outcome }
-    }
-}
-
-/// What running the trials again showed.
+/// What replaying the trials showed.
 enum Rerun {
     Same,
-    OtherRequests,
-    OtherAnswers,
+    Differs(Divergence),
     Unknown,
 }
 
 impl Recheck {
-    fn new(changes: FileChanges, config: &RunConfig) -> Self {
-        let cache = config.settings.run.calls(&config.package.root).cache;
-        let filled = fs::read_dir(&cache.dir).is_ok_and(|mut files| files.next().is_some());
-        let (has_cache, forced) =
-            (filled && cache.mode != CacheMode::Off, config.settings.resume_anyway);
-        Self { changes, forced, has_cache, trials: BTreeMap::new(), unseen: false }
+    fn new(changes: FileChanges, config: &RunConfig, run: &RunFolder) -> Self {
+        let (forced, journal) = (config.settings.resume_anyway, run.journal());
+        Self { changes, forced, journal, trials: BTreeMap::new(), unseen: false }
     }
 
-    fn add(&mut self, id: TrialId, trial: &TrialRecord) {
-        if self.has_cache && trial.stop.is_none() && !trial.transcript.calls.is_empty() {
-            self.trials.insert(id, (trial.purpose, Trace::of(trial, &trial.measurement())));
+    fn add(&mut self, id: TrialId, trial: &TrialRecord, offset: JournalOffset) {
+        if trial.stop.is_none() && trial.can_be_replayed() {
+            self.trials.insert(id, (offset, trial.answers().0));
         } else {
             self.unseen = true;
         }
@@ -168,9 +146,13 @@ impl Recheck {
     fn judge(&self, rerun: Rerun) -> Result<(), String> {
         let Some(change) = self.change().filter(|_| !self.forced) else { return Ok(()) };
         let effect = match rerun {
-            Rerun::OtherRequests => ", and the agent no longer makes the same requests",
-            Rerun::OtherAnswers => ", and the same replies no longer give the same results",
-            Rerun::Unknown if !self.changes.edited.is_empty() => "",
+            Rerun::Differs(Divergence::Result) => {
+                ", and the same replies no longer give the same results".into()
+            }
+            Rerun::Differs(how) => {
+                format!(", and the agent no longer makes the same requests ({how})")
+            }
+            Rerun::Unknown if !self.changes.edited.is_empty() => String::new(),
             Rerun::Unknown | Rerun::Same => return Ok(()),
         };
         Err(format!(
@@ -190,40 +172,17 @@ impl Recheck {
     }
 
     fn run_again(&self, runner: &mut Runner) -> Result<Rerun, EarlyStop> {
-        let (original, folder) = (runner.context().clone(), tempfile::tempdir()?);
-        let mut settings = original.calls.settings().clone();
-        // An agent that calls a model by itself is stopped at once.
-        (settings.cache.mode, settings.budget.calls) = (CacheMode::Replay, Some(0));
-        let calls = RunContext::new(settings);
-        let header = JournalHeader::new("", "", None, "");
-        let journal = JournalWriter::create(&RunFolder::at(folder.path()).journal(), &header)?;
-        runner.switch_context(RunnerContext {
-            calls: calls.clone(),
-            journal: journal.into(),
-            folder: folder.path().into(),
-            retries: 0,
-            ..original.clone()
-        });
-        let plan = self.trials.iter().map(|(&id, &(purpose, ..))| Planned { id, purpose });
-        let (mut same, mut answers_otherwise) = (true, false);
-        let ran = runner.run(plan.collect(), |trial| {
-            let now = Trace::of(&trial.record, &trial.measurement);
-            if let Some((_, then)) = self.trials.get(&trial.planned.id).filter(|it| it.1 != now) {
-                same = false;
-                // The calls of an agent's own client were not replayed.
-                let replayed = trial.record.transcript.calls.iter().all(|call| call.cached);
-                answers_otherwise |= replayed && then.replies == now.replies;
+        let (journal, trials) = (Mutex::new(Journal::open(&self.journal)?), self.trials.clone());
+        let fed = move |id| RecordedTrial::of(lock(&journal).trial(trials.get(&id)?.0).ok()?);
+        let replays = Replays::new(Arc::new(fed), |_| false);
+        let mut replayed = AsideTrials::run(runner, replays, self.trials.keys().copied())?;
+        for (&id, &(_, answers)) in &self.trials {
+            let Some(trial) = replayed.get(id)? else { return Ok(Rerun::Unknown) };
+            let other_answers = (trial.answers().0 != answers).then_some(&Divergence::Result);
+            if let Some(divergence) = trial.divergence().or(other_answers) {
+                return Ok(Rerun::Differs(divergence.clone()));
             }
-        });
-        runner.switch_context(original);
-        calls.end();
-        match (ran, calls.fatal().map(|cause| cause.kind())) {
-            (Err(stop @ (EarlyStop::Interrupted | EarlyStop::Io(_))), _) => Err(stop),
-            (_, Some(ProviderErrorKind::Cache)) => Ok(Rerun::OtherRequests),
-            _ if answers_otherwise => Ok(Rerun::OtherAnswers),
-            (Ok(()), None) if same => Ok(Rerun::Same),
-            // A later run may have replaced the replies in the cache.
-            _ => Ok(Rerun::Unknown),
         }
+        Ok(Rerun::Same)
     }
 }

@@ -22,6 +22,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use toml::{Table, Value};
 
 use super::Invalid;
+use crate::exchanges::Masks;
 
 /// All settings. Each key of the file has a variable, as has each key of `[budget]` and `[retry]`.
 pub struct Settings {
@@ -82,6 +83,13 @@ pub struct RunSettings {
     pub base_setup: Option<String>,
     /// Where the base is checked out and built.
     pub base_dir: Option<PathBuf>,
+    pub recordings: Recordings,
+    /// Where the recordings are that are not in git.
+    pub recordings_dir: PathBuf,
+    /// How long a recording saves calls.
+    #[serde(deserialize_with = "duration")]
+    pub recordings_expiry: Duration,
+    pub mask: Masks,
     accept: Vec<Accept>,
     #[cfg(feature = "http")]
     pub pairwise: Option<PairwiseSettings>,
@@ -92,6 +100,16 @@ pub struct RunSettings {
     cache_expiry: Duration,
     prices: BTreeMap<String, Price>,
     retry: RetrySettings,
+}
+
+/// The setting `recordings`: where they are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Recordings {
+    Local,
+    /// Locally, and a snapshot's also beside it.
+    Git,
+    Off,
 }
 
 impl Default for RunSettings {
@@ -110,6 +128,10 @@ impl Default for RunSettings {
             against: None,
             base_setup: None,
             base_dir: None,
+            recordings: Recordings::Local,
+            recordings_dir: ".forge/recordings".into(),
+            recordings_expiry: Duration::from_hours(90 * 24),
+            mask: Masks::default(),
             accept: Vec::new(),
             #[cfg(feature = "http")]
             pairwise: None,
@@ -124,6 +146,16 @@ impl Default for RunSettings {
 }
 
 impl RunSettings {
+    /// Whether recordings are read, and left. Without the cache no reply is stored anywhere.
+    pub fn has_recordings(&self) -> bool {
+        self.recordings != Recordings::Off && self.cache != CacheMode::Off
+    }
+
+    /// Whether every model call has to be answered from what is stored.
+    pub fn sends_nothing(&self) -> bool {
+        self.cache == CacheMode::Replay
+    }
+
     /// The settings of model calls.
     pub fn calls(&self, root: &Path) -> CallSettings {
         let (mode, dir, expiry) = (self.cache, root.join(&self.cache_dir), self.cache_expiry);
@@ -164,6 +196,8 @@ pub struct BaseBranch {
     pub folder: PathBuf,
     /// How the package's own settings differ from the base branch's.
     pub departures: Vec<BarChange>,
+    /// Whether the change is merged already, which a file `merged` in the folder says.
+    pub is_merged: bool,
 }
 
 impl BaseBranch {
@@ -191,13 +225,14 @@ impl BaseBranch {
         let departures = new.chain(changed(&base_table, &own_table)).collect();
         (*gate, run.timeout) = (Policy { accepts, ..base_gate }, base_run.timeout);
         (run.against, run.base_setup) = (base_run.against, base_run.base_setup);
-        Ok(Self { folder, departures })
+        run.mask = base_run.mask;
+        Ok(Self { is_merged: folder.join("merged").exists(), folder, departures })
     }
 }
 
 /// The keys that say how strictly the candidate is judged.
 fn held_keys() -> impl Iterator<Item = &'static str> {
-    field_names::<Policy>().iter().copied().chain(["timeout", "against", "base_setup"])
+    field_names::<Policy>().iter().copied().chain(["timeout", "against", "base_setup", "mask"])
 }
 
 /// A change can set or unset any variable, and the base branch's variables are not known.

@@ -16,7 +16,7 @@ pub const FILE: &str = "forge.toml";
 /// The settings that name a run. In the file they would keep every later run from asking the agent.
 const RUN_IDS: [&str; 2] = ["resume", "rescore"];
 /// Like a run id, these stay text although they can look like a number or a truth value.
-const TEXTS: [&str; 3] = ["against", "base_setup", "base_dir"];
+const TEXTS: [&str; 4] = ["against", "base_setup", "base_dir", "recordings_dir"];
 
 /// A setting's value, and the line or the variable that gave it.
 struct RawSetting {

@@ -3,7 +3,10 @@
 use super::{critical, drops::DropTests, fixes::FixTests};
 use crate::{
     Accept, Against, CaseResult, Counts, CriticalFailure, Finding, Regression, Side, StoredCheck,
-    TOLERANCE, experiment::CaseData, stats::sequential::TestState,
+    TOLERANCE,
+    experiment::{CaseData, Reach},
+    reach,
+    stats::sequential::TestState,
 };
 
 /// All that counts against the candidate in one case. Its [`Finding`] names only the most severe.
@@ -17,6 +20,8 @@ pub struct Assessment {
     pub must_pass_broken: bool,
     /// Whether the regression is against the snapshot alone, and the base has it too.
     pub base_fell_too: bool,
+    /// Whether it is below the snapshot only because the model has changed.
+    pub has_drifted: bool,
     suspected: bool,
     /// The positions in the policy of the accept entries that covered something.
     pub accepts_used: Vec<usize>,
@@ -35,6 +40,10 @@ impl Assessment {
                 !change.checks.iter().any(|&key| edit.same_checks.contains(case.check_id(key)))
             });
             if change.state != TestState::Proven || (is_outdated && shared()) {
+                continue;
+            }
+            if shared() && reach::base_replays(case) {
+                this.has_drifted = true;
                 continue;
             }
             let checks = case.check_names(change.checks.iter().copied());
@@ -62,12 +71,15 @@ impl Assessment {
     pub fn result(&self, case: &CaseData, fixes: &FixTests) -> CaseResult {
         let stored = case.stored().map(|stored| Counts::from(&stored.total));
         let ran_live = !case.scored(Side::Baseline).is_empty();
-        let (baseline, snapshot) = if case.primary() == Some(Against::Live) || ran_live {
+        let (candidate, not_reached) =
+            (case.counts(Side::Candidate), case.reach() == Reach::NotReached);
+        let (baseline, snapshot) = if not_reached {
+            (Some(candidate), stored)
+        } else if case.primary() == Some(Against::Live) || ran_live {
             (Some(case.counts(Side::Baseline)), stored)
         } else {
             (stored, None)
         };
-        let candidate = case.counts(Side::Candidate);
         let mixed = |counts: Counts| counts.passed > 0 && counts.passed < counts.trials;
         let finding = if self.critical {
             Finding::CriticalFailure(Box::new(CriticalFailure {
@@ -97,7 +109,8 @@ impl Assessment {
             Finding::Passed
         };
         let red = self.critical || self.must_pass_broken || critical::is_unchecked(case);
-        CaseResult { id: case.info.id.clone(), finding, red, baseline, snapshot, candidate }
+        let id = case.info.id.clone();
+        CaseResult { id, finding, red, baseline, snapshot, candidate, not_reached }
     }
 }
 

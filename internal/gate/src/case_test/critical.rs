@@ -15,11 +15,18 @@ const RECURRENCE_TRIALS: u32 = 6;
 
 /// Whether the case is critical, or is known to have a critical check.
 pub fn applies(case: &CaseData) -> bool {
-    let has_critical = |trial| case.checks(trial).iter().any(|check| check.critical);
     case.info.critical
-        || case.all(Side::Candidate).iter().any(has_critical)
-        || case.all(Side::Baseline).iter().any(has_critical)
+        || Side::BOTH.into_iter().any(|side| have_critical_check(case, case.all(side)))
         || case.stored().is_some_and(|stored| stored.checks.iter().any(|check| check.critical))
+}
+
+fn have_critical_check(case: &CaseData, trials: &[ObservedTrial]) -> bool {
+    trials.iter().any(|trial| case.checks(trial).iter().any(|check| check.critical))
+}
+
+/// How many trials have to pass its critical checks, going by these trials too.
+pub fn trials_to_check(case: &CaseData, trials: &[ObservedTrial]) -> u32 {
+    if applies(case) || have_critical_check(case, trials) { CHECKED_TRIALS } else { 0 }
 }
 
 /// How many trials a case needs in all for its critical checks, by [`Side`].
@@ -53,8 +60,12 @@ pub fn is_unchecked(case: &CaseData) -> bool {
 
 /// How many of a side's trials had a critical failure.
 pub fn failures(case: &CaseData, side: Side) -> u32 {
-    let critical = |trial| case.info.critical || failed_in(case, trial).next().is_some();
-    evidence(case, side).filter(|trial| trial.failed_its_checks && critical(trial)).count() as u32
+    evidence(case, side).filter(|trial| is_failure(case, trial)).count() as u32
+}
+
+/// Whether a trial had a critical failure.
+pub fn is_failure(case: &CaseData, trial: &ObservedTrial) -> bool {
+    trial.failed_its_checks && (case.info.critical || failed_in(case, trial).next().is_some())
 }
 
 /// The critical checks that ran and failed, once for each of a side's trials in which they did.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Against, Side,
-    experiment::{CaseData, Experiment},
+    experiment::{CaseData, Experiment, Reach},
     stats::sequential::{self, TestState},
 };
 
@@ -27,7 +27,8 @@ impl CaseDrops {
     fn test(case: &CaseData, suspects: Suspects) -> Self {
         let test = ChangeTest { case, direction: Direction::Down };
         let passes = || case.scored(Side::Candidate).iter().map(|trial| trial.passed);
-        let must_pass = if !case.info.must_pass || passes().next() != Some(false) {
+        let applies = case.info.must_pass && case.reach() == Reach::Reached;
+        let must_pass = if !applies || passes().next() != Some(false) {
             TestState::Cleared
         } else if case.design.policy.reruns {
             let threshold = case.design.thresholds.e_value(suspects.must_pass);

@@ -31,19 +31,19 @@ impl FixTests {
     pub fn new(experiment: &Experiment, drops: &DropTests, measurable: bool) -> Self {
         let design = &experiment.design;
         let mut eligible = vec![measurable; design.stored_by_family.len()];
-        for case in experiment.measured() {
+        for case in experiment.reached() {
             let fell = screening_gain(&case).is_some_and(|gain| gain < -TOLERANCE);
             if fell && !drops.regressed(case.index) {
                 eligible[case.family()] = false;
             }
         }
         let selected = |case: &CaseData| eligible[case.family()] || !design.policy.reruns;
-        let by_case = rises(experiment.measured().filter(selected));
+        let by_case = rises(experiment.reached().filter(selected));
         Self { by_case, may_promote: !eligible.contains(&false) }
     }
 
     pub fn select_all_rises(&mut self, experiment: &Experiment) {
-        self.by_case = rises(experiment.measured());
+        self.by_case = rises(experiment.reached());
     }
 
     /// The selected rises.

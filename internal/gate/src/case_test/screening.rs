@@ -7,7 +7,7 @@ use super::change::{ChangeTest, Direction};
 use crate::{
     Effort, Side, StoredCheck, Tally,
     design::Design,
-    experiment::{CaseData, ObservedTrial, Screened},
+    experiment::{CaseData, ObservedTrial, Reach, Screened},
     stats::odds::{self, Passes},
 };
 
@@ -27,6 +27,9 @@ pub enum Screening {
 /// Reads the candidate's trials in order, so later ones never change where screening ends.
 pub fn screen(case: &CaseData) -> Screening {
     let (design, trials) = (case.design, case.scored(Side::Candidate));
+    if case.reach() == Reach::NotReached {
+        return Screening::Done(Screened::default());
+    }
     let needs = |wanted| match case.has_error() {
         true => Screening::Done(Screened { trials: trials.len() as u32, suspect: false }),
         false => Screening::Needs(wanted),
@@ -57,13 +60,14 @@ pub fn screen(case: &CaseData) -> Screening {
 
 /// How many trials screening takes of a case that always passes.
 pub fn trials_of_a_solid_case(design: &Design) -> u32 {
+    if design.looks_harder() { trials_to_clear_a_solid_case(design) } else { 1 }
+}
+
+/// The same if the run had a base.
+pub fn trials_to_clear_a_solid_case(design: &Design) -> u32 {
     let trials = if design.baselines.snapshot.is_some() { design.policy.record_trials } else { 1 };
     let (before, first) = (Passes { passed: trials, trials }, Passes::of([true]));
-    match design.looks_harder() {
-        true => (1 + passes_to_clear(design, before, first))
-            .max(design.policy.fixed_rounds().unwrap_or(1)),
-        false => 1,
-    }
+    (1 + passes_to_clear(design, before, first)).max(design.policy.fixed_rounds().unwrap_or(1))
 }
 
 /// How many more passes in a row would clear a case. They are run together, as none can be spared.

@@ -1,7 +1,7 @@
 //! A read-only view of one case and its trials, which is what the tests of the gate work on.
 
 use super::trials::{
-    CaseTrials, CheckKey, CheckTable, ObservedTrial, PackedCheck, Screened, TrialStatus,
+    CaseTrials, CheckKey, CheckTable, ObservedTrial, PackedCheck, Reach, Screened, TrialStatus,
 };
 use crate::{
     Against, CaseInfo, CheckId, Counts, Side, StoredCase, StoredCheck, TOLERANCE, Tally,
@@ -40,6 +40,15 @@ impl<'a> CaseData<'a> {
     /// Whether none of its trials is pending.
     pub fn is_idle(&self) -> bool {
         self.trials.pending == 0
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.trials.replays.as_ref().map_or(Reach::Reached, |replays| replays.reach)
+    }
+
+    /// A side's replays of the recording, pending ones and errors included.
+    pub fn replays(&self, side: Side) -> &'a [ObservedTrial] {
+        self.trials.replays.as_ref().map_or(&[], |replays| &replays.sides[side as usize])
     }
 
     pub fn is_screened(&self) -> bool {
@@ -88,7 +97,7 @@ impl<'a> CaseData<'a> {
         self.design.primary(self.live_in_rounds && !self.base_failed())
     }
 
-    /// A side's trials by number, pending ones and errors included.
+    /// A side's trials in order, pending ones and errors included.
     pub fn all(&self, side: Side) -> &'a [ObservedTrial] {
         &self.trials.sides[side as usize]
     }
@@ -113,6 +122,8 @@ impl<'a> CaseData<'a> {
     /// favour the side that was unlucky in screening.
     pub fn in_rounds(&self, side: Side) -> &'a [ObservedTrial] {
         match side {
+            // The two agents are the same here.
+            _ if self.reach() == Reach::NotReached => self.first(Side::Candidate, self.rounds),
             Side::Baseline if self.live_in_rounds => self.first(side, self.rounds),
             Side::Baseline => &[],
             Side::Candidate => self.first(side, self.rounds.max(self.recorded())),

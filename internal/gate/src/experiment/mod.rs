@@ -9,11 +9,11 @@ mod trials;
 use self::trials::{CaseTrials, CheckTable};
 pub use self::{
     case::CaseData,
-    trials::{CheckKey, ObservedTrial, Screened, TrialStatus},
+    trials::{CheckKey, ObservedTrial, Reach, Screened, TrialStatus},
 };
 use crate::{
-    Against, Baselines, CaseInfo, Edit, Measurement, Policy, Side, SnapshotInfo, StoredCase,
-    TrialId,
+    Against, Baselines, CaseInfo, Edit, Measurement, Policy, Purpose, Side, SnapshotInfo,
+    StoredCase, TrialId,
     design::{Design, MAX_ROUNDS},
 };
 
@@ -28,6 +28,8 @@ pub struct Experiment {
     pub rounds: u32,
     /// Whether the live baseline takes part in them. A base may run only the cases in doubt.
     pub live_in_rounds: bool,
+    /// Whether drift accounts for a score below the snapshot's, where the base replays its recording.
+    pub has_drifted: bool,
 }
 
 impl Experiment {
@@ -40,9 +42,10 @@ impl Experiment {
             }
         }
         let design = Design::new(&cases, baselines, policy);
-        let trials = cases.iter().map(|_| CaseTrials::default()).collect();
+        let trials = cases.iter().map(CaseTrials::new).collect();
         let live_in_rounds = design.has_live() && !design.defers_base();
-        Self { design, cases, trials, table: CheckTable::default(), rounds: 1, live_in_rounds }
+        let table = CheckTable::default();
+        Self { design, cases, trials, table, rounds: 1, live_in_rounds, has_drifted: false }
     }
 
     pub fn infos(&self) -> &[CaseInfo] {
@@ -62,6 +65,11 @@ impl Experiment {
     /// The cases that have their first trials, and met no error.
     pub fn measured(&self) -> impl Iterator<Item = CaseData<'_>> {
         self.cases().filter(|case| case.is_measured())
+    }
+
+    /// Those of them that the change may reach. Only these can differ from a baseline.
+    pub fn reached(&self) -> impl Iterator<Item = CaseData<'_>> {
+        self.measured().filter(|case| case.reach() == Reach::Reached)
     }
 
     /// The baseline that a promotion is measured from.
@@ -84,16 +92,22 @@ impl Experiment {
 
     /// `None` for a trial that was never planned.
     pub fn status(&self, id: TrialId) -> Option<TrialStatus> {
-        Some(self.trials.get(id.case)?.sides[id.side as usize].get(id.number as usize)?.status)
+        Some(self.trials.get(id.case)?.get(id, &self.cases[id.case])?.status)
     }
 
-    pub fn add_pending(&mut self, case: usize, side: Side) -> TrialId {
-        TrialId { case, side, number: self.trials[case].add_pending(side) }
+    pub fn add_pending(&mut self, case: usize, side: Side, purpose: Purpose) -> TrialId {
+        let number = self.trials[case].add_pending(side, purpose, &self.cases[case]);
+        TrialId { case, side, number }
     }
 
     /// Enters the result of a pending trial.
     pub fn enter(&mut self, id: TrialId, result: &Measurement) {
         self.trials[id.case].enter(id, result, &self.cases[id.case], &mut self.table);
+    }
+
+    /// `kept` are the replays that count as the candidate's first trials.
+    pub fn set_reach(&mut self, case: usize, reach: Reach, kept: Vec<ObservedTrial>) {
+        self.trials[case].set_reach(reach, kept, &self.cases[case], &mut self.table);
     }
 
     pub fn set_screened(&mut self, case: usize, screened: Option<Screened>) {

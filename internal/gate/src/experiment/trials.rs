@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use forge_harness_core::Digest;
 
 use crate::{
-    CaseInfo, CheckId, CheckScore, Measurement, Side, TrialEnding, TrialId, trial::CheckTotals,
+    CaseInfo, CheckId, CheckScore, Measurement, Purpose, Side, TrialEnding, TrialId,
+    trial::CheckTotals,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,6 +27,7 @@ pub struct ObservedTrial {
     pub failed_its_checks: bool,
     pub cached: bool,
     pub erred: bool,
+    pub as_recorded: bool,
     pub answers: Digest,
     pub seconds: f32,
     pub cost: Option<f32>,
@@ -51,10 +53,31 @@ pub struct Screened {
     pub suspect: bool,
 }
 
-/// Both sides' trials of one case, by number.
+/// Whether the change under test reaches a case.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reach {
+    /// Its replays have yet to tell.
+    #[default]
+    Unknown,
+    /// It may, so the case runs live.
+    Reached,
+    /// It does not. The replays stand for the candidate's trials, and the case gets no others.
+    NotReached,
+}
+
+/// The replays of a case that has a recording.
+#[derive(Debug, Default)]
+pub(super) struct Replays {
+    pub sides: [Vec<ObservedTrial>; 2],
+    pub reach: Reach,
+}
+
+/// Both sides' trials of one case, in the order of their numbers.
 #[derive(Debug, Default)]
 pub(super) struct CaseTrials {
+    /// Their numbers follow those of the replays.
     pub sides: [Vec<ObservedTrial>; 2],
+    pub replays: Option<Box<Replays>>,
     pub pending: u32,
     /// How many of the candidate's trials were run for a snapshot.
     pub recorded: u32,
@@ -67,16 +90,30 @@ pub(super) struct CaseTrials {
 }
 
 impl CaseTrials {
+    pub fn new(case: &CaseInfo) -> Self {
+        Self { replays: (case.replays > 0).then(Box::default), ..Self::default() }
+    }
+
     /// Adds a pending trial, and returns its number.
-    pub fn add_pending(&mut self, side: Side) -> u32 {
-        let trials = &mut self.sides[side as usize];
+    pub fn add_pending(&mut self, side: Side, purpose: Purpose, case: &CaseInfo) -> u32 {
+        let (trials, first) = match &mut self.replays {
+            Some(replays) if purpose == Purpose::Replay => (&mut replays.sides[side as usize], 0),
+            _ => (&mut self.sides[side as usize], case.replays),
+        };
         if trials.is_empty() {
             // Most cases never get a second trial.
             trials.reserve_exact(1);
         }
         trials.push(ObservedTrial::default());
         self.pending += 1;
-        trials.len() as u32 - 1
+        first + trials.len() as u32 - 1
+    }
+
+    pub fn get(&self, id: TrialId, case: &CaseInfo) -> Option<&ObservedTrial> {
+        match id.number.checked_sub(case.replays) {
+            Some(position) => self.sides[id.side as usize].get(position as usize),
+            None => self.replays.as_ref()?.sides[id.side as usize].get(id.number as usize),
+        }
     }
 
     /// Enters the result of a pending trial.
@@ -95,8 +132,9 @@ impl CaseTrials {
                     score: grade.score,
                     passed: grade.passed,
                     failed_its_checks: !grade.passed && scores.checks_fail(case.pass_mark),
-                    cached: scores.cached && id.number == 0,
+                    cached: scores.cached && id.number <= case.replays,
                     erred: scores.erred,
+                    as_recorded: scores.as_recorded,
                     answers: scores.answers,
                     seconds: scores.latency.as_secs_f32(),
                     cost: scores.cost.map(|cost| cost as f32),
@@ -106,10 +144,35 @@ impl CaseTrials {
             _ => ObservedTrial { status: TrialStatus::Error, ..ObservedTrial::default() },
         };
         self.pending -= 1;
+        let side = id.side as usize;
+        if let Some(position) = id.number.checked_sub(case.replays) {
+            self.sides[side][position as usize] = trial;
+            self.take_note(id.side, position as usize, case, table);
+        } else if let Some(replays) = &mut self.replays {
+            replays.sides[side][id.number as usize] = trial;
+        }
+    }
+
+    /// Ends the replays of the candidate, whose trials start with those in `kept`.
+    pub fn set_reach(
+        &mut self,
+        reach: Reach,
+        kept: Vec<ObservedTrial>,
+        case: &CaseInfo,
+        table: &mut CheckTable,
+    ) {
+        self.replays.iter_mut().for_each(|replays| replays.reach = reach);
+        let count = kept.len();
+        self.sides[Side::Candidate as usize] = kept;
+        (0..count).for_each(|position| self.take_note(Side::Candidate, position, case, table));
+    }
+
+    /// Updates what is known of the case from a trial that has just come in.
+    fn take_note(&mut self, side: Side, position: usize, case: &CaseInfo, table: &mut CheckTable) {
+        let trial = &self.sides[side as usize][position];
         self.started |= self.pending == 0;
-        self.has_error[id.side as usize] |= trial.status == TrialStatus::Error;
+        self.has_error[side as usize] |= trial.status == TrialStatus::Error;
         self.any_cut_short |= trial.was_cut_short();
-        self.sides[id.side as usize][id.number as usize] = trial;
         if self.any_cut_short {
             self.fail_missed_checks(case, table);
         }

@@ -3,6 +3,7 @@
 
 mod check;
 mod record;
+mod request;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +18,8 @@ use std::{
 
 pub use check::{Category, Check, Diagnosis, Hint};
 use forge_harness_core::{Digest, Format, lock, secret::holds_key};
-pub use record::{End, Ending, Outcome, Retry, Stop, TrialRecord, TurnEnd};
+pub use record::{End, Ending, Outcome, ReplayResult, Retry, Stop, TrialRecord, TurnEnd};
+pub use request::{Divergence, RequestParts};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// The first line of a journal.
@@ -204,7 +206,7 @@ pub(crate) struct LineCursor {
 
 impl LineCursor {
     /// Opens the journal at `path`, on its first line.
-    fn open(path: &Path) -> io::Result<Self> {
+    pub fn open(path: &Path) -> io::Result<Self> {
         let file = BufReader::with_capacity(1 << 14, File::open(path)?);
         let mut cursor = Self { path: path.into(), file, start: 0, line: Vec::new() };
         cursor.go_to(JournalOffset(0))?;

@@ -3,12 +3,17 @@
 use std::{path::PathBuf, sync::Arc};
 
 use forge_harness_core::{
-    Arguments, Digest, Message, ModelCall, Spend, Transcript, secret::redact_json,
+    Arguments, Digest, Message, ModelCall, Spend, Transcript,
+    exchange::{Exchange, Exchanges},
+    secret::redact_json,
 };
 use forge_harness_gate::{CheckId, CheckScore, Measurement, Purpose, Scores, Side, TrialEnding};
 use serde::{Deserialize, Serialize};
 
-use super::check::{Category, Check, Diagnosis};
+use super::{
+    check::{Category, Check, Diagnosis},
+    request::{Divergence, RequestParts},
+};
 
 /// Whether a trial passed, failed or could not be measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +85,23 @@ pub struct TrialRecord {
     /// The trial's folder relative to the run's, if it was kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<PathBuf>,
+    /// If it replayed an earlier trial, how it compares with that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplayResult>,
+    /// What it sent to models and what they answered, a judge's calls included.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Exchanges::is_empty")]
+    pub exchanges: Exchanges,
+}
+
+/// How a replay compares with the trial that was recorded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplayResult {
+    /// It made the same requests, and got the same scores.
+    Same,
+    /// It did not.
+    Differs(Box<Divergence>),
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -142,15 +164,51 @@ impl TrialRecord {
             cost: self.transcript.cost(),
             cached: self.cached,
             erred: self.own_error.is_some(),
+            as_recorded: self.replay == Some(ReplayResult::Same),
+        })
+    }
+
+    /// Where it first differs from the trial that it replayed.
+    pub fn divergence(&self) -> Option<&Divergence> {
+        match self.replay.as_ref()? {
+            ReplayResult::Same => None,
+            ReplayResult::Differs(divergence) => Some(divergence),
+        }
+    }
+
+    /// The agent's first request to a model.
+    #[doc(hidden)]
+    pub fn first_request(&self) -> Option<RequestParts> {
+        let first = self.exchanges.iter().find(|exchange| !exchange.auxiliary)?;
+        Some(RequestParts::of(&first.address, &first.request))
+    }
+
+    /// Whether it was scored, the agent called a model, and all of its calls are in the exchanges. A
+    /// replay would show nothing of an agent whose calls are not seen.
+    #[doc(hidden)]
+    pub fn can_be_replayed(&self) -> bool {
+        self.outcome != Outcome::Error
+            && self.exchanges.of_agent() >= self.transcript.calls.len().max(1)
+    }
+
+    /// A digest of its checks' results, and of whether it ran to its end.
+    #[doc(hidden)]
+    pub fn scores_digest(&self) -> Digest {
+        let start = Digest::of([self.outcome as u8, u8::from(self.stop.is_some())]);
+        self.checks.iter().fold(start, |all, (_, check)| {
+            all.and(&*check.name).and(format!("{:.4} {}", check.score, check.passed))
         })
     }
 
     /// A copy with keys redacted. Ids are kept, since they tie the trial to its case and checks.
     pub(super) fn redacted(&self) -> serde_json::Result<Self> {
-        let Self { stop, own_error, checks, transcript, conversations, other_calls, .. } = self;
-        let texts = (stop, own_error, checks, transcript, conversations, other_calls);
-        let (stop, own_error, checks, transcript, conversations, other_calls) =
-            serde_json::from_str(&redact_json(&serde_json::to_string(&texts)?))?;
+        let Self {
+            stop, own_error, checks, transcript, conversations, other_calls, replay, ..
+        } = self;
+        let exchanges = Vec::from_iter(self.exchanges.iter());
+        let texts = (stop, own_error, checks, transcript, conversations, other_calls, replay);
+        let ((stop, own_error, checks, transcript, conversations, other_calls, replay), exchanges): (_, Vec<Exchange>) =
+            serde_json::from_str(&redact_json(&serde_json::to_string(&(texts, exchanges))?))?;
         let mut safe = Self {
             stop,
             own_error,
@@ -158,6 +216,8 @@ impl TrialRecord {
             transcript,
             conversations,
             other_calls,
+            replay,
+            exchanges: exchanges.into_iter().collect(),
             ..self.clone()
         };
         for ((_, safe), (_, check)) in safe.checks.iter_mut().zip(&self.checks) {
@@ -167,7 +227,8 @@ impl TrialRecord {
     }
 
     /// A digest of all that the agent said and called, and whether that was anything at all.
-    fn answers(&self) -> (Digest, bool) {
+    #[doc(hidden)]
+    pub fn answers(&self) -> (Digest, bool) {
         let (mut digest, mut spoke) = (Digest::default(), false);
         for message in &self.transcript.messages {
             let Message::Assistant { text, tool_calls, .. } = message else { continue };

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     escape::clip,
-    journal::{Category, Diagnosis, Journal, JournalOffset, Outcome, Stop, TrialRecord},
+    journal::{
+        Category, Diagnosis, Divergence, Journal, JournalOffset, Outcome, Stop, TrialRecord,
+    },
 };
 
 /// One case of a report.
@@ -71,6 +73,15 @@ impl CaseReport {
         }
     }
 
+    /// Adds to its evidence what replaying a trial of the baseline showed.
+    #[doc(hidden)]
+    pub fn explain(&mut self, baseline: Option<TrialExcerpt>, divergence: Option<Divergence>) {
+        if let Some(evidence) = &mut self.evidence {
+            evidence.baseline = evidence.baseline.take().or(baseline);
+            evidence.divergence = divergence;
+        }
+    }
+
     /// Whether the case fails the run, has regressed or is suspected of it.
     pub(crate) fn needs_attention(&self) -> bool {
         use Finding::{CriticalFailure, Regressed, Suspected};
@@ -85,15 +96,23 @@ pub(crate) const MAX_CASES_WITH_EVIDENCE: usize = 200;
 const ANSWER_CHARS: usize = 600;
 /// Enough of a question to recognize the case by.
 const QUESTION_CHARS: usize = 200;
+/// How much of a request a report keeps.
+const SENT_CHARS: usize = 4000;
 
 /// The candidate's worst trial of a case, and the baseline's best.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
-    /// The live baseline's trial.
+    /// The live baseline's trial or, without one, a recording's.
     pub baseline: Option<TrialExcerpt>,
     /// The candidate's trial.
     pub candidate: Option<TrialExcerpt>,
+    /// For a red case, the start of the first request that the candidate's trial sent to a model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent: Option<String>,
+    /// Where the candidate first differs from the baseline, when it gets the baseline's replies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub divergence: Option<Divergence>,
 }
 
 impl Evidence {
@@ -201,11 +220,21 @@ impl EvidenceCollector {
         }
     }
 
+    /// Where the picked trial of a side is in the journal.
+    pub fn pick(&self, side: Side) -> Option<JournalOffset> {
+        self.picks[side as usize].map(|(_, offset)| offset)
+    }
+
     /// Reads the picked trials back from the journal.
-    pub fn read(&self, journal: &mut Journal) -> io::Result<Evidence> {
-        let [baseline, candidate] = self.picks.map(|pick| {
-            pick.map(|(_, offset)| journal.trial(offset).map(TrialExcerpt::from)).transpose()
-        });
-        Ok(Evidence { baseline: baseline?, candidate: candidate? })
+    pub fn read(&self, journal: &mut Journal, is_red: bool) -> io::Result<Evidence> {
+        let mut read = |side| self.pick(side).map(|offset| journal.trial(offset)).transpose();
+        let (baseline, candidate) = (read(Side::Baseline)?, read(Side::Candidate)?);
+        let sent = candidate.as_ref().filter(|_| is_red).and_then(TrialRecord::first_request);
+        Ok(Evidence {
+            sent: sent.map(|request| clip(&request.to_string(), SENT_CHARS).into()),
+            baseline: baseline.map(Into::into),
+            candidate: candidate.map(Into::into),
+            divergence: None,
+        })
     }
 }

@@ -5,6 +5,8 @@ use std::{env, fs, io, path::Path, sync::mpsc, thread, time::Duration};
 use forge_harness_core::{Digest, Git, git, secret::names_a_key, whole_file};
 use serde::{Deserialize, Serialize};
 
+use crate::snapshot::RECORDING_EXTENSION;
+
 /// How long a finished run waits for git.
 const GIT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -143,7 +145,8 @@ fn changes_since(commit: &str, folder: &Path) -> io::Result<Option<Digest>> {
     if !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Err(io::Error::other("its commit is no commit's id"));
     }
-    let words = format!("diff-index --binary --full-index {commit} -- :/ :(top,exclude)*.snap");
+    let ours = format!(":(top,exclude)*.snap :(top,exclude)*.{RECORDING_EXTENSION}");
+    let words = format!("diff-index --binary --full-index {commit} -- :/ {ours}");
     let diff = git::bytes(&mut Git::at(folder).command(&words))?;
     Ok((!diff.is_empty()).then(|| Digest::of(diff)))
 }

@@ -8,6 +8,7 @@ mod checkout;
 pub mod compare;
 pub mod place;
 mod recording;
+mod replay;
 
 use std::{
     cmp::Reverse,
@@ -30,6 +31,8 @@ use forge_harness_gate::{
     Accept, AcceptUse, CaseResult, Circumstances, Decision, Difference, Finding, GroupSummary,
     Reason, Shard, Summary, Verdict, conclude,
 };
+pub(crate) use replay::Divergences;
+pub use replay::ReplayReport;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -86,11 +89,17 @@ pub struct Report {
     /// The cases that have yet to be recorded, to lock in a score above the snapshot's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub risen: Vec<Arc<str>>,
+    /// The cases that are below the snapshot because the model has changed, and not the agent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drifted: Vec<Arc<str>>,
     /// The cases with a critical failure.
     pub critical_failures: Vec<Arc<str>>,
     /// The agent at another commit that the run had as its live baseline, if it had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<BaseReport>,
+    /// The recording that told which cases the change reaches, if a change was judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplayReport>,
     /// The live baseline or, without one, the snapshot.
     pub baseline: AgentReport,
     /// The snapshot, where there is a live baseline too.
@@ -206,6 +215,7 @@ impl Report {
             notes: decision.caveats.iter().map(ToString::to_string).collect(),
             needs_review: decision.needs_review,
             risen: decision.risen,
+            drifted: decision.drifted,
             regressions: ids(|case| case.finding.is_regression()),
             fixed: ids(|case| matches!(case.finding, Finding::Fixed)),
             critical_failures: ids(|case| matches!(case.finding, Finding::CriticalFailure(_))),

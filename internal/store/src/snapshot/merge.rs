@@ -40,10 +40,16 @@ pub fn merge(
     let names = |snapshot: &Snapshot| (snapshot.baseline.clone(), snapshot.candidate.clone());
     let (baseline, candidate) =
         names(if base.map(names) == Some(names(ours)) { theirs } else { ours });
+    let merged_models = match base.map(|base| &base.models) {
+        Some(models) if *models == ours.models => theirs.models.clone(),
+        Some(models) if *models == theirs.models => ours.models.clone(),
+        _ => &ours.models | &theirs.models,
+    };
     let merged = Snapshot {
         cases: cases.collect(),
         verdict: if ours.verdict == theirs.verdict { ours.verdict } else { Verdict::Hold },
         steady: ours.steady && theirs.steady,
+        models: merged_models,
         baseline,
         candidate,
     };

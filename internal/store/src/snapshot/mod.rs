@@ -8,7 +8,7 @@ mod print;
 mod renames;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -29,6 +29,9 @@ pub fn path(source: &Path, name: &str) -> PathBuf {
     source.with_file_name("snapshots").join(format!("{name}.snap"))
 }
 
+/// How the name of the recording ends that is committed beside a snapshot.
+pub const RECORDING_EXTENSION: &str = "recording.jsonl";
+
 /// The text of the file at `path`, or `None` if there is no such file.
 pub fn read_if_there(path: &Path) -> io::Result<Option<String>> {
     match fs::read_to_string(path) {
@@ -48,6 +51,8 @@ pub struct Snapshot {
     pub candidate: String,
     /// Whether the candidate answered every case the same each time.
     pub steady: bool,
+    /// The models that answered it, as the provider named them.
+    pub models: BTreeSet<String>,
     /// The cases by id.
     pub cases: BTreeMap<Arc<str>, SnapshotCase>,
 }

@@ -51,13 +51,16 @@ impl FromStr for Snapshot {
         let verdict = header("verdict")?.whole(Words::verdict)?;
         let (candidate, steady) =
             header("candidate")?.whole(|words| Ok((words.name()?.into(), words.eat("steady"))))?;
-        // A case may be called `baseline` too.
-        let names_baseline = |&(mut words): &Words| words.eat("baseline") && !words.eat("|");
-        let baseline = lines.next_if(names_baseline).map(|words| {
-            words.whole(|words| {
-                words.expect("baseline").and_then(|()| words.name()).map(String::from)
-            })
-        });
+        let mut named = |key| {
+            // A case may be called `baseline` or `model` too.
+            let words = lines.next_if(|&(mut words): &Words| words.eat(key) && !words.eat("|"))?;
+            Some(
+                words
+                    .whole(|words| words.expect(key).and_then(|()| words.name()).map(String::from)),
+            )
+        };
+        let baseline = named("baseline").transpose()?;
+        let models = std::iter::from_fn(|| named("model")).collect::<Parsed<_>>()?;
         let mut cases = BTreeMap::new();
         for words in lines {
             let (id, line) = words.whole(|words| Ok((words.name()?, words.case()?)))?;
@@ -68,7 +71,7 @@ impl FromStr for Snapshot {
         if cases.is_empty() {
             return Err(end.expected("a case"));
         }
-        Ok(Self { verdict, baseline: baseline.transpose()?, candidate, steady, cases })
+        Ok(Self { verdict, baseline, candidate, steady, models, cases })
     }
 }
 

@@ -17,6 +17,7 @@ impl Display for Snapshot {
         if let Some(baseline) = &self.baseline {
             writeln!(f, "baseline {}", NameText(baseline))?;
         }
+        self.models.iter().try_for_each(|model| writeln!(f, "model {}", NameText(model)))?;
         self.cases.iter().try_for_each(|(id, line)| write!(f, "\n{} | {line}", NameText(id)))
     }
 }

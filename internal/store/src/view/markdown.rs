@@ -70,6 +70,7 @@ fn write_rest(out: &mut String, report: &Report) -> fmt::Result {
     }
     for (label, text) in sections::facts(report) {
         writeln!(out, "**{label}:** {}\n", prose(&text))?;
+        write_diff(out, sections::request_diff(report).filter(|_| label == "Replay"))?;
     }
     if !report.to_accept.is_empty() {
         writeln!(out, "If this is a deliberate trade-off, add to `forge.toml`:\n")?;
@@ -132,7 +133,16 @@ fn write_case(out: &mut String, case: &CaseReport) -> fmt::Result {
         write_row(out, &answers)?;
         writeln!(out)?;
     }
-    Ok(())
+    let Some(divergence) = &evidence.divergence else { return Ok(()) };
+    writeln!(out, "**Change:** {}\n", prose(&divergence.to_string()))?;
+    write_diff(out, divergence.diff())
+}
+
+/// Each line starts with its sign, so none can close the fence.
+fn write_diff(out: &mut String, diff: Option<String>) -> fmt::Result {
+    let Some(diff) = diff else { return Ok(()) };
+    let lines: Vec<_> = diff.lines().map(escape::line).collect();
+    writeln!(out, "```diff\n{}\n```\n", lines.join("\n"))
 }
 
 fn write_table(out: &mut String, table: TextTable) -> fmt::Result {

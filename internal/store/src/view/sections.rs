@@ -75,9 +75,15 @@ pub fn sensitivity(report: &Report) -> Option<String> {
 pub fn facts(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
     let facts = [
         ("Base", report.base.as_ref().map(ToString::to_string)),
+        ("Replay", report.replay.as_ref().map(|replay| replay.describe(report))),
         ("Spent", report.spend.as_ref().map(spend)),
     ];
     facts.into_iter().filter_map(|(label, text)| Some((label, text?)))
+}
+
+/// How the candidate's requests differ from the recording's in most cases, as a diff.
+pub fn request_diff(report: &Report) -> Option<String> {
+    report.replay.as_ref()?.divergence.as_ref()?.diff()
 }
 
 /// `12 model calls, 3 more from the cache, 4100 tokens, $0.0123`.
@@ -118,6 +124,7 @@ pub fn lists(report: &Report) -> Vec<(&'static str, Vec<Cow<'_, str>>)> {
     let mut lists: Vec<(_, Vec<_>)> = vec![
         ("fixed", kind(Finding::Fixed)),
         ("improved, not proven", improved),
+        ("drifted with the model", report.drifted.iter().map(|id| Cow::from(&**id)).collect()),
         ("known failures", kind(Finding::KnownFailure)),
         ("flaky", kind(Finding::Flaky)),
         ("suspected, not proven", kind(Finding::Suspected)),

@@ -26,7 +26,7 @@ pub fn case(case: &CaseReport) -> String {
 }
 
 fn write_evidence(out: &mut String, evidence: &Evidence, place: &str) -> fmt::Result {
-    let Evidence { baseline, candidate } = evidence;
+    let Evidence { baseline, candidate, divergence, .. } = evidence;
     for problem in candidate.iter().flat_map(|trial| &trial.problems) {
         write!(out, "\n  - {}", escape::block(problem, 4))?;
     }
@@ -42,6 +42,9 @@ fn write_evidence(out: &mut String, evidence: &Evidence, place: &str) -> fmt::Re
             let answer = if answer.trim().is_empty() { "(empty)" } else { answer };
             write!(out, "\n  {side:10} {}", escape::block(answer, 11))?;
         }
+    }
+    if let Some(divergence) = divergence {
+        write!(out, "\n  change:    {}", escape::block(&divergence.with_diff(), 11))?;
     }
     if let Some(TrialExcerpt { folder: Some(folder), .. }) = candidate {
         let folder = folder.to_string_lossy();
@@ -135,6 +138,9 @@ fn write_verdict(out: &mut String, report: &Report, color: bool) -> fmt::Result 
     }
     for (label, text) in sections::facts(report) {
         write_labelled(out, &label.to_lowercase(), &text)?;
+        if let Some(diff) = sections::request_diff(report).filter(|_| label == "Replay") {
+            writeln!(out, "         {}", escape::block(&diff, 7))?;
+        }
     }
     report.notes.iter().try_for_each(|note| write_labelled(out, "note", note))
 }

@@ -69,7 +69,7 @@ document.body.append(
   h(
     "main",
     verdictCard(),
-    h(".cards", changesCard(), acceptsCard()),
+    h(".cards", replayCard(), changesCard(), acceptsCard()),
     h(".cards", agentsCard()),
     h(
       ".cards",

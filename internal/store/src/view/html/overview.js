@@ -133,6 +133,40 @@ function spending({ calls, cached_calls, tokens, dollars: cost, unpriced_calls }
   return `Spent: ${dotted(counted(calls, "model call"), cached, tokens && counted(tokens, "token"), price)}`;
 }
 
+const DIVERGENCES = {
+  more_requests: "there are more requests",
+  fewer_requests: "there are fewer requests",
+  result: "the same requests and replies give another result",
+};
+
+/** Where a replay first differs from the recorded trial, with the two texts if a request does. */
+function divergenceBlock({ kind, call, part, before, after }) {
+  const texts = kind === "request" ? diffWords(before, after) : [];
+  return h(
+    ".stack.divergence",
+    h("p.muted.small", `First change: ${DIVERGENCES[kind] ?? `request ${call} differs in ${part}`}`),
+    texts.map((text, side) => h(".message", h("h3", SIDES[side]), h("p", text))),
+  );
+}
+
+function replayCard() {
+  const { replay, drifted = [] } = report;
+  const same = report.cases.filter((item) => item.not_reached).length;
+  const replayed = replay?.recording
+    ? `${whole(same)} of ${counted(report.cases.length, "case")} replay ${replay.recording}, and so cost no call.`
+    : "There is no recording of the base, so every case ran live.";
+  return [
+    replay &&
+      card(
+        "replay",
+        "What the change reaches",
+        h("p", replayed),
+        replay.divergence && divergenceBlock(replay.divergence),
+      ),
+    drifted.length && card("drift", "Drifted with the model", listed(drifted, caseLink)),
+  ];
+}
+
 function changesCard() {
   const { added, removed, edited, renamed = [] } = report.changes;
   const changes = [

@@ -6,6 +6,7 @@
 use std::{borrow::Cow, collections::HashMap, io, path::Path};
 
 use forge_harness_gate::{Finding, Side};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{
@@ -125,11 +126,11 @@ impl JournalIndex {
     /// The trial's line, unless this is a comparison and the trial is not the candidate's.
     fn read(&mut self, offset: JournalOffset) -> io::Result<Option<String>> {
         self.journal.lines.go_to(offset)?;
-        let line = self.journal.lines.text()?;
+        let line = without_exchanges(self.journal.lines.text()?);
         if line.len() <= WHOLE_BYTES && self.side.is_none() {
-            return Ok(Some(line.into()));
+            return Ok(Some(line));
         }
-        let mut trial: Value = self.journal.lines.parse()?;
+        let mut trial: Value = serde_json::from_str(&line)?;
         if let Some(side) = self.side {
             if trial["side"] != "candidate" || !trial["variant"].is_null() {
                 return Ok(None);
@@ -140,6 +141,19 @@ impl JournalIndex {
             trial["clipped"] = true.into();
         }
         Ok(Some(format!("{trial}\n")))
+    }
+}
+
+/// A trial's line without its last field, the raw requests and replies.
+fn without_exchanges(line: &str) -> String {
+    // Tool arguments can have a field of that name too, but then the rest is not one value.
+    let is_last = |rest: &str| {
+        let value = rest.trim_end().strip_suffix('}');
+        value.is_some_and(|value| serde_json::from_str::<IgnoredAny>(value).is_ok())
+    };
+    match line.rsplit_once(r#","exchanges":"#).filter(|(_, rest)| is_last(rest)) {
+        Some((fields, _)) => format!("{fields}}}\n"),
+        None => line.into(),
     }
 }
 

@@ -151,7 +151,7 @@ function trialFacts({ number, outcome, purpose, score, cached, retries, folder, 
 function fromEvidence(evidence) {
   return SIDES.filter((side) => evidence?.[side]).map((side) => {
     const messages = [
-      { role: "user", text: evidence[side].question },
+      { role: "user", text: evidence[side].question ?? evidence.candidate?.question },
       { role: "assistant", text: evidence[side].answer },
     ].filter(({ text }) => text != null);
     return { ...evidence[side], side, checks: [], transcript: { messages } };
@@ -160,7 +160,11 @@ function fromEvidence(evidence) {
 
 /** The candidate's trials and those to compare them with. Each side opens on its most relevant. */
 function columnsOf({ position, evidence }) {
-  const trials = trialLines.get(position)?.map(parseExactly) ?? fromEvidence(evidence);
+  const own = trialLines.get(position)?.map(parseExactly) ?? [];
+  // A replay that was stopped where it differed is no trial of the case.
+  const trials = own.filter((trial) => trial.purpose !== "replay" || trial.outcome !== "error");
+  const hasSide = ({ side }) => trials.some((trial) => trial.side === side);
+  trials.push(...fromEvidence(evidence).filter((trial) => !hasSide(trial)));
   trials.sort((a, b) => (a.variant ?? "").localeCompare(b.variant ?? "") || a.number - b.number);
   const isCandidate = (trial) => trial.side === "candidate" && !trial.variant;
   const merit = (trial) =>
@@ -255,6 +259,7 @@ function drawCase(pane, item, view) {
           "p.muted.small",
           dotted(
             counts.map(([name, counts]) => counts && `${name} passed ${tally(counts)}`),
+            item.not_reached && "replayed: the change does not reach it",
             item.finding.checks?.length && `in ${item.finding.checks.join(", ")}`,
             tone === "bad" && !item.red && "allowed by policy",
           ),
@@ -279,8 +284,12 @@ function drawCase(pane, item, view) {
             view.marksChanges,
           ),
         ),
+      item.evidence?.divergence && divergenceBlock(item.evidence.divergence),
+      item.evidence?.sent &&
+        h("details#sent", h("summary", "The candidate's first request"), h("pre", item.evidence.sent)),
       baselineName === "snapshot" &&
         item.baseline &&
+        shown.length < 2 &&
         h("p.muted.small", "A snapshot keeps scores, so the baseline has no transcript."),
       omission(item, columns),
     );

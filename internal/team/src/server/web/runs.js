@@ -1,6 +1,7 @@
 // Runs: those that are going on, the list, and one run with its report.
 
 const PURPOSES = {
+  replay: "replaying",
   screen: "screening",
   confirm: "confirming",
   extend: "extending",
