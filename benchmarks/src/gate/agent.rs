@@ -1,10 +1,12 @@
 //! Simulated agents.
 
-use std::{collections::VecDeque, fs, io, path::Path};
+use std::{collections::VecDeque, fs, io, ops::Range, path::Path};
 
 use fastrand::Rng;
 use forge_harness_core::Digest;
-use forge_harness_gate::{CheckId, CheckScore, Gate, Purpose, Scores, Side, TrialId};
+use forge_harness_gate::{
+    CheckId, CheckScore, Gate, Measurement, Planned, Purpose, Scores, Side, TrialId,
+};
 
 /// Bands of pass rates, and the share of real agents' cases in each: the systems that score 50–88%
 /// in the repeated runs of antoinezambelli/forge (Antoine Zambelli, MIT).
@@ -75,9 +77,13 @@ impl SimAgent {
     }
 
     fn trial(&self, case: usize, rng: &mut Rng) -> Scores {
+        self.trial_at(self.rates[case], rng)
+    }
+
+    fn trial_at(&self, rate: f64, rng: &mut Rng) -> Scores {
         let mut answer = 0;
         let checks = self.checks.iter().map(|id| {
-            let passed = rng.f64() < self.rates[case];
+            let passed = rng.f64() < rate;
             answer = answer * 2 + u8::from(passed);
             let score = match self.scoring {
                 ScoreModel::Graded if passed => 0.7 + 0.3 * rng.f64(),
@@ -109,6 +115,46 @@ pub(super) struct SimAgents<'a> {
     pub candidate: &'a SimAgent,
     /// The agent whose trials a cache serves as the baseline's screening.
     pub cached: Option<&'a SimAgent>,
+    /// For each case, whether the candidate's requests differ from the recording's. Empty without one.
+    pub reached: &'a [bool],
+    /// Whether the base does not replay the recording either.
+    pub base_differs: bool,
+    /// The share of its answers that the provider gets wrong today.
+    pub wrong: f64,
+    /// The calls of the run that it gets all wrong.
+    pub bad_spell: Range<usize>,
+}
+
+impl<'a> SimAgents<'a> {
+    /// Two agents on a provider that is as it always was.
+    pub fn new(baseline: &'a SimAgent, candidate: &'a SimAgent) -> Self {
+        let (cached, reached, base_differs, wrong, bad_spell) = Default::default();
+        Self { baseline, candidate, cached, reached, base_differs, wrong, bad_spell }
+    }
+
+    /// The result of a trial of `case` that is the run's call number `call`, unless it is replayed.
+    fn answer(&self, trial: Planned, case: usize, call: usize, rng: &mut Rng) -> Measurement {
+        let (side, is_replay) = (trial.id.side, trial.purpose == Purpose::Replay);
+        let differs = || self.reached[case] && (side == Side::Candidate || self.base_differs);
+        let agent = if side == Side::Baseline { self.baseline } else { self.candidate };
+        let scores = match self
+            .cached
+            .filter(|_| (side, trial.purpose) == (Side::Baseline, Purpose::Screen))
+        {
+            Some(cached) => Scores { cached: true, ..cached.trial(case, rng) },
+            None if is_replay && !differs() => {
+                Scores { cached: true, as_recorded: true, ..self.baseline.trial(case, rng) }
+            }
+            None if !trial.may_call() => return Measurement::Error,
+            None if self.bad_spell.contains(&call)
+                || (self.wrong > 0.0 && rng.f64() < self.wrong) =>
+            {
+                agent.trial_at(0.0, rng)
+            }
+            None => agent.trial(case, rng),
+        };
+        scores.into()
+    }
 }
 
 impl SimAgents<'_> {
@@ -124,7 +170,7 @@ impl SimAgents<'_> {
         gate: &mut Gate,
         rng: &mut Rng,
         position: impl Fn(usize) -> usize,
-        mut journal: impl FnMut(TrialId, &Scores),
+        mut journal: impl FnMut(TrialId, &Measurement),
     ) -> Served {
         let (mut served, mut waiting) = (Served::default(), VecDeque::new());
         while !gate.is_finished() {
@@ -132,17 +178,12 @@ impl SimAgents<'_> {
             served.replies += 1;
             for trial in waiting.drain(..IN_FLIGHT.min(waiting.len())) {
                 let case = position(trial.id.case);
-                let scores = match (trial.id.side, trial.purpose, self.cached) {
-                    (Side::Baseline, Purpose::Screen, Some(cached)) => {
-                        Scores { cached: true, ..cached.trial(case, rng) }
-                    }
-                    (Side::Baseline, ..) => self.baseline.trial(case, rng),
-                    (Side::Candidate, ..) => self.candidate.trial(case, rng),
-                };
-                served.calls += usize::from(!scores.cached);
+                let result = self.answer(trial, case, served.calls, rng);
+                let is_live = matches!(&result, Measurement::Scored(scores) if !scores.cached);
+                served.calls += usize::from(is_live);
                 served.ran_baseline |= trial.id.side == Side::Baseline;
-                journal(TrialId { case, ..trial.id }, &scores);
-                gate.observe(trial.id, scores.into());
+                journal(TrialId { case, ..trial.id }, &result);
+                gate.observe(trial.id, result);
             }
         }
         served

@@ -7,5 +7,5 @@ mod target;
 
 pub use agent::{ScoreModel, reference_rates, typical_rates};
 pub use rival::{CONTENDERS, Contender};
-pub use scenario::{Baseline, Outcomes, RateChange, Scenario, shifted};
+pub use scenario::{Baseline, Outcomes, Provider, RateChange, Scenario, shifted};
 pub use target::{Figure, FigureTarget, QUICK_SLACK};

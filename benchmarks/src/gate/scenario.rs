@@ -4,8 +4,8 @@ use std::num::NonZeroU16;
 
 use fastrand::Rng;
 use forge_harness_gate::{
-    BaseInfo, Baselines, CaseInfo, Depth, Effort, Finding, Gate, Policy, Scores, Shard, Sharding,
-    Side, SnapshotInfo, Verdict,
+    BaseInfo, Baselines, CaseInfo, Depth, Effort, Finding, Gate, Measurement, Policy, Shard,
+    Sharding, Side, SnapshotInfo, Verdict,
 };
 
 use super::agent::{ScoreModel, Served, SimAgent, SimAgents};
@@ -64,6 +64,22 @@ impl RateChange {
     }
 }
 
+/// How the provider does on the day of the run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Provider {
+    /// As it did when the snapshot was recorded.
+    Same,
+    /// It gets this share of its answers wrong.
+    Worse(f64),
+    /// It gets the run's first so many calls wrong.
+    BadStart(usize),
+    /// It gets so many calls in a row wrong, from any point of the first three rounds.
+    BadSpell(usize),
+}
+
+/// How many trials of each case a simulated recording holds.
+const RECORDED_TRIALS: u32 = 6;
+
 /// A suite, a baseline and a change.
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -81,6 +97,11 @@ pub struct Scenario {
     pub policy: Policy,
     /// How many shards it is run in.
     pub shards: Option<NonZeroU16>,
+    /// If there is a recording of the base, the share of the cases that the change reaches besides
+    /// those whose pass rates it moves.
+    pub reach: Option<f64>,
+    /// How the provider does.
+    pub provider: Provider,
 }
 
 /// The averages over many runs.
@@ -119,6 +140,8 @@ impl Scenario {
             must_pass_from: f64::INFINITY,
             policy: Policy::default(),
             shards: None,
+            reach: None,
+            provider: Provider::Same,
         }
     }
 
@@ -141,10 +164,26 @@ impl Scenario {
             if run % runs_a_snapshot == 0 {
                 (cases, baselines) = self.prepare(&baseline, rng);
             }
-            let candidate = SimAgent::new(&self.changed_rates(rng), self.scoring);
-            let live =
-                if self.baseline == Baseline::DisguisedBase { &candidate } else { &baseline };
-            let agents = SimAgents { baseline: live, candidate: &candidate, cached };
+            let rates = self.changed_rates(rng);
+            let candidate = SimAgent::new(&rates, self.scoring);
+            let reached = self.reached(&rates);
+            let base_differs = self.baseline == Baseline::DisguisedBase;
+            let live = if base_differs { &candidate } else { &baseline };
+            let mut agents = SimAgents {
+                cached,
+                reached: &reached,
+                base_differs,
+                ..SimAgents::new(live, &candidate)
+            };
+            match self.provider {
+                Provider::Same => {}
+                Provider::Worse(share) => agents.wrong = share,
+                Provider::BadStart(calls) => agents.bad_spell = 0..calls,
+                Provider::BadSpell(calls) => {
+                    let start = rng.usize(..3 * cases.len());
+                    agents.bad_spell = start..start + calls;
+                }
+            }
             let (mut gate, served) = self.run_once(&cases, &baselines, &agents, rng);
             if self.baseline == Baseline::Rerecording && gate.decision().verdict.passes() {
                 gate.record(0..cases.len(), Depth::Full);
@@ -203,7 +242,7 @@ impl Scenario {
             let held: Vec<_> = (0..cases.len()).filter(|&at| shard.holds(&cases[at].id)).collect();
             let own = held.iter().map(|&at| cases[at].clone()).collect();
             let mut slice = gate(own, Sharding::Slice(shard));
-            let merge = |id, scores: &Scores| whole.observe(id, scores.clone().into());
+            let merge = |id, result: &Measurement| whole.observe(id, result.clone());
             let own = agents.serve_slice(&mut slice, rng, |case| held[case], merge);
             all.calls += own.calls;
             all.replies = all.replies.max(own.replies);
@@ -217,7 +256,7 @@ impl Scenario {
         let mut cases: Vec<_> =
             (0..self.rates.len()).map(|n| CaseInfo::new(n.to_string())).collect();
         let live = Baselines::live("baseline");
-        let agents = SimAgents { baseline: agent, candidate: agent, cached: None };
+        let agents = SimAgents::new(agent, agent);
         let mut record = |baselines: &Baselines, record_trials, depth| {
             let policy = Policy { record_trials, ..Policy::default() };
             let mut gate = Gate::new(cases.clone(), baselines.clone(), policy);
@@ -234,6 +273,8 @@ impl Scenario {
             _ => vec![full(10)],
         };
         for (index, case) in cases.iter_mut().enumerate() {
+            case.replays = self.reach.map_or(0, |_| RECORDED_TRIALS);
+            case.recorded_by_base = true;
             case.must_pass = self.rates[index] >= self.must_pass_from;
             let recording = recordings.get(index % recordings.len().max(1));
             case.stored = recording.and_then(|gate| gate.stored(index, Side::Candidate));
@@ -252,6 +293,16 @@ impl Scenario {
             }
         };
         (cases, baselines)
+    }
+
+    /// For each case, whether a change to these rates reaches it. Those that it reaches without
+    /// moving them are spread evenly over the suite.
+    fn reached(&self, rates: &[f64]) -> Vec<bool> {
+        let Some(share) = self.reach else { return Vec::new() };
+        let is_picked = |case: f64| ((case + 1.0) * share).floor() > (case * share).floor();
+        (0..rates.len())
+            .map(|case| is_picked(case as f64) || rates[case] != self.rates[case])
+            .collect()
     }
 
     pub(super) fn changed_rates(&self, rng: &mut Rng) -> Vec<f64> {

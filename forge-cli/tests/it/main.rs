@@ -25,7 +25,8 @@ mod team;
 
 use std::path::Path;
 
-use forge_harness_tests::{Command, Repo};
+use forge_harness::agent::mock::Mock;
+use forge_harness_tests::{Command, Repo, Suite};
 
 /// The command with these words, in `folder`.
 fn cli(folder: &Path, words: &str) -> Command {
@@ -60,4 +61,22 @@ fn commit(repo: &Repo, subject: &str) -> String {
     git(repo, "add --all");
     git(repo, &format!("commit --quiet --allow-empty -m {subject}"));
     git(repo, "rev-parse HEAD")
+}
+
+const KEY: &str = "a-key-for-the-mock";
+
+/// A noisy model that is right about every case but those that its prompt says to forget.
+fn forgetful_model() -> Mock {
+    Mock::with(|request| {
+        let forgets = request.system().contains(&format!("Forget {}.", request.question()));
+        format!("{} {}", if forgets { "wrong" } else { "right" }, request.number())
+    })
+}
+
+/// A repo whose agent is on `model`, with a snapshot of these cases and its recording.
+fn told(model: &Mock, cases: &str) -> Repo {
+    let repo = Repo::with_cases(Suite::new("told").features(&["http", "proxy", "tools"]), cases);
+    let test = repo.write("AGENT.md", "Be brief.").test("").env("OPENAI_BASE_URL", model.url());
+    test.env("INSTA_UPDATE", "always").run().holds();
+    repo
 }

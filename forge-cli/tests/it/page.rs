@@ -169,3 +169,16 @@ fn a_comparison_shows_the_two_candidates() {
         assert_eq!(page.texts(".assistant p"), ["right", "worse"]);
     });
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn shows_what_was_sent_and_the_recorded_answer_against_a_snapshot() {
+    let model = crate::forgetful_model();
+    let repo = crate::told(&model, "a b");
+    let test = repo.write("AGENT.md", "<b>Forget b.").test("").env("OPENAI_BASE_URL", model.url());
+    visit_run(&repo, test.run().rejects(), |page| {
+        page.shows("#detail .divergence", "request 1 differs in messages[0].content");
+        page.shows("#detail .divergence", "<b>Forget b.").shows("#detail .assistant", "right");
+        page.shows("#sent", "first request").screenshot("divergence");
+    });
+}

@@ -111,3 +111,19 @@ fn the_interval_of_a_handful_of_cases_is_students() {
     // The standard error is the root of 1/20, and t is 2.571 with 5 degrees of freedom.
     assert!((high - (-0.5 + 2.571 * 0.05_f64.sqrt())).abs() < 1e-3, "{high}");
 }
+
+#[test]
+fn show_gives_what_was_sent_and_the_recorded_answer_against_a_snapshot() {
+    let model = crate::forgetful_model();
+    let repo = crate::told(&model, "a b");
+    let test = repo.write("AGENT.md", "Forget b.").test("").env("OPENAI_BASE_URL", model.url());
+    test.run().rejects();
+    let shown = cli(&repo, "show b").run();
+    shown
+        .says(" baseline | right")
+        .says("candidate | wrong")
+        .says("messages[0].content: Forget b.");
+    shown.says("change | request 1 differs in messages[0].content").says("- Be brief.");
+    cli(&repo, "show asks::a").run().omits("Forget");
+    cli(&repo, "show asks::a --requests").run().says("messages[0].content: Forget b.");
+}

@@ -9,16 +9,11 @@ use crate::{
     case_test::DropTests,
     experiment::{CaseData, Experiment},
     reach,
-    stats::{
-        critical_z,
-        stratified::{Moments, StratifiedDifference},
-    },
+    stats::stratified::{Moments, StratifiedDifference},
 };
 
 /// The most fresh rounds.
 const MAX_ROUNDS: u32 = 8;
-/// The candidate's z against the snapshot from which a fall counts as seen again.
-const FELL_AGAIN: f64 = -2.0;
 
 /// What lowered the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,7 +69,8 @@ impl DriftTest {
             let case = experiment.case(case);
             let [Some(base), Some(own)] = Side::BOTH.map(|side| {
                 let later = case.scored(side).get(start[side as usize]..).unwrap_or_default();
-                let trials = if experiment.live_in_rounds { case.fresh(side) } else { later };
+                let trials =
+                    if experiment.live_in_rounds { case.fresh(side) } else { later.into() };
                 Moments::of(trials.iter().map(|trial| trial.score))
             }) else {
                 continue;
@@ -88,9 +84,8 @@ impl DriftTest {
         self.difference = between;
         let design = &experiment.design;
         let is_last = experiment.live_in_rounds || self.rounds == MAX_ROUNDS;
-        // The snapshot has already shown a fall, so this test needs less proof than one on its own.
-        let is_below_base = between.z() <= -critical_z(design.policy.error_rate / 2.0);
-        let fell_alone = own_fall.z() <= FELL_AGAIN && base_fall.estimate() >= 0.0;
+        let is_below_base = between.z() <= -design.thresholds.higher_z;
+        let fell_alone = own_fall.z() <= -design.thresholds.higher_z && base_fall.estimate() >= 0.0;
         let bound = design.thresholds.continue_if_lower(Against::Snapshot, self.rounds);
         if between.is_empty() {
             Some(Cause::Unknown)

@@ -4,7 +4,7 @@ use crate::{
     Against, Baselines, CaseInfo, Decision, Depth, Edit, GateInputs, Measurement, Planned, Policy,
     Purpose, Sharding, Side, SnapshotInfo, StoredCase, TrialId, bar,
     case_test::{
-        Assessment, DropTests, FixTests,
+        Assessment, DropTests, FixTests, SecondLook,
         screening::{Screening, screen},
     },
     decide::{TestResults, unmeasurable_reasons},
@@ -29,6 +29,7 @@ pub struct Gate {
     suite: SuiteTest,
     solid_cases: SolidCasesTest,
     drift: Option<DriftTest>,
+    second_look: Option<SecondLook>,
     recorder: Recorder,
     /// The whole rounds that are run before the suite is tested.
     min_rounds: u32,
@@ -49,6 +50,8 @@ enum GatePhase {
     SolidCases,
     /// Running fresh rounds of both agents, if the model may be why the score is below the snapshot's.
     Drift,
+    /// Running fresh pairs of the suspects that a worse provider may have hidden.
+    SecondLook,
     /// Confirming the other rises once the verdict is known, so that the report can name them.
     Naming,
     /// Running the trials for a snapshot. Only [`Gate::record`] enters it.
@@ -70,6 +73,7 @@ impl Gate {
             suite: SuiteTest::default(),
             solid_cases: SolidCasesTest::default(),
             drift: None,
+            second_look: None,
             recorder: Recorder::IDLE,
             min_rounds,
         };
@@ -288,6 +292,7 @@ impl Gate {
             GatePhase::Rounds(round) => self.end_round(round),
             GatePhase::SolidCases => self.test_solid_cases(),
             GatePhase::Drift => self.test_drift(),
+            GatePhase::SecondLook => self.look_again(),
             GatePhase::Recording => self.record_round(),
             GatePhase::Naming | GatePhase::Finished => GatePhase::Finished,
         }
@@ -303,6 +308,10 @@ impl Gate {
             return GatePhase::Finished;
         }
         if let Some(next) = next {
+            let design = &self.experiment.design;
+            if self.min_rounds == 1 && design.looks_harder() && !design.defers_base() {
+                self.experiment.pair_further_rounds();
+            }
             self.plan_rounds(next, Purpose::Extend);
             return GatePhase::Rounds(next);
         }
@@ -352,6 +361,22 @@ impl Gate {
         if self.needs_base_in_rounds() {
             self.experiment.live_in_rounds = true;
             return self.start_over();
+        }
+        if self.second_look.is_none() && !self.suite.is_lower() && !self.is_worse_than_live() {
+            let is_noisier = self.solid_cases.has_run();
+            self.second_look = Some(SecondLook::new(&self.experiment, &self.drops, is_noisier));
+        }
+        GatePhase::SecondLook
+    }
+
+    fn look_again(&mut self) -> GatePhase {
+        let look = self.second_look.iter().map(|look| look.test(&self.experiment, &mut self.drops));
+        let batch: Vec<_> = look.flatten().collect();
+        if !batch.is_empty() {
+            batch
+                .into_iter()
+                .for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
+            return GatePhase::SecondLook;
         }
         if self.should_name_fixes() {
             self.fixes.select_all_rises(&self.experiment);
@@ -429,8 +454,7 @@ impl Gate {
     }
 
     fn plan_round(&mut self, case: usize, rounds: u32, purpose: Purpose) {
-        let wanted = [if self.experiment.live_in_rounds { rounds } else { 0 }, rounds];
-        self.top_up(case, wanted, purpose);
+        self.top_up(case, self.experiment.case(case).trials_for(rounds), purpose);
     }
 
     fn top_up(&mut self, case: usize, wanted: [u32; 2], purpose: Purpose) {

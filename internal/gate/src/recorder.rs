@@ -89,12 +89,14 @@ impl Recorder {
         let recorded = self.trials(case.index).filter(|_| side == Side::Candidate);
         let trials = match (recorded, self.phase) {
             _ if !case.is_measured() => return None,
-            (Some(trials), RecordingPhase::Full(_)) => case.first(side, trials),
-            (Some(trials), RecordingPhase::Probing(_)) => case.first(side, trials.max(case.rounds)),
+            (Some(trials), RecordingPhase::Full(_)) => case.first(side, trials).into(),
+            (Some(trials), RecordingPhase::Probing(_)) => {
+                case.first(side, trials.max(case.rounds)).into()
+            }
             (None, _) => case.fresh(side),
         };
         let total = Tally::of(trials.iter().map(|trial| (trial.score, trial.passed)))?;
         let erred = trials.iter().filter(|trial| trial.erred).count() as u32;
-        Some(StoredCase { total: Tally { erred, ..total }, checks: case.tally_checks(trials) })
+        Some(StoredCase { total: Tally { erred, ..total }, checks: case.tally_checks(&trials) })
     }
 }

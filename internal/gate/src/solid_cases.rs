@@ -89,9 +89,17 @@ impl SolidCasesTest {
         if let Some((position, _)) = design.suite_accepts(Against::Live).next() {
             return Self { accepted: Some(position), ..Self::default() };
         }
-        // The pairs that the tests of single cases ran are evidence here too.
-        let start = |case: CaseData| (case.index, case.screening_trials());
+        // The pairs that the tests of single cases ran are evidence here too, if their two trials ran
+        // together. Otherwise a bad spell of the provider may have met just one of them.
+        let start = |case: CaseData| {
+            (case.index, case.screening_trials().map(|read| read + case.screened().unread as usize))
+        };
         Self { cases: cases().map(start).collect(), ..Self::default() }
+    }
+
+    /// Whether the cases were in doubt.
+    pub fn has_run(&self) -> bool {
+        !self.cases.is_empty()
     }
 
     /// A shard has too few of the cases, and a trade may outweigh the failures.

@@ -254,7 +254,7 @@ impl Trade {
         let mut reports_cost = [false; 2];
         for case in experiment.measured() {
             for side in Side::BOTH {
-                for trial in case.fresh(side) {
+                for trial in case.fresh(side).iter() {
                     count += 1.0;
                     seconds += f64::from(trial.seconds);
                     dollars += f64::from(trial.cost.unwrap_or(0.0));

@@ -126,7 +126,7 @@ impl<'a> Summarizer<'a> {
             if !case.is_measured() || sample.is_empty() {
                 continue;
             }
-            for trial in sample {
+            for trial in sample.iter() {
                 sum += trial.score;
                 passed += u32::from(trial.passed);
                 seconds.push(trial.seconds);

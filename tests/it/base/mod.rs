@@ -1,8 +1,11 @@
 //! The base: the agent at a git revision, as the live baseline.
 
 mod checkout;
+mod desk;
+mod drifting;
 mod finding;
 mod judging;
+mod replaying;
 mod serving;
 
 use std::{fs, ops::Deref};

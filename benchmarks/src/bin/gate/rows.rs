@@ -6,7 +6,7 @@ use forge_harness_benchmarks::gate::{
     Baseline::{self, *},
     Figure::{Calls, Promoted, Rejected, Replies},
     FigureTarget::{self, AtLeast, AtMost},
-    RateChange, Scenario, ScoreModel, typical_rates,
+    Provider, RateChange, Scenario, ScoreModel, typical_rates,
 };
 use forge_harness_gate::{Effort, Policy};
 
@@ -25,6 +25,7 @@ pub fn all(reference: &[f64]) -> Vec<Benchmark> {
             rows.extend(base_rows(rates, effort));
         }
         rows.extend(other_base_rows(rates));
+        rows.extend(recording_rows(rates));
     }
     let mut steady = unchanged("a steady agent", Scenario::new(&[0.0, 1.0, 1.0, 1.0], Base));
     steady.targets.push(AtMost(Calls, 1.0));
@@ -92,6 +93,57 @@ fn other_base_rows(rates: &[f64]) -> Vec<Benchmark> {
         targets,
     };
     rows.map(row).into()
+}
+
+/// A snapshot, a base and its recording.
+fn recording_rows(rates: &[f64]) -> Vec<Benchmark> {
+    use Provider::*;
+    let row = |name: String, scenario, targets: &[FigureTarget]| Benchmark {
+        name: format!("replayed, {} cases, {name}", rates.len()),
+        scenario,
+        targets: targets.into(),
+    };
+    let suite = |baseline, reach, provider, change: &RateChange| Scenario {
+        reach: Some(reach),
+        provider,
+        change: change.clone(),
+        ..Scenario::new(rates, baseline)
+    };
+    let [same, breaks, halves, lower] = &[
+        RateChange::None,
+        RateChange::one_falls_to(0.0),
+        RateChange::one_falls_to(0.5),
+        RateChange::Shifts(-0.1),
+    ];
+    let free = [AtMost(Calls, 0.0), AtMost(Rejected, 0.0), AtMost(Promoted, 0.0)];
+    let tenth = [AtMost(Calls, 0.55), AtMost(Rejected, 0.01), AtMost(Promoted, 0.01)];
+    let mut rows = vec![
+        row("none reached".into(), suite(Base, 0.0, Worse(0.1), same), &free),
+        row("a tenth reached".into(), suite(Base, 0.1, Same, same), &tenth),
+        row(
+            "a tenth reached, 1 to 0.5".into(),
+            suite(Base, 0.1, Same, halves),
+            &[AtLeast(Rejected, 0.85)],
+        ),
+        row("1 to 0".into(), suite(DisguisedBase, 0.0, Same, breaks), &[AtLeast(Rejected, 0.9)]),
+        row("10 lower".into(), suite(DisguisedBase, 1.0, Same, lower), &[]),
+    ];
+    let spared = [AtMost(Rejected, 0.02), AtMost(Promoted, 0.01)];
+    for provider in [Same, Worse(0.05), Worse(0.1), BadStart(40), BadSpell(40)] {
+        let reaching = |change| suite(Base, 1.0, provider, change);
+        let name = |change| format!("{provider:?}, {change}");
+        rows.extend([
+            row(name("unchanged"), reaching(same), &spared),
+            row(name("1 to 0"), reaching(breaks), &[AtLeast(Rejected, 0.98)]),
+            row(name("1 to 0.5"), reaching(halves), &[]),
+            row(name("10 lower"), reaching(lower), &[]),
+            row(name("unchanged"), suite(BaseAlone, 1.0, provider, same), &spared),
+            row(name("unchanged, no recording"), Scenario { reach: None, ..reaching(same) }, &[]),
+        ]);
+    }
+    let sharded = Scenario { shards: NonZeroU16::new(8), ..suite(Base, 1.0, Worse(0.1), same) };
+    rows.push(row("8 shards, Worse(0.1), unchanged".into(), sharded, &spared));
+    rows
 }
 
 fn sharded_rows(reference: &[f64], baseline: Baseline) -> Vec<Benchmark> {

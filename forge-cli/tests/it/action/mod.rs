@@ -8,6 +8,7 @@ mod base;
 mod editing;
 mod lint;
 mod privileges;
+mod recordings;
 mod reporting;
 mod reuse;
 mod runner;

@@ -43,7 +43,7 @@ fn the_secrets_input_reaches_the_suite_alone() {
     hosted.job(Event::Push, &[("secrets", &secrets(KEY))]).is("hold");
     assert!(model.requests().len() >= 4);
     hosted.stores_nowhere(KEY, "builds.env artifacts caches temp");
-    hosted.job(Event::Fork, &[("secrets", &secrets(""))]).is("hold").shows("replayed");
+    hosted.job(Event::Fork, &[("secrets", &secrets(""))]).is("hold").shows("no model was called");
 
     let malformed = hosted.job(Event::Push, &[("secrets", &format!("A=b\n{KEY}"))]);
     assert!(malformed.log.contains("line 2 of `secrets`") && !malformed.log.contains(KEY));

@@ -84,7 +84,7 @@ fn a_fork_with_no_key_replays_or_fails() {
     assert!(paid >= 4);
 
     hosted.set("OPENAI_API_KEY", "").repo.write("notes.txt", "No prompt changes.");
-    hosted.job(Event::Fork, &[]).is("hold").shows("replayed from the cache");
+    hosted.job(Event::Fork, &[]).is("hold").shows("no model was called");
     hosted.repo.cases("a b unseen");
     hosted.job(Event::Fork, &[]).is("invalid");
     assert_eq!(model.requests().len(), paid);

@@ -42,7 +42,12 @@ impl Assessment {
             if change.state != TestState::Proven || (is_outdated && shared()) {
                 continue;
             }
-            if shared() && reach::base_replays(case) {
+            // A bad spell may be over before the base's trials show it, but then the pairs are alike.
+            let is_like_base = case.screened().suspect && drops.states()[0] == TestState::Cleared;
+            if against == Against::Snapshot
+                && (shared() || is_like_base)
+                && reach::base_replays(case)
+            {
                 this.has_drifted = true;
                 continue;
             }

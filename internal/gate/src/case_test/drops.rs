@@ -107,6 +107,13 @@ impl DropTests {
         [0, 1].map(|side| wanted.iter().map(|trials| trials[side]).max().unwrap_or(0))
     }
 
+    /// Marks a suspect as worse than the live baseline, which another test has shown.
+    pub(super) fn prove(&mut self, case: usize) {
+        if let Some(drops) = self.by_case.get_mut(&case) {
+            drops.regressions[Against::Live as usize].state = TestState::Proven;
+        }
+    }
+
     pub fn all_screened(&self) -> bool {
         self.unscreened == 0
     }

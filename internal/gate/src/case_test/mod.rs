@@ -9,9 +9,11 @@ pub mod critical;
 mod drops;
 mod fixes;
 pub mod screening;
+mod second_look;
 
 pub use self::{
     assessment::{Assessment, accept_covering, proposed_accept, suite_accept_covering},
     drops::DropTests,
     fixes::FixTests,
+    second_look::SecondLook,
 };

@@ -30,8 +30,12 @@ pub fn screen(case: &CaseData) -> Screening {
     if case.reach() == Reach::NotReached {
         return Screening::Done(Screened::default());
     }
+    let done = |read: u32, suspect| {
+        let unread = (trials.len() as u32).saturating_sub(read);
+        Screening::Done(Screened { trials: read, unread, suspect })
+    };
     let needs = |wanted| match case.has_error() {
-        true => Screening::Done(Screened { trials: trials.len() as u32, suspect: false }),
+        true => done(trials.len() as u32, false),
         false => Screening::Needs(wanted),
     };
     if case.cached_failure_hides_drop() && case.all(Side::Baseline).len() == 1 {
@@ -40,7 +44,7 @@ pub fn screen(case: &CaseData) -> Screening {
     let first = ChangeTest { case, direction: Direction::Down }.first_trial_moved();
     let least = case.recorded().max(1);
     if first || !design.looks_harder() || trials.is_empty() {
-        return Screening::Done(Screened { trials: least, suspect: first });
+        return done(least, first);
     }
     let least = least.max(design.policy.fixed_rounds().unwrap_or(1));
     let suspect_odds = if case.expected().is_some() { SUSPECT_ODDS } else { SUSPECT_ODDS_UNSTORED };
@@ -52,7 +56,7 @@ pub fn screen(case: &CaseData) -> Screening {
         wanted = (count + to_clear.unwrap_or(0)).min(MAX_TRIALS);
         let suspect = odds >= if count < MAX_TRIALS { suspect_odds } else { 1.0 };
         if suspect || wanted <= count {
-            return Screening::Done(Screened { trials: count, suspect });
+            return done(count, suspect);
         }
     }
     needs([0, wanted])

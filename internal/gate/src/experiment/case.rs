@@ -1,5 +1,7 @@
 //! A read-only view of one case and its trials, which is what the tests of the gate work on.
 
+use std::borrow::Cow;
+
 use super::trials::{
     CaseTrials, CheckKey, CheckTable, ObservedTrial, PackedCheck, Reach, Screened, TrialStatus,
 };
@@ -130,11 +132,27 @@ impl<'a> CaseData<'a> {
         }
     }
 
-    /// The trials [`in_rounds`](Self::in_rounds), less a cached one once there are fresh ones.
-    pub fn fresh(&self, side: Side) -> &'a [ObservedTrial] {
+    /// A side's sample for comparing scores: the trials [`in_rounds`](Self::in_rounds), less a cached
+    /// one once there are fresh ones. Where the rounds were run in pairs, it is those pairs.
+    pub fn fresh(&self, side: Side) -> Cow<'a, [ObservedTrial]> {
+        if let Some(starts) = self.trials.second_round.filter(|_| self.recorded() == 0) {
+            let is_cached = |side| self.all(side).first().is_some_and(|trial| trial.cached);
+            let counts = self.rounds == 1 || !Side::BOTH.into_iter().any(is_cached);
+            let later = self.scored(side).iter().skip(starts[side as usize] as usize);
+            let first = self.first(side, counts.into()).iter();
+            return first.chain(later.take(self.rounds as usize - 1)).cloned().collect();
+        }
         match self.in_rounds(side) {
-            [first, fresh @ ..] if first.cached && !fresh.is_empty() => fresh,
-            trials => trials,
+            [first, fresh @ ..] if first.cached && !fresh.is_empty() => fresh.into(),
+            trials => trials.into(),
+        }
+    }
+
+    /// How many trials it has in all once this many whole rounds are run, by [`Side`].
+    pub fn trials_for(&self, rounds: u32) -> [u32; 2] {
+        match self.trials.second_round {
+            Some(starts) if rounds > 1 => starts.map(|start| start + rounds - 1),
+            _ => [if self.live_in_rounds { rounds } else { 0 }, rounds],
         }
     }
 
@@ -156,7 +174,8 @@ impl<'a> CaseData<'a> {
     /// The same against the snapshot, for one check.
     pub fn check_moments(&self, id: &CheckId) -> Option<[Moments; 2]> {
         let before = StoredCheck::find(&self.stored()?.checks, id)?.tally.moments();
-        let checks = self.fresh(Side::Candidate).iter().flat_map(|trial| self.checks(trial));
+        let trials = self.fresh(Side::Candidate);
+        let checks = trials.iter().flat_map(|trial| self.checks(trial));
         let own = checks.filter(|check| self.check_id(check.key) == id);
         Some([before, Moments::of(own.map(|check| check.score.into()))?])
     }

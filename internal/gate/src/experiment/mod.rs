@@ -110,6 +110,14 @@ impl Experiment {
         self.trials[case].set_reach(reach, kept, &self.cases[case], &mut self.table);
     }
 
+    /// Has the rounds after the first run as new pairs. The candidate's trials from screening ran
+    /// before the baseline's would, so a bad spell of the provider could have met them alone.
+    pub fn pair_further_rounds(&mut self) {
+        for case in self.trials.iter_mut().filter(|case| !case.sides[0].is_empty()) {
+            case.second_round.get_or_insert(case.sides.each_ref().map(|all| all.len() as u32));
+        }
+    }
+
     pub fn set_screened(&mut self, case: usize, screened: Option<Screened>) {
         self.trials[case].screened = screened;
     }

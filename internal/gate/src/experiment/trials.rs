@@ -49,6 +49,8 @@ impl ObservedTrial {
 pub struct Screened {
     /// How many of the candidate's trials it read.
     pub trials: u32,
+    /// How many more had been run by then. No trial of the baseline ran beside those.
+    pub unread: u32,
     /// Whether it leaves a doubt for the live baseline to settle.
     pub suspect: bool,
 }
@@ -82,6 +84,8 @@ pub(super) struct CaseTrials {
     /// How many of the candidate's trials were run for a snapshot.
     pub recorded: u32,
     pub screened: Option<Screened>,
+    /// Where the trials of the second round start, by [`Side`], if those of screening don't serve.
+    pub second_round: Option<[u32; 2]>,
     /// Whether the first trials are in, once they have been.
     pub started: bool,
     /// By [`Side`].

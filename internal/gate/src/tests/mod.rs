@@ -10,6 +10,7 @@ mod invalid;
 mod measure;
 mod order;
 mod policies;
+mod replays;
 mod shards;
 mod snapshots;
 mod verdicts;

@@ -80,7 +80,8 @@ pub fn add_answers(comparison: &mut Report, side: Side, journal: &mut Journal) -
         }
     }
     for (case, collector) in wanted.into_values() {
-        let (found, known) = (collector.read(journal, false)?, case.evidence.take().unwrap_or_default());
+        let (found, known) =
+            (collector.read(journal, false)?, case.evidence.take().unwrap_or_default());
         case.evidence = Some(Box::new(Evidence {
             baseline: found.baseline.or(known.baseline),
             candidate: found.candidate.or(known.candidate),
@@ -92,7 +93,8 @@ pub fn add_answers(comparison: &mut Report, side: Side, journal: &mut Journal) -
 
 fn case(before: &CaseReport, after: &CaseReport) -> CaseReport {
     let excerpt = |case: &CaseReport| case.evidence.as_ref()?.candidate.clone();
-    let evidence = Evidence { baseline: excerpt(before), candidate: excerpt(after), ..Evidence::default() };
+    let evidence =
+        Evidence { baseline: excerpt(before), candidate: excerpt(after), ..Evidence::default() };
     CaseReport {
         result: compare::case(&before.result, &after.result),
         latency_us: [before.latency_us[1], after.latency_us[1]],

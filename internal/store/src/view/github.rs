@@ -47,8 +47,8 @@ fn summarize(report: &Report, path: &Path) -> io::Result<()> {
     file.write_all(format!("\n{text}\n").as_bytes())
 }
 
-/// Workflow commands: errors for the verdict and the red cases, and warnings for other cases that
-/// are worse or may be.
+/// Workflow commands: errors for the verdict and the red cases, and warnings for drift and for
+/// other cases that are worse or may be.
 pub fn annotations(report: &Report) -> String {
     let mut out = String::new();
     let mut annotate = |level, place: &str, title: &str, message: &str| {
@@ -64,10 +64,16 @@ pub fn annotations(report: &Report) -> String {
         let title = format!("{}: {}", Title::of(report), report.suite);
         annotate("error", &report.place, &title, &escape::block(&sections::headline(report), 0));
     }
-    for (level, red, taken) in [("error", true, usize::from(fails)), ("warning", false, 0)] {
+    let has_drift = !report.drifted.is_empty();
+    if has_drift {
+        let cases = escape::line(&report.drifted.join(", ")).into_owned();
+        let message = format!("The model has changed, and these cases fell with it: {cases}");
+        annotate("warning", &report.place, &format!("Drift: {}", report.suite), &message);
+    }
+    for (level, red, taken) in [("error", true, fails), ("warning", false, has_drift)] {
         let cases =
             report.cases.iter().filter(|case| case.needs_attention() && case.result.red == red);
-        for case in cases.take(PER_LEVEL - taken) {
+        for case in cases.take(PER_LEVEL - usize::from(taken)) {
             annotate(level, &case.place, &case.result.id, &terminal::case(case));
         }
     }

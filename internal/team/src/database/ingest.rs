@@ -152,6 +152,8 @@ async fn add_results(
 ) -> Result<()> {
     let results = numbers.iter().copied().zip(report.cases.iter().map(|case| &case.result));
     let results: BTreeMap<i64, &CaseResult> = results
+        // A replayed trial is an earlier run's, and was counted with that.
+        .filter(|(_, result)| !result.not_reached)
         .filter(|(_, result)| result.candidate.trials > 0 && !counted.contains(&result.id))
         .collect();
     let row = |(&number, result): (&i64, &&CaseResult)| {
