@@ -118,12 +118,12 @@ fn show_gives_what_was_sent_and_the_recorded_answer_against_a_snapshot() {
     let repo = crate::told(&model, "a b");
     let test = repo.write("AGENT.md", "Forget b.").test("").env("OPENAI_BASE_URL", model.url());
     test.run().rejects();
-    let shown = cli(&repo, "show b").run();
+    let shown = cli(repo.root(), "show b").run();
     shown
         .says(" baseline | right")
         .says("candidate | wrong")
         .says("messages[0].content: Forget b.");
     shown.says("change | request 1 differs in messages[0].content").says("- Be brief.");
-    cli(&repo, "show asks::a").run().omits("Forget");
-    cli(&repo, "show asks::a --requests").run().says("messages[0].content: Forget b.");
+    cli(repo.root(), "show asks::a").run().omits("Forget");
+    cli(repo.root(), "show asks::a --requests").run().says("messages[0].content: Forget b.");
 }

@@ -26,7 +26,8 @@ fn a_change_that_reaches_nothing_costs_nothing_and_what_is_merged_runs_live() {
     let paid = model.requests().len();
 
     for (event, key) in [(Event::PullRequest, KEY), (Event::MergeGroup, KEY), (Event::Fork, "")] {
-        hosted.set("OPENAI_API_KEY", key).repo.write("notes.txt", hosted.runs.to_string());
+        hosted.repo.write("notes.txt", hosted.runs.to_string());
+        hosted.set("OPENAI_API_KEY", key);
         hosted.job(event, &[]).is("hold").shows("the change reaches no case");
     }
     assert_eq!(model.requests().len(), paid);
