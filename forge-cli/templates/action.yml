@@ -219,6 +219,14 @@ runs:
         key: ${{ steps.plan.outputs.calls }}${{ steps.plan.outputs.attempt }}
         restore-keys: ${{ steps.plan.outputs.calls }}
 
+    - name: Restore the recordings
+      if: steps.plan.outputs.recordings != ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.plan.outputs.folder }}/recordings
+        key: ${{ steps.plan.outputs.recordings }}${{ steps.plan.outputs.attempt }}
+        restore-keys: ${{ steps.plan.outputs.recordings }}
+
     - id: models
       name: Restore the local models
       if: steps.plan.outputs.calls != ''
@@ -249,6 +257,14 @@ runs:
       with:
         path: ${{ steps.plan.outputs.folder }}/calls
         key: ${{ steps.plan.outputs.calls }}${{ steps.plan.outputs.attempt }}
+
+    # Never a pull request's, which would hide the newer ones of the default branch from it.
+    - name: Keep the recordings
+      if: steps.judge.outputs.recordings == 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.plan.outputs.folder }}/recordings
+        key: ${{ steps.plan.outputs.recordings }}${{ steps.plan.outputs.attempt }}
 
     - name: Keep the local models
       if: steps.judge.outputs.models != '' && steps.judge.outputs.models != steps.models.outputs.cache-matched-key

@@ -54,7 +54,7 @@ impl Base {
         let is_asked_for = against.is_some() && settings.base.is_none();
         let is_unwanted = (keeps_baseline && settings.base.is_none())
             || (settings.run.sends_nothing() && has_snapshot && !is_asked_for);
-        if against == Some("off") || is_unwanted {
+        if !settings.run.may_have_base() || is_unwanted {
             return Ok(Search::None);
         }
         let refused = |why: io::Error| Invalid(format!("bad `against`: {why}"));

@@ -30,7 +30,7 @@ pub fn judges_a_change(settings: &Settings) -> bool {
 pub fn revision_without_keys(package: &Package, settings: &Settings) -> Option<Revision> {
     let branch = settings.base.as_ref().filter(|_| settings.run.sends_nothing())?;
     let against = settings.run.against.as_deref();
-    let repository = Repository::around(&package.root).filter(|_| against != Some("off"))?;
+    let repository = Repository::around(&package.root).filter(|_| settings.run.may_have_base())?;
     base::of_the_action(&repository, &branch.folder, against).ok()?
 }
 

@@ -14,6 +14,9 @@ use crate::{
 
 /// The most fresh rounds.
 const MAX_ROUNDS: u32 = 8;
+/// How much clearer than the suite's test this one must be to give a doubt up, in standard errors.
+/// The candidate is already known to be below the snapshot.
+const EXTRA_CLEARANCE: f64 = 1.5;
 
 /// What lowered the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,7 +95,7 @@ impl DriftTest {
         } else if is_below_base || fell_alone {
             Some(Cause::Change)
         } else {
-            (is_last || between.uncorrected_z() > 1.5 - bound).then_some(Cause::Model)
+            (is_last || between.uncorrected_z() > EXTRA_CLEARANCE - bound).then_some(Cause::Model)
         }
     }
 

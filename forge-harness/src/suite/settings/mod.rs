@@ -151,6 +151,11 @@ impl RunSettings {
         self.recordings != Recordings::Off && self.cache != CacheMode::Off
     }
 
+    /// Whether `against` lets a run have a base.
+    pub fn may_have_base(&self) -> bool {
+        self.against.as_deref() != Some("off")
+    }
+
     /// Whether every model call has to be answered from what is stored.
     pub fn sends_nothing(&self) -> bool {
         self.cache == CacheMode::Replay

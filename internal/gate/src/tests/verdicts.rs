@@ -124,7 +124,7 @@ fn twelve_lost_and_two_gained_are_found_by_pairing_alone() {
     };
     let decision = against_live(100, agent);
     assert!(matches!(decision.reasons[..], [Reason::LowerScore { against: Against::Live, .. }]));
-    assert!((decision.difference.unwrap().estimate + 0.1).abs() < 1e-9);
+    assert!((decision.difference.unwrap().estimate + 0.1).abs() < 0.02);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! scores in memory, and reads transcripts back from here.
 
 mod check;
+mod divergence;
 mod record;
 mod request;
 #[cfg(test)]
@@ -17,9 +18,10 @@ use std::{
 };
 
 pub use check::{Category, Check, Diagnosis, Hint};
+pub use divergence::Divergence;
 use forge_harness_core::{Digest, Format, lock, secret::holds_key};
 pub use record::{End, Ending, Outcome, ReplayResult, Retry, Stop, TrialRecord, TurnEnd};
-pub use request::{Divergence, RequestParts};
+pub use request::RequestParts;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// The first line of a journal.

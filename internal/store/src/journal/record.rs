@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     check::{Category, Check, Diagnosis},
-    request::{Divergence, RequestParts},
+    divergence::Divergence,
+    request::RequestParts,
 };
 
 /// Whether a trial passed, failed or could not be measured.

@@ -1,27 +1,27 @@
 //! The base's side of a run: serves this binary's `#[candidate]` to the run that started it.
 
+mod recorder;
+mod run;
+
 use std::{
     collections::HashMap,
     error::Error,
     io::{self, Write},
     net::TcpStream,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU64, Ordering::SeqCst},
-        mpsc,
-    },
+    sync::Arc,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use forge_harness_agent::{
     self as agent,
-    __private::{CallPurpose, CallRecorder, Lookup, RunContext, Stopwatch, TrialFolder},
+    __private::{CallPurpose, RunContext, TrialFolder},
     ProviderError, ProviderErrorKind, Reply, Spec, Tool,
     calls::Scope,
 };
-use forge_harness_core::{exchange::Exchange, lock, package, secret};
-use serde::de::DeserializeOwned;
+use forge_harness_core::{lock, secret};
+use recorder::RelayedRecorder;
+use run::{Run, over};
 use serde_json::Value;
 use tokio::{
     runtime::{Handle, Runtime},
@@ -32,26 +32,11 @@ use tokio::{
 };
 
 use crate::{
-    base::protocol::{Answer, Connection, FromBase, Id, Invitation, SentTurn, ToBase, TrialNews},
-    exchanges::{in_json, replace_path},
+    base::protocol::{Connection, FromBase, Id, Invitation, SentTurn, ToBase, TrialNews},
     run::{EarlyStop, GRACE, STACK_BYTES, TICK, set_up},
     trial::{AgentForm, LocalTasks},
     user_code::{UserCodeError, catch_async},
 };
-
-/// What to do with the answer to a request.
-type OnAnswer = Box<dyn FnOnce(Answer) + Send>;
-
-/// The run that this process serves.
-struct Run {
-    connection: Connection,
-    waiting: Mutex<HashMap<Id, OnAnswer>>,
-    next_request: AtomicU64,
-    /// The trials whose agents are at work.
-    busy: Mutex<HashMap<Id, (Scope, Stopwatch)>>,
-    /// The keys and the warnings that it was last told of.
-    told: Mutex<(usize, Vec<String>)>,
-}
 
 /// Serves until the run closes the connection.
 pub fn serve(
@@ -61,9 +46,7 @@ pub fn serve(
 ) -> Result<(), Box<dyn Error>> {
     let mut stream = TcpStream::connect(invitation.address)?;
     stream.write_all(invitation.token.as_bytes())?;
-    let (waiting, next_request, busy, told) = Default::default();
-    let run =
-        Arc::new(Run { connection: Connection::new(stream)?, waiting, next_request, busy, told });
+    let run = Arc::new(Run::new(Connection::new(stream)?));
     let relay = run.clone();
     let calls = RunContext::relayed(invitation.calls, move |event| {
         let answer = relay.ask_blocking(|request| FromBase::Event(request, event));
@@ -89,11 +72,8 @@ pub fn serve(
     for message in run.connection.receive() {
         match message? {
             ToBase::Open { id, trial, purpose, owner, resumed, recorded_in } => {
-                let recorder = recorded_in.map(|theirs| {
-                    let folders = [&package::path("".as_ref()), &theirs]
-                        .map(|it| in_json(it.components().as_path()));
-                    Arc::new(RelayedRecorder { run: run.clone(), id, folders }) as _
-                });
+                let recorder =
+                    recorded_in.map(|it| Arc::new(RelayedRecorder::new(run.clone(), id, &it)) as _);
                 let scope = Scope::new(&calls, trial, purpose).with_spec(spec.clone());
                 let mut scope = scope.with_recorder(recorder);
                 if let Some(owner) = owner {
@@ -109,16 +89,11 @@ pub fn serve(
             }
             ToBase::Ask(id, turn) => drop(trials.get(&id).map(|(turns, _)| turns.send(*turn))),
             ToBase::Close(id) => drop(trials.remove(&id)),
-            ToBase::Answer(request, answer) => {
-                lock(&run.waiting)
-                    .remove(&request)
-                    .into_iter()
-                    .for_each(|then| then(answer.clone()));
-            }
+            ToBase::Answer(request, answer) => run.receive(request, answer),
         }
     }
     drop(trials);
-    lock(&run.waiting).clear();
+    run.end();
     // The trials have to release their workers first.
     let closed = Instant::now();
     while !threads.iter().all(JoinHandle::is_finished) && closed.elapsed() < GRACE {
@@ -126,91 +101,6 @@ pub fn serve(
     }
     calls.end();
     Ok(())
-}
-
-fn over<T>(_: T) -> UserCodeError {
-    UserCodeError::Other("the run is over".into())
-}
-
-impl Run {
-    fn ask(
-        &self,
-        request: impl FnOnce(Id) -> FromBase,
-        then: impl FnOnce(Answer) + Send + 'static,
-    ) {
-        let id = self.next_request.fetch_add(1, SeqCst);
-        lock(&self.waiting).insert(id, Box::new(then));
-        self.connection.send(&request(id));
-    }
-
-    fn ask_blocking(&self, request: impl FnOnce(Id) -> FromBase) -> Answer {
-        let (sender, answer) = mpsc::channel();
-        self.ask(request, move |it| drop(sender.send(it)));
-        answer.recv().map_err(over)?
-    }
-
-    fn send_progress(&self, id: Id, (scope, watch): &(Scope, Stopwatch)) {
-        let (elapsed, outage) = (watch.elapsed(), scope.error().map(|it| it.to_string()));
-        self.connection.send(&FromBase::Trial(id, TrialNews::Progress { elapsed, outage }));
-    }
-
-    /// Sends what the run has to know before it gets a reply.
-    fn send_status(&self, calls: &RunContext) {
-        let (mut told, keys, warnings) = (lock(&self.told), secret::known_keys(), calls.warnings());
-        if std::mem::replace(&mut told.0, keys.len()) != keys.len() {
-            self.connection.send(&FromBase::Keys(keys));
-        }
-        if std::mem::replace(&mut told.1, warnings.clone()) != warnings {
-            self.connection.send(&FromBase::Warnings(warnings));
-        }
-        if let Some(cause) = calls.fatal() {
-            self.connection.send(&match cause.kind() {
-                ProviderErrorKind::Budget => FromBase::OverBudget(cause.to_string()),
-                _ => FromBase::Failed(cause.to_string()),
-            });
-        }
-    }
-}
-
-/// Hands a trial's model calls to the run's recorder, as if they were made in the run's package.
-struct RelayedRecorder {
-    run: Arc<Run>,
-    id: Id,
-    /// The package folder of the base, and that of the run.
-    folders: [String; 2],
-}
-
-impl RelayedRecorder {
-    fn ask<T: DeserializeOwned>(&self, news: impl FnOnce(Id) -> TrialNews) -> Option<T> {
-        let answer = self.run.ask_blocking(|request| FromBase::Trial(self.id, news(request)));
-        serde_json::from_str(&answer.ok()?).ok()
-    }
-
-    fn to_run(&self, text: &str) -> String {
-        replace_path(text, &self.folders[0], &self.folders[1])
-    }
-}
-
-impl CallRecorder for RelayedRecorder {
-    fn look_up(&self, address: &str, request: &str, _: bool) -> Lookup {
-        let (address, body, [own, runs]) = (address.into(), self.to_run(request), &self.folders);
-        match self.ask(|request| TrialNews::LookUp { request, address, body }) {
-            Some(Lookup::Recorded(call, reply)) => {
-                Lookup::Recorded(call, replace_path(&reply, runs, own))
-            }
-            other => other.unwrap_or(Lookup::Refuse),
-        }
-    }
-
-    fn add(&self, exchange: Exchange) {
-        let (request, reply) = (self.to_run(&exchange.request), self.to_run(&exchange.reply));
-        let news = TrialNews::Exchange(Exchange { request, reply, ..exchange }.into());
-        self.run.connection.send(&FromBase::Trial(self.id, news));
-    }
-
-    fn next_address(&self, _: bool) -> Option<String> {
-        self.ask(|request| TrialNews::NextAddress { request })
-    }
 }
 
 /// One trial's agent, on a thread of its own.

@@ -1,45 +1,25 @@
 //! Takes a run through its phases, and plans the trials that each test asks for.
 
+use super::Gate;
 use crate::{
-    Against, Baselines, CaseInfo, Decision, Depth, Edit, GateInputs, Measurement, Planned, Policy,
-    Purpose, Sharding, Side, SnapshotInfo, StoredCase, TrialId, bar,
+    Against, Purpose, Sharding,
     case_test::{
         Assessment, DropTests, FixTests, SecondLook,
         screening::{Screening, screen},
     },
-    decide::{TestResults, unmeasurable_reasons},
+    decide::unmeasurable_reasons,
     drift::{Cause, DriftTest},
-    experiment::{Experiment, Reach},
-    queue::TrialQueue,
+    experiment::Reach,
     reach::{self, Replaying},
-    recorder::Recorder,
     solid_cases::SolidCasesTest,
     suite_test::SuiteTest,
 };
-use forge_harness_core::Digest;
-
-/// Plans trials and decides what their scores prove. See the [crate] for an example.
-#[derive(Debug)]
-pub struct Gate {
-    experiment: Experiment,
-    queue: TrialQueue,
-    phase: GatePhase,
-    drops: DropTests,
-    fixes: FixTests,
-    suite: SuiteTest,
-    solid_cases: SolidCasesTest,
-    drift: Option<DriftTest>,
-    second_look: Option<SecondLook>,
-    recorder: Recorder,
-    /// The whole rounds that are run before the suite is tested.
-    min_rounds: u32,
-}
 
 /// In order. A phase ends when none of its trials is pending. The gate goes through them again, with
 /// the trials that it has, when the base joins the rounds, after a recording, and when it hears of
 /// edited cases.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum GatePhase {
+pub enum GatePhase {
     /// Replaying, screening, and confirming each drop as soon as it is seen.
     Drops,
     /// Confirming the rises that may promote by themselves.
@@ -60,163 +40,8 @@ enum GatePhase {
 }
 
 impl Gate {
-    /// A gate with its screening planned. `policy` should be [valid](Policy::validate).
-    pub fn new(cases: Vec<CaseInfo>, baselines: Baselines, policy: Policy) -> Self {
-        let min_rounds = policy.fixed_rounds().unwrap_or(policy.effort.min_rounds());
-        let experiment = Experiment::new(cases, baselines, policy);
-        let mut gate = Self {
-            drops: DropTests::new(&experiment),
-            experiment,
-            queue: TrialQueue::default(),
-            phase: GatePhase::Drops,
-            fixes: FixTests::default(),
-            suite: SuiteTest::default(),
-            solid_cases: SolidCasesTest::default(),
-            drift: None,
-            second_look: None,
-            recorder: Recorder::IDLE,
-            min_rounds,
-        };
-        for case in 0..gate.cases().len() {
-            match gate.experiment.case(case).reach() {
-                Reach::Unknown => gate.replay(case),
-                _ => gate.plan_round(case, 1, Purpose::Screen),
-            }
-        }
-        gate.advance();
-        gate
-    }
-
-    /// A gate with no baseline, which only records. Run it, call [`record`](Self::record), and run
-    /// it again. Of `policy` it takes only `record_trials`.
-    pub fn for_recording(cases: Vec<CaseInfo>, policy: &Policy) -> Self {
-        let policy = Policy { record_trials: policy.record_trials, ..Policy::default() };
-        Self::new(cases, Baselines::default(), policy)
-    }
-
-    /// The cases, in the order that trials refer to.
-    pub fn cases(&self) -> &[CaseInfo] {
-        self.experiment.infos()
-    }
-
-    /// What the gate was made from.
-    pub fn inputs(&self) -> GateInputs {
-        let baselines = self.experiment.design.baselines.clone();
-        GateInputs::new(self.cases().to_vec(), baselines, self.policy().clone())
-    }
-
-    /// The number of whole rounds, where it does not depend on the scores.
-    pub fn fixed_rounds(&self) -> Option<u32> {
-        self.policy().fixed_rounds()
-    }
-
-    /// Whether the live baseline runs every case, and not only those in doubt.
-    pub fn runs_baseline_in_rounds(&self) -> bool {
-        self.experiment.live_in_rounds
-    }
-
-    /// How many trials have been planned so far.
-    pub fn trials(&self) -> usize {
-        self.experiment.cases().flat_map(|case| Side::BOTH.map(|side| case.all(side).len())).sum()
-    }
-
-    /// The trials that can start now and were not handed out before.
-    pub fn plan(&mut self) -> Vec<Planned> {
-        self.queue.take_plan(&self.experiment)
-    }
-
-    /// Takes a trial's result, which may add trials to the plan.
-    ///
-    /// A journal can be replayed in any order and without asking for plans: a result that comes
-    /// early waits until its trial is planned, and a second result for a trial is ignored.
-    pub fn observe(&mut self, id: TrialId, measurement: Measurement) {
-        self.queue.receive(&self.experiment, id, measurement);
-        self.advance();
-    }
-
-    /// Adds the specs that a trial of the live baseline read at a git ref to what identifies it, so
-    /// that accept entries lapse when one of those changes. The order of trials makes no difference.
-    pub fn identify_baseline(&mut self, specs: &[Digest]) {
-        if let (Some(live), [_, ..]) = (&mut self.experiment.design.baselines.live, specs) {
-            let mut parts: Vec<_> = live.split('+').map(String::from).collect();
-            parts.extend(specs.iter().map(Digest::to_string));
-            parts[1..].sort();
-            parts.dedup();
-            *live = parts.join("+");
-        }
-    }
-
-    /// Whether nothing is planned or in flight.
-    pub fn is_finished(&self) -> bool {
-        self.phase == GatePhase::Finished
-    }
-
-    /// The verdict on what was observed so far. Before the gate is finished that is `invalid`,
-    /// unless a reject is already proven.
-    pub fn decision(&self) -> Decision {
-        let Self { experiment, drops, fixes, suite, solid_cases, .. } = self;
-        let (drift, finished) = (self.drift.as_ref(), self.is_finished());
-        TestResults { experiment, drops, fixes, suite, solid_cases, drift, finished }.decide()
-    }
-
-    /// Says which cases were edited since the snapshot, which only running them shows. A base judges
-    /// what changed in place of the old lines, so a finished gate may plan more trials.
-    pub fn mark_edited(&mut self, edits: impl IntoIterator<Item = (usize, Edit)>) {
-        let changed = self.experiment.set_edits(edits);
-        if changed && self.is_finished() && self.experiment.design.has_base_and_snapshot() {
-            self.start_over();
-            self.advance();
-        }
-    }
-
-    /// Plans the candidate's trials for a snapshot of these cases. Run them like any others: they
-    /// are evidence, so they may call for more trials and change the decision.
-    ///
-    /// Does nothing before the gate is finished, or with `reruns` off.
-    pub fn record(&mut self, cases: impl IntoIterator<Item = usize>, depth: Depth) {
-        if self.is_finished() && self.policy().reruns {
-            self.recorder = Recorder::new(&self.experiment, cases.into_iter(), depth);
-            self.phase = GatePhase::Recording;
-            self.advance();
-        }
-    }
-
-    /// The recorded cases whose lines are to be written: new and edited ones, those that are shown
-    /// to have risen, and those that an accept entry lets fall. Every other line stays as it is.
-    pub fn lines_to_replace(&self) -> Vec<usize> {
-        bar::lines_to_replace(&self.experiment, &self.recorder, &self.fixes)
-    }
-
-    /// The same for a gate that was made [for recording](Self::for_recording), and so has not tested
-    /// its trials against the `snapshot` that has these `lines`, one for each case.
-    pub fn lines_to_replace_in(
-        mut self,
-        snapshot: SnapshotInfo,
-        lines: impl IntoIterator<Item = Option<StoredCase>>,
-    ) -> Vec<usize> {
-        self.experiment.set_snapshot(snapshot, lines);
-        self.lines_to_replace()
-    }
-
-    /// What a snapshot should hold for a case and side. `None` if the case was not measured.
-    pub fn stored(&self, case: usize, side: Side) -> Option<StoredCase> {
-        self.recorder.stored(&self.experiment.case(case), side)
-    }
-
-    /// Whether the candidate answered the same each time, in at least 3 trials of every case. A
-    /// case that keeps its scores from a steady snapshot needs no such trials.
-    pub fn is_steady(&self) -> bool {
-        self.recorder.is_steady(&self.experiment)
-    }
-
-    /// How many of the candidate's trials a recording needs of a case, for its replays to be of use.
-    pub fn trials_to_replay(&self, case: usize) -> u32 {
-        let case = self.experiment.case(case);
-        reach::trials_needed(&case, case.scored(Side::Candidate))
-    }
-
     /// Enters the results that have come, and starts the next phase whenever none is pending.
-    fn advance(&mut self) {
+    pub(super) fn advance(&mut self) {
         loop {
             if let Some((id, measurement)) = self.queue.take_result() {
                 self.experiment.enter(id, &measurement);
@@ -242,7 +67,7 @@ impl Gate {
         }
     }
 
-    fn replay(&mut self, case: usize) {
+    pub(super) fn replay(&mut self, case: usize) {
         match reach::test(&self.experiment.case(case)) {
             Replaying::Needs(wanted) => {
                 self.queue.top_up_replays(&mut self.experiment, case, wanted)
@@ -326,9 +151,7 @@ impl Gate {
     fn test_solid_cases(&mut self) -> GatePhase {
         let batch = self.solid_cases.next_batch(&self.experiment);
         if !batch.is_empty() {
-            batch
-                .into_iter()
-                .for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
+            self.confirm_all(batch);
             return GatePhase::SolidCases;
         }
         let is_below_snapshot = self.suite.score_drops[Against::Snapshot as usize].is_shown();
@@ -344,9 +167,7 @@ impl Gate {
         let round = drift.next_round(&self.experiment);
         match drift.cause {
             None => {
-                round
-                    .into_iter()
-                    .for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
+                self.confirm_all(round);
                 GatePhase::Drift
             }
             Some(Cause::Model) => {
@@ -373,9 +194,7 @@ impl Gate {
         let look = self.second_look.iter().map(|look| look.test(&self.experiment, &mut self.drops));
         let batch: Vec<_> = look.flatten().collect();
         if !batch.is_empty() {
-            batch
-                .into_iter()
-                .for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
+            self.confirm_all(batch);
             return GatePhase::SecondLook;
         }
         if self.should_name_fixes() {
@@ -404,7 +223,7 @@ impl Gate {
     }
 
     /// Runs every test again. They read the trials that there are before they ask for more.
-    fn start_over(&mut self) -> GatePhase {
+    pub(super) fn start_over(&mut self) -> GatePhase {
         self.min_rounds = std::mem::replace(&mut self.experiment.rounds, 1);
         self.drops = DropTests::new(&self.experiment);
         (self.phase, self.solid_cases) = (GatePhase::Drops, SolidCasesTest::default());
@@ -453,15 +272,15 @@ impl Gate {
         (0..self.cases().len()).for_each(|case| self.plan_round(case, rounds, purpose));
     }
 
-    fn plan_round(&mut self, case: usize, rounds: u32, purpose: Purpose) {
+    pub(super) fn plan_round(&mut self, case: usize, rounds: u32, purpose: Purpose) {
         self.top_up(case, self.experiment.case(case).trials_for(rounds), purpose);
+    }
+
+    fn confirm_all(&mut self, wanted: Vec<(usize, [u32; 2])>) {
+        wanted.into_iter().for_each(|(case, wanted)| self.top_up(case, wanted, Purpose::Confirm));
     }
 
     fn top_up(&mut self, case: usize, wanted: [u32; 2], purpose: Purpose) {
         self.queue.top_up(&mut self.experiment, case, wanted, purpose);
-    }
-
-    fn policy(&self) -> &Policy {
-        &self.experiment.design.policy
     }
 }
