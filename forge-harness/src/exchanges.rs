@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::HashMap,
     mem,
     path::Path,
     sync::{Arc, Mutex, OnceLock},
@@ -58,6 +59,8 @@ pub struct ExchangeReplay {
     masks: Masks,
     /// Whether calls go live once a request differs, or the trial ends there.
     may_call: bool,
+    /// The recorded text of each request that it has answered and that was not the very same.
+    recorded_as: HashMap<String, String>,
     /// How many of the agent's requests it has answered.
     answered: usize,
     divergence: Option<Divergence>,
@@ -75,7 +78,8 @@ impl ExchangeReplay {
         // A reply that held a key was left out.
         let whole = recorded.iter().take_while(|it| !it.reply.is_empty());
         let left = whole.map(|it| (masks.parts(&it.address, &it.request).digest(), it)).collect();
-        Self { left, masks, may_call, answered: 0, divergence: None, watcher }
+        let (recorded_as, answered, divergence) = Default::default();
+        Self { left, masks, may_call, recorded_as, answered, divergence, watcher }
     }
 
     /// Calls that are made together come in any order, so any recorded request may be the one.
@@ -87,7 +91,11 @@ impl ExchangeReplay {
         let digest = sent.digest();
         if let Some(position) = self.left.iter().position(|(recorded, _)| *recorded == digest) {
             self.answered += usize::from(!auxiliary);
-            return Some(self.left.remove(position).1);
+            let (_, mut recorded) = self.left.remove(position);
+            if recorded.request != request {
+                self.recorded_as.insert(request.into(), mem::take(&mut recorded.request));
+            }
+            return Some(recorded);
         }
         let divergence = match self.next(false) {
             // A judge is asked something else only about another answer, or by an edited check.
@@ -169,7 +177,10 @@ impl CallRecorder for TrialExchanges {
     }
 
     fn add(&self, exchange: Exchange) {
-        let request = self.portable_request(&exchange.request);
+        let sent = self.portable_request(&exchange.request);
+        // A reply stays with the request that it was given to, since a mask may be taken away.
+        let recorded = lock(&self.replay).as_mut().and_then(|it| it.recorded_as.remove(&sent));
+        let request = recorded.unwrap_or(sent);
         let exchange = Exchange { request, reply: self.portable(&exchange.reply), ..exchange };
         lock(&self.made).get_or_insert_with(|| ExchangePacker::after("")).push(exchange);
     }

@@ -120,7 +120,7 @@ fn kind(status: Option<u16>, error: &Value, words: &str) -> Kind {
     told.filter(|_| by_status == Kind::BadRequest).map_or(by_status, |(kind, _)| *kind)
 }
 
-/// A filter's refusal, as the call cache keeps it in place of a reply's body.
+/// A refusal, as it is stored in place of a reply's body.
 #[derive(Serialize, Deserialize)]
 struct StoredRefusal {
     refused_with: u16,

@@ -8,7 +8,7 @@ use super::{
     Completion, Endpoint, Listener, ModelResponse, Protocol, Route, StreamUpdate, Token,
     adjust::{self, Adjustment},
     cache::CacheEntry,
-    retry_wait, transport,
+    errors, retry_wait, transport,
     usage::{list_price, load_list_prices},
 };
 use crate::{
@@ -117,9 +117,9 @@ impl ModelRequest {
         };
         let address = self.endpoint.address(self.protocol);
         let request = String::from_utf8_lossy(&self.body).into_owned();
-        let response = match recorder.look_up(&address, &request, auxiliary) {
-            Lookup::Recorded(call, body) => self.repeat(call, &body, scope, listener)?,
-            Lookup::Send => self.load_or_fetch(scope, entry, listener).await?,
+        let answered = match recorder.look_up(&address, &request, auxiliary) {
+            Lookup::Recorded(call, body) => self.repeat(call, &body, scope, listener),
+            Lookup::Send => self.load_or_fetch(scope, entry, listener).await,
             Lookup::Refuse => {
                 let message = "the request differs from the recording, so the replay ends here";
                 let error = ProviderError::new(Kind::BadRequest, message);
@@ -127,11 +127,24 @@ impl ModelRequest {
                 return Err(error);
             }
         };
-        let reply = if response.holds_key() { String::new() } else { response.body.clone() };
-        let mut call = response.completion.call.clone();
+        let (reply, mut call) = match &answered {
+            Ok(response) if response.holds_key() => {
+                (String::new(), response.completion.call.clone())
+            }
+            Ok(response) => (response.body.clone(), response.completion.call.clone()),
+            // What the agent does about a refusal, such as shortening its prompt, is replayed too.
+            Err(error)
+                if self.caller_may_recover
+                    && error.kind().is_of_prompt()
+                    && error.body().is_some() =>
+            {
+                (errors::stored(error), ModelCall::default())
+            }
+            Err(_) => return answered,
+        };
         call.cached = false;
         recorder.add(Exchange { address, auxiliary, request, reply, call });
-        Ok(response)
+        answered
     }
 
     /// The response that a stored call and the body of its reply make.

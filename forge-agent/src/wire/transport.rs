@@ -186,8 +186,9 @@ impl ModelResponse {
         body: &str,
         listener: &mut Listener,
     ) -> Result<Self, ProviderError> {
-        let mut response = match refusal.and_then(|_| errors::restored(body)) {
-            Some(error) => Self::filtered(error),
+        let mut response = match errors::restored(body) {
+            Some(error) if refusal.is_some() => Self::filtered(error),
+            Some(error) => return Err(error),
             None => {
                 let mut decoder = Decoder::new(protocol);
                 decoder.push(body.as_bytes(), listener)?;

@@ -7,6 +7,7 @@ use std::{
 };
 
 use forge_harness_core::{redact, secret::overwrite_keys};
+use forge_harness_store::journal::TEMP_PREFIX;
 
 /// The subfolder of a run's folder for the text files that failed trials wrote, redacted.
 pub const TRIALS: &str = "trials";
@@ -48,7 +49,7 @@ fn make_root() -> io::Result<PathBuf> {
     let mut root = tempfile::Builder::new();
     #[cfg(unix)]
     root.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    Ok(root.prefix("forge-trials-").tempdir_in(temp)?.keep())
+    Ok(root.prefix(TEMP_PREFIX).tempdir_in(temp)?.keep())
 }
 
 /// Copies a trial's `folder` into the `run` folder, under `name`.

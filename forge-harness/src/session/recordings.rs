@@ -21,7 +21,7 @@ use crate::{
 pub fn folder(package: &Package, settings: &Settings, request: &RunRequest) -> RecordingFolder {
     let shared = package.root.join(&settings.run.recordings_dir);
     let shard = request.slice.as_ref().map(|slice| slice.shard);
-    RecordingFolder::new(&shared, package.compiled.package, package.suite(), shard)
+    RecordingFolder::new(&shared, package.name, package.suite(), shard)
 }
 
 /// What identifies the agent at a commit. Committing a snapshot leaves that the same.
@@ -62,7 +62,9 @@ impl FoundRecording {
             fitting.find_map(|(path, _)| open(path.clone(), source, None))
         };
         let Some(repository) = repository else { return first(Source::OtherFiles, &|_| true) };
-        let files = kept.first().and_then(|_| files_of(&repository, commit));
+        // What git tracks may have come with the change, and so say anything of itself.
+        let is_local = |(path, _): &&(PathBuf, _)| !repository.tracks(&path.with_file_name(""));
+        let files = kept.first().filter(is_local).and_then(|_| files_of(&repository, commit));
         let committed = || {
             let text = repository.read(commit, &package.committed_recording())?;
             let mut copy = NamedTempFile::new().ok()?;

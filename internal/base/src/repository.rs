@@ -162,6 +162,12 @@ impl Repository {
         self.git().run("merge-base --is-ancestor --end-of-options", &[&commit, &later]).is_ok()
     }
 
+    /// Whether the index has a file at or under `path`.
+    pub fn tracks(&self, path: &Path) -> bool {
+        let listed = self.relative(path).map(|path| self.git().run("ls-files --", &[&path]));
+        listed.is_some_and(|listed| listed.is_ok_and(|files| !files.is_empty()))
+    }
+
     /// Whether a Rust file in `folder` has this text at `commit`.
     pub fn mentions(&self, commit: &str, folder: &Path, text: &str) -> bool {
         let words = "--no-literal-pathspecs grep --quiet --fixed-strings -e";

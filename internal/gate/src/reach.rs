@@ -25,7 +25,7 @@ pub fn test(case: &CaseData) -> Replaying {
     } else if is_same && own.len() < all as usize {
         return Replaying::Needs([0, all]);
     }
-    if is_same && suffice(case, own) && meet_the_marks(case, own) {
+    if is_same && suffice(case, own) && can_show_a_fall(case, own) && meet_the_marks(case, own) {
         if case.info.recorded_by_base || base_replays(case) {
             let kept = own.iter().map(|trial| ObservedTrial { cached: false, ..trial.clone() });
             return Replaying::Done(Reach::NotReached, kept.collect());
@@ -64,6 +64,12 @@ pub fn trials_needed(case: &CaseData, trials: &[ObservedTrial]) -> u32 {
 
 fn suffice(case: &CaseData, trials: &[ObservedTrial]) -> bool {
     trials.len() as u32 >= trials_needed(case, trials)
+}
+
+/// Trials that were all recorded in a bad spell fail in the same way whatever the change breaks.
+fn can_show_a_fall(case: &CaseData, trials: &[ObservedTrial]) -> bool {
+    let mostly_passes = case.stored().is_some_and(|it| it.total.passed * 4 >= it.total.trials * 3);
+    !mostly_passes || trials.iter().any(|trial| trial.passed)
 }
 
 /// A case may have been marked since it was recorded. Live trials then settle a failure.

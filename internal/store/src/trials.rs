@@ -91,7 +91,14 @@ impl TrialNotes {
     pub fn add(&mut self, case: usize, trial: &TrialRecord, offset: JournalOffset) {
         let is_replay = trial.purpose == Purpose::Replay;
         if trial.side == Side::Candidate {
-            trial.divergence().into_iter().for_each(|it| self.divergences.add(it));
+            // An error ends a trial before its last request.
+            let is_telling =
+                |it: &&_| trial.outcome != Outcome::Error || **it != Divergence::FewerRequests;
+            trial
+                .divergence()
+                .filter(is_telling)
+                .into_iter()
+                .for_each(|it| self.divergences.add(it));
             for call in trial.transcript.calls.iter().filter(|call| !(is_replay && call.cached)) {
                 let is_new = !call.model.is_empty() && !self.models.contains(&call.model);
                 if is_new && self.models.len() < MAX_MODELS {

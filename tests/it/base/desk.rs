@@ -74,6 +74,8 @@ pub struct Day {
 fn answer(request: &Received, day: &mut Day, rng: &mut fastrand::Rng) -> Answer {
     if request.header("authorization").is_none() {
         return Answer::error(401, "no key");
+    } else if request.question() == "too long" {
+        return Answer::error(400, "prompt is too long");
     } else if request.json()["model"] == "judge" {
         day.calls += 1;
         return Answer::text(r#"{"reason": "fine", "pass": true}"#);

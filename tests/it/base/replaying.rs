@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     Git,
-    desk::{BROKEN_PARSING, Desk, PARSING, RATES, reached},
+    desk::{BROKEN_PARSING, Day, Desk, PARSING, RATES, reached},
 };
 
 const RECORDINGS: &str = ".forge/recordings/desk-suite.desk";
@@ -116,6 +116,60 @@ fn a_recording_that_is_missing_cut_short_old_or_of_another_model_only_costs_call
     assert_eq!(judge(&whole, "MODEL", "large"), 10);
     // It has four trials of a case, and this effort takes six. The case that never passes takes one.
     assert!(judge(&whole, "FORGE_EFFORT", "thorough") >= 9);
+}
+
+#[test]
+fn a_recording_of_a_bad_spell_hides_no_break() {
+    let desk = Desk::new("spell", &[1.0; 6]);
+    desk.rows((0..6).map(|case| json!({"id": format!("c{case}"), "input": format!("{case} 1 -")})));
+    desk.commit().record_and_branch().git("checkout --quiet main");
+    let files = fs::read_dir(desk.path(RECORDINGS)).unwrap().map(|file| file.unwrap().path());
+    files.for_each(|file| fs::remove_file(file).unwrap());
+    // Each case passes its one trial of screening, and then fails those that are added.
+    desk.set_day(Day { bad_spell: 6..usize::MAX, ..Day::default() }).test().run().holds();
+
+    desk.set_day(Day::default()).git("checkout --quiet -b next");
+    desk.write("parsing.py", BROKEN_PARSING).judge().run().rejects().says("3 regressions");
+}
+
+#[test]
+fn a_recording_that_git_tracks_counts_only_where_the_base_replays_it() {
+    let desk = Desk::new("tracked", &RATES);
+    desk.test().run().is_invalid();
+    desk.git("checkout --quiet -b change");
+    refactor(&desk).judge().run().holds().reports("/base/status", "not_run");
+    desk.git(&format!("add --force {RECORDINGS}"));
+    desk.judge().run().holds().reports("/base/status", "ran").reports("/spend/calls", 0);
+}
+
+#[test]
+fn a_field_that_a_provider_may_refuse_reaches_every_case() {
+    let desk = Desk::new("fields", &RATES);
+    desk.record_and_branch().edit(
+        "worker.py",
+        r#""user":"#,
+        r#""stream_options": {"a": 1}, "user":"#,
+    );
+    desk.judge().run().says("no case replays").says("differs in stream_options.a");
+}
+
+#[test]
+fn an_agent_that_recovers_from_a_refused_prompt_is_replayed() {
+    let desk = Desk::new("recovers", &RATES);
+    let too_long = r#"    try: complete([{"role": "user", "content": "too long"}])
+    except KeyError: pass
+    system ="#;
+    desk.edit("worker.py", "    system =", too_long);
+    assert_free(refactor(desk.commit().record_and_branch()));
+}
+
+#[test]
+fn a_run_whose_answers_name_their_folder_can_be_resumed_after_an_edit() {
+    let desk = Desk::new("named", &RATES);
+    desk.edit("worker.py", r#"reply["content"])"#, r#"reply["content"]) + " " + turn["dir"]"#);
+    desk.commit().record_and_branch();
+    desk.test().env("FORGE_BUDGET_CALLS", "20").run().is_invalid().says("budget");
+    refactor(&desk).test().env("FORGE_RESUME", "last").run().holds().says("resuming");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use forge_harness_core::Digest;
 use forge_harness_gate::{Gate, Side, TrialId};
 use forge_harness_store::{
-    journal::{Journal, JournalOffset},
+    journal::{Journal, JournalOffset, Outcome},
     recording::{self, RecordedCase, RecordedTrial},
     run::RunFolder,
     trials::{Entry, entries},
@@ -47,13 +47,22 @@ impl CaseTrials {
         for entry in entries(run.open_journal()?, gate) {
             let Entry { id, offset, trial } = entry?;
             if id.side == Side::Candidate && trial.variant.is_none() && trial.score.is_some() {
-                scored[id.case].insert(id.number, trial.can_be_replayed().then_some(offset));
+                let offset = trial.can_be_replayed().then_some(offset);
+                scored[id.case].insert(id.number, (offset, trial.outcome == Outcome::Pass));
             }
         }
         let first_trials = |(case, trials): (usize, BTreeMap<_, _>)| {
             let needed = gate.trials_to_replay(case);
             let kept = if is_steady { needed } else { needed.max(KEPT_TRIALS) };
-            let offsets: Option<_> = trials.into_values().take(kept as usize).collect();
+            let mut trials = Vec::from_iter(trials.into_values());
+            // Failures alone would replay the same under a change that breaks the case.
+            let last = kept as usize - 1;
+            if let Some(pass) =
+                trials.iter().position(|(_, passed)| *passed).filter(|at| *at > last)
+            {
+                trials.swap(last, pass);
+            }
+            let offsets: Option<_> = trials.iter().take(kept as usize).map(|it| it.0).collect();
             Self { offsets: offsets.unwrap_or_default(), needed }
         };
         Ok(scored.into_iter().enumerate().map(first_trials).collect())

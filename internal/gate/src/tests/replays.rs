@@ -71,6 +71,19 @@ fn a_recording_counts_only_if_it_is_the_bases_and_has_enough_trials() {
 }
 
 #[test]
+fn a_solid_case_that_was_recorded_in_a_bad_spell_runs_live() {
+    let usual = agent(|_| true, |id| !is_candidate(id));
+    let failed =
+        Scores { cached: true, as_recorded: true, ..Scores::pass_or_fail("equals", false) };
+    let spell = |id: TrialId| match id.case == 5 && id.number < RECORDED {
+        true => failed.clone().into(),
+        false => usual(id),
+    };
+    let (decision, _) = run(suite(true), spell);
+    assert_eq!((reached(&decision), decision.verdict), (vec![5], Verdict::Reject));
+}
+
+#[test]
 fn a_fall_of_both_agents_is_drift_only_if_the_base_replays() {
     let broad = |id: TrialId| !(id.case + id.number as usize).is_multiple_of(3);
     for passes in [|id: TrialId| id.case != 4, broad] {

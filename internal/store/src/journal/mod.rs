@@ -20,7 +20,9 @@ use std::{
 pub use check::{Category, Check, Diagnosis, Hint};
 pub use divergence::Divergence;
 use forge_harness_core::{Digest, Format, lock, secret::holds_key};
-pub use record::{End, Ending, Outcome, ReplayResult, Retry, Stop, TrialRecord, TurnEnd};
+pub use record::{
+    End, Ending, Outcome, ReplayResult, Retry, Stop, TEMP_PREFIX, TrialRecord, TurnEnd,
+};
 pub use request::RequestParts;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -246,7 +248,8 @@ impl LineCursor {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> io::Result<T> {
-        serde_json::from_slice(&self.line).map_err(|why| self.damaged_line(why))
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        serde_json::from_slice(line).map_err(|why| self.damaged_line(why))
     }
 
     /// The id of the current trial's case. It is written first, so the rest is seldom parsed.

@@ -233,17 +233,29 @@ impl TrialRecord {
         let (mut digest, mut spoke) = (Digest::default(), false);
         for message in &self.transcript.messages {
             let Message::Assistant { text, tool_calls, .. } = message else { continue };
-            digest = digest.and(text);
+            digest = and_text(digest, text);
             spoke |= !text.trim_start().is_empty() || !tool_calls.is_empty();
             for call in tool_calls {
-                digest = digest.and(&call.name).and(match &call.arguments {
-                    Arguments::Json(arguments) => arguments.to_string(),
-                    Arguments::Malformed(text) => text.clone(),
-                });
+                let arguments = match &call.arguments {
+                    Arguments::Json(arguments) => &arguments.to_string(),
+                    Arguments::Malformed(text) => text,
+                };
+                digest = and_text(digest.and(&call.name), arguments);
             }
         }
         (digest, spoke)
     }
+}
+
+/// The start of the name of the folder that holds a run's trial folders. Random letters follow.
+#[doc(hidden)]
+pub const TEMP_PREFIX: &str = "forge-trials-";
+
+/// Adds a text to a digest, without the part of a trial's folder that each run picks anew.
+fn and_text(digest: Digest, text: &str) -> Digest {
+    let mut pieces = text.split(TEMP_PREFIX);
+    let digest = digest.and(pieces.next().unwrap_or_default());
+    pieces.fold(digest, |all, piece| all.and(piece.trim_start_matches(char::is_alphanumeric)))
 }
 
 /// Why a trial did not run to its end.

@@ -1,31 +1,26 @@
 //! A request to a model as a list of texts, by which requests are compared and shown.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, collections::BTreeSet, fmt};
 
 use forge_harness_core::{
     Digest,
     exchange::shared_ends,
     json_tree::{self, JsonCollection},
 };
+use serde_json::Value;
 
 use super::Divergence;
 use crate::escape::clip;
 
-/// The fields of a request that only identify it, or steer the provider's own cache and billing.
-const NO_EFFECT: [&str; 8] = [
-    "client_metadata",
-    "metadata",
-    "prompt_cache_key",
-    "prompt_cache_retention",
-    "safety_identifier",
-    "session_id",
-    "stream_options",
-    "user",
-];
+/// The fields of a request whose texts only identify it. Their form counts, since a provider may
+/// refuse that.
+const LABELS: [&str; 6] =
+    ["client_metadata", "metadata", "prompt_cache_key", "safety_identifier", "session_id", "user"];
 /// The fields of a message that pair a tool's result with its call.
 const CALL_IDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];
 /// The fields whose content the model reads as it is written: schemas, and a tool's arguments.
 const VERBATIM: [&str; 5] = ["parameters", "input_schema", "schema", "input", "response_format"];
+const ADDRESS: &str = "its address or headers";
 const MAX_DEPTH: usize = 16;
 /// How many characters around a difference are shown, and how many of each side in all.
 const CONTEXT_CHARS: usize = 60;
@@ -42,7 +37,7 @@ pub struct RequestParts {
 impl RequestParts {
     /// The parts of a request to this address.
     pub fn of(address: &str, body: &str) -> Self {
-        let mut this = Self { parts: vec![("address".into(), address.into())], ..Self::default() };
+        let mut this = Self { parts: vec![(ADDRESS.into(), address.into())], ..Self::default() };
         this.add(String::new(), body.trim(), 0);
         this
     }
@@ -72,6 +67,7 @@ impl RequestParts {
         let [before, after] = [old, new].map(|parts| text_in(parts, &part).unwrap_or_default());
         let shared = shared_ends(&before, &after);
         let [before, after] = [before, after].map(|text| excerpt(&text, shared));
+        let part = if part.is_empty() { "its body".into() } else { part };
         Divergence::Request { call, part, before, after }
     }
 
@@ -95,10 +91,12 @@ impl RequestParts {
 
     fn add_field(&mut self, parent: &str, name: &str, json: &str, depth: usize) {
         let place = if depth == 0 { name.into() } else { format!("{parent}.{name}") };
-        if json == "null" || name == "cache_control" || (depth == 0 && NO_EFFECT.contains(&name)) {
+        if json == "null" {
             return;
         }
-        if VERBATIM.contains(&name) && json.starts_with('{') {
+        if depth == 0 && LABELS.contains(&name) {
+            self.parts.push((place, form(json)));
+        } else if VERBATIM.contains(&name) && json.starts_with('{') {
             self.parts.push((place, json_tree::compact(json)));
         } else if CALL_IDS.contains(&name)
             && ["messages", "input"].iter().any(|it| parent.starts_with(it))
@@ -111,6 +109,23 @@ impl RequestParts {
             self.add(place, json, depth + 1);
         }
     }
+}
+
+/// JSON with its keys in order, and only the type of each value.
+fn form(json: &str) -> String {
+    fn of(value: &Value) -> String {
+        match value {
+            Value::Object(fields) => {
+                let fields = fields.iter().map(|(name, it)| format!("{name}: {}", of(it)));
+                format!("{{{}}}", Vec::from_iter(BTreeSet::from_iter(fields)).join(", "))
+            }
+            Value::Array(_) => "<list>".into(),
+            Value::String(_) => "<text>".into(),
+            Value::Number(_) => "<number>".into(),
+            Value::Bool(_) | Value::Null => value.to_string(),
+        }
+    }
+    serde_json::from_str(json).map_or(json.into(), |value| of(&value))
 }
 
 /// A string's text, a whole number without its `.0`, or any other JSON as it is.
@@ -146,16 +161,17 @@ mod tests {
     #[test]
     fn what_a_model_cannot_see_makes_no_difference() {
         let same = [
-            r#"{"model":"m","temperature":0,"messages":[{"id":"a","content":"é"},{"call_id":"a"}]}"#,
+            r#"{"model":"m","temperature":0,"messages":[{"id":"a","content":"é"},{"call_id":"a"}],
+                "user":"a","metadata":{"run":1,"by":"x"}}"#,
             r#"{ "messages": [{"content": "\u00e9", "id": "b", "name": null},
-                 {"call_id": "b", "cache_control": {"type": "ephemeral"}}],
-                 "user": "1", "metadata": {"run": 2}, "temperature": 0.0, "model": "m" }"#,
+                 {"call_id": "b"}], "user": "1", "metadata": {"by": "y", "run": 2},
+                 "temperature": 0.0, "model": "m" }"#,
         ];
         assert_eq!(parts(same[0]).digest(), parts(same[1]).digest());
     }
 
     #[test]
-    fn what_a_model_can_see_is_named() {
+    fn what_a_model_can_see_or_a_provider_refuse_is_named() {
         let tool = |schema| format!(r#"{{"tools":[{{"parameters":{schema}}}]}}"#);
         let arguments = |id| format!(r#"{{"messages":[{{"input":{{"id":{id},"user":1}}}}]}}"#);
         let pairs = [
@@ -168,7 +184,9 @@ mod tests {
             ),
             (r#"{"top_p":1}"#.into(), r#"{"seed":1,"top_p":1}"#.into(), "seed"),
             (r#"{"seed":1,"top_p":1}"#.into(), r#"{"top_p":1}"#.into(), "seed"),
-            ("no JSON".into(), "nor this".into(), ""),
+            (r#"{"metadata":{"a":"1"}}"#.into(), r#"{"metadata":{"a":1}}"#.into(), "metadata"),
+            ("{}".into(), r#"{"user":"a"}"#.into(), "user"),
+            ("no JSON".into(), "nor this".into(), "its body"),
         ];
         for (old, new, part) in pairs {
             assert_ne!(parts(&old).digest(), parts(&new).digest());

@@ -57,7 +57,7 @@ pub struct RecordedCase {
     pub made: u64,
     /// The [bars](bar) that the agent had reached: the one it was judged by, and the one it left.
     pub bars: [Digest; 2],
-    /// The agent's first trials, whatever came of them.
+    /// The agent's first trials. If they all failed, its first pass takes the place of the last.
     pub trials: Vec<RecordedTrial>,
 }
 

@@ -26,13 +26,14 @@ impl ReplayReport {
     /// The line on it in `report`.
     pub(crate) fn describe(&self, report: &Report) -> String {
         let Some(recording) = &self.recording else {
-            return "there is no recording of the base, so every case ran live".into();
+            return "there is no recording of the base that is whole and recent, so every case ran live".into();
         };
         let same = report.cases.iter().filter(|case| case.result.not_reached).count();
         let all = report.cases.len();
         let said = format!("{same} of {all} cases replay {recording}, and so cost no call");
         match &self.divergence {
-            None => said,
+            None if same == all => said,
+            None => format!("{said}; the others have no recorded trials that could stand for them"),
             Some(first @ Divergence::Request { .. }) if same == 0 => {
                 format!("no case replays {recording}: {first}; `mask` hides what does not matter")
             }

@@ -154,7 +154,7 @@ function replayCard() {
   const same = report.cases.filter((item) => item.not_reached).length;
   const replayed = replay?.recording
     ? `${whole(same)} of ${counted(report.cases.length, "case")} replay ${replay.recording}, and so cost no call.`
-    : "There is no recording of the base, so every case ran live.";
+    : "There is no recording of the base that is whole and recent, so every case ran live.";
   return [
     replay &&
       card(
