@@ -1,5 +1,7 @@
 //! What `#[tool]` and the other crates of Forge Harness need. It may change in any release.
 
+#[cfg(feature = "proxy")]
+pub use crate::external::{Language, run_check};
 #[cfg(feature = "process")]
 pub use crate::process_group::ProcessGroup;
 #[cfg(feature = "tools")]
@@ -23,6 +25,7 @@ pub use crate::{
 };
 #[cfg(feature = "http")]
 pub use crate::{
+    model::ModelDescription,
     tls::https_client,
     wire::{Decoder, Endpoint, ModelRequest, SseEvent, StreamUpdate},
 };

@@ -21,6 +21,8 @@ pub enum Exit {
     Done,
     /// It came to a verdict, and exits as a suite with that verdict does.
     Judged(Verdict),
+    /// It was a suite, which chose this code.
+    Suite(ExitCode),
 }
 
 /// Prints the error with its causes, if there is one, and returns the exit code.
@@ -28,6 +30,7 @@ pub fn code(ended: anyhow::Result<Exit>) -> ExitCode {
     match ended {
         Ok(Exit::Done) => ExitCode::SUCCESS,
         Ok(Exit::Judged(verdict)) => verdict.exit_code().into(),
+        Ok(Exit::Suite(code)) => code,
         Err(error) => {
             let text = escape::block(&format!("{error:#}"), 5);
             let _ = writeln!(io::stderr(), "error: {text}");

@@ -1,8 +1,9 @@
-//! The `forge-harness` command: all that happens around runs.
+//! The `forge-harness` command: suites that are files, and all that happens around runs.
 
 mod commands;
 mod driver;
 mod exit;
+mod file_suite;
 mod improve;
 #[cfg(feature = "team")]
 mod mcp;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Works with the runs of Forge Harness suites. `cargo test` runs them.
+/// Runs Forge Harness suites that are files, and works with the runs of every suite.
 #[derive(Parser)]
 #[command(name = "forge-harness", version)]
 struct Cli {

@@ -12,13 +12,13 @@ pub use inventory::submit;
 pub use tokio::task::block_in_place as blocking;
 
 pub use crate::{
-    libtest::main,
+    libtest::{main, run_file},
     suite::{
-        CrateInfo,
-        registry::{AgentFn, AgentRole, SetupFn, SourceLocation, TaskBody, TaskFn},
+        CrateInfo, FileInfo,
+        registry::{AgentFn, AgentRole, Items, SetupFn, SourceLocation, TaskBody, TaskFn},
     },
     trial::{AgentForm, DynAgent},
-    user_code::UserCodeError,
+    user_code::{UserCall, UserCodeError},
 };
 
 #[doc(hidden)]

@@ -47,7 +47,7 @@ fn builder_form(signature: &Signature) -> TokenStream {
         ::forge_harness::__private::erase(#call?)
     };
     quote! {
-        ::forge_harness::__private::AgentForm::Builder(|| ::std::boxed::Box::pin(async { #erase }))
+        ::forge_harness::__private::AgentForm::Builder(&|| ::std::boxed::Box::pin(async { #erase }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Agents outside the process: a command, a long-lived worker and an HTTP endpoint.
 
 mod command;
+mod function;
 mod http;
 mod pool;
 mod process;
@@ -11,9 +12,10 @@ mod worker;
 use std::mem;
 
 pub use command::CommandAgent;
+pub use function::Language;
 pub use http::HttpAgent;
 use program::Program;
-pub use worker::WorkerAgent;
+pub use worker::{WorkerAgent, run_check};
 
 use crate::{
     Failure, Reply, Result,
@@ -68,7 +70,8 @@ fn warn_unless_calls_seen(program: &Program, reply: &Reply, scope: &Scope) {
         scope.run().warn_unless_ever_seen(program, !reply.transcript.calls.is_empty(), || {
             format!(
                 "the proxy saw no model call of {program}, so any that it makes are not recorded, \
-                 cached or held to the budget; if that is intended, add `.without_proxy()`"
+                 cached or held to the budget; if that is intended, add `.without_proxy()`, or \
+                 `proxy: false` in a file"
             )
         });
     }

@@ -13,6 +13,7 @@ use std::{
 use forge_harness_core::{git::REPOSITORY_VARIABLES, lock, package, redact};
 use tempfile::TempDir;
 
+use super::function::Language;
 use crate::{
     Spec, Turn,
     calls::Scope,
@@ -22,7 +23,10 @@ use crate::{
 /// How a child is started.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Program {
-    path: PathBuf,
+    /// Empty for the usual interpreter of the `language`.
+    pub path: PathBuf,
+    /// Set for a function, whose `arguments` are those of our host script.
+    pub language: Option<Language>,
     pub arguments: Vec<OsString>,
     pub variables: Vec<(OsString, OsString)>,
     pub folder: PathBuf,
@@ -33,7 +37,7 @@ impl Program {
     pub fn new(path: PathBuf) -> Self {
         raise_open_file_limit();
         let (arguments, variables, folder) = Default::default();
-        Self { path, arguments, variables, folder, proxied: true }
+        Self { path, language: None, arguments, variables, folder, proxied: true }
     }
 
     /// A new URL at the proxy, unless the agent goes without it.
@@ -48,10 +52,14 @@ impl Program {
         proxy: &ProxySettings,
         scope: &Scope,
     ) -> io::Result<Command> {
-        let is_name = self.path.parent() == Some(Path::new(""));
-        let mut command =
-            Command::new(if is_name { self.path.clone() } else { package::path(&self.path) });
-        command.args(&self.arguments).current_dir(package::path(&self.folder.join(".")));
+        let folder = package::path(&self.folder.join("."));
+        let mut command = Command::new(match (self.path.parent(), self.language) {
+            (None, Some(language)) => language.interpreter(&folder),
+            (Some(parent), _) if parent == Path::new("") => self.path.clone(),
+            _ => package::path(&self.path),
+        });
+        command.args(self.language.iter().flat_map(|it| it.host(&folder, &self.arguments)));
+        command.args(&self.arguments).current_dir(folder);
         // On a pipe Python buffers its output, and on Windows encodes it in a legacy code page.
         command.env("PYTHONUNBUFFERED", "1").env("PYTHONIOENCODING", "utf-8");
         match &turn.spec {
@@ -70,7 +78,8 @@ impl Program {
 /// The program and the start of its arguments, in backticks.
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut line = self.path.clone().into_os_string();
+        let mut line =
+            self.language.map_or(self.path.clone().into(), |it| OsString::from(it.name()));
         line.extend(self.arguments.iter().flat_map(|it| [" ".as_ref(), it.as_os_str()]));
         let line = line.to_string_lossy();
         write!(f, "`{:.120}`", redact(&line).lines().next().unwrap_or_default().trim_end())

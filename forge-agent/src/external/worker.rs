@@ -10,6 +10,7 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::{io::AsyncWriteExt, time::timeout};
 
 use super::{
+    function::Language,
     pool::{PooledWorker, WorkerLease},
     program::{Program, builder},
     protocol::{self, TurnRequest, TurnResponse, no_arguments},
@@ -60,6 +61,30 @@ impl WorkerAgent {
         Self { program: Program::new(program.into()), proxy, processes: 4, lease }
     }
 
+    /// A Python function, sync or async, such as `app.agent:answer` or `bot.py:answer`.
+    pub fn python(function: &str) -> Self {
+        let (module, name) = Language::Python.split(function);
+        Self::hosting(Language::Python).args(["agent", module, name])
+    }
+
+    /// A JavaScript or TypeScript function, sync or async, such as `bot.mjs:answer`.
+    pub fn javascript(function: &str) -> Self {
+        let (file, name) = Language::JavaScript.split(function);
+        Self::hosting(Language::JavaScript).args(["agent", file, name])
+    }
+
+    fn hosting(language: Language) -> Self {
+        let mut worker = Self::new("");
+        worker.program.language = Some(language);
+        worker
+    }
+
+    /// Sets the program that runs a function, in place of the project's Python or of `node`.
+    pub fn interpreter(mut self, program: impl Into<PathBuf>) -> Self {
+        self.program.path = program.into();
+        self
+    }
+
     /// Sets how many processes there may be, and so how many trials are answered at once. By
     /// default there are up to 4.
     pub fn processes(self, most: u16) -> Self {
@@ -87,14 +112,22 @@ impl WorkerAgent {
         };
         let reply = run_turn(scope, proxy_url, proxy, exchange).await;
         *lease = Some(held);
-        reply.inspect(|reply| warn_unless_calls_seen(program, reply, scope))
+        reply
     }
 }
 
 impl Agent for WorkerAgent {
     async fn respond(&mut self, turn: &Turn) -> Result<Reply> {
-        attached(self.answer(turn, &Scope::current())).await
+        let scope = Scope::current();
+        let reply = attached(self.answer(turn, &scope)).await;
+        reply.inspect(|reply| warn_unless_calls_seen(&self.program, reply, &scope))
     }
+}
+
+/// Has one of the run's workers for checks take a turn. The check is in `file`, or else in the turn.
+pub async fn run_check(language: Language, file: Option<&str>, turn: &Turn) -> Result<Reply> {
+    let mut worker = WorkerAgent::hosting(language).arg("check").args(file);
+    attached(worker.answer(turn, &Scope::current())).await
 }
 
 /// One turn of a worker.

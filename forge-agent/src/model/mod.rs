@@ -1,5 +1,6 @@
 mod call;
 pub(crate) mod chat;
+mod described;
 pub(crate) mod messages;
 mod prompt;
 mod provider;
@@ -20,6 +21,7 @@ use crate::{
     wire::{Endpoint, ModelRequest, Protocol},
 };
 
+pub use described::ModelDescription;
 pub use prompt::Prompt;
 pub use provider::Provider;
 

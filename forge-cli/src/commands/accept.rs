@@ -14,6 +14,7 @@ use forge_harness_store::{
 use crate::{
     driver::{Recording, SuiteTarget},
     exit::{self, Exit, say},
+    file_suite::SuiteFile,
 };
 
 /// Make a run the baseline: apply its pending snapshot, and record the cases that it showed to rise
@@ -112,6 +113,10 @@ fn check_recording(accepted: &Report, suite: &SuiteTarget) -> Result<()> {
 fn suite_of(report: &Report) -> Result<SuiteTarget> {
     let (package, name) = (&report.package, &report.suite);
     let here = env::current_dir().context("can't tell the current folder")?;
+    let files = here.ancestors().map(|folder| folder.join(&report.place));
+    if let Some(path) = files.into_iter().find(|path| SuiteFile::is_path(path) && path.is_file()) {
+        return SuiteFile::at(&path).map(SuiteTarget::of_file);
+    }
     let below = package_folders(&here).into_iter().filter(|it| it.join(&report.place).is_file());
     let mut suites = [here].into_iter().chain(below).flat_map(|it| SuiteTarget::all(&it)).flatten();
     let suite = suites.find(|suite| suite.package == *package && suite.name_in_runs == *name);

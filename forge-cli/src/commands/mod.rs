@@ -25,6 +25,8 @@ mod push;
 mod record;
 mod report;
 mod resolve;
+mod run;
+mod schema;
 #[cfg(feature = "team")]
 mod serve;
 mod show;
@@ -51,6 +53,7 @@ macro_rules! commands {
 // In the order of `--help`.
 commands! {
     Init => init,
+    Run => run,
     Measure => measure,
     Bisect => bisect,
     Report => report,
@@ -74,6 +77,7 @@ commands! {
     Memory => memory,
     #[cfg(feature = "team")]
     Mcp => mcp,
+    Schema => schema,
     Proxy => proxy,
     Models => models,
     Action => action,

@@ -1,15 +1,16 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::{
     driver::{Recording, SuiteArgs},
     exit::Exit,
+    file_suite::SuiteFile,
 };
 
 /// Run a suite and write its snapshot; a line moves only if its case is shown to have
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run and record only these cases, or the cases of these tasks [default: all]
-    #[arg(value_name = "CASE", conflicts_with_all = ["new", "changed"])]
+    /// The suite's file, if it is one, and the only cases or tasks to run and record [default: all]
+    #[arg(value_name = "[FILE] CASE")]
     cases: Vec<String>,
     /// Run and record only the cases that have no line yet
     #[arg(long, conflicts_with = "changed")]
@@ -21,7 +22,14 @@ pub struct Args {
     suite: SuiteArgs,
 }
 
-pub fn run(args: Args) -> Result<Exit> {
+pub fn run(mut args: Args) -> Result<Exit> {
+    if args.cases.first().is_some_and(|word| SuiteFile::is_path(word.as_ref())) {
+        ensure!(args.suite.test.replace(args.cases.remove(0)).is_none(), "name only one suite");
+    }
+    ensure!(
+        args.cases.is_empty() || !(args.new || args.changed),
+        "cases cannot be used with --new or --changed"
+    );
     let recording = match &args {
         Args { new: true, .. } => Recording::New,
         Args { changed: true, .. } => Recording::Changed,

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsString,
     fs,
     future::ready,
     io,
@@ -18,7 +19,8 @@ use super::SuiteTarget;
 
 /// A suite that is built, and can be started any number of times without cargo.
 pub struct TestBinary {
-    path: PathBuf,
+    /// The program, and its first arguments.
+    words: Vec<OsString>,
     /// The package's folder, in which it runs.
     pub root: PathBuf,
     /// The environment that `cargo test` gives it, including `[env]` of cargo's configuration.
@@ -58,6 +60,12 @@ impl TestBinary {
         features: &str,
         run: impl Fn(Command) -> F,
     ) -> Result<Self, BuildError> {
+        let root = suite.root.clone();
+        if let Some(command) = suite.as_file().map(|file| file.command()).transpose()? {
+            let words = [command.get_program()].into_iter().chain(command.get_args());
+            let words = words.map(Into::into).collect();
+            return Ok(Self { words, root, variables: BTreeMap::new(), sources: Vec::new() });
+        }
         let mut cargo = suite.cargo_test(features);
         cargo.args(["--no-run", "--message-format=json-render-diagnostics"]);
         cargo.stderr(Stdio::inherit());
@@ -75,7 +83,7 @@ impl TestBinary {
         let printed = String::from_utf8_lossy(&stdout);
         let variables = serde_json::from_str(printed.lines().last().unwrap_or_default())
             .map_err(|_| BuildError::Outdated)?;
-        Ok(Self { path, root: suite.root.clone(), variables, sources })
+        Ok(Self { words: vec![path.into()], root, variables, sources })
     }
 
     /// Writes a plan of `work` to `folder`, and returns the command that follows it. The results go
@@ -84,7 +92,8 @@ impl TestBinary {
         let plan = folder.join(PLAN);
         fs::create_dir_all(folder)?;
         Plan::write(work, &plan)?;
-        let mut command = Command::new(&self.path);
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]);
         command.current_dir(&self.root).envs(&self.variables).env(plan::VARIABLE, plan);
         REPOSITORY_VARIABLES.iter().fold(&mut command, Command::env_remove);
         // A binary that is too old to know plans would otherwise pay for a whole run.

@@ -5,17 +5,20 @@ use std::{
     collections::BTreeSet,
     fmt,
     io::{self, Seek, Write},
+    path::Path,
+    process::Command,
     sync::Arc,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use forge_harness_core::{Git, git};
 use forge_harness_store::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 
-use super::suite::is_suite;
+use super::suite::{cargo_test, is_suite};
+use crate::file_suite::{SuiteFile, is_found_at, is_plain_name, names_of, suite_keys};
 
-/// A suite as a commit's `Cargo.toml` declares it. Its paths start at the repository's root.
+/// A suite as a commit's `Cargo.toml` declares it, or a suite's file. Its paths start at the repository's root.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommittedSuite {
     pub package: String,
@@ -53,6 +56,25 @@ impl CommittedSuite {
     /// Whether `word` names it, as `support` or, with its package, as `bot/support`.
     pub fn is_called(&self, word: &str) -> bool {
         word == self.name || word == self.to_string()
+    }
+
+    pub fn is_file(&self) -> bool {
+        is_found_at(self.source.as_ref())
+    }
+
+    /// The command that runs it in the checkout at `root`, up to the arguments for libtest.
+    pub fn command(&self, root: &Path, features: &[String]) -> io::Result<Command> {
+        if self.is_file() {
+            return SuiteFile { workspace: root.into(), file: self.source.clone() }.command();
+        }
+        let mut cargo = self.cargo_test(root, features);
+        cargo.arg("--");
+        Ok(cargo)
+    }
+
+    pub fn cargo_test(&self, root: &Path, features: &[String]) -> Command {
+        let features = [&self.features, features].concat().join(",");
+        cargo_test(&root.join(&self.folder), &self.package, &self.name, &features)
     }
 
     /// A name for a folder that belongs to it.
@@ -93,7 +115,7 @@ impl<'a> CommitTree<'a> {
         let folders = commit.files.iter().filter_map(|path| path.strip_suffix("Cargo.toml"));
         let folders = folders.filter(|folder| folder.is_empty() || folder.ends_with('/'));
         let suites = folders.map(|folder| commit.suites_in(folder)).collect::<Result<Vec<_>>>()?;
-        commit.suites = suites.concat();
+        commit.suites = [suites.concat(), commit.file_suites()?].concat();
         Ok(commit)
     }
 
@@ -127,10 +149,9 @@ impl<'a> CommitTree<'a> {
             let mut paths = paths.iter().filter_map(|path| join(folder, path));
             let Some(source) = paths.find(|path| self.files.contains(path)) else { continue };
             let code = self.read(&source)?.unwrap_or_default();
-            let has_safe_names = is_cargo_name(&name) && is_cargo_name(&package.name);
+            let has_safe_names = is_plain_name(&name) && is_plain_name(&package.name);
             if harness == Some(false) && is_suite(&code) && has_safe_names {
-                let beside = &source[..source.rfind('/').map_or(0, |slash| slash + 1)];
-                let snapshot = format!("{beside}snapshots/{}.snap", name.replace('-', "_"));
+                let snapshot = snapshot_of(&source, &name);
                 suites.push(CommittedSuite {
                     package: package.name.clone(),
                     name,
@@ -140,6 +161,32 @@ impl<'a> CommitTree<'a> {
                     snapshot,
                 });
             }
+        }
+        Ok(suites)
+    }
+
+    fn file_suites(&self) -> Result<Vec<CommittedSuite>> {
+        let mut suites = Vec::new();
+        for source in self.files.iter().filter(|path| is_found_at(path.as_ref())) {
+            // Another tool's file may be a link that leads nowhere.
+            if suite_keys(self.read(source).ok().flatten().unwrap_or_default().as_bytes()) < 2 {
+                continue;
+            }
+            let (package, name) = names_of(source);
+            ensure!(
+                is_plain_name(name),
+                "rename {source}: a suite's name has only letters, digits, `_` and `-`"
+            );
+            let (folder, snapshot) = (folder_of(source).into(), snapshot_of(source, name));
+            let (name, source) = (name.into(), source.clone());
+            suites.push(CommittedSuite {
+                package,
+                name,
+                folder,
+                features: Vec::new(),
+                source,
+                snapshot,
+            });
         }
         Ok(suites)
     }
@@ -203,17 +250,21 @@ impl<'a> CommitTree<'a> {
     }
 }
 
+/// The start of a path, up to its last slash.
+fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+fn snapshot_of(source: &str, name: &str) -> String {
+    format!("{}snapshots/{}.snap", folder_of(source), name.replace('-', "_"))
+}
+
 /// All that git prints for these words when it reads `input`.
 pub fn git_with_input(git: &Git, words: &str, input: &[u8]) -> io::Result<String> {
     let mut file = tempfile::tempfile()?;
     file.write_all(input)?;
     file.rewind()?;
     Ok(String::from_utf8_lossy(&git::bytes(git.command(words).stdin(file))?).into())
-}
-
-/// Whether a name is one that cargo takes, and so is safe in a path.
-pub fn is_cargo_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
 }
 
 /// Resolves `path` in `folder` to the form in which git lists files. `None` if it could lead somewhere

@@ -7,7 +7,7 @@
 //! | get a suite as it is at a commit, with a target folder of its own | [`Worktree`] |
 //! | build a suite, and have it follow a [plan](forge_harness::plan) | [`TestBinary`] |
 //! | run trials that no gate judges, and keep no run | [`Sampler`] |
-//! | run a suite as a user would | [`cargo_test`] |
+//! | run a commit's suite as a user would | [`CommittedSuite`] |
 //! | have a suite write its snapshot | [`Recording`] |
 
 mod binary;
@@ -18,9 +18,9 @@ mod suite;
 mod worktree;
 
 pub use binary::{BuildError, TestBinary};
-pub use committed::{CommitTree, CommittedSuite, git_with_input, is_cargo_name};
+pub use committed::{CommitTree, CommittedSuite, git_with_input};
 pub use forge_harness_base::OUTPUT_FOLDERS;
 pub use recording::Recording;
 pub use sampler::{Batch, Sampler, SuiteArgs};
-pub use suite::{SuiteTarget, cargo_test, workspace_metadata};
+pub use suite::{SuiteTarget, workspace_metadata};
 pub use worktree::Worktree;

@@ -1,4 +1,4 @@
-//! Has cargo run a suite so that it writes its snapshot.
+//! Runs a suite so that it writes its snapshot.
 
 use anyhow::{Context, Result, bail, ensure};
 use forge_harness_gate::Verdict;
@@ -18,25 +18,32 @@ pub enum Recording<'a> {
 impl Recording<'_> {
     /// Runs the suite with its output shown, and ends as the suite did.
     pub fn run(&self, suite: &SuiteTarget, features: &str) -> Result<Exit> {
-        // Apart from the run, as a failed build has the exit code of a reject.
-        let built = suite.cargo_test(features).arg("--no-run").status();
-        ensure!(built.map_err(BuildError::Io)?.success(), BuildError::Compilation);
-        let mut cargo = suite.cargo_test(features);
-        match self {
-            // Unlike `FORGE_RECORD=all`, this works for a suite on any version of the library.
-            Self::All => cargo.env("INSTA_UPDATE", "always").env_remove("FORGE_RECORD"),
-            Self::New => cargo.env("FORGE_RECORD", "new"),
-            Self::Changed => cargo.env("FORGE_RECORD", "changed"),
-            Self::Cases(names) => {
-                cargo.env("FORGE_RECORD", "selected").args(["--", "--exact", "--"]).args(*names)
+        let mut command = match suite.as_file() {
+            Some(file) => file.command()?,
+            None => {
+                // Apart from the run, as a failed build has the exit code of a reject.
+                let built = suite.cargo_test(features).arg("--no-run").status();
+                ensure!(built.map_err(BuildError::Io)?.success(), BuildError::Compilation);
+                let mut cargo = suite.cargo_test(features);
+                cargo.arg("--");
+                cargo
             }
         };
-        let status = cargo.status().context("can't run cargo")?;
+        match self {
+            // Unlike `FORGE_RECORD=all`, this works for a suite on any version of the library.
+            Self::All => command.env("INSTA_UPDATE", "always").env_remove("FORGE_RECORD"),
+            Self::New => command.env("FORGE_RECORD", "new"),
+            Self::Changed => command.env("FORGE_RECORD", "changed"),
+            Self::Cases(names) => {
+                command.env("FORGE_RECORD", "selected").args(["--exact", "--"]).args(*names)
+            }
+        };
+        let status = command.status().context("can't run the suite")?;
         let failed = [Verdict::Reject, Verdict::Invalid];
         match failed.into_iter().find(|it| status.code() == Some(it.exit_code().into())) {
             Some(verdict) => Ok(Exit::Judged(verdict)),
             None if status.success() => Ok(Exit::Done),
-            None => bail!("cargo ended with {status}"),
+            None => bail!("the suite ended with {status}"),
         }
     }
 }

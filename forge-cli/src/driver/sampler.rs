@@ -22,9 +22,9 @@ use super::{SuiteTarget, TestBinary};
 /// The options that choose and build a suite.
 #[derive(clap::Args)]
 pub struct SuiteArgs {
-    /// The suite, where there are several
+    /// The suite's name or file, where there are several
     #[arg(long, value_name = "NAME")]
-    test: Option<String>,
+    pub test: Option<String>,
     /// Its package, where there are several
     #[arg(long, short, value_name = "NAME")]
     package: Option<String>,

@@ -1,4 +1,4 @@
-//! The suites of a checkout, as cargo knows them.
+//! The suites of a checkout: those that cargo knows, and those that are files.
 
 use std::{
     env, fs,
@@ -9,8 +9,11 @@ use std::{
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{Metadata, MetadataCommand, Target};
 use forge_harness_core::git;
+use forge_harness_store::{escape, report::run_command, run::RunStore};
 
-/// A cargo test target that is a suite.
+use crate::file_suite::{FOLDERS, SuiteFile, names_of};
+
+/// A cargo test target that is a suite, or a suite's file.
 #[derive(Clone)]
 pub struct SuiteTarget {
     pub package: String,
@@ -22,19 +25,44 @@ pub struct SuiteTarget {
     pub root: PathBuf,
     /// The workspace's folder.
     pub workspace: PathBuf,
-    /// The target folder of the user's checkout.
+    /// Its path from the workspace, if it is a file.
+    pub file: Option<String>,
+    /// The target folder of the user's checkout. A file has none, and uses its folder of runs.
     pub users_target_dir: PathBuf,
     /// The target folder that a copy in a [`Worktree`](super::Worktree) is built in instead.
     pub(super) own_target_dir: Option<PathBuf>,
 }
 
 impl SuiteTarget {
-    /// The suites of the workspace around `here`, or else of the one that `init` made in `here`.
+    /// The suites of the workspace around `here`, or else of one in its `evals`, and the files there.
     pub fn all(here: &Path) -> Result<Vec<Self>> {
-        let made_by_init = ["evals", "agent-evals"].map(|name| here.join(name));
-        let mut folders = here.ancestors().chain(made_by_init.iter().map(|it| &**it));
-        let folder = folders.find(|folder| folder.join("Cargo.toml").is_file());
-        let metadata = workspace_metadata(folder.unwrap_or(here), &[])?;
+        let files = SuiteFile::around(here)?.0.into_iter().map(Self::of_file);
+        let below = FOLDERS.map(|name| here.join(name));
+        let mut folders = here.ancestors().chain(below.iter().map(|it| &**it));
+        let compiled = folders.find(|it| it.join("Cargo.toml").is_file()).map(Self::of_workspace);
+        match compiled {
+            // Files need no cargo, even in a project that has some Rust.
+            Some(Err(error)) if files.len() == 0 => Err(error),
+            compiled => Ok(compiled.into_iter().flatten().flatten().chain(files).collect()),
+        }
+    }
+
+    pub fn of_file(suite: SuiteFile) -> Self {
+        let ((package, name), root) = (names_of(&suite.file), suite.root());
+        Self {
+            package,
+            name: name.into(),
+            name_in_runs: name.into(),
+            users_target_dir: RunStore::of_package(&root).path().into(),
+            root,
+            workspace: suite.workspace,
+            file: Some(suite.file),
+            own_target_dir: None,
+        }
+    }
+
+    fn of_workspace(folder: &Path) -> Result<Vec<Self>> {
+        let metadata = workspace_metadata(folder, &[])?;
         let mut suites = Vec::new();
         for package in &metadata.packages {
             for target in package.targets.iter().filter(|target| target.is_test()) {
@@ -46,6 +74,7 @@ impl SuiteTarget {
                         root: dunce::canonicalize(package.manifest_path.with_file_name(""))?,
                         workspace: dunce::canonicalize(&metadata.workspace_root)?,
                         users_target_dir: metadata.target_directory.clone().into(),
+                        file: None,
                         own_target_dir: None,
                     });
                 }
@@ -57,6 +86,9 @@ impl SuiteTarget {
     /// The one suite with this package and name, as far as they are given. Suites of the package
     /// around `here` take precedence.
     pub fn choose(here: &Path, package: Option<&str>, name: Option<&str>) -> Result<Self> {
+        if let Some(path) = name.map(Path::new).filter(|name| SuiteFile::is_path(name)) {
+            return SuiteFile::at(&here.join(path)).map(Self::of_file);
+        }
         let mut suites = Self::all(here)?;
         suites.retain(|suite| {
             package.is_none_or(|it| it == suite.package) && name.is_none_or(|it| it == suite.name)
@@ -68,7 +100,7 @@ impl SuiteTarget {
             let choices: Vec<_> = suites.iter().map(Self::arguments).collect();
             bail!("choose a suite:\n{}", choices.join("\n"));
         }
-        suites.pop().context("found no such suite: a [[test]] that calls `forge_harness::main!()`")
+        suites.pop().context("found no such suite: a file in evals/, or a [[test]] that calls `forge_harness::main!()`")
     }
 
     /// The folder of the innermost package around `here` that has one of these suites.
@@ -78,7 +110,22 @@ impl SuiteTarget {
 
     /// The arguments that select it on a command line.
     pub fn arguments(&self) -> String {
-        format!("-p {} --test {}", self.package, self.name)
+        match &self.file {
+            Some(file) => format!("--test {}", escape::shell_word(file)),
+            None => format!("-p {} --test {}", self.package, self.name),
+        }
+    }
+
+    /// The command line with which a user runs it.
+    pub fn command_line(&self) -> String {
+        run_command(
+            &self.file.as_deref().map_or(self.arguments(), |it| escape::shell_word(it).into()),
+        )
+    }
+
+    /// Where its file is, if it is one.
+    pub(super) fn as_file(&self) -> Option<SuiteFile> {
+        Some(SuiteFile { workspace: self.workspace.clone(), file: self.file.clone()? })
     }
 
     pub(super) fn cargo_test(&self, features: &str) -> Command {

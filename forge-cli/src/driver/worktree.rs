@@ -49,8 +49,10 @@ impl Worktree {
                 .with_context(|| format!("{} is not committed here", folder.display()))
         };
         let (root, workspace) = (counterpart(&suite.root)?, counterpart(&suite.workspace)?);
-        mark_as_workspace(&workspace)?;
-        self.workspaces.push(workspace.clone());
+        if suite.file.is_none() {
+            mark_as_workspace(&workspace)?;
+            self.workspaces.push(workspace.clone());
+        }
         Ok(SuiteTarget { root, workspace, own_target_dir: Some(target_dir), ..suite.clone() })
     }
 

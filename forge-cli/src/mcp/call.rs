@@ -100,15 +100,13 @@ pub enum ToolError {
     NoSuite,
     #[error("give `suite` as one of: {}", .0.join(", "))]
     ChooseSuite(Vec<String>),
-    #[error("the suite does not build. {WITHHELD} `cargo test {0} --no-run`")]
+    #[error("the suite does not build. {WITHHELD} `{0} --no-run`")]
     DoesNotBuild(String),
-    #[error(
-        "forge.toml, a dataset or the suite's agents can't be loaded. {WITHHELD} `cargo test {0}`"
-    )]
+    #[error("forge.toml, a dataset or the suite's agents can't be loaded. {WITHHELD} `{0}`")]
     DoesNotLoad(String),
     #[error(
         "the suite stopped early, as when a set-up fails, the snapshot can't be read, a key is \
-         refused or the budget is spent. {WITHHELD} `cargo test {0}`"
+         refused or the budget is spent. {WITHHELD} `{0}`"
     )]
     Stopped(String),
     #[error(

@@ -66,15 +66,15 @@ impl BuiltSuite {
         let binary = built.map_err(|error| match error {
             BuildError::Io(error) => ToolError::io("start cargo or the suite")(error),
             BuildError::Dependencies | BuildError::Compilation => {
-                ToolError::DoesNotBuild(target.arguments())
+                ToolError::DoesNotBuild(target.command_line())
             }
-            _ => ToolError::DoesNotLoad(target.arguments()),
+            _ => ToolError::DoesNotLoad(target.command_line()),
         })?;
         let scratch = scratch()?;
         let (_group, child) = start(&binary, Work::Describe, &scratch, [])?;
         wait(child).await?;
         let description = Description::read(scratch.path())
-            .map_err(|_| ToolError::DoesNotLoad(target.arguments()))?;
+            .map_err(|_| ToolError::DoesNotLoad(target.command_line()))?;
         Ok(Self { visible: VisibleCases::of(&description), target, description, binary })
     }
 
@@ -138,7 +138,7 @@ impl BuiltSuite {
     }
 
     fn stopped(&self) -> ToolError {
-        ToolError::Stopped(self.target.arguments())
+        ToolError::Stopped(self.target.command_line())
     }
 }
 

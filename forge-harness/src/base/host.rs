@@ -72,7 +72,7 @@ impl Host {
         let plan = folder.path().join("plan.json");
         whole_file::write_json(&plan, &json!({"format": 1, "work": {"serve": invitation}}))?;
         // A binary that is too old to know plans would otherwise pay for a whole run.
-        let mut command = built.cargo_test(&["--quiet", "--", "--list"]);
+        let mut command = built.list_tests()?;
         command.env("FORGE_PLAN", plan);
         let mut process = self.start(command)?;
         let connection =

@@ -29,6 +29,10 @@ pub struct CommandLine {
     #[arg(value_name = "FILTERS")]
     more_filters: Vec<String>,
 
+    /// Run only the cases with one of these tags, and none with a tag that follows `-`
+    #[arg(long, value_name = "TAG,-TAG", allow_hyphen_values = true)]
+    pub tags: Option<String>,
+
     /// Run the cases in a random order
     #[arg(long)]
     shuffle: bool,

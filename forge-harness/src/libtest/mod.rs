@@ -5,7 +5,7 @@ mod nextest;
 mod output;
 mod selection;
 
-use std::{env, io, process::ExitCode, sync::Arc};
+use std::{env, ffi::OsString, io, iter, process::ExitCode, sync::Arc};
 
 use arguments::{CommandLine, VERDICT};
 use forge_harness_core::git::REPOSITORY_VARIABLES;
@@ -16,22 +16,38 @@ use crate::{
     capture,
     exit_guard::ExitGuard,
     session::{self, RunRequest, SnapshotFile},
-    suite::{CrateInfo, Invalid, Package, Settings},
+    suite::{CrateInfo, FileInfo, Invalid, Package, Settings, registry::Items},
     user_code::install_panic_hook,
 };
 
 /// Lists or runs the suite, and returns the verdict's exit code.
 pub fn main(compiled: CrateInfo) -> ExitCode {
+    start(Package::of_crate(compiled), env::args_os())
+}
+
+/// The same for a suite that is a file, with libtest's `arguments`. No other thread may be running.
+pub fn run_file(
+    info: FileInfo,
+    items: Result<Items, String>,
+    arguments: impl Iterator<Item = OsString>,
+) -> ExitCode {
+    let package = Package::of_file(info, items.map_err(Invalid));
+    start(package, iter::once("forge-harness run".into()).chain(arguments))
+}
+
+fn start(package: Package, words: impl Iterator<Item = OsString>) -> ExitCode {
     // Under a git hook these point at the user's repository, and an agent's `git` would obey them.
-    for name in REPOSITORY_VARIABLES {
+    // A file's paths start at its own folder, even where cargo has started the command.
+    let inherited = package.compiled.is_none().then_some(["CARGO_MANIFEST_DIR", "NEXTEST"]);
+    for name in REPOSITORY_VARIABLES.into_iter().chain(inherited.into_iter().flatten()) {
         #[expect(unsafe_code, reason = "an agent in this process inherits its variables")]
         // SAFETY: `main` has only just begun, so there is no other thread to read them.
         unsafe {
             env::remove_var(name);
         }
     }
-    let package = Arc::new(Package::locate(compiled));
-    let arguments = match CommandLine::read(env::args_os()) {
+    let package = Arc::new(package);
+    let arguments = match CommandLine::read(words) {
         Ok(arguments) => arguments,
         Err(error) => return usage(&package, &error),
     };

@@ -30,7 +30,8 @@ pub fn judge_once(
     package: &Package,
     judge: impl FnOnce() -> Result<Report, Invalid>,
 ) -> Result<Report, Invalid> {
-    let Ok(nextest_run) = env::var("NEXTEST_RUN_ID") else { return judge() };
+    let nextest_run = env::var("NEXTEST_RUN_ID").ok().filter(|_| is_running());
+    let Some(nextest_run) = nextest_run else { return judge() };
     let test = Digest::of(env::args().skip(1).collect::<String>());
     let store = RunStore::of_package(&package.root);
     let note = store.path().join(format!("nextest-{}-{test}", package.suite()));

@@ -39,16 +39,13 @@ pub struct Selection {
 
 impl Selection {
     pub fn new(package: &Package, arguments: &CommandLine) -> Result<Self, Invalid> {
-        let suite = Suite::load(&package.root, arguments.runs_ignored())?;
+        let suite = Suite::load(package, arguments.runs_ignored())?;
         let all = suite.cases.len() + suite.ignored.len();
         for hint in tag_hints(&suite, arguments) {
             let _ = writeln!(io::stderr(), "note: {}", escape::line(&hint));
         }
-        let tags = TagFilter::from_env(&suite)?;
+        let tags = TagFilter::of(&suite, arguments)?;
         let has_tags = |case: &Arc<SuiteCase>| tags.as_ref().is_none_or(|tags| tags.selects(case));
-        if tags.is_some() && !suite.cases.iter().any(has_tags) {
-            return Err(Invalid("FORGE_TAGS selects no case".into()));
-        }
         let (mut tests, mut cases) = (Vec::new(), Vec::new());
         let mut slice = Slice::from_env()?;
         let mut partial = arguments.names_cases() || arguments.mimic.ignored;
@@ -132,11 +129,14 @@ struct TagFilter {
 
 impl TagFilter {
     /// Refuses a wanted tag that no case has, since a misspelt one would select nothing and pass.
-    fn from_env(suite: &Suite) -> Result<Option<Self>, Invalid> {
-        let Some(text) = env::var_os("FORGE_TAGS").filter(|text| !text.is_empty()) else {
+    fn of(suite: &Suite, arguments: &CommandLine) -> Result<Option<Self>, Invalid> {
+        let variable = || Some(env::var_os("FORGE_TAGS")?.to_string_lossy().into_owned());
+        let Some(text) = arguments.tags.clone().or_else(variable).filter(|it| !it.is_empty())
+        else {
             return Ok(None);
         };
-        let (known, text) = (tags_of(suite), text.to_string_lossy());
+        let source = if arguments.tags.is_some() { "--tags" } else { "FORGE_TAGS" };
+        let known = tags_of(suite);
         let mut filter = Self { wanted: Vec::new(), unwanted: Vec::new() };
         for tag in text.split(',').map(str::trim).filter(|tag| !tag.is_empty()) {
             match tag.strip_prefix('-') {
@@ -145,11 +145,12 @@ impl TagFilter {
                 None => {
                     let meant = near_miss(tag, known.iter().map(|tag| &**tag));
                     let hint = meant.map_or(String::new(), |it| format!("; did you mean `{it}`?"));
-                    return Err(Invalid(format!("FORGE_TAGS: no case has the tag `{tag}`{hint}")));
+                    return Err(Invalid(format!("{source}: no case has the tag `{tag}`{hint}")));
                 }
             }
         }
-        Ok(Some(filter))
+        let selects_any = suite.cases.iter().any(|case| filter.selects(case));
+        selects_any.then_some(Some(filter)).ok_or(Invalid(format!("{source} selects no case")))
     }
 
     fn selects(&self, case: &SuiteCase) -> bool {

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use forge_harness_store::{report::Report, snapshot::Snapshot, view::table::percent};
+use forge_harness_store::{
+    report::{Report, run_command},
+    snapshot::Snapshot,
+    view::table::percent,
+};
 
 use super::{
     config::RunConfig, origin::OpenRun, snapshot_file::WrittenSnapshot, snapshots::LoweredLine,
@@ -25,7 +29,7 @@ pub fn on_snapshot(report: &mut Report, config: &RunConfig, written: Option<Writ
             let run = report.run.clone().filter(|_| !config.insta.ci);
             let run = run.unwrap_or_else(|| "<that file's folder>".into());
             report.suggest("accept", format!("forge-harness accept {run}"));
-            if is_pending {
+            if is_pending && package.compiled.is_some() {
                 report.suggest("or", "cargo insta review   # or drop .new from its name".into());
             }
         }
@@ -57,7 +61,7 @@ pub fn on_lowered_lines(report: &mut Report, lowered: &[LoweredLine]) {
 
 /// Says how to resume a run that is not complete, and how to run a red case alone.
 pub fn on_runs(report: &mut Report, config: &RunConfig, run: &OpenRun, complete: bool) {
-    let command = config.package.command("cargo test");
+    let command = run_command(&config.package.target());
     if !complete && !run.is_rescoring() && !report.partial {
         let record = config.insta.scope.map(|scope| scope.assignment() + " ").unwrap_or_default();
         report.suggest("resume", format!("{record}FORGE_RESUME={} {command}", run.folder.name()));

@@ -70,7 +70,7 @@ impl Base {
         let changed = revision.and_then(|revision| {
             let Some(revision) = revision else { return Ok(None) };
             // A change can't choose its own baseline by adding one.
-            if keeps_baseline && repository.mentions(&revision.commit, &package.root, "baseline]") {
+            if keeps_baseline && has_own_baseline(&repository, &revision.commit, package) {
                 return Ok(None);
             }
             // Even an empty pull request needs a verdict.
@@ -119,7 +119,10 @@ impl Base {
         let own = (!settings.gate.accepts.is_empty()).then(|| read("forge.toml")).flatten();
         let own = own.and_then(|text| toml::from_str::<Accepts>(&text).ok());
         // This much is known without a checkout.
-        let has_suite = read("Cargo.toml").is_some_and(|text| text.contains("forge"));
+        let has_suite = match package.compiled {
+            Some(_) => read("Cargo.toml").is_some_and(|text| text.contains("forge")),
+            None => source_at(&repository, &revision.commit, package).is_some(),
+        };
         let mut agent = agent_in(repository, revision, package, settings)?;
         agent.is_required = is_required;
         if !has_suite {
@@ -167,12 +170,26 @@ pub fn agent_in(
     let workspace = repository.relative(&package.workspace).unwrap_or_else(|| folder.clone());
     let mut build = BaseBuild::new(repository, &revision.commit, folder);
     (build.workspace, build.suite) = (workspace, package.suite().into());
-    (build.package, build.setup) =
-        (package.compiled.package.into(), settings.run.base_setup.clone());
+    (build.package, build.setup) = (package.name.into(), settings.run.base_setup.clone());
+    build.file =
+        Path::new(package.file).file_name().filter(|_| package.compiled.is_none()).map(Into::into);
     if let Some(folder) = &settings.run.base_dir {
         build.store = package.root.join(folder);
     }
     Ok(BaseAgent::new(revision, build))
+}
+
+fn source_at(repository: &Repository, commit: &str, package: &Package) -> Option<String> {
+    repository.read(commit, &package.workspace.join(package.file))
+}
+
+/// Whether the suite names a baseline at `commit` too.
+fn has_own_baseline(repository: &Repository, commit: &str, package: &Package) -> bool {
+    if package.compiled.is_some() {
+        return repository.mentions(commit, &package.root, "baseline]");
+    }
+    let is_key = |line: &str| line.trim_start_matches(['"', '[']).starts_with("baseline");
+    source_at(repository, commit, package).is_some_and(|text| text.lines().any(is_key))
 }
 
 /// The commit that the action names, since its clone is usually too shallow for a merge-base. One

@@ -15,7 +15,10 @@ use super::{
     snapshot_file::InstaMode,
     snapshots::Snapshots,
 };
-use crate::suite::{Agents, Invalid, Package, Settings, SuiteCase};
+use crate::suite::{
+    Agents, Invalid, Package, Settings, SuiteCase,
+    registry::{AgentFn, Items},
+};
 
 pub struct RunConfig<'a> {
     pub package: &'a Package,
@@ -43,7 +46,7 @@ impl<'a> RunConfig<'a> {
         request: RunRequest,
         mut insta: InstaMode,
     ) -> Result<Self, Invalid> {
-        let agents = Agents::find()?;
+        let agents = Agents::among(package.items()?)?;
         let snapshots = Snapshots::read(package, settings, &request)?;
         let spec = read_spec(package, settings)?;
         if request.slice.is_some() || settings.base.is_some() {
@@ -128,6 +131,10 @@ impl<'a> RunConfig<'a> {
     pub fn baseline_name(&self) -> Option<String> {
         let of_base = self.live_base().map(|base| base.agent.revision.to_string());
         of_base.or(self.agents.baseline.map(|agent| agent.name.into()))
+    }
+
+    pub fn variants(&self) -> impl Iterator<Item = &'static AgentFn> {
+        self.package.items().into_iter().flat_map(Items::variants)
     }
 
     pub fn is_shard(&self) -> bool {

@@ -3,10 +3,7 @@
 use forge_harness_gate::{Effort, Gate, Planned, Purpose, Side, TrialId};
 
 use super::{config::RunConfig, state::Session};
-use crate::{
-    run::{EarlyStop, Estimate, SAMPLE, TrialCounts},
-    suite::Agents,
-};
+use crate::run::{EarlyStop, Estimate, SAMPLE, TrialCounts};
 
 /// How many trials of each case the gate records of a steady agent.
 const STEADY_TRIALS: u32 = 3;
@@ -56,7 +53,7 @@ fn trial_counts(config: &RunConfig, gate: &Gate) -> TrialCounts {
         None if compared => usual_per_case(config, live),
         None => 0.0,
     };
-    let variants = Agents::variants().filter(|_| !config.is_shard()).count() as f64
+    let variants = config.variants().filter(|_| !config.is_shard()).count() as f64
         * f64::from(policy.rounds.unwrap_or(1));
 
     let rounds = gate.fixed_rounds().unwrap_or(1);

@@ -2,7 +2,11 @@
 
 use std::{io, rc::Rc, sync::Arc, time::Duration};
 
-use forge_harness_agent::{__private::CallPurpose, Model, calls::Scope};
+use forge_harness_agent::{
+    __private::{CallPurpose, ModelDescription},
+    Model,
+    calls::Scope,
+};
 use forge_harness_core::{Message, redact};
 use forge_harness_gate::{Gate, Purpose, Side};
 use forge_harness_store::{
@@ -141,13 +145,6 @@ impl PairJudge {
 }
 
 fn model(settings: &PairwiseSettings) -> Model {
-    let mut model = Model::new(&settings.model);
-    if let Some(provider) = settings.provider {
-        model = model.provider(provider);
-    }
-    if let Some(url) = &settings.base_url {
-        model = model.base_url(url);
-    }
-    let parameters = settings.parameters.iter();
-    parameters.fold(model, |model, (name, value)| model.parameter(name, value.clone()))
+    let PairwiseSettings { model, provider, base_url, parameters, .. } = settings.clone();
+    ModelDescription { model, provider, base_url, parameters, guidance: None }.to_model()
 }

@@ -226,7 +226,7 @@ fn describe_cases(report: &mut Report, sources: &[Arc<SuiteCase>], package: &Pac
 
 /// Sets the report's `package`, `workspace` and `place`.
 pub fn locate(report: &mut Report, package: &Package) {
-    report.package = package.compiled.package.into();
+    report.package = package.name.into();
     // Without git, GitHub's checkout unpacks an archive.
     let checkout = env::var_os("GITHUB_WORKSPACE").unwrap_or_default();
     let is_root = |folder: &&Path| folder.join(".git").exists() || *folder == checkout;
@@ -241,5 +241,5 @@ pub fn locate(report: &mut Report, package: &Package) {
         let folder = folders.find(|folder| folder.join(split(phrase).0).is_file())?;
         Some(package.show(&folder.join(phrase)))
     });
-    report.place = named.unwrap_or_else(|| package.compiled.file.into());
+    report.place = named.unwrap_or_else(|| package.file.into());
 }

@@ -26,7 +26,10 @@ pub fn identify(config: &RunConfig) -> Result<Option<ShardIdentity>, Invalid> {
         return Err(Invalid(format!("FORGE_SHARD: {shards} shards are more than there are cases")));
     }
     if !config.has_baseline() {
-        let record = package.command("INSTA_UPDATE=always cargo test");
+        let record = format!(
+            "INSTA_UPDATE=always {}",
+            forge_harness_store::report::run_command(&package.target())
+        );
         return Err(Invalid(format!(
             "there is no baseline agent and no snapshot, and a shard records none; run `{record}`"
         )));
@@ -34,7 +37,7 @@ pub fn identify(config: &RunConfig) -> Result<Option<ShardIdentity>, Invalid> {
     let settings = (&settings.gate, &settings.gate.accepts, settings.run.timeout);
     let settings = serde_json::to_vec(&settings).map_err(|error| Invalid(error.to_string()))?;
     Ok(Some(ShardIdentity {
-        package: package.compiled.package.into(),
+        package: package.name.into(),
         suite: package.suite().into(),
         version: env!("CARGO_PKG_VERSION").into(),
         cases: slice.suite_digest,

@@ -15,7 +15,7 @@ use forge_harness_store::{
 
 use super::record_scope::RecordScope;
 use crate::{
-    suite::{Invalid, Package},
+    suite::{CrateInfo, Invalid, Package},
     user_code::catch,
 };
 
@@ -126,17 +126,19 @@ impl<'a> SnapshotFile<'a> {
         mode: InstaMode,
         run: &RunFolder,
     ) -> io::Result<WrittenSnapshot> {
-        let compiled = self.package.compiled;
-        let pending = PendingSnapshot::new(compiled.name, compiled.file, snapshot, &self.path)?;
+        let package = self.package;
+        let pending =
+            PendingSnapshot::new(&package.crate_name(), package.file, snapshot, &self.path)?;
+        // If the package has moved since it was built, insta would write a wrong `source:`.
+        let compiled = package.compiled.filter(|it| package.root == Path::new(it.manifest_dir));
         let with_run = pending.write(run)?;
         let replace = |path: PathBuf, text: &str| {
             fs::create_dir_all(path.with_file_name(""))?;
             whole_file::write(&path, text).map(|()| path)
         };
         match mode.destination {
-            // If the package has moved since it was built, insta would write a wrong `source:`.
-            Destination::ThroughInsta if self.package.root == Path::new(compiled.manifest_dir) => {
-                replace(self.path.clone(), &self.assert(snapshot, run.path())?)
+            Destination::ThroughInsta if let Some(compiled) = compiled => {
+                replace(self.path.clone(), &self.assert(compiled, snapshot, run.path())?)
                     .map(WrittenSnapshot::Accepted)
             }
             Destination::InPlace | Destination::ThroughInsta => {
@@ -152,9 +154,8 @@ impl<'a> SnapshotFile<'a> {
 
     /// Has insta show the difference and make the new file. It writes over the old one, which a
     /// full disk would cut short, so it is given a copy in the run's folder.
-    fn assert(&self, snapshot: &Snapshot, run: &Path) -> io::Result<String> {
-        let (compiled, folder) =
-            (self.package.compiled, tempfile::TempDir::with_prefix_in("insta", run)?);
+    fn assert(&self, compiled: CrateInfo, snapshot: &Snapshot, run: &Path) -> io::Result<String> {
+        let folder = tempfile::TempDir::with_prefix_in("insta", run)?;
         let copy = folder.path().join(self.path.file_name().unwrap_or_default());
         if let Some(old) = read_if_there(&self.path)? {
             fs::write(&copy, old)?;

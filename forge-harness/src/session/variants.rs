@@ -12,7 +12,7 @@ use crate::{
 
 /// Adds each variant's report to the session, so that those that finished outlast a stop.
 pub fn run_all(config: &RunConfig, run: &OpenRun, session: &mut Session) -> Result<(), EarlyStop> {
-    for variant in Agents::variants() {
+    for variant in config.variants() {
         let mut gate = tallying_gate(session.gate.cases(), config.settings.gate.rounds);
         if run.is_resumed() {
             replay(run.folder.open_journal()?, &mut gate, |entry| {

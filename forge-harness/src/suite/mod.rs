@@ -4,13 +4,13 @@ mod package;
 pub mod registry;
 mod settings;
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use forge_harness_core::Digest;
 use forge_harness_dataset::{Marks, Place, Row};
 use forge_harness_gate::CaseInfo;
-pub use package::{CrateInfo, Package};
-pub use registry::Agents;
+pub use package::{CrateInfo, FileInfo, Package};
+pub use registry::{Agents, Invalid};
 use registry::{TaskBody, TaskFn};
 #[cfg(feature = "http")]
 pub use settings::PairwiseSettings;
@@ -21,11 +21,6 @@ use crate::{
     user_code::{UserCall, catch},
 };
 
-/// Why a suite can't be judged: what is wrong, where, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(pub String);
-
 /// Every case of a suite, in the order of the source and of the rows.
 pub struct Suite {
     pub cases: Vec<Arc<SuiteCase>>,
@@ -34,8 +29,8 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn load(root: &Path, with_ignored: bool) -> Result<Self, Invalid> {
-        let tasks = registry::all(|task: &TaskFn| task.source);
+    pub fn load(package: &Package, with_ignored: bool) -> Result<Self, Invalid> {
+        let tasks = package.items()?.tasks.clone();
         if tasks.is_empty() {
             return Err(Invalid("the suite has no task; mark a function with #[task]".into()));
         }
@@ -48,8 +43,10 @@ impl Suite {
                 cases.push(Arc::new(SuiteCase::new(task, &id, None)));
                 continue;
             };
-            let rows = catch(|| load(root)).flatten().map_err(|error| {
-                Invalid(format!("{error} (in the cases of `{id}`, {})", task.source))
+            let rows = catch(|| load(&package.root)).flatten().map_err(|error| {
+                let task =
+                    package.compiled.map(|_| format!(" (in the cases of `{id}`, {})", task.source));
+                Invalid(format!("{error}{}", task.unwrap_or_default()))
             })?;
             cases
                 .extend(rows.into_iter().map(|row| Arc::new(SuiteCase::new(task, &id, Some(row)))));

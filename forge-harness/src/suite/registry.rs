@@ -8,12 +8,16 @@ use forge_harness_core::Digest;
 use forge_harness_dataset::Row;
 use forge_harness_gate::Side;
 
-use super::Invalid;
 use crate::{
     Trial,
     trial::AgentForm,
     user_code::{UserCall, UserCodeError},
 };
+
+/// Why a suite can't be judged: what is wrong, where, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
 
 /// Where an item is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,8 +66,8 @@ impl TaskFn {
 pub enum TaskBody {
     Single(fn(Trial) -> UserCall<'static, ()>),
     PerRow {
-        load: fn(&Path) -> Result<Vec<Row>, UserCodeError>,
-        run: for<'a> fn(Trial, &'a Row) -> UserCall<'a, ()>,
+        load: &'static (dyn Fn(&Path) -> Result<Vec<Row>, UserCodeError> + Sync),
+        run: &'static (dyn for<'a> Fn(Trial, &'a Row) -> UserCall<'a, ()> + Sync),
     },
 }
 
@@ -103,6 +107,25 @@ pub fn all<T: inventory::Collect>(source: fn(&T) -> SourceLocation) -> Vec<&'sta
     items
 }
 
+/// A suite's tasks and agents, in the order of its source.
+pub struct Items {
+    pub tasks: Vec<&'static TaskFn>,
+    pub agents: Vec<&'static AgentFn>,
+}
+
+impl Items {
+    pub(crate) fn linked() -> Self {
+        let mut agents = all(|agent: &AgentFn| agent.source);
+        // Variants that one macro call generates share a line, so the name breaks the tie.
+        agents.sort_by_key(|agent| (agent.source, agent.name));
+        Self { tasks: all(|task: &TaskFn| task.source), agents }
+    }
+
+    pub(crate) fn variants(&self) -> impl Iterator<Item = &'static AgentFn> {
+        self.agents.iter().copied().filter(|agent| agent.role == AgentRole::Variant)
+    }
+}
+
 /// The two agents that the gate compares.
 #[derive(Clone, Copy)]
 pub struct Agents {
@@ -111,10 +134,9 @@ pub struct Agents {
 }
 
 impl Agents {
-    pub fn find() -> Result<Self, Invalid> {
-        let marked = all(|agent: &AgentFn| agent.source);
+    pub fn among(items: &Items) -> Result<Self, Invalid> {
         let only = |role, attribute| {
-            let mut agents = marked.iter().copied().filter(|agent| agent.role == role);
+            let mut agents = items.agents.iter().copied().filter(|agent| agent.role == role);
             match (agents.next(), agents.next()) {
                 (Some(a), Some(b)) => Err(Invalid(format!(
                     "a suite has one {attribute}, but both `{}` ({}) and `{}` ({}) are marked so",
@@ -127,13 +149,6 @@ impl Agents {
             Invalid("the suite has no candidate; mark the agent under test #[candidate]".into())
         })?;
         Ok(Self { baseline: only(AgentRole::Baseline, "#[baseline]")?, candidate })
-    }
-
-    pub fn variants() -> impl Iterator<Item = &'static AgentFn> {
-        let mut marked = all(|agent: &AgentFn| agent.source);
-        // Variants that one macro call generates share a line, so the name breaks the tie.
-        marked.sort_by_key(|agent| (agent.source, agent.name));
-        marked.into_iter().filter(|agent| agent.role == AgentRole::Variant)
     }
 
     pub fn on(&self, side: Side) -> &'static AgentFn {

@@ -32,7 +32,7 @@ pub enum AgentForm {
     /// The function answers.
     Function(for<'a> fn(&'a Turn) -> UserCall<'a, Reply>),
     /// The function builds an agent, once a trial.
-    Builder(fn() -> UserCall<'static, Box<dyn DynAgent>>),
+    Builder(&'static (dyn Fn() -> UserCall<'static, Box<dyn DynAgent>> + Sync)),
 }
 
 impl AgentForm {

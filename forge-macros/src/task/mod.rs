@@ -94,8 +94,8 @@ fn body(options: &TaskOptions, function: &ItemFn) -> TokenStream {
     quote! {{
         const __FORGE_ROWS: ::forge_harness::__private::RowLoader<#row> = #rows;
         ::forge_harness::__private::TaskBody::PerRow {
-            load: |__root| #load,
-            run: |__trial, __row| ::std::boxed::Box::pin(async move {
+            load: &|__root| #load,
+            run: &|__trial, __row| ::std::boxed::Box::pin(async move {
                 let __case = __FORGE_ROWS.parse(__row)?;
                 #finish
             }),

@@ -3,29 +3,25 @@
 
 use std::{
     env,
-    ffi::OsStr,
+    ffi::OsString,
     fs::{self, File},
     io,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
 use forge_harness_core::{Digest, whole_file};
 
 use crate::{
-    Repository, Worktree, cargo,
-    copier::is_environment,
+    Repository, Worktree,
+    built::{BaseSuite, BuiltBase},
+    cargo,
     environment::{self, Variables},
     ignored::Ignored,
     links::repositories,
     mark_as_workspace,
     worktree::remove,
 };
-
-/// Names the variables that the base's set-up and build must not see, such as keys.
-const WITHHELD: &str = "FORGE_WITHHELD";
-/// Holds what `git -c` was given.
-const GIT_SETTINGS: &str = "GIT_CONFIG_PARAMETERS";
 
 /// How the caller shows a build and runs its commands, so that it can cancel them.
 pub trait Steps {
@@ -49,22 +45,12 @@ pub struct BaseBuild {
     pub package: String,
     /// The suite's name, as `cargo test --test` takes it.
     pub suite: String,
+    /// The name of the suite's file, if it is one. Such a suite needs no build.
+    pub file: Option<OsString>,
     /// A shell command that installs the base's dependencies.
     pub setup: Option<String>,
     /// Where the checkouts and builds are kept.
     pub store: PathBuf,
-}
-
-/// A base that is built. Its files stay as they are until this is dropped.
-pub struct BuiltBase {
-    worktree: Worktree,
-    /// The package's folder in the worktree.
-    folder: PathBuf,
-    target_dir: PathBuf,
-    variables: Variables,
-    arguments: Vec<String>,
-    copied: Ignored,
-    _in_use: File,
 }
 
 impl BaseBuild {
@@ -78,6 +64,7 @@ impl BaseBuild {
             commit: commit.into(),
             package: String::new(),
             suite: String::new(),
+            file: None,
             setup: None,
             repository,
             folder,
@@ -125,8 +112,9 @@ impl BaseBuild {
         }
         // Noted twice, since the build may fail, or update `Cargo.lock`.
         whole_file::write(&marker, self.state(&base.worktree)?)?;
+        let BaseSuite::Cargo(arguments) = &base.suite else { return Ok(base) };
         steps.show("compiling");
-        let built = steps.run(base.without_keys(base.cargo_test(&["--no-run"])));
+        let built = steps.run(base.without_keys(base.cargo_test(arguments, &["--no-run"])));
         whole_file::write(&marker, self.state(&base.worktree)?)?;
         built.map(|()| base).map_err(|why| match why.to_string() {
             why if why.contains("no test target named") => io::Error::other("it has no such suite"),
@@ -173,9 +161,26 @@ impl BaseBuild {
     ) -> io::Result<BuiltBase> {
         let (ours, folder) =
             (worktree.checkout.join(&self.folder), worktree.root.join(&self.folder));
-        let mut manifests = [worktree.root.join(&self.workspace), folder.clone()].into_iter();
-        let workspace = manifests.find(|it| it.join("Cargo.toml").exists());
-        mark_as_workspace(&workspace.ok_or_else(|| io::Error::other("it has no such suite"))?)?;
+        let no_suite = || io::Error::other("it has no such suite");
+        let suite = match &self.file {
+            Some(file) if folder.join(file).is_file() => BaseSuite::File(folder.join(file)),
+            Some(_) => return Err(no_suite()),
+            None => {
+                let mut manifests =
+                    [worktree.root.join(&self.workspace), folder.clone()].into_iter();
+                mark_as_workspace(
+                    &manifests.find(|it| it.join("Cargo.toml").exists()).ok_or_else(no_suite)?,
+                )?;
+                let mut arguments = vec![format!("--test={}", self.suite)];
+                arguments.extend(cargo::arguments_like(
+                    &env::current_exe()?,
+                    &self.package,
+                    &ours,
+                    &folder,
+                ));
+                BaseSuite::Cargo(arguments)
+            }
+        };
         let mut variables = self.variables.clone();
         environment::relocate(&mut variables, &worktree);
         environment::relocate_others(&mut variables, |path| {
@@ -183,112 +188,12 @@ impl BaseBuild {
             let own = PathBuf::from_iter(worktree.root.join(inside).components());
             own.exists().then_some(own)
         });
-        let mut arguments = vec![format!("--test={}", self.suite)];
-        arguments.extend(cargo::arguments_like(
-            &env::current_exe()?,
-            &self.package,
-            &ours,
-            &folder,
-        ));
         let target_dir = home.join("target");
-        Ok(BuiltBase {
-            worktree,
-            folder,
-            target_dir,
-            variables,
-            arguments,
-            copied,
-            _in_use: in_use,
-        })
+        fs::create_dir_all(&target_dir)?;
+        Ok(BuiltBase { worktree, folder, target_dir, variables, suite, copied, _in_use: in_use })
     }
 }
 
 fn lock_file(home: &Path, name: &str) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(home.join(name))
-}
-
-impl BuiltBase {
-    /// `cargo test` of the base's suite, with these further arguments. Cargo starts the binary, as
-    /// only it knows the variables that a test gets.
-    pub fn cargo_test(&self, arguments: &[&str]) -> Command {
-        let mut cargo = self.command(env::var_os("CARGO").unwrap_or("cargo".into()));
-        cargo.arg("test").arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
-        // Cargo reads the configuration of every folder above its own. From inside the worktree,
-        // that would include the candidate's.
-        let Worktree { root, checkout } = &self.worktree;
-        cargo.current_dir(checkout.parent().unwrap_or(checkout));
-        let folders = self.folder.ancestors().take_while(|folder| folder.starts_with(root));
-        for file in Vec::from_iter(folders.filter_map(cargo::config_in)).into_iter().rev() {
-            cargo.arg("--config").arg(file);
-        }
-        // A string of JSON's is one of TOML's too.
-        let build_dir = serde_json::Value::from(self.target_dir.to_string_lossy());
-        cargo.arg(format!("--config=build.build-dir={build_dir}"));
-        cargo.arg("--target-dir").arg(&self.target_dir);
-        cargo.args(&self.arguments).arg("--color=never").args(arguments);
-        cargo
-    }
-
-    fn shell(&self, line: &str) -> Command {
-        let mut shell = self.command(if cfg!(windows) { "cmd" } else { "sh" });
-        #[cfg(windows)]
-        std::os::windows::process::CommandExt::raw_arg(shell.arg("/C"), line);
-        #[cfg(not(windows))]
-        shell.args(["-c", line]);
-        shell.env("FORGE_CHECKOUT", &self.worktree.checkout);
-        // Installers such as husky and lefthook set up git's hooks, which the user's checkout shares.
-        let mut settings =
-            self.variables.get(OsStr::new(GIT_SETTINGS)).cloned().unwrap_or_default();
-        settings.push(if settings.is_empty() { "" } else { " " });
-        settings.push("'core.hooksPath=.git/hooks'");
-        shell
-            .env(GIT_SETTINGS, settings)
-            .env("GIT_CONFIG", self.worktree.root.join(".git/settings"));
-        shell
-    }
-
-    /// In the user's target folder cargo would take the one build for the other, so no command
-    /// here uses it, not even a cargo that the set-up or the agent starts.
-    fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(&self.folder).stdin(Stdio::null()).env_clear().envs(&self.variables);
-        command
-            .envs(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|it| (it, &self.target_dir)));
-        command
-    }
-
-    fn without_keys(&self, mut command: Command) -> Command {
-        let names = self.variables.get(OsStr::new(WITHHELD)).map(|it| it.to_string_lossy());
-        let names = names.iter().flat_map(|names| names.split([',', ' ', '\t', '\r', '\n']));
-        names.filter(|name| !name.is_empty()).fold(&mut command, Command::env_remove);
-        command
-    }
-
-    /// Why a program that the base starts in `folder`, with these words for its path and arguments,
-    /// is the candidate's. Its script is the first file of the repository that the words name.
-    pub fn disguise(&self, folder: &Path, words: &[String]) -> Option<String> {
-        let Worktree { root, checkout } = &self.worktree;
-        let target_dir = dunce::canonicalize(&self.target_dir).ok()?;
-        let is_users = |real: &Path| real.starts_with(checkout) && !real.starts_with(root);
-        if dunce::canonicalize(folder).is_ok_and(|real| is_users(&real)) {
-            return Some(format!("it runs in your own folder {}", folder.display()));
-        }
-        // A word may be a line for a shell.
-        let pieces =
-            words.iter().flat_map(|it| it.split([' ', '"', '\'', '=', ';']).chain([&**it]));
-        let mut files = pieces.filter_map(|piece| dunce::canonicalize(folder.join(piece)).ok());
-        let script = files.find(|real| {
-            (real.starts_with(root) || real.starts_with(checkout))
-                && real.is_file()
-                && !real.starts_with(&target_dir)
-                && !real.ancestors().any(is_environment)
-        })?;
-        match script.strip_prefix(root) {
-            Ok(path) => self.copied.holds(path).then(|| {
-                let path = path.display();
-                format!("git ignores {path}, so it runs a copy of yours; have `base_setup` make it")
-            }),
-            Err(_) => Some(format!("it runs your own {}; use a relative path", script.display())),
-        }
-    }
 }

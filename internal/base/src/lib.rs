@@ -7,6 +7,7 @@
 //! | get a suite's base ready to run | [`BaseBuild`] |
 
 mod build;
+mod built;
 mod cargo;
 mod copier;
 mod environment;
@@ -15,7 +16,8 @@ mod links;
 mod repository;
 mod worktree;
 
-pub use build::{BaseBuild, BuiltBase, Steps};
+pub use build::{BaseBuild, Steps};
+pub use built::BuiltBase;
 pub use links::{OUTPUT_FOLDERS, link_untracked};
 pub use repository::{Repository, Revision};
 pub use worktree::{Worktree, mark_as_workspace};

@@ -32,6 +32,15 @@ pub use near_miss::{near_miss, nearest};
 pub use secret::{Secret, cut, redact};
 pub use transcript::{ModelCall, Spend, Transcript, Usage};
 
+/// Reads a bool as people and spreadsheets write it.
+pub fn parse_bool(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "y" | "x" | "on" | "1" | "1.0" => Some(true),
+        "false" | "no" | "n" | "off" | "0" | "0.0" => Some(false),
+        _ => None,
+    }
+}
+
 /// Locks a mutex even if it is poisoned, so that a panic in one trial does not spread to the others.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -9,7 +9,8 @@ use crate::{
     error::{Result, ValueError},
     field::{FieldName, FieldRole, FieldValue, Notation},
     limits, marks,
-    row_parser::{RowParser, RowType},
+    row_parser::{RowCheck, RowParser},
+    row_type::RowType,
     table::{RowTable, Span, StoredField, StoredRow},
     unread::{UnreadValues, ValuePlace},
 };
@@ -17,7 +18,7 @@ use crate::{
 /// A reader calls [`TableBuilder::field`] for each value of a row, then [`TableBuilder::end_row`].
 pub(super) struct TableBuilder {
     table: RowTable,
-    row_type: RowType,
+    check: RowCheck,
     rows_in_earlier_files: usize,
     keys: HashMap<String, u32>,
     marks: HashMap<Marks, u32>,
@@ -39,13 +40,13 @@ pub(super) type RepeatCounts = HashMap<Digest, u32>;
 impl TableBuilder {
     pub fn new(
         file: Option<String>,
-        row_type: RowType,
+        (row_type, check): (RowType, RowCheck),
         rows_in_earlier_files: usize,
         repeats: RepeatCounts,
     ) -> Self {
         Self {
-            table: RowTable::new(file, row_type.fields),
-            row_type,
+            table: RowTable::new(file, row_type),
+            check,
             rows_in_earlier_files,
             keys: HashMap::new(),
             marks: HashMap::new(),
@@ -60,7 +61,7 @@ impl TableBuilder {
     }
 
     pub fn type_fields(&self) -> &'static [&'static str] {
-        self.row_type.fields
+        self.table.row_type.fields
     }
 
     /// Refuses `count` more rows if they would pass the limit, before the work of reading them.
@@ -88,7 +89,7 @@ impl TableBuilder {
         if let Some(known) = self.keys.get(key) {
             return *known;
         }
-        let name = self.add_name(FieldName::key(key, self.row_type.fields));
+        let name = self.add_name(FieldName::key(key, self.table.row_type.fields));
         self.keys.insert(key.to_owned(), name);
         name
     }
@@ -124,14 +125,14 @@ impl TableBuilder {
         let marks = self.intern(marks);
         let position = position as u32;
         let mut stored = StoredRow { id, fields, digest, full_digest: digest, position, marks };
-        (self.row_type.check)(RowParser::new(&self.table, &stored).noting(&self.unread))?;
+        (self.check)(RowParser::new(&self.table, &stored).noting(&self.unread))?;
         let unread = self.unread.take();
         if !unread.is_empty() {
             let (_, marks) = self.read_fields(&unread)?;
             stored.digest = marks.add_to(digest::of_fields(&mut self.digests));
         }
         if self.names_checked < self.table.names.len() {
-            refuse_misspelt(&self.table, &stored, self.row_type)?;
+            refuse_misspelt(&self.table, &stored, self.check)?;
             self.names_checked = self.table.names.len();
         }
         self.table.rows.push(stored);
@@ -226,7 +227,8 @@ const MARKS: [&str; 3] = ["critical", "must_pass", "held_out"];
 
 /// Refuses a column that was probably meant as a mark or as the answer, and would have no effect.
 /// The row must be known to fit its type.
-fn refuse_misspelt(table: &RowTable, stored: &StoredRow, row_type: RowType) -> Result<()> {
+fn refuse_misspelt(table: &RowTable, stored: &StoredRow, check: RowCheck) -> Result<()> {
+    let row_type = table.row_type;
     let names = || table.fields(stored).iter().map(|field| table.name(field));
     let lacks_answer = row_type.fields.contains(&"expected")
         && !names().any(|name| name.fills == Some("expected"));
@@ -236,7 +238,7 @@ fn refuse_misspelt(table: &RowTable, stored: &StoredRow, row_type: RowType) -> R
         let meanings = MARKS.into_iter().chain(lacks_answer.then_some("expected"));
         // A map or a flattened struct does not list its fields, so test whether a corrupt value
         // makes it fail.
-        let is_read = || (row_type.check)(RowParser::new(table, stored).corrupting(index)).is_err();
+        let is_read = || check(RowParser::new(table, stored).corrupting(index)).is_err();
         if let Some(meant) = near_miss(&name.written, meanings)
             && (!row_type.fields.is_empty() || !is_read())
         {

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Write as _};
 
+use forge_harness_core::json_tree::JsonCollection;
 use serde::de;
+use serde_json::value::RawValue;
 
 pub(super) type Result<T, E = DatasetError> = std::result::Result<T, E>;
 pub(super) type ValueResult<T> = Result<T, ValueError>;
@@ -37,10 +39,27 @@ impl DatasetError {
         Self { field: (!field.is_empty()).then(|| field.to_owned()), ..self }
     }
 
-    /// Whether the fault lies in the row's field `name`, or somewhere inside it.
-    pub(super) fn is_under(&self, name: &str) -> bool {
-        let rest = self.field.as_deref().and_then(|path| path.strip_prefix(name));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    /// The value in `json` that is at fault, as far as the field's path leads into it.
+    pub(super) fn value_in<'a>(&self, json: &'a str) -> &'a str {
+        let (mut value, mut path) = (json, self.field.as_deref().unwrap_or_default());
+        while let Some((inner, rest)) = step_into(value, path) {
+            (value, path) = (inner.get(), rest.strip_prefix('.').unwrap_or(rest));
+        }
+        value
+    }
+}
+
+/// The item or entry of `json` that `path` starts with, and the rest of the path.
+fn step_into<'a, 'p>(json: &'a str, path: &'p str) -> Option<(&'a RawValue, &'p str)> {
+    match serde_json::from_str(json).ok().filter(|_| !path.is_empty())? {
+        JsonCollection::List(items) => {
+            let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
+            Some((items.get(index.parse::<usize>().ok()?)?, rest))
+        }
+        JsonCollection::Object(entries) => entries.iter().rev().find_map(|(key, value)| {
+            let rest = path.strip_prefix(&**key)?;
+            (rest.is_empty() || rest.starts_with(['.', '['])).then_some((*value, rest))
+        }),
     }
 }
 

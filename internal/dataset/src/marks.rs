@@ -28,15 +28,12 @@ impl Marks {
     }
 }
 
-/// Parses a bool as people and spreadsheets write it.
 pub(super) fn parse_bool(text: &str) -> ValueResult<bool> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "true" | "yes" | "y" | "x" | "on" | "1" | "1.0" => Ok(true),
-        "false" | "no" | "n" | "off" | "0" | "0.0" => Ok(false),
-        _ => Err(ValueError::new(format!(
+    forge_harness_core::parse_bool(text).ok_or_else(|| {
+        ValueError::new(format!(
             "{text:?} is neither true (true, yes, x, 1) nor false (false, no, 0)"
-        ))),
-    }
+        ))
+    })
 }
 
 /// Parses a mark such as `critical`. A blank one is false.

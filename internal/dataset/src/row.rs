@@ -40,7 +40,7 @@ impl Row {
 
     /// Whether the row has an `id` field that the task's type can read.
     pub fn reads_written_id(&self) -> bool {
-        let fields = self.table.type_fields;
+        let fields = self.table.row_type.fields;
         self.has_written_id()
             && (fields.is_empty() || fields.iter().any(|it| FieldRole::of(it) == FieldRole::Id))
     }

@@ -14,6 +14,7 @@ use crate::{
     field::{FieldName, FieldRole, FieldValue, Notation},
     table::{RowTable, StoredField, StoredRow},
     unread::{UnreadValues, ValuePlace},
+    with_row::WithRow,
 };
 
 /// Parses one row, adjusting it until the type accepts it.
@@ -114,12 +115,27 @@ impl<'a> RowParser<'a> {
         error.into()
     }
 
-    fn to_json(&self) -> String {
+    /// The fields whose names are wanted, as a JSON object.
+    fn to_json(&self, is_wanted: impl Fn(&FieldName) -> bool) -> String {
         let entry = |field| {
             let key = FieldValue::new(Notation::Text, &self.table.name(field).key);
             format!("{}:{}", key.to_json(), self.table.value(field).to_json())
         };
-        format!("{{{}}}", self.fields.iter().map(entry).collect::<Vec<_>>().join(","))
+        let fields = self.fields.iter().filter(|field| is_wanted(self.table.name(field)));
+        format!("{{{}}}", fields.map(entry).collect::<Vec<_>>().join(","))
+    }
+
+    /// What the type's field `reader` is given. Its own value stays out of the row's digest, since
+    /// each of a row's checks has a digest of its own.
+    fn with_row(&self, reader: &str) -> WithRow<'a> {
+        let own = self.find(|name| name.fills == Some(reader));
+        if let Some((unread, index)) = self.unread.zip(own) {
+            unread.add(ValuePlace::Field(index));
+        }
+        let others = self.to_json(|name| name.fills != Some(reader));
+        let unlisted = self.to_json(|name| name.fills.is_none() && !name.role.is_reserved());
+        let own = own.map(|at| (&*self.table.name(&self.fields[at]).written, self.value(at)));
+        WithRow { objects: [others, unlisted].into_iter(), own }
     }
 
     fn find(&self, is_it: impl Fn(&FieldName) -> bool) -> Option<usize> {
@@ -146,7 +162,7 @@ impl<'a> RowParser<'a> {
         };
         let name = self.table.name(field);
         let Some(wanted) = wanted else { return Some(&name.key) };
-        let is_as_loaded = std::ptr::eq(wanted, self.table.type_fields);
+        let is_as_loaded = std::ptr::eq(wanted, self.table.row_type.fields);
         match if is_as_loaded { name.fills } else { name.among(wanted) } {
             Some(key) if key == name.written => Some(key),
             Some(key) if self.find(|other| other.written == key).is_none() => Some(key),
@@ -166,13 +182,26 @@ struct RowDeserializer<'a> {
     listed: bool,
 }
 
+impl RowDeserializer<'_> {
+    /// The type's field that asks for the row. It comes last, whether or not the row has it.
+    fn row_reader(&self) -> Option<&'static str> {
+        let loaded = self.row.table.row_type;
+        loaded.row_reader.filter(|_| self.wanted.is_some_and(|it| std::ptr::eq(it, loaded.fields)))
+    }
+}
+
 impl<'de> MapAccess<'de> for RowDeserializer<'_> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<Option<S::Value>> {
-        while self.next <= self.row.fields.len() {
+        let (reader, last) = (self.row_reader(), self.row.fields.len() + 1);
+        while self.next <= last {
             self.next += 1;
-            if let Some(key) = self.row.key(self.next - 1, self.wanted) {
+            let key = match self.next - 1 {
+                index if index == last => reader,
+                index => self.row.key(index, self.wanted).filter(|key| Some(*key) != reader),
+            };
+            if let Some(key) = key {
                 self.listed = self.wanted.is_none_or(|wanted| wanted.contains(&key));
                 return seed.deserialize(FieldValue::new(Notation::Text, key)).map(Some);
             }
@@ -182,6 +211,9 @@ impl<'de> MapAccess<'de> for RowDeserializer<'_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<S::Value> {
         let index = self.next.saturating_sub(1);
+        if let Some(reader) = self.row_reader().filter(|_| index > self.row.fields.len()) {
+            return seed.deserialize(self.row.with_row(reader));
+        }
         if let Some(FieldFix::Corrupt) = self.row.fixes.get(&index) {
             return seed.deserialize(MapDeserializer::new(iter::empty::<((), ())>()));
         }
@@ -216,7 +248,7 @@ impl<'de> Deserializer<'de> for RowDeserializer<'_> {
         visitor: V,
     ) -> ValueResult<V::Value> {
         if name == Verbatim::REQUEST {
-            return FieldValue::new(Notation::Json, &self.row.to_json())
+            return FieldValue::new(Notation::Json, &self.row.to_json(|_| true))
                 .deserialize_newtype_struct(name, visitor);
         }
         visitor.visit_newtype_struct(self)
@@ -237,53 +269,9 @@ impl<'de> Deserializer<'de> for RowDeserializer<'_> {
     }
 }
 
-/// A task's row type with the generics erased, so that the readers are compiled only once.
-#[derive(Clone, Copy)]
-pub(super) struct RowType {
-    /// Empty unless the type is a plain struct.
-    pub fields: &'static [&'static str],
-    pub check: fn(RowParser<'_>) -> Result<()>,
-}
+/// Parses a row as a task's type. With the generics erased, the readers are compiled only once.
+pub(super) type RowCheck = fn(RowParser<'_>) -> Result<()>;
 
-impl RowType {
-    pub fn of<T: DeserializeOwned>() -> Self {
-        let mut fields: &[&str] = &[];
-        // The probe has no data to give, so this always fails.
-        let _ = T::deserialize(FieldProbe(&mut fields));
-        Self { fields, check: |fields| fields.parse::<T>().map(drop) }
-    }
-}
-
-/// A deserializer that only records the field names that a struct asks for.
-struct FieldProbe<'a>(&'a mut &'static [&'static str]);
-
-impl<'de> Deserializer<'de> for FieldProbe<'_> {
-    type Error = ValueError;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> ValueResult<V::Value> {
-        Err(ValueError::new("no data"))
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> ValueResult<V::Value> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> ValueResult<V::Value> {
-        *self.0 = fields;
-        self.deserialize_any(visitor)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
+pub(super) fn check<T: DeserializeOwned>(row: RowParser<'_>) -> Result<()> {
+    row.parse::<T>().map(drop)
 }

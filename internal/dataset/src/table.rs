@@ -5,14 +5,15 @@ use forge_harness_core::Digest;
 use crate::{
     Marks,
     field::{FieldName, FieldRole, FieldValue, Notation},
+    row_type::RowType,
 };
 
 /// The rows of one file or list.
 #[derive(Default)]
 pub(super) struct RowTable {
     pub file: Option<String>,
-    /// The fields of the type that the names were matched to.
-    pub type_fields: &'static [&'static str],
+    /// The type that the names were matched to.
+    pub row_type: RowType,
     pub text: String,
     pub names: Vec<FieldName>,
     pub fields: Vec<StoredField>,
@@ -51,9 +52,9 @@ impl RowTable {
     /// The index of the name for the only value of a row that has no named fields.
     pub const WHOLE: u32 = 0;
 
-    pub fn new(file: Option<String>, type_fields: &'static [&'static str]) -> Self {
+    pub fn new(file: Option<String>, row_type: RowType) -> Self {
         let (names, marks) = (vec![FieldName::whole()], vec![Marks::default()]);
-        Self { file, type_fields, names, marks, ..Self::default() }
+        Self { file, row_type, names, marks, ..Self::default() }
     }
 
     pub fn text(&self, span: Span) -> &str {

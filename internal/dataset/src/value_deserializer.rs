@@ -289,7 +289,8 @@ impl<'de> MapAccess<'de> for ObjectAccess<'_> {
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<Option<S::Value>> {
         let Some(entry) = self.rest.next() else { return Ok(None) };
         self.current = entry;
-        seed.deserialize(FieldValue::new(Notation::Text, &self.current.0)).map(Some)
+        let key = &self.current.0;
+        seed.deserialize(FieldValue::new(Notation::Text, key)).map(Some).map_err(|it| it.under(key))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> ValueResult<S::Value> {

@@ -14,10 +14,10 @@ use super::{
     scoring::{ScoreFuture, ScoringState},
 };
 
-/// Runs a scorer on a reply, as `t.check` does. There is always at least one check.
+/// Runs a scorer on a reply, as `t.check` does. Only empty [`Checks`](crate::Checks) make no check.
 pub fn checks(scorer: impl Scorer, reply: &Reply) -> Vec<Checking> {
     let mut parts = scorer.parts(reply);
-    if parts.is_empty() {
+    if parts.is_empty() && !scorer.signature().may_be_empty {
         let scoring = ScoreError::bad_argument("the scorer made no check").into();
         parts.push(Part { signature: scorer.signature(), scoring });
     }

@@ -3,8 +3,11 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod check;
+#[cfg(feature = "proxy")]
+mod code;
 mod combine;
 mod custom;
+mod data;
 mod edit_distance;
 mod excerpt;
 mod json;
@@ -72,6 +75,7 @@ pub mod prelude {
     pub use super::{
         combine::{all_of, any_of, not},
         custom::custom,
+        data::Checks,
         edit_distance::edit_distance,
         json::{json_equals, json_fields, valid_json},
         limit::{length, max_cost, max_latency, max_tokens},
@@ -98,7 +102,10 @@ pub mod prelude {
 /// What the harness needs beyond the public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::check::{failed, passed};
+    pub use crate::{
+        check::{failed, passed},
+        data::{checks_schema, checks_table},
+    };
 
     #[cfg(feature = "http")]
     pub mod judge {

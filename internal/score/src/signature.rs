@@ -23,6 +23,8 @@ pub struct Signature {
     pub(crate) weight: f64,
     pub(crate) critical: bool,
     pub(crate) error: Option<ScoreError>,
+    /// Whether it is no mistake for the scorer to make no check.
+    pub(crate) may_be_empty: bool,
 }
 
 impl Signature {
@@ -30,8 +32,8 @@ impl Signature {
     pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
         let name = name.into();
         let digest = Digest::of(name.as_bytes());
-        let arguments = String::new();
-        Self { name, part: None, arguments, digest, weight: 1.0, critical: false, error: None }
+        let (part, arguments, critical, error, may_be_empty) = Default::default();
+        Self { name, part, arguments, digest, weight: 1.0, critical, error, may_be_empty }
     }
 
     /// Adds an argument. The order of the keys in a map does not matter.

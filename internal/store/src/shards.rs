@@ -286,5 +286,5 @@ fn conclude(shards: &[ShardRun], report: &mut Report, passes_nothing: bool) {
     });
     let target = &shards[0].note.target;
     report.suggest_recording(target);
-    report.suggest_rerun(&format!("cargo test {target}"));
+    report.suggest_rerun(&crate::report::run_command(target));
 }

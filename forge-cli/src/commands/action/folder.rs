@@ -8,7 +8,7 @@ use forge_harness_store::run::RunFolder;
 use serde::{Deserialize, Serialize};
 
 use super::api::LastRun;
-use crate::driver::{CommittedSuite, is_cargo_name};
+use crate::{driver::CommittedSuite, file_suite::is_plain_name};
 
 const INDEX: &str = "contents.json";
 /// In a shard's artifact: the digest of its inputs.
@@ -86,7 +86,7 @@ impl ArtifactIndex {
     pub fn read(artifact: &Path) -> Result<Self> {
         let index = whole_file::read_json(artifact.join(INDEX))?;
         if let Self::Judged { suites, .. } = &index {
-            let is_inside = |suite: &IndexedSuite| suite.slug.split('.').all(is_cargo_name);
+            let is_inside = |suite: &IndexedSuite| suite.slug.split('.').all(is_plain_name);
             ensure!(suites.iter().all(is_inside), "{INDEX} names a folder outside the artifact");
         }
         Ok(index)

@@ -15,12 +15,12 @@ use walkdir::WalkDir;
 
 use super::{
     bar::Bar,
-    cargo::run_command,
     folder::{ArtifactIndex, BASE_BRANCH, IndexedSuite, KEY, ORIGIN},
     inputs::JobMode,
     plan::{JobKind, JobPlan},
     runner::{self, output, required},
     scope::JobScope,
+    suite::run_command,
 };
 use crate::driver::CommittedSuite;
 
@@ -91,7 +91,7 @@ fn is_reusable(report: &Report) -> bool {
 fn test(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Result<Report> {
     let copy = plan.folder.base(suite).with_added_extension("json");
     let status = run_command(plan, scope, suite)?.env("FORGE_REPORT", &copy).status();
-    let status = status.context("can't run cargo")?;
+    let status = status.context("can't start the suite")?;
     let bar = Bar::read(&plan.folder.base(suite))?;
     if plan.inputs.mode == JobMode::Record {
         bar.undo_lowering(&scope.root.join(&suite.snapshot))?;

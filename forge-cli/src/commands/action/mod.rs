@@ -2,7 +2,6 @@
 
 mod api;
 mod bar;
-mod cargo;
 mod checkout;
 mod event;
 mod folder;
@@ -13,6 +12,7 @@ mod plan;
 mod publish;
 mod runner;
 mod scope;
+mod suite;
 
 use std::path::PathBuf;
 
@@ -52,7 +52,7 @@ enum ActionStep {
 pub fn run(args: Args) -> Result<Exit> {
     match args.step {
         ActionStep::Plan => plan::run().map(|()| Exit::Done),
-        ActionStep::Build { folder } => cargo::build(&JobPlan::read(&folder)?).map(|()| Exit::Done),
+        ActionStep::Build { folder } => suite::build(&JobPlan::read(&folder)?).map(|()| Exit::Done),
         ActionStep::Judge { folder } => judge::run(&JobPlan::read(&folder)?).map(|()| Exit::Done),
         ActionStep::Publish { folder } => publish::run(&JobPlan::read(&folder)?),
     }

@@ -123,10 +123,10 @@ fn name_caches(plan: &JobPlan, scope: &JobScope, artifact: &str) -> Result<()> {
     output("calls", &format!("forge-calls.{artifact}."))
 }
 
-/// The target folder of the first suite's workspace, and a digest of what decides how its dependencies
+/// The target folder of the first compiled suite's workspace, and a digest of what decides how its dependencies
 /// are built. `None` if cargo can't read the package, which the build will report.
 fn build_cache(inputs: &ActionInputs, scope: &JobScope) -> Option<(String, Digest)> {
-    let package = scope.root.join(&scope.suites.first()?.folder);
+    let package = scope.root.join(&scope.suites.iter().find(|it| !it.is_file())?.folder);
     let metadata = workspace_metadata(&package, &[SECRETS_VARIABLE]).ok()?;
     let mut rustc = Command::new("rustc");
     let rustc =

@@ -68,9 +68,10 @@ fn carry_out(package: &Package, path: &Path) -> Done {
     let cases = match &plan.work {
         Work::Variables | Work::BuildBase | Work::Serve(_) => Vec::new(),
         Work::Ask { input } => vec![question_case(input.clone())?],
-        _ => Suite::load(&package.root, false)?.cases,
+        _ => Suite::load(package, false)?.cases,
     };
-    let (agents, folder) = (Agents::find()?, RunFolder::at(path.with_file_name("")));
+    let (agents, folder) =
+        (Agents::among(package.items()?)?, RunFolder::at(path.with_file_name("")));
     let own_spec = config::spec_path(package, &settings);
     let batch =
         Batch { package, settings: &settings, folder: &folder, agents, base: None, cases: &cases };
@@ -148,7 +149,7 @@ fn carry_out(package: &Package, path: &Path) -> Done {
         Work::Snapshot { journals } => {
             let old = SnapshotFile::of(package).read()?;
             let made = snapshot(&cases, agents, &settings.gate, &journals, old)?;
-            let text = made.to_file(package.compiled.file);
+            let text = made.to_file(package.file);
             Ok(whole_file::write(path.with_file_name(SNAPSHOT), text)?)
         }
     }
@@ -261,8 +262,8 @@ static ASK: TaskFn = TaskFn {
     assertions: "",
     conditions: "",
     body: TaskBody::PerRow {
-        load: |_| Ok(Vec::new()),
-        run: |trial, row| {
+        load: &|_| Ok(Vec::new()),
+        run: &|trial, row| {
             Box::pin(async move {
                 let Question { input } = row.parse().map_err(|error| UserCodeError::of(&error))?;
                 // The trial has recorded why there is no reply.

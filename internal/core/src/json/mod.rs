@@ -24,6 +24,12 @@ pub use exact::{Verbatim, long_integers};
 use serde::Deserialize;
 use serde_json::{Deserializer, Result, value::RawValue};
 
+/// The newtype name by which a field of a row asks the dataset for the rest of that row. It is given
+/// a sequence: the other fields as the text of a JSON object, those of them that the row's type does
+/// not list as another such text, and its own value if the row has one.
+#[doc(hidden)]
+pub const WITH_ROW: &str = "$forge_harness::WithRow";
+
 /// The JSON in `text`, as it was written.
 pub fn find(text: &str) -> Result<&RawValue> {
     parse(text)

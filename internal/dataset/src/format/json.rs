@@ -57,8 +57,7 @@ pub fn read_row(row: &str, position: usize, builder: &mut TableBuilder) -> Resul
     let entries = json_tree::entries(row).map_err(|error| syntax_in(row, &error).at(position))?;
     let added = entries.iter().try_for_each(|(key, value)| add(key, value, builder));
     added.and_then(|()| builder.end_row(position)).map_err(|error| {
-        let at_fault = entries.iter().rfind(|(key, _)| error.is_under(key));
-        let lines_down = at_fault.map_or(0, |(_, value)| LineFinder::new(row).of(value.get()) - 1);
+        let lines_down = LineFinder::new(row).of(error.value_in(row)) - 1;
         error.at(position + lines_down)
     })
 }
@@ -145,7 +144,7 @@ fn list_in<'a>(entries: &[JsonEntry<'a>], type_fields: &[&str]) -> Result<Option
 }
 
 /// A syntax error. It names comments and trailing commas, which serde_json does not.
-fn syntax_in(text: &str, error: &serde_json::Error) -> DatasetError {
+pub fn syntax_in(text: &str, error: &serde_json::Error) -> DatasetError {
     let above = text.split_inclusive('\n').take(error.line().saturating_sub(1));
     let offset = above.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
     match text.split_at_checked(offset) {

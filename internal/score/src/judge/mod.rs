@@ -9,7 +9,7 @@ mod tests;
 use std::borrow::Cow;
 
 pub use final_answer::FinalAnswer;
-use forge_harness_agent::{Model, Reply};
+use forge_harness_agent::{__private::ModelDescription, Model, Reply};
 use forge_harness_core::Message;
 pub use prompt::{Detail, JudgeInput, JudgePrompt, model_digest};
 use serde::Deserialize;
@@ -78,6 +78,11 @@ impl Judge {
     /// The reply addresses the question, rightly or not.
     pub fn relevant(&self) -> JudgeScorer {
         self.by(Criterion::Relevance)
+    }
+
+    #[doc(hidden)]
+    pub fn described(description: &ModelDescription) -> Self {
+        description.guidance.iter().fold(Self::new(description.to_model()), Self::guidance)
     }
 
     fn by(&self, criterion: Criterion) -> JudgeScorer {

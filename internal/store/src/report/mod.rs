@@ -31,6 +31,7 @@ use forge_harness_gate::{
     Accept, AcceptUse, CaseResult, Circumstances, Decision, Difference, Finding, GroupSummary,
     Reason, Shard, Summary, Verdict, conclude,
 };
+pub use recording::run_command;
 pub(crate) use replay::Divergences;
 pub use replay::ReplayReport;
 use serde::{Deserialize, Serialize};

@@ -10,6 +10,15 @@ use crate::{escape, snapshot::SnapshotChanges};
 /// A command names no more cases than this.
 const MAX_NAMED: usize = 12;
 
+/// The command that runs the suite of a `target`, which is cargo's arguments for it or its file.
+pub fn run_command(target: &str) -> String {
+    format!("{} {target}", if is_file(target) { "forge-harness run" } else { "cargo test" })
+}
+
+fn is_file(target: &str) -> bool {
+    !target.starts_with('-')
+}
+
 impl Report {
     /// Suggests locking in the cases that have risen, if any have.
     #[doc(hidden)]
@@ -56,9 +65,13 @@ impl Report {
         } else {
             ("FORGE_RECORD=changed", String::new(), " --changed".into())
         };
+        let by_command = format!("forge-harness record {target}{arguments}");
+        if is_file(target) {
+            return self.suggest("record", by_command);
+        }
         self.suggest("record", format!("{variable} cargo test {target}{filters}"));
         if self.risen.is_empty() {
-            self.suggest("or", format!("forge-harness record {target}{arguments}"));
+            self.suggest("or", by_command);
         }
     }
 }

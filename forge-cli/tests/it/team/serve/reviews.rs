@@ -115,7 +115,7 @@ fn the_command_of_an_approved_run_makes_its_snapshot_the_baseline() {
     repo.test("").run().holds();
 
     let unrecorded = format!("runs/{}", served.push_run(promotion(1, "c1", false)));
-    let record = "INSTA_UPDATE=always cargo test -p bot --test support";
+    let record = "forge-harness record -p bot --test support";
     assert_eq!(command(&served, &unrecorded, "approve"), record);
 }
 

@@ -98,7 +98,7 @@ impl FollowUp {
                  already, run this on the code that it tested. It calls the agent again, and \
                  `forge-harness accept` on the run's folder does so only for the cases that rose.",
                 vec![quote(&suite.package).zip(quote(&suite.name)).map(|(package, suite)| {
-                    format!("INSTA_UPDATE=always cargo test -p {package} --test {suite}")
+                    format!("forge-harness record -p {package} --test {suite}")
                 })],
             ),
             (ReviewSubject::Run { .. }, ReviewDecision::Refuse) if *dirty || commit.is_none() => (

@@ -1,10 +1,10 @@
-//! The cargo commands that build and run a suite, and the step `build`.
+//! The commands that build and run a suite, and the step `build`.
 
 use std::{
     env,
     fs::{self, File},
     io,
-    process::Command,
+    process::{Command, Stdio},
     time::SystemTime,
 };
 
@@ -19,7 +19,7 @@ use super::{
     runner::{self, output, variable},
     scope::JobScope,
 };
-use crate::driver::{CommittedSuite, cargo_test};
+use crate::driver::CommittedSuite;
 
 /// With these a suite could set the action's outputs, or would repeat its summary and annotations.
 const WITHHELD: [&str; 6] = [
@@ -46,11 +46,12 @@ pub fn build(plan: &JobPlan) -> Result<()> {
     let base_plan = plan.folder.0.join("build-base.json");
     Plan::write(Work::BuildBase, &base_plan)?;
     for suite in &scope.suites {
-        built &= succeeds(cargo_command(plan, scope, suite).arg("--no-run"));
+        let cargo = || in_job(suite.cargo_test(&scope.root, &plan.inputs.features));
+        built &= suite.is_file() || succeeds(cargo().arg("--no-run"));
         if built && plan.needs_base(suite) {
-            let mut cargo = suite_command(plan, scope, suite);
+            let mut command = suite_command(plan, scope, suite)?;
             // A suite that is too old to know plans only lists its tests.
-            bases.push(succeeds(cargo.args(["--", "--list"]).env(plan::VARIABLE, &base_plan)));
+            bases.push(succeeds(command.arg("--list").env(plan::VARIABLE, &base_plan)));
         }
     }
     // A suite with a `#[baseline]` may have built none.
@@ -86,51 +87,48 @@ fn touch_sources(scope: &JobScope) -> Result<()> {
     Ok(())
 }
 
-fn cargo_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Command {
-    let (root, features) = (scope.root.join(&suite.folder), &plan.inputs.features);
-    let features = [&suite.features[..], features].concat().join(",");
-    let mut cargo = cargo_test(&root, &suite.package, &suite.name, &features);
-    cargo.stderr(io::stdout());
-    WITHHELD.iter().chain(&[SECRETS_VARIABLE]).fold(&mut cargo, Command::env_remove);
-    cargo
+fn in_job(mut command: Command) -> Command {
+    command.stdin(Stdio::null()).stderr(io::stdout());
+    WITHHELD.iter().chain(&[SECRETS_VARIABLE]).fold(&mut command, Command::env_remove);
+    command
 }
 
 /// The command that runs a suite with its keys. If it builds a base, it does that without them.
 pub fn run_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Result<Command> {
-    let (mut cargo, secrets) = (suite_command(plan, scope, suite), secrets()?);
+    let (mut command, secrets) = (suite_command(plan, scope, suite)?, secrets()?);
     let mut keys = keys_in_environment();
     keys.extend(secrets.keys().cloned().chain(variable("FORGE_WITHHELD")));
-    cargo.envs(secrets).env("FORGE_WITHHELD", keys.join(","));
-    Ok(cargo)
+    command.envs(secrets).env("FORGE_WITHHELD", keys.join(","));
+    Ok(command)
 }
 
 /// The command that runs a suite as the plan says, without the `secrets`.
-fn suite_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> Command {
-    let mut cargo = cargo_command(plan, scope, suite);
+fn suite_command(plan: &JobPlan, scope: &JobScope, suite: &CommittedSuite) -> io::Result<Command> {
+    let mut command = in_job(suite.command(&scope.root, &plan.inputs.features)?);
     // A run counts as the pull request's only if it is of the commit in `GITHUB_SHA`.
-    cargo.envs(scope.merge.iter().map(|merge| ("GITHUB_SHA", merge)));
+    command.envs(scope.merge.iter().map(|merge| ("GITHUB_SHA", merge)));
     match plan.inputs.mode {
-        JobMode::Record => cargo.env("INSTA_UPDATE", "always").env("FORGE_AGAINST", "off"),
-        _ => cargo.env("FORGE_BASE", plan.folder.base(suite)),
+        JobMode::Record => command.env("INSTA_UPDATE", "always").env("FORGE_AGAINST", "off"),
+        _ => command.env("FORGE_BASE", plan.folder.base(suite)),
     };
     if let JobMode::Shard(shard) = plan.inputs.mode {
-        cargo.env("FORGE_SHARD", shard.to_string());
+        command.env("FORGE_SHARD", shard.to_string());
     }
     if plan.replay {
-        cargo.env("FORGE_CACHE", "replay");
+        command.env("FORGE_CACHE", "replay");
     }
     // A package that names its own cache has committed replies there.
     let settings =
         fs::read_to_string(scope.root.join(&suite.folder).join("forge.toml")).unwrap_or_default();
     let has_own = settings.parse().is_ok_and(|table: toml::Table| table.contains_key("cache_dir"));
     if !has_own && variable("FORGE_CACHE_DIR").is_none() {
-        cargo.env("FORGE_CACHE_DIR", plan.folder.0.join("calls"));
+        command.env("FORGE_CACHE_DIR", plan.folder.0.join("calls"));
     }
     let folders = [
         ("FORGE_CLASSIFIER_CACHE_DIR", plan.folder.0.join("models")),
         ("FORGE_RECORDINGS_DIR", plan.folder.0.join("recordings")),
         ("FORGE_BASE_DIR", plan.folder.base_builds()),
     ];
-    cargo.envs(folders.into_iter().filter(|(name, _)| variable(name).is_none()));
-    cargo
+    command.envs(folders.into_iter().filter(|(name, _)| variable(name).is_none()));
+    Ok(command)
 }

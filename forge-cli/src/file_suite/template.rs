@@ -1,0 +1,146 @@
+//! The Jinja templates of an agent's `prompt` and `body`, which are filled from a turn.
+
+use std::sync::{Arc, LazyLock};
+
+use forge_harness::agent::{Agent, Input, Message, Reply, Result, Turn};
+use minijinja::{Environment, UndefinedBehavior, context};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer, ser};
+use serde_json::{Value, json};
+
+static JINJA: LazyLock<Environment> = LazyLock::new(|| {
+    let mut jinja = Environment::new();
+    jinja.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    jinja.set_keep_trailing_newline(true);
+    jinja
+});
+
+/// A text, or messages of which the last is the question.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a text, or a list of messages with `role` and `content`")]
+pub enum PromptTemplate {
+    Text(String),
+    Messages(Vec<MessageTemplate>),
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MessageTemplate {
+    role: Role,
+    content: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Role {
+    System,
+    User,
+    Assistant,
+}
+
+impl PromptTemplate {
+    /// Its messages, if they parse and end with a question.
+    pub fn messages(self) -> Result<Arc<[MessageTemplate]>, String> {
+        let messages = match self {
+            Self::Text(content) => vec![MessageTemplate { role: Role::User, content }],
+            Self::Messages(messages) => messages,
+        };
+        if messages.last().is_none_or(|last| last.role != Role::User) {
+            return Err("a prompt's last message has to be the user's".into());
+        }
+        messages.iter().try_for_each(|message| check(&message.content))?;
+        Ok(messages.into())
+    }
+}
+
+/// An agent that is asked its prompt, in place of the bare input.
+pub struct Prompted<A> {
+    pub agent: A,
+    pub prompt: Option<Arc<[MessageTemplate]>>,
+}
+
+impl<A: Agent> Agent for Prompted<A> {
+    async fn respond(&mut self, turn: &Turn) -> Result<Reply> {
+        let Some((question, earlier)) = self.prompt.as_deref().and_then(<[_]>::split_last) else {
+            return self.agent.respond(turn).await;
+        };
+        let (values, mut filled) = (values_of(turn), turn.clone());
+        let fill = |message: &MessageTemplate| render(&message.content, &values);
+        let message = |template: &MessageTemplate| {
+            fill(template).map(|text| match template.role {
+                Role::System => Message::System { text },
+                Role::User => Message::user(text),
+                Role::Assistant => Message::assistant(text),
+            })
+        };
+        filled.history.splice(..0, earlier.iter().map(message).collect::<Result<Vec<_>, _>>()?);
+        filled.input = fill(question)?.into();
+        self.agent.respond(&filled).await
+    }
+}
+
+/// JSON in which each string is a template. One that is only `{{name}}` becomes that value.
+pub struct FilledJson(pub Value, pub minijinja::Value);
+
+impl FilledJson {
+    pub fn check(json: &Value) -> Result<(), String> {
+        match json {
+            Value::String(text) => check(text),
+            Value::Array(items) => items.iter().try_for_each(Self::check),
+            Value::Object(fields) => fields.values().try_for_each(Self::check),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Serialize for FilledJson {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Self(json, values) = self;
+        let inner = |json: &Value| Self(json.clone(), values.clone());
+        match json {
+            Value::Array(items) => to.collect_seq(items.iter().map(inner)),
+            Value::Object(fields) => {
+                to.collect_map(fields.iter().map(|(key, it)| (key, inner(it))))
+            }
+            Value::String(text) => {
+                let name = text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+                match name.and_then(|name| values.get_attr(name.trim()).ok()) {
+                    Some(value) if !value.is_undefined() => value.serialize(to),
+                    _ => render(text, values).map_err(ser::Error::custom)?.serialize(to),
+                }
+            }
+            other => other.serialize(to),
+        }
+    }
+}
+
+/// The keys of an input that is an object, the `input` itself, and the conversation's `messages`.
+pub fn values_of(turn: &Turn) -> minijinja::Value {
+    let input = match &turn.input {
+        Input::Json(json) => serde_json::from_str(json).unwrap_or(Value::from(&**json)),
+        _ => turn.text().into(),
+    };
+    let said = turn.history.iter().filter_map(|message| match message {
+        Message::System { text } => Some(("system", &**text)),
+        Message::User { text, .. } => Some(("user", text)),
+        Message::Assistant { text, tool_calls, .. } if tool_calls.is_empty() => {
+            Some(("assistant", text))
+        }
+        _ => None,
+    });
+    let said = said.chain([("user", turn.text())]);
+    let messages = Vec::from_iter(said.map(|(role, text)| json!({"role": role, "content": text})));
+    let own = minijinja::Value::from_serialize(input.as_object().cloned().unwrap_or_default());
+    minijinja::value::merge_maps([context! {input, messages}, own])
+}
+
+fn check(template: &str) -> Result<(), String> {
+    JINJA.template_from_str(template).map(drop).map_err(|error| error.to_string())
+}
+
+fn render(template: &str, values: &minijinja::Value) -> Result<String, String> {
+    JINJA.render_str(template, values).map_err(|error| {
+        let place = error.range().and_then(|range| template.get(range)).unwrap_or_default();
+        format!("can't fill `{place}` in a template from this input: {}", error.kind())
+    })
+}
