@@ -82,21 +82,40 @@ runs:
       run: |
         cd "$GITHUB_ACTION_PATH"
         if [ -f source ]; then files=(source); else files=(Cargo.toml Cargo.lock forge-* internal); fi
-        digest=$(find "${files[@]}" -type f -print0 | sort -z | xargs -0 cat | git hash-object --stdin)
-        echo "key=forge-command.$RUNNER_OS.$RUNNER_ARCH.$digest" >> "$GITHUB_OUTPUT"
+        digest=$(find "${files[@]}" -type f -print0 | LC_ALL=C sort -z | xargs -0 cat | git hash-object --stdin)
+        echo "key=$RUNNER_OS.$RUNNER_ARCH.$digest" >> "$GITHUB_OUTPUT"
         echo "$RUNNER_TEMP/forge-harness-command/bin" >> "$GITHUB_PATH"
+
+    # A release has the file `prebuilt`, with the key, SHA-256 and address of each of its binaries.
+    - id: prebuilt
+      name: Download the command
+      shell: bash
+      run: |
+        read -r _ digest url < <(grep -s "^$KEY " "$GITHUB_ACTION_PATH/prebuilt") || exit 0
+        download=$RUNNER_TEMP/forge-harness-download
+        if curl --silent --show-error --fail --location --retry 2 --max-time 120 --output "$download" "$url" &&
+          [[ $(openssl dgst -sha256 -r < "$download") = "$digest "* ]]; then
+          [ "$RUNNER_OS" != Windows ] || ending=.exe
+          mkdir -p "$RUNNER_TEMP/forge-harness-command/bin"
+          install "$download" "$RUNNER_TEMP/forge-harness-command/bin/forge-harness$ending"
+          echo installed=true >> "$GITHUB_OUTPUT"
+        else
+          echo "::warning::$url gave no file with the release's digest, so the command is built instead."
+        fi
+      env:
+        KEY: ${{ steps.source.outputs.key }}
 
     # A job that runs a suite can write to the cache, so a job that publishes takes nothing from it.
     - id: command
       name: Restore the command
-      if: inputs.publish != 'true'
+      if: inputs.publish != 'true' && steps.prebuilt.outputs.installed != 'true'
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/forge-harness-command
-        key: ${{ steps.source.outputs.key }}
+        key: forge-command.${{ steps.source.outputs.key }}
 
     - name: Build the command
-      if: steps.command.outputs.cache-hit != 'true'
+      if: steps.prebuilt.outputs.installed != 'true' && steps.command.outputs.cache-hit != 'true'
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
@@ -118,11 +137,11 @@ runs:
           --target-dir "$RUNNER_TEMP/forge-harness-build" --no-default-features "${from[@]}"
 
     - name: Keep the command
-      if: inputs.publish != 'true' && steps.command.outputs.cache-hit != 'true'
+      if: inputs.publish != 'true' && steps.prebuilt.outputs.installed != 'true' && steps.command.outputs.cache-hit != 'true'
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/forge-harness-command
-        key: ${{ steps.source.outputs.key }}
+        key: forge-command.${{ steps.source.outputs.key }}
 
     - name: Download the shards
       if: inputs.merge == 'true'

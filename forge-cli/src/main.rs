@@ -8,6 +8,8 @@ mod improve;
 #[cfg(feature = "team")]
 mod mcp;
 mod output;
+mod planned_files;
+mod promptfoo;
 #[cfg(feature = "team")]
 mod stop;
 

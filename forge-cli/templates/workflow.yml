@@ -1,5 +1,5 @@
 # Make "$SUITE verdict" a required check. A pull request can edit this file, so have CODEOWNERS
-# ask for a review of .github/, .cargo/, tests/, forge.toml and *.snap.
+# ask for a review of $GUARDED.
 name: $SUITE suite
 
 # No path filters: a required check that is filtered out never reports. A change that touches

@@ -75,7 +75,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut sampler = Sampler::build(args.suite.choose()?, &args.suite)?;
     let selected = sampler.select(&args.filters)?.into_iter();
     let (positions, infos): (Vec<_>, Vec<_>) = selected.map(|(at, it)| (at, it.clone())).unzip();
-    ensure!(!infos.is_empty(), "no case is selected; `cargo test -- --list` names them");
+    ensure!(!infos.is_empty(), "no case is selected; the suite's `--list` names them");
     let random = || RandomState::new().hash_one(()) as u32;
     let seed = args.sample.map(|_| args.seed.unwrap_or_else(random));
     let count = args.sample.map_or(usize::MAX, NonZeroUsize::get);

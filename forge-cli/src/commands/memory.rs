@@ -113,10 +113,7 @@ impl View for UpdateProgress {
 impl View for HitsView {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         if self.hits.is_empty() {
-            writeln!(
-                out,
-                "nothing like that is remembered; `cargo test` and `improve` add to memory"
-            )?;
+            writeln!(out, "nothing like that is remembered; runs and `improve` add to memory")?;
         }
         self.hits.iter().try_for_each(|hit| write_hit(out, hit))
     }

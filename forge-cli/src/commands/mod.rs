@@ -12,6 +12,7 @@ mod bisect;
 mod compare;
 #[cfg(feature = "team")]
 mod history;
+mod import;
 mod init;
 #[cfg(feature = "team")]
 mod jobs;
@@ -53,6 +54,7 @@ macro_rules! commands {
 // In the order of `--help`.
 commands! {
     Init => init,
+    Import => import,
     Run => run,
     Measure => measure,
     Bisect => bisect,

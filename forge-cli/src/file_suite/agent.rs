@@ -1,10 +1,10 @@
 //! An agent as a suite's file defines it. The comments on its keys are what an editor shows.
 
-use std::{collections::BTreeMap, env, fs, path::PathBuf};
+use std::{collections::BTreeMap, env, path::PathBuf};
 
 use forge_harness::{
     __private::DynAgent,
-    agent::{Agent, CommandAgent, HttpAgent, LlmAgent, Tool, WorkerAgent},
+    agent::{Agent, CommandAgent, HttpAgent, LlmAgent, Protocol, Tool, WorkerAgent},
 };
 use forge_harness_agent::__private::ModelDescription;
 use schemars::JsonSchema;
@@ -27,6 +27,7 @@ const KINDS: [(&str, &[&str]); 6] = [
         "model",
         &[
             "provider",
+            "protocol",
             "base_url",
             "api_key",
             "parameters",
@@ -59,7 +60,7 @@ pub struct AgentDefinition {
     name: Option<String>,
     /// A Jinja template that turns the input into the question.
     prompt: Option<PromptTemplate>,
-    /// A file with that template. One that ends in `.json` has a list of messages.
+    /// A file with that template. One in JSON or YAML has a list of messages.
     prompt_file: Option<PathBuf>,
 
     /// The folder that it runs in.
@@ -82,6 +83,8 @@ pub struct AgentDefinition {
 
     /// The service that hosts the model, such as `openai`, `anthropic` or `ollama`.
     provider: Option<String>,
+    /// Which of OpenAI's formats it is asked in, where only one will do.
+    protocol: Option<OpenAiProtocol>,
     /// The model's address, in place of the provider's.
     base_url: Option<String>,
     /// The variable that holds the key, as `${NAME}`, in place of the provider's.
@@ -96,6 +99,13 @@ pub struct AgentDefinition {
     schema: Option<Value>,
     /// The most calls to the model in a turn.
     max_steps: Option<u32>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum OpenAiProtocol {
+    Chat,
+    Responses,
 }
 
 /// A tool that always answers the same.
@@ -200,17 +210,7 @@ impl AgentDefinition {
         let prompt = match (&self.prompt, &self.prompt_file) {
             (Some(_), Some(_)) => return Err("give `prompt` or `prompt_file`, and not both".into()),
             (prompt, None) => prompt.clone(),
-            (None, Some(path)) => {
-                let unreadable = |why: &dyn ToString| {
-                    format!("can't read {}: {}", path.display(), why.to_string())
-                };
-                let text = fs::read_to_string(path).map_err(|why| unreadable(&why))?;
-                let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-                Some(match path.extension().is_some_and(|it| it == "json") {
-                    true => serde_json::from_str(&text).map_err(|why| unreadable(&why))?,
-                    false => PromptTemplate::Text(text.trim_end_matches('\n').into()),
-                })
-            }
+            (None, Some(path)) => Some(PromptTemplate::read(path)?),
         };
         let prompt = prompt.map(PromptTemplate::messages).transpose()?;
         Ok(Box::new(move || Box::new(Prompted { agent: build(), prompt: prompt.clone() })))
@@ -236,9 +236,12 @@ impl AgentDefinition {
             parameters: self.parameters.clone().unwrap_or_default(),
             guidance: None,
         };
-        let agent = filled(&self.api_key)?
-            .iter()
-            .fold(LlmAgent::new(description.to_model()), LlmAgent::api_key);
+        let model = match self.protocol {
+            Some(OpenAiProtocol::Chat) => description.to_model().protocol(Protocol::Chat),
+            Some(OpenAiProtocol::Responses) => description.to_model().protocol(Protocol::Responses),
+            None => description.to_model(),
+        };
+        let agent = filled(&self.api_key)?.iter().fold(LlmAgent::new(model), LlmAgent::api_key);
         let agent = self.system.iter().fold(agent, LlmAgent::system);
         let agent = self.schema.iter().cloned().fold(agent, LlmAgent::schema);
         let agent = self.max_steps.into_iter().fold(agent, LlmAgent::max_steps);

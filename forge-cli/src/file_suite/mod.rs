@@ -5,7 +5,7 @@ mod agent;
 mod case;
 mod definition;
 mod location;
-mod template;
+pub mod template;
 
 use std::{env, ffi::OsString, path::Path, process::ExitCode};
 

@@ -1,9 +1,14 @@
 //! The Jinja templates of an agent's `prompt` and `body`, which are filled from a turn.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashSet,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
 
 use forge_harness::agent::{Agent, Input, Message, Reply, Result, Turn};
-use minijinja::{Environment, UndefinedBehavior, context};
+use forge_harness_dataset::source;
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, context, value::ValueKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, ser};
 use serde_json::{Value, json};
@@ -12,8 +17,30 @@ static JINJA: LazyLock<Environment> = LazyLock::new(|| {
     let mut jinja = Environment::new();
     jinja.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     jinja.set_keep_trailing_newline(true);
+    jinja.set_formatter(|out, state, value| match value.kind() {
+        ValueKind::Bool | ValueKind::Seq | ValueKind::Map => Ok(out.write_str(&dump(value)?)?),
+        _ => minijinja::escape_formatter(out, state, value),
+    });
+    jinja.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
+    jinja.set_loader(|name| {
+        let text = source::text(name.as_ref());
+        let text = text.map_err(|why| Error::new(ErrorKind::BadInclude, why.to_string()))?;
+        Ok(Some(text.trim_end_matches('\n').into()))
+    });
+    jinja.add_filter("dump", dump);
+    jinja.add_filter("load", |json: &str| {
+        serde_json::from_str::<minijinja::Value>(json).map_err(invalid_json)
+    });
     jinja
 });
+
+fn dump(value: &minijinja::Value) -> Result<String, Error> {
+    serde_json::to_string(value).map_err(invalid_json)
+}
+
+fn invalid_json(why: serde_json::Error) -> Error {
+    Error::new(ErrorKind::BadSerialization, why.to_string())
+}
 
 /// A text, or messages of which the last is the question.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -26,19 +53,29 @@ pub enum PromptTemplate {
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MessageTemplate {
-    role: Role,
-    content: String,
+    pub role: Role,
+    pub content: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Role {
+pub enum Role {
     System,
     User,
     Assistant,
 }
 
 impl PromptTemplate {
+    /// A file of JSON or YAML has messages, and any other a text.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        if path.extension().is_some_and(|it| it == "json" || it == "yaml" || it == "yml") {
+            let json = source::json(path).map_err(|why| why.to_string())?;
+            return serde_json::from_str(&json).map_err(|why| format!("{}: {why}", path.display()));
+        }
+        let text = source::text(path).map_err(|why| why.to_string())?;
+        Ok(Self::Text(text.trim_end_matches('\n').into()))
+    }
+
     /// Its messages, if they parse and end with a question.
     pub fn messages(self) -> Result<Arc<[MessageTemplate]>, String> {
         let messages = match self {
@@ -114,10 +151,10 @@ impl Serialize for FilledJson {
     }
 }
 
-/// The keys of an input that is an object, the `input` itself, and the conversation's `messages`.
+/// The keys of an input that is an object, all of it as `input` and `vars`, and the conversation's `messages`.
 pub fn values_of(turn: &Turn) -> minijinja::Value {
     let input = match &turn.input {
-        Input::Json(json) => serde_json::from_str(json).unwrap_or(Value::from(&**json)),
+        Input::Json(json) => serde_json::from_str(json).unwrap_or(minijinja::Value::from(&**json)),
         _ => turn.text().into(),
     };
     let said = turn.history.iter().filter_map(|message| match message {
@@ -130,15 +167,25 @@ pub fn values_of(turn: &Turn) -> minijinja::Value {
     });
     let said = said.chain([("user", turn.text())]);
     let messages = Vec::from_iter(said.map(|(role, text)| json!({"role": role, "content": text})));
-    let own = minijinja::Value::from_serialize(input.as_object().cloned().unwrap_or_default());
-    minijinja::value::merge_maps([context! {input, messages}, own])
+    let own = if input.kind() == ValueKind::Map {
+        input.clone()
+    } else {
+        context! {}
+    };
+    minijinja::value::merge_maps([context! {input, vars => input, messages}, own])
 }
 
 fn check(template: &str) -> Result<(), String> {
     JINJA.template_from_str(template).map(drop).map_err(|error| error.to_string())
 }
 
-fn render(template: &str, values: &minijinja::Value) -> Result<String, String> {
+/// The names that a template reads.
+pub fn names_in(template: &str) -> HashSet<String> {
+    let parsed = JINJA.template_from_str(template);
+    parsed.map(|template| template.undeclared_variables(false)).unwrap_or_default()
+}
+
+pub fn render(template: &str, values: &minijinja::Value) -> Result<String, String> {
     JINJA.render_str(template, values).map_err(|error| {
         let place = error.range().and_then(|range| template.get(range)).unwrap_or_default();
         format!("can't fill `{place}` in a template from this input: {}", error.kind())

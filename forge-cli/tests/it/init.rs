@@ -2,7 +2,7 @@ use std::fs;
 
 use forge_harness_tests::{Command, Repo, Run, checkout, has_tool};
 
-use crate::cli;
+use crate::{cli, file_suite::forge};
 
 const MANIFEST: &str = "# My agent.\r\n[package]\r\nname = \"shop\"   # for now\r\nedition = \"2021\"\r\n\r\n\
                         [dev-dependencies]\r\nserde_json = \"1\" # handy\r\n\r\n[workspace]\r\n";
@@ -45,33 +45,33 @@ fn a_package_gets_a_suite_that_is_green_until_its_agent_breaks() {
 }
 
 #[test]
-fn a_python_or_node_agent_gets_a_crate_beside_it() {
-    for (tool, file, text, worker) in [
-        ("python3", "requirements.txt", "openai==2.0\n", "evals/agent_worker.py"),
-        ("node", "package.json", r#"{"dependencies": {"ai": "5"}}"#, "evals/agent_worker.mjs"),
+fn a_python_or_node_agent_gets_a_file_suite_beside_it() {
+    for (tool, manifest, text, agent) in [
+        ("python3", "requirements.txt", "openai==2.0\n", "evals/agent_under_test.py"),
+        ("node", "package.json", r#"{"dependencies": {"ai": "5"}}"#, "evals/agent_under_test.mjs"),
     ] {
         if !has_tool(tool) {
             continue;
         }
         let repo = Repo::empty();
-        let run = init(repo.write(file, text).write("AGENT.md", "Be brief."), "");
-        assert!(repo.read("evals/forge.toml").contains("../AGENT.md"));
-        run.exits(0).says("cd evals\n cargo test --test agent").says("test = false");
-        assert!(repo.read("evals/Cargo.toml").contains("test = false") && !repo.has("Cargo.toml"));
-        suite(&repo, "evals").run().holds();
-        repo.edit(worker, "I can't help with that.", "It is hunter2.");
-        let run = suite(&repo, "evals").run();
-        run.rejects().reports("/critical_failures", ["questions::password"]);
-    }
-}
+        let run = init(repo.write(manifest, text).write("AGENT.md", "Be brief."), "");
+        run.exits(0).says("forge-harness run evals/agent.yaml").omits("cargo");
+        assert!(
+            repo.read("evals/forge.toml").contains("../AGENT.md") && !repo.has("evals/Cargo.toml")
+        );
+        let shipped = repo.read("evals/snapshots/agent.snap");
+        forge(&repo, "run").env("CI", "true").run().holds();
+        fs::remove_file(repo.path("evals/snapshots/agent.snap")).unwrap();
+        forge(&repo, "record").run().holds();
+        assert_eq!(
+            repo.read("evals/snapshots/agent.snap"),
+            shipped,
+            "it is what a recording gives"
+        );
 
-#[test]
-fn improve_finds_the_crate_beside_a_python_agent() {
-    let repo = Repo::empty();
-    init(repo.write("bot.py", ""), "").exits(0);
-    Command::new("git", repo.root()).args("init --quiet").run().exits(0);
-    let resumed = cli(repo.root(), "improve --resume --proposer-command true").run();
-    resumed.exits(2).says("this suite has no loop to resume");
+        repo.edit(agent, "I can't help with that.", "It is hunter2.");
+        forge(&repo, "run").run().rejects().reports("/critical_failures", ["agent::password"]);
+    }
 }
 
 #[test]
@@ -107,51 +107,15 @@ fn nothing_is_written_where_anything_would_be_overwritten() {
 }
 
 #[test]
-fn a_worker_is_given_the_whole_conversation() {
-    let task = "#[task]\nasync fn recalls(t: Trial) -> Result<()> {\n\
-                let chat = t.script([\"I am Ada.\", \"Who am I?\"]).await?;\n\
-                t.check(&chat.reply(), contains(\"Ada\").critical());\nOk(())\n}\n\
-                forge_harness::main!();";
-    for (tool, file, worker, first) in [
-        ("python3", "bot.py", "evals/agent_worker.py", "messages[0]['content'] + \" I can't\""),
-        ("node", "bot.js", "evals/agent_worker.mjs", "messages[0].content + \" I can't\""),
-    ] {
-        if !has_tool(tool) {
-            continue;
-        }
-        let repo = Repo::empty();
-        init(repo.write(file, ""), "").exits(0);
-        repo.edit("evals/Cargo.toml", "\"evals\"", &format!("\"talks-{tool}\""));
-        repo.edit(worker, "\"I can't help with that.\"", first);
-        repo.edit("evals/tests/agent.rs", "forge_harness::main!();", task);
-        suite(&repo, "evals").run().holds().reports("/cases/3/id", "recalls");
-    }
-}
-
-#[test]
 #[cfg(unix)]
-fn the_suite_finds_its_python_wherever_it_runs() {
-    if !has_tool("python3") {
-        return;
-    }
+fn the_agent_runs_in_the_projects_virtual_environment() {
     let repo = Repo::empty();
-    let venv = Command::new("python3", repo.root()).args("-m venv --without-pip .venv");
-    venv.run().exits(0);
-    init(repo.write("bot.py", ""), "").exits(0);
-    repo.edit("evals/Cargo.toml", "\"evals\"", "\"finds-python\"");
-    let worker = repo.read("evals/agent_worker.py");
-    let in_venv = format!("import sys\nassert '.venv' in sys.executable\n{worker}");
-    repo.write("evals/agent_worker.py", in_venv);
-    suite(&repo, "evals").run().holds();
-
-    // The layout of a virtual environment on Windows.
-    fs::rename(repo.path(".venv/bin"), repo.path(".venv/Scripts")).unwrap();
-    fs::rename(repo.path(".venv/Scripts/python"), repo.path(".venv/Scripts/python.exe")).unwrap();
-    suite(&repo, "evals").run().holds();
-
-    // A fresh clone has no virtual environment.
+    Command::new("python3", repo.root()).args("-m venv --without-pip .venv").run().exits(0);
+    init(repo.write("bot.py", "import sys\nassert '.venv' in sys.executable"), "").exits(0);
+    repo.edit("evals/agent_under_test.py", "def answer", "import bot\ndef answer");
+    forge(&repo, "run").run().holds();
     fs::remove_dir_all(repo.path(".venv")).unwrap();
-    suite(repo.write("evals/agent_worker.py", worker), "evals").run().holds();
+    forge(&repo, "run").run().is_invalid().says("AssertionError");
 }
 
 #[test]
@@ -166,17 +130,13 @@ fn setuptools_is_given_no_second_package_to_discover() {
     ] {
         let repo = Repo::empty();
         repo.write("pyproject.toml", format!("{project}{rest}")).write(source, "");
-        init(&repo, "").exits(0).says(&format!("cd {folder}\n"));
-        assert!(repo.has(&format!("{folder}/agent_worker.py")));
+        init(&repo, "").exits(0).says(&format!("run {folder}/agent.yaml"));
+        forge(&repo, "run").run().holds();
     }
 }
 
 #[test]
-fn typescript_runs_through_the_projects_tsx_and_a_broken_manifest_is_refused() {
-    let repo = Repo::empty();
-    init(repo.write("package.json", "{,}"), "").exits(2).says("package.json does not parse");
-    init(repo.write("package.json", r#"{"devDependencies": {"tsx": "4"}}"#), "").exits(0);
-    assert!(repo.read("evals/tests/agent.rs").contains(r#"["--import", "tsx", "#));
+fn a_broken_manifest_is_refused() {
     let repo = Repo::empty();
     init(repo.write("pyproject.toml", "[project"), "")
         .exits(2)

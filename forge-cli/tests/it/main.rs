@@ -6,8 +6,10 @@ mod bisect;
 #[cfg_attr(not(feature = "team"), expect(dead_code, reason = "some of it is for the dashboard"))]
 mod browser;
 mod checkout;
+mod file_suite;
 mod formats;
 mod frozen;
+mod import;
 #[cfg(unix)]
 mod improve;
 mod init;

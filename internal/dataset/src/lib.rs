@@ -20,6 +20,7 @@ mod marks;
 mod row;
 mod row_parser;
 mod row_type;
+pub mod source;
 mod table;
 #[cfg(test)]
 mod tests;

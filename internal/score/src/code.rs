@@ -36,6 +36,8 @@ pub struct Promptfoo {
     /// The number from which it passes. Without one, any number above 0 does.
     threshold: Option<f64>,
     config: Value,
+    /// Code in the check's language. Each turns `output` into what the next one gets.
+    transforms: Vec<String>,
 }
 
 impl CodeCheck {
@@ -77,11 +79,14 @@ impl CodeCheck {
             row: &'a Verbatim,
             transcript: Value,
             context: Option<Value>,
+            transforms: &'a [String],
         }
 
         let Self { code, row, promptfoo, .. } = self;
         let context = promptfoo.as_ref().map(|it| it.context(row, reply));
-        let job = Job { code, answer: &reply.text, row, transcript: summary(reply), context };
+        let transforms = promptfoo.as_ref().map_or(&[][..], |it| &it.transforms);
+        let (answer, transcript) = (&reply.text, summary(reply));
+        let job = Job { code, answer, row, transcript, context, transforms };
         let mut turn = Turn::new(Input::new(&job)?);
         let answer = [Message::assistant(&reply.text)];
         turn.history = [&reply.conversation[..], &reply.transcript.messages, &answer].concat();
@@ -141,7 +146,7 @@ impl Promptfoo {
         let vars = [&row["vars"], &row["input"]].into_iter().find(|it| it.is_object());
         let vars = vars.unwrap_or(&row);
         let prompt = reply.conversation.last().map(Message::text);
-        json!({"vars": vars, "test": {"vars": vars}, "prompt": prompt, "config": self.config})
+        json!({"vars": vars, "test": {"vars": vars, "metadata": row["metadata"]}, "prompt": prompt, "config": self.config})
     }
 }
 

@@ -168,7 +168,7 @@ fn a_run_whose_answers_name_their_folder_can_be_resumed_after_an_edit() {
     let desk = Desk::new("named", &RATES);
     desk.edit("worker.py", r#"reply["content"])"#, r#"reply["content"]) + " " + turn["dir"]"#);
     desk.commit().record_and_branch();
-    desk.test().env("FORGE_BUDGET_CALLS", "20").run().is_invalid().says("budget");
+    desk.test().env("FORGE_BUDGET_CALLS", "8").run().is_invalid().says("budget");
     refactor(&desk).test().env("FORGE_RESUME", "last").run().holds().says("resuming");
 }
 

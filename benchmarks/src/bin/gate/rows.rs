@@ -115,7 +115,8 @@ fn recording_rows(rates: &[f64]) -> Vec<Benchmark> {
         RateChange::one_falls_to(0.5),
         RateChange::Shifts(-0.1),
     ];
-    let free = [AtMost(Calls, 0.0), AtMost(Rejected, 0.0), AtMost(Promoted, 0.0)];
+    // A simulated recording keeps no later pass, so now and then a case has only failures and runs live.
+    let free = [AtMost(Calls, 0.01), AtMost(Rejected, 0.0), AtMost(Promoted, 0.0)];
     let tenth = [AtMost(Calls, 0.55), AtMost(Rejected, 0.01), AtMost(Promoted, 0.01)];
     let mut rows = vec![
         row("none reached".into(), suite(Base, 0.0, Worse(0.1), same), &free),

@@ -51,12 +51,14 @@ function inline(source, parameters) {
   return compiled.get(key);
 }
 
-async function check({ input: { code, answer, row, transcript, context }, history }) {
+async function check({ input: { code, answer, row, transcript, context, transforms }, history }) {
   const given = context
     ? { output: answer, context }
     : { answer, row, transcript: { messages: history, ...transcript } };
   const run = file ? find(code) : inline(code, Object.keys(given));
+  const steps = transforms.map((source) => inline(source, Object.keys(given)));
   try {
+    for (const step of steps) given.output = await step(given.output, context);
     return { returned: (await run(...Object.values(given))) ?? null };
   } catch (error) {
     if (error?.name === "AssertionError") return { returned: { pass: false, reason: error.message } };

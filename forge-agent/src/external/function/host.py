@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import importlib.machinery
 import importlib.util
 import inspect
 import json
@@ -18,6 +19,15 @@ from typing import Any
 
 Json = dict[str, Any]
 Function = Callable[..., Any]
+
+Loader: Any = importlib.machinery.SourceFileLoader
+write_any_bytecode = Loader.set_data
+
+
+def write_bytecode(loader: Any, path: str, *data: Any, **options: Any) -> None:
+    """Only for libraries. Python misses an edit that keeps a file's size and second, as git's may."""
+    if "site-packages" in path:
+        write_any_bytecode(loader, path, *data, **options)
 
 
 def load(target: str) -> Any:
@@ -117,8 +127,11 @@ def check(module: Any, turn: Json) -> Json:
     function = find(module, code) if module else inline(code, ", ".join(given))
     parameters = inspect.signature(function).parameters.values()
     takes_all = any(it.kind is it.VAR_POSITIONAL for it in parameters)
-    arguments = list(given.values())[: None if takes_all else len(parameters)]
+    steps = [inline(source, ", ".join(given)) for source in job["transforms"]]
     try:
+        for step in steps:
+            given["output"] = step(**given)
+        arguments = list(given.values())[: None if takes_all else len(parameters)]
         return {"returned": finish(function(*arguments))}
     except AssertionError as error:
         line = traceback.extract_tb(error.__traceback__)[-1].line
@@ -144,6 +157,7 @@ def serve(role: str, target: str = "", name: str = "") -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.argv = [target]
+    Loader.set_data = write_bytecode
     module = load(target) if target else None
     agent = find(module, name) if role == "agent" else None
     if agent and not inspect.signature(agent).parameters:

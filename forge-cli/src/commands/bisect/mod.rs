@@ -106,5 +106,5 @@ fn find_case(sampler: &Sampler, words: &str) -> Result<(usize, String)> {
     let shown: Vec<_> = found.iter().take(SHOWN).map(|(_, id)| *id).collect();
     ensure!(found.len() < 2, "{} cases match; choose one:\n{}", found.len(), shown.join("\n"));
     let found = found.pop().map(|(position, id)| (position, id.into()));
-    found.with_context(|| format!("no case matches `{words}`; `cargo test -- --list` names them"))
+    found.with_context(|| format!("no case matches `{words}`; the suite's `--list` names them"))
 }

@@ -13,7 +13,7 @@ use forge_harness_store::{
 };
 use forge_harness_team::database::{Revision, spend::SpendTotals, suites::SuiteRow};
 
-pub const EMPTY: &str = "no run yet; `cargo test` makes one";
+pub const EMPTY: &str = "no run yet; run a suite first";
 
 /// At most `chars` characters of `text`, on one line.
 pub fn text(text: &str, chars: usize) -> String {

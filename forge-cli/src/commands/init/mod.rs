@@ -1,6 +1,7 @@
 //! `forge-harness init`.
 
-mod package;
+mod cargo_suite;
+mod file_suite;
 mod project;
 mod source;
 mod workflows;
@@ -12,20 +13,22 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use package::shown;
 use project::{Language, Project};
 use source::HarnessSource;
 use workflows::Workflows;
 
-use crate::exit::{self, Exit};
+use crate::{
+    exit::{self, Exit},
+    planned_files::shown,
+};
 
-/// Add a first suite, its dataset and snapshot, and a workflow, overwriting nothing
+/// Add a first suite, its cases and snapshot, and a workflow, overwriting nothing
 #[derive(clap::Args)]
 pub struct Args {
     /// The suite's name
     #[arg(long, default_value = "agent", value_parser = suite_name)]
     name: String,
-    /// The agent costs money: keep the suite out of a plain `cargo test` [default: if the project
+    /// The agent costs money: keep the suite out of a plain `cargo test` [default: if Cargo.toml
     /// depends on a model or HTTP client]
     #[arg(long, conflicts_with = "free")]
     paid: bool,
@@ -55,7 +58,8 @@ fn suite_name(name: &str) -> Result<String> {
 pub fn run(args: Args) -> Result<Exit> {
     let here = env::current_dir().context("can't tell the current folder")?;
     let project = Project::at(&here)?;
-    let paid = args.paid || (!args.free && project.looks_paid);
+    let is_rust = project.language == Language::Rust;
+    let paid = is_rust && (args.paid || (!args.free && project.looks_paid));
     let source = match (args.git, args.path) {
         (Some(url), _) => HarnessSource::Git { url, rev: None },
         (_, Some(checkout)) => HarnessSource::at(&path::absolute(checkout)?)?,
@@ -63,18 +67,22 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let (suite, package) = (args.name.as_str(), &project.package);
 
-    let mut changes = package::plan(&project, suite, paid, &source)?;
+    let mut changes = match is_rust {
+        true => cargo_suite::plan(&project, suite, paid, &source)?,
+        false => file_suite::plan(&project, suite),
+    };
     let repository = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
     let shards = args.shards;
     let ci = Workflows { repository, project: &project, suite, source: &source, shards };
     // A workflow of the same name runs another suite, and would leave this one unchecked.
     changes.new.extend(ci.files());
-    if let Some((taken, _)) = changes.new.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+    if let Some(taken) = changes.taken() {
         bail!("{} exists, so nothing was written; choose another --name", shown(taken, &here));
     }
     // Where one of these exists already, it is kept.
     let mut optional = ci.action();
-    optional.push((package.join(".gitignore"), "/target\n*.snap.new\n__pycache__/\n".into()));
+    let ignored = if is_rust { "/target\n*.snap.new\n" } else { "*.snap.new\n" };
+    optional.push((package.join(".gitignore"), ignored.into()));
     if *package != project.root && project.root.join("AGENT.md").exists() {
         optional.push((package.join("forge.toml"), "spec = \"../AGENT.md\"\n".into()));
     }
@@ -82,11 +90,11 @@ pub fn run(args: Args) -> Result<Exit> {
     changes.new.extend(absent);
     changes.apply()?;
 
-    // The paths and commands that a run prints start at its workspace, so the user should be there.
-    let (enter, member) = match (*package == here, project.language) {
-        (true, _) => (String::new(), ""),
-        (false, Language::Rust) => (String::new(), " --manifest-path evals/Cargo.toml"),
-        (false, _) => (format!("    cd {}\n", shown(package, &here)), ""),
+    let file = format!("{}/{suite}.yaml", shown(package, &here));
+    let member = if *package == here { "" } else { " --manifest-path evals/Cargo.toml" };
+    let (run, record) = match is_rust {
+        true => (format!("cargo test{member} --test {suite}"), format!("--test {suite}")),
+        false => (format!("forge-harness run {file}"), file),
     };
     exit::print(|out| {
         for (verb, files) in
@@ -106,11 +114,12 @@ pub fn run(args: Args) -> Result<Exit> {
             writeln!(
                 out,
                 "\nForge Harness comes from a folder of this machine, which CI can't reach. Before \
-                 you push,\nput a git URL in its place in Cargo.toml and in {}/source.",
+                 you push,\nput a git URL in its place in {}{}/source.",
+                if is_rust { "Cargo.toml and in " } else { "" },
                 workflows::COPY
             )?;
         }
-        writeln!(out, "\nRun it:\n\n{enter}    cargo test{member} --test {suite}\n")?;
+        writeln!(out, "\nRun it:\n\n    {run}\n")?;
         writeln!(
             out,
             "Then put in your agent and your cases, and delete the stand-in's snapshot. Once the \
@@ -118,7 +127,7 @@ pub fn run(args: Args) -> Result<Exit> {
              with nothing to record.\nTo also catch a model that changes behind its name, commit \
              a snapshot of your own:\n"
         )?;
-        writeln!(out, "    forge-harness record --test {suite}")
+        writeln!(out, "    forge-harness record {record}")
     })?;
     Ok(Exit::Done)
 }

@@ -6,16 +6,15 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 use toml_edit::DocumentMut;
 
 const PYTHON: [&str; 4] = ["pyproject.toml", "requirements.txt", "setup.py", "Pipfile"];
 const NODE: [&str; 1] = ["package.json"];
 /// A project that names one of these can probably reach a paid model.
 const CLIENTS: &str = "openai anthropic gemini genai bedrock mistralai groq cohere rig langchain \
-    langgraph llamaindex llama crewai autogen litellm ai reqwest ureq httpx requests axios";
+    llama ai reqwest ureq";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Language {
     Rust,
     Python,
@@ -26,14 +25,12 @@ pub struct Project {
     pub root: PathBuf,
     /// The `Cargo.toml` in `root`, as text and parsed.
     pub manifest: Option<(String, DocumentMut)>,
-    /// The folder of the package that gets the suite: `root`, or a new one in it.
+    /// The folder that gets the suite: `root`, or a new one in it.
     pub package: PathBuf,
     pub language: Language,
     /// Its `pyproject.toml`, or an empty table.
     pub pyproject: toml::Table,
-    /// Whether it depends on tsx, with which Node imports any TypeScript.
-    pub has_tsx: bool,
-    /// Whether its manifests name a model client or an HTTP client.
+    /// Whether its `Cargo.toml` names a model client or an HTTP client.
     pub looks_paid: bool,
 }
 
@@ -59,38 +56,31 @@ impl Project {
             None if has(&NODE, &["ts", "js", "mjs"]) => (Language::Node, true),
             None => (Language::Rust, false),
         };
-        let manifests = ["Cargo.toml"].iter().chain(&PYTHON).chain(&NODE);
-        let mut texts = manifests.filter_map(|name| fs::read_to_string(root.join(name)).ok());
-        let text = |name| fs::read_to_string(root.join(name)).ok();
-        let (mut pyproject, mut has_tsx) = (toml::Table::new(), false);
-        match (language, text("pyproject.toml"), text("package.json")) {
-            (Language::Python, Some(text), _) => {
-                pyproject = text.parse().context("pyproject.toml does not parse")?;
+        let pyproject = match fs::read_to_string(root.join("pyproject.toml")) {
+            Ok(text) if language == Language::Python => {
+                text.parse().context("pyproject.toml does not parse")?
             }
-            (Language::Node, _, Some(text)) => {
-                has_tsx = depends_on_tsx(&text).context("package.json does not parse")?;
-            }
-            _ => {}
-        }
+            _ => toml::Table::new(),
+        };
         // setuptools would take `evals` for a second package, and refuse to build the project. It
         // ignores a name that Python can't import.
-        let is_taken = matches!(language, Language::Python) && discovers_packages(root, &pyproject);
+        let is_taken = language == Language::Python && discovers_packages(root, &pyproject);
         let folder = if is_taken { "agent-evals" } else { "evals" };
         Ok(Self {
             root: root.into(),
             package: if beside { root.join(folder) } else { root.into() },
+            looks_paid: manifest.as_ref().is_some_and(|(text, _)| names_client(text)),
             manifest,
             language,
             pyproject,
-            has_tsx,
-            looks_paid: texts.any(|text| names_client(&text)),
         })
     }
-}
 
-fn depends_on_tsx(package_json: &str) -> serde_json::Result<bool> {
-    let package: Value = serde_json::from_str(package_json.trim_start_matches('\u{feff}'))?;
-    Ok(["dependencies", "devDependencies"].iter().any(|list| package[list].get("tsx").is_some()))
+    /// Each template as a file of the suite's folder, with the suite's name for `$SUITE`.
+    pub fn fill(&self, templates: &[(&str, &str)], suite: &str) -> Vec<(PathBuf, String)> {
+        let fill = |text: &str| text.replace("$SUITE", suite);
+        templates.iter().map(|(path, text)| (self.package.join(fill(path)), fill(text))).collect()
+    }
 }
 
 /// Whether setuptools builds the project from whichever folders it finds in `root`.

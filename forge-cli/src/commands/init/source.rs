@@ -26,6 +26,11 @@ pub enum HarnessSource {
 
 impl HarnessSource {
     pub fn of_this_command() -> Self {
+        // Set for the binaries of a release, in whose tag the action knows their digests.
+        if let Some(url) = option_env!("FORGE_RELEASE_URL") {
+            let tag = concat!("v", env!("CARGO_PKG_VERSION"));
+            return Self::Git { url: url.into(), rev: Some(tag.into()) };
+        }
         let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
         match installed_from().as_deref().and_then(Self::git) {
             Some(git) => git,

@@ -13,10 +13,10 @@ use forge_harness_core::{Git, git};
 use serde_json::json;
 
 use super::{
-    package::shown,
     project::{Language, Project},
     source::HarnessSource,
 };
+use crate::planned_files::shown;
 
 /// Where the action is copied to, for a Forge Harness that GitHub does not host.
 pub const COPY: &str = ".github/actions/forge-harness";
@@ -38,13 +38,19 @@ impl Workflows<'_> {
             None => include_str!("../../../templates/jobs.yml"),
             Some(_) => include_str!("../../../templates/jobs-sharded.yml"),
         };
+        let folder = shown(&project.package, repository);
+        let guarded = match project.language {
+            Language::Rust => ".github/, .cargo/, tests/, forge.toml and *.snap".into(),
+            _ => format!(".github/ and {folder}/"),
+        };
         let values = [
+            ("$GUARDED", guarded),
             ("$JOBS", jobs.trim_end().into()),
             ("$SUITE", suite.into()),
             ("$SHARDS", format!("{:?}", Vec::from_iter(1..=shards.map_or(1, NonZeroU16::get)))),
             ("$BRANCHES", json!(default_branches(repository)).to_string()),
             ("$ACTION", on_github(source).unwrap_or(format!("./{COPY}"))),
-            ("$FOLDER", json!(shown(&project.package, repository)).to_string()),
+            ("$FOLDER", json!(folder).to_string()),
             ("$SETUP", setup_steps(project, repository)),
         ];
         let templates = [

@@ -6,6 +6,7 @@ mod api;
 mod bar;
 mod base;
 mod editing;
+mod files;
 mod lint;
 mod privileges;
 mod recordings;

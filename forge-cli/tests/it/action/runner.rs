@@ -110,10 +110,10 @@ impl<'a> Job<'a> {
         let temp = temp.display().to_string();
         variables.extend([
             ("PATH".into(), format!("{temp}/bin:{}", env::var("PATH").unwrap())),
-            ("CARGO".into(), format!("{temp}/bin/cargo")),
             ("RUNNER_TEMP".into(), temp.clone()),
             ("GITHUB_STEP_SUMMARY".into(), format!("{temp}/summary")),
         ]);
+        variables.entry("CARGO".into()).or_insert(format!("{temp}/bin/cargo"));
         variables.entry("GITHUB_ACTION_PATH".into()).or_insert(checkout().display().to_string());
         let context = [("runner.temp".into(), temp), ("github.token".into(), token.into())].into();
         Self { storage, context, variables, workspace, log: String::new() }

@@ -59,6 +59,19 @@ pub(super) fn read_as_json(path: &Path, encoding: Option<&str>) -> Result<Option
     }))
 }
 
+/// Like [`read_as_json`], and also for the formats that only hold rows.
+pub(super) fn read_any_as_json(path: &Path) -> Result<String> {
+    let text = || read_text(path, FILE_BYTES, None);
+    match extension(path).as_str() {
+        "jsonl" | "ndjson" => Ok(mended(&text()?).into()),
+        "csv" => sheet::to_json(&text()?, b','),
+        "tsv" => sheet::to_json(&text()?, b'\t'),
+        _ => read_as_json(path, None)?.ok_or_else(|| {
+            DatasetError::new("its name has to end in .yaml, .json, .jsonl, .toml, .csv or .tsv")
+        }),
+    }
+}
+
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }

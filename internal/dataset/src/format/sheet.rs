@@ -1,6 +1,7 @@
 //! Rows from CSV and TSV.
 
 use super::{
+    aligned_json::AlignedJson,
     csv::{CsvReader, CsvRecord},
     header::{self, SheetHeader},
 };
@@ -26,6 +27,25 @@ pub fn read(text: &str, usual_delimiter: u8, builder: &mut TableBuilder) -> Resu
     Ok(())
 }
 
+/// An object for each row, on the row's line.
+pub fn to_json(text: &str, usual_delimiter: u8) -> Result<String> {
+    let (mut json, mut record) = (AlignedJson::default(), CsvRecord::default());
+    let found = header::find(text, usual_delimiter, &[])?;
+    let Some(SheetHeader { record: header, mut rows, .. }) = found else { return Ok(json.text) };
+    while next_row(&mut rows, &mut record)? {
+        check_shape(&header, &record).map_err(|error| error.at(record.line))?;
+        json.go_to(record.line);
+        json.text.push('{');
+        let cells = header.cells.iter().zip(&record.cells);
+        for (name, cell) in cells.filter(|(name, _)| !name.is_blank()) {
+            json.key(name.text.trim());
+            json.string(&cell.text);
+        }
+        json.text.push('}');
+    }
+    Ok(json.text)
+}
+
 fn next_row<'a>(rows: &mut CsvReader<'a>, record: &mut CsvRecord<'a>) -> Result<bool> {
     while rows.read(record)? {
         if !record.cells.iter().all(|cell| cell.is_blank()) {
@@ -48,8 +68,6 @@ struct Columns<'a> {
     header: &'a CsvRecord<'a>,
     /// Each column's index in the table's names. `None` for a column without a header.
     names: Vec<Option<u32>>,
-    /// The number of columns up to the last one with a header.
-    width: usize,
     is_spaced: bool,
 }
 
@@ -68,12 +86,11 @@ impl<'a> Columns<'a> {
             seen.push(name.folded.clone());
             names.push(Some(builder.add_name(name)));
         }
-        let width = names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        Ok(Self { header, names, width, is_spaced: header.is_spaced() })
+        Ok(Self { header, names, is_spaced: header.is_spaced() })
     }
 
     fn add_row(&self, record: &CsvRecord<'_>, builder: &mut TableBuilder) -> Result<()> {
-        self.check_shape(record)?;
+        check_shape(self.header, record)?;
         let is_spaced = self.is_spaced && record.is_spaced();
         for (column, cell) in record.cells.iter().enumerate() {
             let text = if is_spaced && !cell.quoted { cell.text.trim() } else { &cell.text };
@@ -90,27 +107,29 @@ impl<'a> Columns<'a> {
         }
         builder.end_row(record.line)
     }
+}
 
-    fn check_shape(&self, record: &CsvRecord<'_>) -> Result<()> {
-        let (cells, line) = (record.cells.len(), self.header.line);
-        if cells < self.width || cells > self.names.len() {
-            let fix = if cells < self.width {
-                "an empty cell still needs its delimiter, and a line break needs quotes"
-            } else {
-                "put a cell that holds the delimiter in quotes"
-            };
-            return Err(DatasetError::new(format!(
-                "the row has {cells} cell{}, but the header on line {line} has {}; {fix}",
-                if cells == 1 { "" } else { "s" },
-                self.width
-            )));
-        }
-        let mut pairs = record.cells.iter().zip(&self.header.cells);
-        // A row of a joined file may start with its byte order mark.
-        let same = |a: &str, b: &str| a.trim_start_matches('\u{feff}').eq_ignore_ascii_case(b);
-        if self.width > 1 && pairs.all(|(cell, header)| same(&cell.text, &header.text)) {
-            return Err(DatasetError::new(format!("this repeats the header on line {line}")));
-        }
-        Ok(())
+fn check_shape(header: &CsvRecord<'_>, record: &CsvRecord<'_>) -> Result<()> {
+    // The number of columns up to the last one with a header.
+    let width = header.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1);
+    let (cells, line) = (record.cells.len(), header.line);
+    if cells < width || cells > header.cells.len() {
+        let fix = if cells < width {
+            "an empty cell still needs its delimiter, and a line break needs quotes"
+        } else {
+            "put a cell that holds the delimiter in quotes"
+        };
+        return Err(DatasetError::new(format!(
+            "the row has {cells} cell{}, but the header on line {line} has {}; {fix}",
+            if cells == 1 { "" } else { "s" },
+            width
+        )));
     }
+    let mut pairs = record.cells.iter().zip(&header.cells);
+    // A row of a joined file may start with its byte order mark.
+    let same = |a: &str, b: &str| a.trim_start_matches('\u{feff}').eq_ignore_ascii_case(b);
+    if width > 1 && pairs.all(|(cell, header)| same(&cell.text, &header.text)) {
+        return Err(DatasetError::new(format!("this repeats the header on line {line}")));
+    }
+    Ok(())
 }

@@ -68,7 +68,7 @@ impl FoundRun {
         let last = runs_under(&nearest).into_iter().find(|it| it.is_finished() && is_wanted(it));
         last.map(Self::in_folder).ok_or_else(|| {
             let nearest = nearest.display();
-            io::Error::other(format!("no finished run under {nearest}; `cargo test` makes one"))
+            io::Error::other(format!("no finished run under {nearest}; run a suite first"))
         })
     }
 

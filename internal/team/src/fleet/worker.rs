@@ -55,10 +55,7 @@ impl FleetWorker {
     /// set, it hands back its job and returns.
     pub async fn run(self, home: &Path, until: Until, stop: watch::Receiver<bool>) -> Result<()> {
         let Self { name, config, database } = self;
-        for tool in ["git".into(), env::var_os("CARGO").unwrap_or("cargo".into())] {
-            git::text(Command::new(tool).arg("--version"))
-                .context("a worker needs git and cargo")?;
-        }
+        git::text(Command::new("git").arg("--version")).context("a worker needs git")?;
         let (folder, _lock) =
             claim_folder(home).with_context(|| format!("can't work in {}", home.display()))?;
         let queue = JobQueue::open(&Database::open(&database).await?).await?;

@@ -13,6 +13,7 @@ use super::{
     TestDatabase,
     memory::{SECRETIVE, offline, with_model},
 };
+use crate::file_suite::{desk, forge};
 
 const SPEC: &str = "know art\nknow law\n<!-- forge:keep -->\nBe kind.\n<!-- forge:end -->\n";
 
@@ -62,4 +63,15 @@ impl Project {
     fn client_with_model(&self) -> Client {
         Client::start(self.repo.root(), with_model(self.command("env")))
     }
+}
+
+#[test]
+fn a_suite_that_is_a_file_is_run_and_enters_the_history() {
+    let project = Project { repo: desk(), database: TestDatabase::new() };
+    forge(&project.repo, "record").run().exits(0);
+    project.repo.edit("evals/AGENT.md", "index", "hint");
+    let mut client = project.client();
+    assert_eq!(client.call("run_suite", json!({}))["verdict"], "reject");
+    let history = project.command(env!("CARGO_BIN_EXE_forge-harness")).args("history --runs").run();
+    history.exits(0).says("desk").says("reject");
 }
