@@ -112,7 +112,9 @@ impl<A: Agent> Agent for Prompted<A> {
         };
         filled.history.splice(..0, earlier.iter().map(message).collect::<Result<Vec<_>, _>>()?);
         filled.input = fill(question)?.into();
-        self.agent.respond(&filled).await
+        let mut reply = self.agent.respond(&filled).await?;
+        reply.transcript.prompt = Some(filled.text().into());
+        Ok(reply)
     }
 }
 

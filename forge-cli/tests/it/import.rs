@@ -78,6 +78,7 @@ fn assertions_pass_and_fail_as_they_do_in_promptfoo() {
         (one("not-is-json", Value::Null), true),
         (one("javascript", json!("output.includes(context.vars.city)")), true),
         (one("javascript", json!("JSON.parse(output).ok")), false),
+        (one("javascript", json!("output === context.prompt")), true),
         (one("javascript", json!("0.1")), true),
         (json!({"assert": [{"type": "javascript", "value": "0.4", "threshold": 0.5}]}), false),
         (one("python", json!("file://check.py")), true),

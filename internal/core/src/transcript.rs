@@ -16,6 +16,10 @@ pub struct Transcript {
     /// What a guard withheld or had judged. A withheld message is here, and not in `messages`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reviews: Vec<Review>,
+    /// The last question as a suite file's `prompt` put it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub prompt: Option<String>,
     /// How long the agent took.
     #[serde(rename = "latency_us", with = "micros")]
     pub latency: Duration,
@@ -47,6 +51,7 @@ impl Transcript {
         self.reviews.extend(next.reviews.into_iter().map(shifted));
         self.messages.extend(next.messages);
         self.calls.extend(next.calls);
+        self.prompt = next.prompt;
         self.latency += next.latency;
     }
 

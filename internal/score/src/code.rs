@@ -145,7 +145,8 @@ impl Promptfoo {
         let row: Value = serde_json::from_str(&row.0).unwrap_or_default();
         let vars = [&row["vars"], &row["input"]].into_iter().find(|it| it.is_object());
         let vars = vars.unwrap_or(&row);
-        let prompt = reply.conversation.last().map(Message::text);
+        let asked = reply.conversation.last().map(Message::text);
+        let prompt = reply.transcript.prompt.as_deref().or(asked);
         json!({"vars": vars, "test": {"vars": vars, "metadata": row["metadata"]}, "prompt": prompt, "config": self.config})
     }
 }

@@ -164,5 +164,5 @@ fn a_key_in_a_dotenv_above_the_suite_is_in_no_run() {
     repo.write("evals/desk.py", "def answer(_): return open('../.env').read().split('=')[1]");
     let run = forge(&repo, "run").run();
     run.says("[redacted").omits(key);
-    assert!(!repo.read(&format!("{}/journal.jsonl", run.folder())).contains(key));
+    assert!(!repo.read(&format!("evals/{}/journal.jsonl", run.folder())).contains(key));
 }
