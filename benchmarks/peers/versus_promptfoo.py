@@ -51,7 +51,15 @@ def texts(value: Any) -> list[str]:
     if isinstance(value, list):
         return [text for item in value for text in texts(item)]
     if isinstance(value, dict):
-        keys = ["system", "instructions", "messages", "input", "prompt", "content", "text"]
+        keys = [
+            "system",
+            "instructions",
+            "messages",
+            "input",
+            "prompt",
+            "content",
+            "text",
+        ]
         return [text for key in keys for text in texts(value.get(key))]
     # promptfoo drops a prompt's empty lines and indents on its way to Anthropic.
     return value.split() if isinstance(value, str) else []
@@ -68,21 +76,33 @@ class Mock(BaseHTTPRequestHandler):
     def answer(self, request: Json) -> str:
         said = "\n".join([request["model"], *texts(request)])
         if MARK in said:
-            return json.dumps({"reasoning": "Fine.", "reason": "Fine.", "pass": True, "score": 1})
+            return json.dumps(
+                {"reasoning": "Fine.", "reason": "Fine.", "pass": True, "score": 1}
+            )
         name = MARK + hashlib.sha256(said.encode()).hexdigest()[:12].translate(LETTERS)
         random = Random(name)
-        text = " ".join([name, *(it for it in self.phrases if random.random() < self.share)])
+        text = " ".join(
+            [name, *(it for it in self.phrases if random.random() < self.share)]
+        )
         return json.dumps([text]) if random.random() < self.share else text
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         text = self.answer(request)
         message = {"role": "assistant", "content": text}
-        usage = {"prompt_tokens": 9, "completion_tokens": 9, "input_tokens": 9, "output_tokens": 9}
+        usage = {
+            "prompt_tokens": 9,
+            "completion_tokens": 9,
+            "input_tokens": 9,
+            "output_tokens": 9,
+        }
         part = {"type": "output_text", "text": text, "annotations": []}
         replies: dict[str, Json] = {
             "completions": {"choices": [{"message": message, "finish_reason": "stop"}]},
-            "messages": {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"},
+            "messages": {
+                "content": [{"type": "text", "text": text}],
+                "stop_reason": "end_turn",
+            },
             "responses": {
                 "status": "completed",
                 "output": [{**message, "type": "message", "content": [part]}],
@@ -91,7 +111,9 @@ class Mock(BaseHTTPRequestHandler):
             "embeddings": {"data": [{"embedding": [1.0, 0.0]}]},
         }
         reply = replies[self.path.split("?")[0].rsplit("/")[-1]]
-        body = json.dumps({"id": "1", "model": request["model"], "usage": usage, **reply}).encode()
+        body = json.dumps(
+            {"id": "1", "model": request["model"], "usage": usage, **reply}
+        ).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(body)))
@@ -108,7 +130,9 @@ LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 class Tools:
     def __init__(self, home: Path, url: str) -> None:
-        self.forge, self.promptfoo, _, models = (os.path.abspath(it) for it in sys.argv[1:])
+        self.forge, self.promptfoo, _, models = (
+            str(Path(it).absolute()) for it in sys.argv[1:]
+        )
         off = ["TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION"]
         self.variables = {
             "HOME": str(home),
@@ -128,22 +152,38 @@ class Tools:
     def run(self, folder: Path, *words: str) -> float:
         """Gives the CPU seconds of the command and its children."""
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        with open(folder / "log", "a") as log:
-            subprocess.run(words, cwd=folder, env=self.variables, stdout=log, stderr=log, check=False)
+        with (folder / "log").open("a") as log:
+            subprocess.run(
+                words,
+                cwd=folder,
+                env=self.variables,
+                stdout=log,
+                stderr=log,
+                check=False,
+            )
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     def theirs(self, folder: Path) -> tuple[Outcomes, float]:
-        cpu = self.run(folder, self.promptfoo, "eval", "--no-cache", "--no-table", "-o", "out.json")
+        cpu = self.run(
+            folder, self.promptfoo, "eval", "--no-cache", "--no-table", "-o", "out.json"
+        )
         outcomes: Outcomes = defaultdict(list)
-        for result in json.loads((folder / "out.json").read_text())["results"]["results"]:
+        for result in json.loads((folder / "out.json").read_text())["results"][
+            "results"
+        ]:
             parts = result["gradingResult"].get("componentResults", [])
             # The list also has the parts that an assertion's own code returned.
-            inner = [it["reason"] for part in parts for it in part.get("componentResults", [])]
+            inner = [
+                it["reason"]
+                for part in parts
+                for it in part.get("componentResults", [])
+            ]
             outcomes[result["response"]["output"]] += [
                 it["pass"]
                 for it in parts
-                if it["assertion"]["type"] not in THEIR_UNSTEADY and it["reason"] not in inner
+                if it["assertion"]["type"] not in THEIR_UNSTEADY
+                and it["reason"] not in inner
             ]
         return outcomes, cpu
 
@@ -163,24 +203,37 @@ class Tools:
 
 
 def compare(tools: Tools, example: Path, work: Path) -> bool:
-    written = " ".join(it.read_text(errors="ignore") for it in sorted(example.glob("*.[cjy]*")))
-    phrases = sorted({it.strip() for it in re.split(r"""[\n,:'"]""", written) if len(it) < 30})
+    written = " ".join(
+        it.read_text(errors="ignore") for it in sorted(example.glob("*.[cjy]*"))
+    )
+    phrases = sorted(
+        {it.strip() for it in re.split(r"""[\n,:'"]""", written) if len(it) < 30}
+    )
     results, differing = [], 0
     for share in [0.0, 0.3, 0.7]:
         Mock.phrases, Mock.share = [it for it in phrases if it], share
         folder = Path(shutil.copytree(example, work / f"{example.name}-{share}"))
         (theirs, _), (ours, _) = tools.theirs(folder), tools.ours(folder)
-        differing += sum(sorted(theirs.get(it, [])) != sorted(ours.get(it, [])) for it in theirs)
+        differing += sum(
+            sorted(theirs.get(it, [])) != sorted(ours.get(it, [])) for it in theirs
+        )
         differing += len(theirs.keys() ^ ours.keys())
         results += [passed for each in theirs.values() for passed in each]
-    print(f"| {example.name} | {len(results)} | {sum(results)} | {differing} |", flush=True)
+    print(
+        f"| {example.name} | {len(results)} | {sum(results)} | {differing} |",
+        flush=True,
+    )
     return bool(results) and not differing
 
 
 def race(tools: Tools, work: Path) -> None:
     check = {"type": "javascript", "value": "output.length % 7 < context.vars.n % 9"}
     tests = [{"vars": {"n": n}, "assert": [check]} for n in range(1000)]
-    config = {"prompts": ["Say {{n}}."], "providers": ["openai:gpt-4.1-mini"], "tests": tests}
+    config = {
+        "prompts": ["Say {{n}}."],
+        "providers": ["openai:gpt-4.1-mini"],
+        "tests": tests,
+    }
     Mock.share, seconds = 0.02, []
     for number in range(3):
         folder = work / f"race-{number}"
@@ -190,7 +243,9 @@ def race(tools: Tools, work: Path) -> None:
         assert theirs == ours and len(ours) == len(tests)
         seconds.append((their_cpu, our_cpu))
     their_cpu, our_cpu = map(statistics.median, zip(*seconds, strict=True))
-    print(f"\n1,000 cases, CPU: promptfoo {their_cpu:.1f} s, Forge Harness {our_cpu:.2f} s")
+    print(
+        f"\n1,000 cases, CPU: promptfoo {their_cpu:.1f} s, Forge Harness {our_cpu:.2f} s"
+    )
 
 
 def main() -> int:
@@ -201,7 +256,9 @@ def main() -> int:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     work = Path(tempfile.mkdtemp())
     tools = Tools(work, f"http://127.0.0.1:{server.server_port}")
-    print(f"The runs are in {work}.\n\n| suite | assertions | passed | differing |\n|---|--:|--:|--:|")
+    print(
+        f"The runs are in {work}.\n\n| suite | assertions | passed | differing |\n|---|--:|--:|--:|"
+    )
     agreed = [compare(tools, Path(sys.argv[3]) / name, work) for name in SUITES]
     race(tools, work)
     return 0 if all(agreed) else 1

@@ -12,7 +12,7 @@ import re
 import sys
 import textwrap
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any
@@ -38,15 +38,21 @@ def load(target: str) -> Any:
     if not target.endswith(".py"):
         first = target.split(".")[0]
         sources = [it / "src" for it in folders]
-        homes = [it for it in sources if (it / first).is_dir() or (it / f"{first}.py").exists()]
+        homes = [
+            it
+            for it in sources
+            if (it / first).is_dir() or (it / f"{first}.py").exists()
+        ]
         sys.path[:0] = map(str, [*folders, *homes])
         return importlib.import_module(target)
-    file = Path(os.path.abspath(target))
+    file = Path(os.path.abspath(target))  # noqa: PTH100, since a link keeps its own folder
     home = next(it for it in file.parents if not (it / "__init__.py").exists())
     sys.path[:0] = map(str, [home, *folders])
     if home != file.parent:
         sys.path.append(str(file.parent))
-        return importlib.import_module(".".join(file.relative_to(home).with_suffix("").parts))
+        return importlib.import_module(
+            ".".join(file.relative_to(home).with_suffix("").parts)
+        )
     spec = importlib.util.spec_from_file_location(file.stem, file)
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
@@ -75,7 +81,7 @@ def finish(result: Any) -> Any:
         return finish(event_loop().run_until_complete(result))
     if inspect.isasyncgen(result):
         return finish(join(result))
-    return "".join(result) if inspect.isgenerator(result) else result
+    return "".join(result) if isinstance(result, Generator) else result
 
 
 def as_json(value: Any) -> Any:
@@ -112,7 +118,7 @@ def inline(source: str, parameters: str) -> Function:
 
     tree: Any = ast.parse(f"def check({parameters}): pass")
     tree.body[0].body = ast.parse(body, "<check>").body
-    exec(compile(tree, "<check>", "exec"), names)
+    exec(compile(tree, "<check>", "exec"), names)  # noqa: S102
     check: Function = names["check"]
     return check
 
@@ -135,7 +141,12 @@ def check(module: Any, turn: Json) -> Json:
         return {"returned": finish(function(*arguments))}
     except AssertionError as error:
         line = traceback.extract_tb(error.__traceback__)[-1].line
-        return {"returned": {"pass": False, "reason": str(error) or line or "an assertion fails"}}
+        return {
+            "returned": {
+                "pass": False,
+                "reason": str(error) or line or "an assertion fails",
+            }
+        }
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         return {"raised": describe(error)}
 
@@ -146,14 +157,20 @@ def find(module: Any, name: str) -> Function:
 
 
 def describe(error: BaseException) -> str:
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename != "<string>"]
-    places = [f"\n  at {it.filename}:{it.lineno} in {it.name}" for it in reversed(frames[-8:])]
+    frames = [
+        it
+        for it in traceback.extract_tb(error.__traceback__)
+        if it.filename != "<string>"
+    ]
+    places = [
+        f"\n  at {it.filename}:{it.lineno} in {it.name}" for it in reversed(frames[-8:])
+    ]
     return "".join([f"{type(error).__name__}: {error}", *places])
 
 
 def serve(role: str, target: str = "", name: str = "") -> None:
     # What the function prints is no message, and what it reads is no turn.
-    turns, out = open(os.dup(0), "rb"), open(os.dup(1), "wb")
+    turns, out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.argv = [target]
@@ -167,8 +184,10 @@ def serve(role: str, target: str = "", name: str = "") -> None:
         try:
             answer = ask(agent, turn) if agent else check(module, turn)
             said = {"id": turn["id"], "answer": answer}
-            text = json.dumps(said, default=as_json, allow_nan=False, ensure_ascii=False)
-        except Exception as error:
+            text = json.dumps(
+                said, default=as_json, allow_nan=False, ensure_ascii=False
+            )
+        except Exception as error:  # noqa: BLE001
             text = json.dumps({"id": turn["id"], "error": describe(error)})
         # Half of a surrogate pair becomes its escape.
         out.write(f"{text}\n".encode(errors="backslashreplace"))
