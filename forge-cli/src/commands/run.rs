@@ -34,7 +34,7 @@ pub fn run(Args { mut words }: Args) -> Result<Exit> {
     };
     ensure!(
         !suites.is_empty(),
-        "found no suite in evals/*.yaml. Name its file, or add one with `forge-harness init`. \
+        "found no suite in evals/. Name its file, or add one with `forge-harness init`. \
          A suite in Rust runs with `cargo test`"
     );
     if let [only] = &suites[..] {

@@ -169,7 +169,8 @@ impl<'a> CommitTree<'a> {
         let mut suites = Vec::new();
         for source in self.files.iter().filter(|path| is_found_at(path.as_ref())) {
             // Another tool's file may be a link that leads nowhere.
-            if suite_keys(self.read(source).ok().flatten().unwrap_or_default().as_bytes()) < 2 {
+            let text = self.read(source).ok().flatten().unwrap_or_default();
+            if suite_keys(source.as_ref(), text.as_bytes()) < 2 {
                 continue;
             }
             let (package, name) = names_of(source);

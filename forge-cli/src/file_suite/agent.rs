@@ -1,6 +1,6 @@
 //! An agent as a suite's file defines it. The comments on its keys are what an editor shows.
 
-use std::{collections::BTreeMap, env, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use forge_harness::{
     __private::DynAgent,
@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::template::{FilledJson, PromptTemplate, Prompted, values_of};
+use super::template::{FilledJson, PromptTemplate, Prompted, values_of, with_variables};
 
 /// Builds the agent of one trial.
 pub type Builder = Box<dyn Fn() -> Box<dyn DynAgent> + Sync>;
@@ -221,8 +221,8 @@ impl AgentDefinition {
         let agent = HttpAgent::new(with_variables(url)?);
         let agent = headers.iter().fold(agent, |agent, (name, value)| agent.header(name, value));
         let agent = self.answer_at.iter().fold(agent, HttpAgent::answer_at);
-        let Some(body) = self.body.clone() else { return Ok(agent) };
-        FilledJson::check(&body)?;
+        let Some(mut body) = self.body.clone() else { return Ok(agent) };
+        FilledJson::prepare(&mut body)?;
         Ok(agent.body(move |turn| FilledJson(body.clone(), values_of(turn))))
     }
 
@@ -263,17 +263,6 @@ impl FixedTool {
             std::future::ready(Ok(output.clone()))
         })
     }
-}
-
-/// A text with the value of each variable that it has as `${NAME}`.
-pub fn with_variables(text: &str) -> Result<String, String> {
-    let mut pieces = text.split("${");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.try_fold(start, |filled, piece| {
-        let (name, rest) = piece.split_once('}').ok_or("a `${` has no `}`")?;
-        let value = env::var(name).map_err(|_| format!("the variable {name} is not set"))?;
-        Ok(filled + &value + rest)
-    })
 }
 
 fn all_with_variables(

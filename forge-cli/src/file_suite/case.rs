@@ -13,7 +13,7 @@ use forge_harness_dataset::{DatasetError, Document, Row};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{agent::with_variables, definition::SuiteDefinition};
+use super::{definition::SuiteDefinition, template::with_variables};
 
 #[derive(Deserialize)]
 struct CaseRow {

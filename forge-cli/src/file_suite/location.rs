@@ -4,10 +4,12 @@ use std::{
     env, fs, io,
     path::{self, Path, PathBuf},
     process::Command,
+    sync::LazyLock,
 };
 
 use anyhow::{Context, Result, ensure};
 use forge_harness_core::near_miss;
+use regex::Regex;
 
 /// The folders in which suites are found without being named.
 pub const FOLDERS: [&str; 2] = ["evals", "agent-evals"];
@@ -25,10 +27,8 @@ pub struct SuiteFile {
 impl SuiteFile {
     /// Whether a word of a command line names a file, and not a case.
     pub fn is_path(word: &Path) -> bool {
-        let is_known =
-            |extension| ["yaml", "yml", "json", "toml"].iter().any(|it| extension == *it);
         let is_word = word.as_os_str().as_encoded_bytes().windows(2).any(|it| it == b"::");
-        !is_word && word.extension().is_some_and(is_known)
+        !is_word && has_known_format(word)
     }
 
     pub fn at(path: &Path) -> Result<Self> {
@@ -60,7 +60,7 @@ impl SuiteFile {
             for path in files {
                 let text =
                     fs::read(&path).with_context(|| format!("can't read {}", path.display()))?;
-                match suite_keys(&text) {
+                match suite_keys(&path, &text) {
                     2.. => suites.push(Self::at(&path)?),
                     1 => others.push(path),
                     0 => {}
@@ -105,18 +105,33 @@ pub fn is_plain_name(name: &str) -> bool {
 /// Whether a suite at this path is found without being named.
 pub fn is_found_at(path: &Path) -> bool {
     let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    path.extension().is_some_and(|it| it == "yaml" || it == "yml")
+    has_known_format(path)
         && path.parent().is_some_and(|folder| FOLDERS.iter().any(|name| folder.ends_with(name)))
         && !is_hidden
 }
 
-/// How many of a suite's keys start a line of this YAML. From two on it is a suite and no dataset.
-/// It goes by lines, so that a suite with a slip or a syntax error is refused and not passed over.
-pub fn suite_keys(yaml: &[u8]) -> usize {
+fn has_known_format(path: &Path) -> bool {
+    path.extension().is_some_and(|own| ["yaml", "yml", "json", "toml"].iter().any(|it| own == *it))
+}
+
+/// How many of a suite's keys a file has at its top. From two on it is a suite and no dataset.
+/// Nothing is parsed, so that a suite with a slip or a syntax error is refused and not passed over.
+pub fn suite_keys(path: &Path, content: &[u8]) -> usize {
+    static ELSEWHERE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let key = |name| format!(r#"(?m)[{{,]\s*"?{name}"?\s*:|^\[*{name} *[=.\]]"#);
+        ["agent", "cases"].map(|name| Regex::new(&key(name)).expect("the pattern is valid"))
+    });
+
     // Without its NULs, UTF-16 reads the same.
-    let text = String::from_utf8_lossy(yaml).replace(['\0', '\u{feff}', '\u{fffd}'], "");
+    let text = String::from_utf8_lossy(content).replace(['\0', '\u{feff}', '\u{fffd}'], "");
     let lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#'));
     let mut lines = lines.filter(|line| !matches!(line.trim(), "" | "---")).peekable();
+    let is_braced = lines.peek().is_some_and(|first| first.trim_start().starts_with('{'));
+    if is_braced || path.extension().is_some_and(|it| it == "toml") {
+        // The schema of suites names the same keys.
+        let is_schema = text.contains("\"title\": \"SuiteDefinition\"");
+        return if !is_schema && ELSEWHERE.iter().all(|key| key.is_match(&text)) { 2 } else { 0 };
+    }
     let depth = |line: &str| line.len() - line.trim_start().len();
     let top = lines.peek().map_or(0, |first| depth(first));
     let lines = lines.filter(|line| depth(line) <= top && !line.trim_start().starts_with('-'));

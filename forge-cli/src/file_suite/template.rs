@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    env,
     path::Path,
     sync::{Arc, LazyLock},
 };
@@ -122,11 +123,15 @@ impl<A: Agent> Agent for Prompted<A> {
 pub struct FilledJson(pub Value, pub minijinja::Value);
 
 impl FilledJson {
-    pub fn check(json: &Value) -> Result<(), String> {
+    /// Puts in the variables, and checks the templates.
+    pub fn prepare(json: &mut Value) -> Result<(), String> {
         match json {
-            Value::String(text) => check(text),
-            Value::Array(items) => items.iter().try_for_each(Self::check),
-            Value::Object(fields) => fields.values().try_for_each(Self::check),
+            Value::String(text) => {
+                *text = with_variables(text)?;
+                check(text)
+            }
+            Value::Array(items) => items.iter_mut().try_for_each(Self::prepare),
+            Value::Object(fields) => fields.values_mut().try_for_each(Self::prepare),
             _ => Ok(()),
         }
     }
@@ -175,6 +180,17 @@ pub fn values_of(turn: &Turn) -> minijinja::Value {
         context! {}
     };
     minijinja::value::merge_maps([context! {input, vars => input, messages}, own])
+}
+
+/// A text with the value of each variable that it has as `${NAME}`.
+pub fn with_variables(text: &str) -> Result<String, String> {
+    let mut pieces = text.split("${");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.try_fold(start, |filled, piece| {
+        let (name, rest) = piece.split_once('}').ok_or("a `${` has no `}`")?;
+        let value = env::var(name).map_err(|_| format!("the variable {name} is not set"))?;
+        Ok(filled + &value + rest)
+    })
 }
 
 fn check(template: &str) -> Result<(), String> {

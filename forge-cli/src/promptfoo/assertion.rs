@@ -34,14 +34,14 @@ pub fn read_all(
         let items = findings.keep(folders.content(&node, "assertions")).map(Node::into_items);
         all.extend(items.is_none().then_some(None));
         for item in items.into_iter().flatten() {
-            let assertion = read(item, folders, findings);
+            let assertion = read(item, findings);
             all.push(findings.keep(assertion));
         }
     }
     all
 }
 
-fn read(node: Node, folders: &Folders, findings: &mut Findings) -> Carried<Assertion> {
+fn read(node: Node, findings: &mut Findings) -> Carried<Assertion> {
     let (place, mut fields) = (node.place.clone(), node.into_fields()?);
     let kind = fields.take("type").ok_or(place.gap("an assertion without a `type`"))?.text();
     if fields.take("rubricPrompt").is_some() {
@@ -49,7 +49,7 @@ fn read(node: Node, folders: &Folders, findings: &mut Findings) -> Carried<Asser
     }
     // Files of assertions could name one another without end.
     let members = fields.take_items("assert").into_iter().map(|member| {
-        let member = read(member, folders, findings);
+        let member = read(member, findings);
         findings.keep(member)
     });
     let assertion = Assertion {

@@ -9,6 +9,7 @@ mod code;
 mod config;
 mod files;
 mod findings;
+mod keys;
 mod model;
 mod node;
 mod prompt;

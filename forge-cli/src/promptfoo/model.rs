@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{
     files::Folders,
     findings::{Carried, Findings, Place},
+    keys::address_without_keys,
     node::{Fields, Node, Shape},
     text::pattern,
 };
@@ -93,7 +94,8 @@ pub fn read(
 
     let host = config.take("apiHost").map(|it| it.with(format!("https://{}", it.text())));
     if let Some(url) = config.take("apiBaseUrl").or(host) {
-        model.base_url = Some(with_variables(&url.text(), &url.place)?);
+        model.base_url =
+            Some(address_without_keys(&with_variables(&url.text(), &url.place)?, findings));
     }
     if let Some(variable) = config.take("apiKeyEnvar") {
         model.api_key = Some(format!("${{{}}}", variable.text()));

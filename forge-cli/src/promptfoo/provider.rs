@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{
     files::{Folders, Language, as_code, relative},
     findings::{Carried, Findings, Place},
+    keys,
     model::{self, Model},
     node::{Fields, Node},
     text::pattern,
@@ -88,7 +89,6 @@ pub fn read_one(node: Node, folders: &Folders, findings: &mut Findings) -> Carri
 fn http(id: &str, mut config: Fields, place: &Place, findings: &mut Findings) -> Carried<Http> {
     static PROMPT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{\s*prompt\s*\}\}"));
     static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(json|data)(\??\.\w+|\[\d+\])+$"));
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)auth|key|token|secret|cookie"));
 
     if !config.take("method").is_some_and(|it| it.text().eq_ignore_ascii_case("post")) {
         return Err(place.gap("an HTTP provider whose `method` is not POST"));
@@ -96,23 +96,19 @@ fn http(id: &str, mut config: Fields, place: &Place, findings: &mut Findings) ->
     let url = config.take("url").map_or(id.into(), |it| it.text());
     let mut headers = BTreeMap::new();
     for (name, node) in config.take_fields("headers")?.0 {
-        let mut value = model::with_variables(&node.text(), &node.place)?;
-        if SECRET.is_match(&name) && !value.contains("${") {
-            let variable = format!("AGENT_{}", name.to_uppercase().replace('-', "_"));
-            findings
-                .note(format!("the header `{name}` is not copied; set {variable} to its value"));
-            value = format!("${{{variable}}}");
-        }
-        headers.insert(name, value);
+        let value = model::with_variables(&node.text(), &node.place)?;
+        headers.insert(name.clone(), keys::without_key(&name, value, findings));
     }
     headers.retain(|name, value| {
         !name.eq_ignore_ascii_case("content-type") || value != "application/json"
     });
     let body = config.take("body").filter(|it| !it.is_scalar());
     let mut body = body.ok_or(place.gap("an HTTP provider whose `body` is not a mapping"))?;
-    body.map_strings(&mut |node| match PROMPT.replace_all(&node.text(), "").contains("{{") {
-        true => Err(node.place.gap("a variable other than `prompt` in a `body`")),
-        false => Ok(node.with(PROMPT.replace_all(&node.text(), "{{input}}"))),
+    keys::remove_keys("body", &mut body, findings);
+    body.map_strings(&mut |node| {
+        let text = node.text();
+        let around = PROMPT.split(&text).map(|piece| model::with_variables(piece, &node.place));
+        Ok(node.with(around.collect::<Carried<Vec<_>>>()?.join("{{input}}")))
     })?;
     let answer_at = match config.take("transformResponse").or_else(|| config.take("responseParser"))
     {
@@ -124,13 +120,16 @@ fn http(id: &str, mut config: Fields, place: &Place, findings: &mut Findings) ->
         Some(code) => return Err(code.place.gap("a `transformResponse` that is more than a path")),
     };
     config.finish("an HTTP provider", &["maxRetries"])?;
-    Ok(Http { http: model::with_variables(&url, place)?, headers, body, answer_at })
+    let http = keys::address_without_keys(&model::with_variables(&url, place)?, findings);
+    Ok(Http { http, headers, body, answer_at })
 }
 
 fn adapter(id: &str, config: Fields, place: &Place, folders: &Folders) -> Carried<Adapter> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"]*)"|'([^']*)'|(\S+)"#));
 
-    if config.has("apiKey") || json!(config).to_string().contains("{{") {
+    let (mut copy, mut found) = (config.clone(), Findings::default());
+    copy.0.iter_mut().for_each(|(name, node)| keys::remove_keys(name, node, &mut found));
+    if !found.notes.is_empty() || json!(config).to_string().contains("{{") {
         return Err(place.gap("a key or a template in the `config` of a provider that is code"));
     }
     let mut provider = json!({"options": {"id": id, "config": config}, "takes_vars": true});

@@ -126,7 +126,17 @@ impl Translator<'_> {
             }
             "is-json" | "contains-json" => {
                 match (value.map(schema_of).transpose()?, kind == "is-json") {
-                    (None, is_whole) => Check::new("valid_json", true).with("anywhere", !is_whole),
+                    (None, true) => Check::new("valid_json", true),
+                    // Only an object counts there, and a bare number would here.
+                    (None, false) => {
+                        let any = Check::new("valid_json", true).with("anywhere", true);
+                        let both = vec![any.clone(), Check::new("contains", "{")];
+                        if in_mean { any } else { Check::group("all_of", both) }
+                    }
+                    // We read one value of a reply, and the one that fits may be another.
+                    (Some(_), false) if assertion.is_negated => {
+                        return Err(place.gap("`not-contains-json` with a schema"));
+                    }
                     (Some(schema), false) => schema,
                     (Some(_), true) if in_mean => return inexact("`is-json` with a schema"),
                     (Some(schema), true) => {

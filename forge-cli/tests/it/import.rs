@@ -124,6 +124,30 @@ fn what_can_not_be_carried_is_listed_by_its_line_and_no_key_is_copied() {
 }
 
 #[test]
+fn an_endpoints_keys_become_variables() {
+    let (repo, echo) = (Repo::empty(), Mock::with(|request| request.body().to_string()));
+    let config = json!({
+        "method": "POST", "transformResponse": "json.choices[0].message.content",
+        "headers": {"X-Custom": "madeup00000000000001", "Accept": "application/json"},
+        "body": {"model": "m", "auth": {"password": "made-up two"}, "messages": [{"role": "user", "content": "{{prompt}}"}]},
+    });
+    let id = format!("{}/chat/completions?code=madeup00000000000003&v=1", echo.url());
+    let config = json!({"prompts": ["Hi"], "providers": [{"id": id, "config": config}]});
+    import(&repo, &config.to_string(), "").exits(0).says("set AGENT_PASSWORD_KEY");
+    assert!(!repo.read(SUITE).contains("made"), "{}", repo.read(SUITE));
+
+    let names = ["AGENT_X_CUSTOM_KEY", "AGENT_PASSWORD_KEY", "AGENT_CODE_KEY"];
+    let run = names
+        .iter()
+        .fold(forge(&repo, "record"), |it, name| it.env(name, "made-up-0123456789"))
+        .run();
+    assert!(echo.requests()[0].body().contains(r#""password":"made-up-0123456789""#));
+    assert!(
+        !repo.read(&format!("evals/{}/journal.jsonl", run.holds().folder())).contains("made-up")
+    );
+}
+
+#[test]
 fn a_config_past_the_limits_is_refused() {
     let values = json!(Vec::from_iter((0..100).map(|n| n.to_string())));
     let many = json!({"providers": ["echo"], "tests": [{"vars": {"a": values, "b": values, "c": values}}]});

@@ -75,7 +75,6 @@ impl BuiltBase {
         std::os::windows::process::CommandExt::raw_arg(shell.arg("/C"), line);
         #[cfg(not(windows))]
         shell.args(["-c", line]);
-        shell.env("FORGE_CHECKOUT", &self.worktree.checkout);
         // Installers such as husky and lefthook set up git's hooks, which the user's checkout shares.
         let mut settings =
             self.variables.get(OsStr::new(GIT_SETTINGS)).cloned().unwrap_or_default();
@@ -92,6 +91,7 @@ impl BuiltBase {
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).stdin(Stdio::null()).env_clear().envs(&self.variables);
+        command.env("FORGE_CHECKOUT", &self.worktree.checkout);
         command
             .envs(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|it| (it, &self.target_dir)));
         command

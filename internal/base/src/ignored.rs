@@ -34,7 +34,8 @@ impl Ignored {
                     && ([".env", "Cargo.lock"].contains(&name) || is_environment(&whole)));
             let is_setting = whole.is_file() && (name.starts_with('.') || name == "Cargo.lock")
                 || path.iter().any(|it| it == ".cargo");
-            (is_ignored && !is_output(&whole) && (is_setting || !sets_itself_up)).then_some(path)
+            let is_built = is_output(&whole) || is_built_javascript(&whole);
+            (is_ignored && !is_built && (is_setting || !sets_itself_up)).then_some(path)
         };
         let mut paths = Vec::new();
         for folder in repositories(checkout)? {
@@ -127,6 +128,12 @@ impl Ignored {
             copied.map_err(|why| io::Error::other(format!("can't copy {}: {why}", path.display())))
         })
     }
+}
+
+/// A copy of such a folder would have the base run the candidate's code.
+fn is_built_javascript(path: &Path) -> bool {
+    ["dist", "build", "out", "lib"].iter().any(|name| path.ends_with(name))
+        && path.with_file_name("package.json").exists()
 }
 
 /// Whether this is a folder, and not a link to one.

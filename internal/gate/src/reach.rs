@@ -77,6 +77,6 @@ fn meet_the_marks(case: &CaseData, trials: &[ObservedTrial]) -> bool {
     let passed = trials.iter().filter(|trial| trial.passed).count();
     let is_unchecked =
         |trial| critical::trials_to_check(case, trials) > 0 && ObservedTrial::was_cut_short(trial);
-    !(case.info.must_pass && passed * 2 <= trials.len())
+    (!case.info.must_pass || passed * 2 > trials.len())
         && !trials.iter().any(|trial| critical::is_failure(case, trial) || is_unchecked(trial))
 }

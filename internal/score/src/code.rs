@@ -194,7 +194,8 @@ fn summary(Reply { transcript, .. }: &Reply) -> Value {
 fn score_of(value: &Value, promptfoo: Option<&Promptfoo>) -> Option<Score> {
     let (passed, number) = match value {
         Value::Object(fields) => {
-            let passed = ["pass", "passed", "pass_"].iter().find_map(|key| fields.get(*key));
+            let passed =
+                ["pass", "passed", "pass_", "success"].iter().find_map(|key| fields.get(*key));
             let number = fields.get("score").filter(|it| !it.is_null());
             let passed = passed.map_or(Some(None), |it| it.as_bool().map(Some))?;
             (passed, number.map_or(Some(None), |it| it.as_f64().map(Some))?)

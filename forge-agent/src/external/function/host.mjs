@@ -6,7 +6,16 @@ const [role, file, name] = process.argv.splice(1);
 // What the function prints is no message.
 const say = process.stdout.write.bind(process.stdout);
 process.stdout.write = process.stderr.write.bind(process.stderr);
-const exported = file && (await import(pathToFileURL(file).href));
+const exported = file && (await import(pathToFileURL(file).href).catch(giveUp));
+
+function giveUp(error) {
+  console.error(describe(error));
+  if (error?.code === "ERR_UNKNOWN_FILE_EXTENSION") console.error("For TypeScript, install tsx in the project.");
+  if (error?.code?.endsWith?.("MODULE_NOT_FOUND") && process.env.FORGE_CHECKOUT) {
+    console.error("The base gets no copy of your built JavaScript; have `base_setup` make its own.");
+  }
+  process.exit(1);
+}
 
 /** The export of that name, which may be a method. CommonJS has its exports under `default`. */
 function find(name) {
@@ -59,7 +68,10 @@ async function check({ input: { code, answer, row, transcript, context, transfor
   const steps = transforms.map((source) => inline(source, Object.keys(given)));
   try {
     for (const step of steps) given.output = await step(given.output, context);
-    return { returned: (await run(...Object.values(given))) ?? null };
+    let result = await run(...Object.values(given));
+    // Code that is written in place may be a whole function.
+    if (typeof result === "function") result = await result(...Object.values(given));
+    return { returned: result ?? null };
   } catch (error) {
     if (error?.name === "AssertionError") return { returned: { pass: false, reason: error.message } };
     if (error instanceof ReferenceError) throw error;

@@ -26,7 +26,8 @@ fn code_gets_the_answer_the_row_and_the_transcript() {
     }
     let repo = Repo::empty();
     let python = "async def half(answer):\n    print('noise')\n    return 0.5\n\
-                  def asserts(answer, row):\n    assert answer != row['input']";
+                  def asserts(answer, row):\n    assert answer != row['input']\n\
+                  def named(row, *, answer):\n    return row['size'] == len(answer)";
     repo.write("checks.py", python)
         .write("checks.mjs", "export const no = async () => ({pass: false});");
     let run = echoed(
@@ -39,9 +40,14 @@ fn code_gets_the_answer_the_row_and_the_transcript() {
             json!({"javascript": "answer.length === row.size && transcript.tool_calls.length === 0"}),
             json!({"javascript": "checks.mjs:no"}),
             json!({"not": {"javascript": "const n = answer.length;\nreturn n > 9"}}),
+            json!({"javascript": "(answer, row) => answer !== row.input"}),
+            json!({"python": "assert answer == 'Hello'"}),
+            json!({"python": "checks.py:named"}),
+            json!({"not_contains": "{{input}}"}),
+            json!({"not_contains": "{{braces}}"}),
         ],
     );
-    assert_eq!(scores(run.exits(0)), [1.0, 1.0, 0.5, 0.0, 1.0, 0.0, 1.0]);
+    assert_eq!(scores(run.exits(0)), [1.0, 1.0, 0.5, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 1.0, 0.0, 1.0]);
 }
 
 #[test]

@@ -144,6 +144,9 @@ fn a_slip_in_the_file_is_refused_with_its_place_before_any_call() {
         ("checks: [{not", "cheks: [{not", "cheks"),
         ("python: desk.py", "python: desk.py, model: m", "exactly one of"),
         ("python: desk.py", "python: desk.py, system: Hi", "`system` does not go with `python`"),
+        ("checks: [{contains: rebase", "check: [{contains: rebase", "`check` has no effect"),
+        ("input: push", "input: push, Does not contain: x", "the check `not_contains`"),
+        ("contains: rebase", "contains: '{{inputs}}'", "no value for `{{inputs}}`"),
         ("input: push", "input: ''", "`input`: has no value"),
         ("contains: rebase", "matches: '('", "desk.yaml:5"),
         ("contains: rebase", "rubric: Is kind.", "it has no judge"),
@@ -165,4 +168,56 @@ fn a_key_in_a_dotenv_above_the_suite_is_in_no_run() {
     let run = forge(&repo, "run").run();
     run.says("[redacted").omits(key);
     assert!(!repo.read(&format!("evals/{}/journal.jsonl", run.folder())).contains(key));
+}
+
+#[test]
+fn a_suite_in_any_format_is_found_and_other_files_are_not() {
+    let repo = desk();
+    let suite: Value = serde_saphyr::from_str(&repo.read(FILE)).unwrap();
+    repo.write("evals/one.json", suite.to_string()).write("evals/two.yaml", format!("{suite:#}"));
+    repo.write(
+        "evals/three.toml",
+        "[agent]\npython = 'desk.py'\n[[cases]]\ninput = 'a'\ncontains = 'b'",
+    );
+    repo.write("evals/schema.json", &forge(&repo, "schema").run().stdout);
+    repo.write("evals/rows.json", json!({"cases": suite["cases"]}).to_string());
+    let run = forge(repo.write("evals/forge.toml", "effort = 'quick'"), "run --list").run();
+    run.exits(0).says("one::lock").says("two::lock").says("three::").omits("rows").omits("schema");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_shared_environment_does_not_lead_the_base_to_the_candidates_code() {
+    let (repo, outside) = (desk(), Repo::empty());
+    Command::new("python3", outside.root()).args("-m venv --without-pip .").run().exits(0);
+    let python = outside.path("bin/python");
+    let packages = Command::new(&python, outside.root()).arg("-c");
+    let packages = packages.arg("import site; print(site.getsitepackages()[0])").run().stdout;
+    outside.write(&format!("{}/app.pth", packages.trim()), repo.path("backend").to_str().unwrap());
+    repo.write("backend/app/__init__.py", repo.read("evals/desk.py"));
+    repo.write("evals/desk.py", "from app import answer");
+    commit(
+        repo.edit(FILE, "desk.py", &format!("desk.py, interpreter: {}", json!(python))),
+        "first",
+    );
+    repo.edit("backend/app/__init__.py", "if it.", "if 'j' not in it and it.");
+    forge(&repo, "run").run().rejects().reports("/regressions", ["desk::join"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_base_builds_its_own_javascript_or_is_not_used() {
+    if !forge_harness_tests::has_tool("node") {
+        return;
+    }
+    let (repo, source) = (desk(), "export default (q) => `timeout rebase index`");
+    repo.write("package.json", "{}").write("src.mjs", source).write("dist/bot.mjs", source);
+    repo.write("evals/desk.mjs", "export { default } from '../dist/bot.mjs'");
+    commit(repo.edit(FILE, "python: desk.py", "javascript: desk.mjs"), "first");
+    git(repo.write(".gitignore", "dist"), "rm -r --quiet --cached dist");
+    commit(&repo, "second");
+    repo.edit("src.mjs", "index", "").edit("dist/bot.mjs", "index", "");
+    forge(&repo, "run").run().is_invalid().says("have `base_setup` make its own");
+    repo.write("evals/forge.toml", "base_setup = 'mkdir ../dist && cp ../src.mjs ../dist/bot.mjs'");
+    forge(&repo, "run").run().rejects().reports("/regressions", ["desk::join"]);
 }

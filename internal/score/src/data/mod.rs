@@ -15,7 +15,7 @@ use forge_harness_core::{
     json::{Verbatim, WITH_ROW},
     json_tree,
 };
-use row::RowValues;
+use row::{RowValues, Unknown};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 use written::{Context, DataScorer};
 
@@ -71,7 +71,7 @@ impl Checks {
     /// Adds a check that is written for every row, in which `{{name}}` stands for that column.
     #[doc(hidden)]
     pub fn add_for_row(&mut self, json: &str) -> Result<(), String> {
-        self.add(&self.context.row.fill(json)?)
+        self.push(&self.context.row.fill(json, Unknown::Refuse)?)
     }
 
     /// Why one of the checks could score no reply at all.
@@ -80,15 +80,20 @@ impl Checks {
         self.items.iter().find_map(|(_, scorer)| written::fault(scorer)).map(|it| it.to_string())
     }
 
+    /// Adds one of the row's own checks, whose text may well have braces of its own.
     fn add(&mut self, json: &str) -> Result<(), String> {
+        self.push(&self.context.row.fill(json, Unknown::Keep)?)
+    }
+
+    fn push(&mut self, json: &str) -> Result<(), String> {
         let scorer = written::build(json, &self.context)?;
         // The judge may yet be set, so only a bad argument is refused here.
-        match written::fault(&scorer) {
-            Some(error) if error.kind() == crate::ScoreErrorKind::BadArgument => {
-                Err(error.to_string())
-            }
-            _ => Ok(self.items.push((json.into(), scorer))),
+        let fault = written::fault(&scorer);
+        if let Some(error) = fault.filter(|it| it.kind() == crate::ScoreErrorKind::BadArgument) {
+            return Err(error.to_string());
         }
+        self.items.push((json.into(), scorer));
+        Ok(())
     }
 
     fn scorers(&self) -> Vec<&DataScorer> {

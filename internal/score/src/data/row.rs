@@ -11,6 +11,13 @@ use super::{table, written};
 /// The columns that say how a case counts, and not what is right in it.
 const MARKS: [&str; 5] = ["id", "tags", "critical", "mustpass", "heldout"];
 
+/// What becomes of a `{{name}}` that is like no column's name.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unknown {
+    Refuse,
+    Keep,
+}
+
 /// Each column that is no check, with its JSON.
 #[derive(Default)]
 pub struct RowValues(Vec<(String, String)>);
@@ -54,39 +61,44 @@ impl RowValues {
     }
 
     /// A check's JSON, with the row's value for each `{{name}}`.
-    pub fn fill(&self, json: &str) -> Result<String, String> {
-        self.fill_value(json, "")
+    pub fn fill(&self, json: &str, unknown: Unknown) -> Result<String, String> {
+        self.fill_value(json, "", unknown)
     }
 
     /// `key` is what the value stands under.
-    fn fill_value(&self, json: &str, key: &str) -> Result<String, String> {
+    fn fill_value(&self, json: &str, key: &str, unknown: Unknown) -> Result<String, String> {
         let scorer = table::find(key).map(|(entry, _)| entry.name);
         // Code gets the row itself, as a value that is pasted into it would run.
         if !json.contains("{{") || matches!(scorer, Some("python" | "javascript")) {
             return Ok(json.into());
         }
         if let Ok(Some(text)) = json_tree::string(json) {
-            return self.fill_text(&text, scorer == Some("matches"));
+            return self.fill_text(&text, scorer == Some("matches"), unknown);
         }
         let join = |parts: Result<Vec<String>, String>| parts.map(|parts| parts.join(","));
         if let Ok(items) = json_tree::items(json) {
-            let items = items.iter().map(|item| self.fill_value(item.get(), ""));
+            let items = items.iter().map(|item| self.fill_value(item.get(), "", unknown));
             return Ok(format!("[{}]", join(items.collect())?));
         }
         let entries = json_tree::entries(json).map_err(|error| error.to_string())?;
         let entries = entries.iter().map(|(key, value)| {
-            Ok(format!("{}:{}", json!(key), self.fill_value(value.get(), key)?))
+            Ok(format!("{}:{}", json!(key), self.fill_value(value.get(), key, unknown)?))
         });
         Ok(format!("{{{}}}", join(entries.collect())?))
     }
 
     /// A text that is one placeholder becomes the value, of whatever type.
-    fn fill_text(&self, text: &str, is_pattern: bool) -> Result<String, String> {
+    fn fill_text(&self, text: &str, is_pattern: bool, unknown: Unknown) -> Result<String, String> {
         static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"\{\{ *([^\s{}\x22'][^{}\x22'\n]*?) *\}\}").expect("the pattern is valid")
         });
         let (mut filled, mut copied) = (String::new(), 0);
         for found in PLACEHOLDER.captures_iter(text) {
+            let column = found[1].split('.').next().unwrap_or_default();
+            let is_meant = near_miss(column, self.0.iter().map(|(name, _)| &**name)).is_some();
+            if !is_meant && unknown == Unknown::Keep {
+                continue;
+            }
             let (value, place) = (self.value(&found[1])?, found.get_match().range());
             if place.len() == text.len() {
                 return Ok(value.into());
@@ -122,11 +134,20 @@ fn check_named(column: &str) -> Result<Option<(String, bool)>, String> {
     if let Some((entry, _)) = table::find(name) {
         return Ok(Some((name.into(), entry.takes == table::Takes::Nothing)));
     }
-    match near_miss(name, table::names().iter().map(String::as_str)) {
-        None => Ok(None),
-        Some(meant) => Err(format!(
+    let plain = format!(" {} ", name.to_lowercase().replace(['_', '-'], " "));
+    let plain =
+        [" does ", " must ", " should "].iter().fold(plain, |it, verb| it.replace(verb, " "));
+    if let Some(meant) = near_miss(&plain, table::names().iter().map(String::as_str)) {
+        return Err(format!(
             "the column `{column}` looks like the check `{meant}`, but has no effect; rename it"
-        )),
+        ));
+    }
+    let is_of_checks = ["check", "assert", "asserts", "assertions", "ignorecase", "passmark"];
+    match is_of_checks.contains(&&*fold(name)) {
+        true => {
+            Err(format!("`{column}` has no effect here; checks and their options go in `checks`"))
+        }
+        false => Ok(None),
     }
 }
 

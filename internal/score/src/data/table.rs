@@ -104,8 +104,8 @@ macro_rules! table {
 table! {
     equals(Text) TEXT, "is the text", { |it| text(it, equals(it.text()?))? }
     contains(Text) TEXT, "has the text", { |it| text(it, contains(it.text()?))? }
-    contains_all(Texts) TEXT, "has every text", { |it| texts(it, contains_all(it.any_text()?))? }
-    contains_any(Texts) TEXT, "has one of the texts", { |it| texts(it, contains_any(it.any_text()?))? }
+    contains_all(Texts) TEXT, "has every text", { |it| texts(it, contains_all(it.texts()?))? }
+    contains_any(Texts) TEXT, "has one of the texts", { |it| texts(it, contains_any(it.texts()?))? }
     starts_with(Text) TEXT, "starts with the text", { |it| text(it, starts_with(it.text()?))? }
     ends_with(Text) TEXT, "ends with the text", { |it| text(it, ends_with(it.text()?))? }
     matches(Text) &[EXACT_TYPOGRAPHY], "has a match of the regular expression", {

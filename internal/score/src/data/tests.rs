@@ -52,6 +52,7 @@ fn a_check_that_could_not_mean_what_it_says_is_refused() {
         (json!({"contains": "a", "equals": "a"}), "are two checks"),
         (json!({"contains": "a", "tolerance": 1}), "has no option `tolerance`"),
         (json!({"contains": ["a", "b"]}), "it takes one text"),
+        (json!({"not_contains_any": "a, b"}), "one text or several"),
         (json!({"contains": null}), "it needs a value"),
         (json!({"contains": "a", "critical": "maybe"}), "is true or false"),
         (json!({"valid_json": false}), "it takes no value"),

@@ -137,6 +137,17 @@ impl WrittenCheck<'_> {
         text_of(self.argument).ok_or_else(|| "it needs a value".into())
     }
 
+    /// The argument as the JSON of a list, or as one text that can't be meant as several.
+    pub fn texts(&self) -> Result<String, String> {
+        let text = self.any_text()?;
+        match !text.trim_start().starts_with('[') && text.contains([',', ';', '|', '\n']) {
+            true => {
+                Err(format!("is {text:?} one text or several? Write a list, as in [\"a\", \"b\"]"))
+            }
+            false => Ok(text),
+        }
+    }
+
     /// The argument as a number or the like.
     pub fn parsed<T: FromStr<Err: std::fmt::Display>>(&self) -> Result<T, String> {
         parse(&self.text()?)
