@@ -94,8 +94,8 @@ pub enum ToolError {
     )]
     NoWorkspace(PathBuf),
     #[error(
-        "this workspace has no suite: a [[test]] that calls `forge_harness::main!()`. \
-         `forge-harness init` adds one"
+        "this workspace has no suite: a [[test]] that calls `forge_harness::main!()`, or a file in \
+         evals/. `forge-harness init` adds one, and `forge-harness mcp FOLDER` serves another folder"
     )]
     NoSuite,
     #[error("give `suite` as one of: {}", .0.join(", "))]
