@@ -12,7 +12,7 @@ use forge_harness_core::{Format, ModelCall, secret::redact_json};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Endpoint, ModelResponse, Protocol};
+use super::{Endpoint, Protocol};
 use crate::{
     ProviderError, ProviderErrorKind,
     calls::{CacheMode, CacheOwner, RunContext, Scope, settings::CacheSettings},
@@ -95,10 +95,8 @@ impl CacheEntry {
     }
 
     /// Stores a reply. The call has been paid for, so a failure here is only a warning.
-    pub fn store(&self, response: &ModelResponse) {
-        if response.holds_key() {
-            self.scope.run().warn("a reply that holds a key was not cached");
-        } else if let Err(error) = self.write(&response.body, &response.completion.call) {
+    pub fn store(&self, body: &str, call: &ModelCall) {
+        if let Err(error) = self.write(body, call) {
             let dir = self.settings().dir.display();
             let warning = format!("can't write to the call cache {dir}: {}", error.kind());
             self.scope.run().warn(&warning);

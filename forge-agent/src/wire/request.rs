@@ -179,7 +179,13 @@ impl ModelRequest {
         let mut response = self.fetch(scope, listener).await?;
         self.set_cost(&mut response.completion, scope);
         self.warn_of_dropped_input(&mut response.completion.call);
-        entry.inspect(|entry| entry.store(&response));
+        match entry {
+            Some(_) if response.holds_key() => {
+                scope.run().warn("a reply that holds a key was not cached");
+            }
+            Some(entry) => entry.store(&response.body, &response.completion.call),
+            None => {}
+        }
         Ok(response)
     }
 

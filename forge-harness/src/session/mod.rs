@@ -64,6 +64,13 @@ pub fn run(package: &Package, settings: &Settings, request: RunRequest) -> Resul
     {
         config.set_base(base);
     }
+    // A run that began before any file differed from the base goes on without one.
+    if run.is_resumed()
+        && settings.run.against.is_none()
+        && run.folder.open_journal().is_ok_and(|journal| journal.header.inputs.base.is_none())
+    {
+        (config.base, config.inputs.base) = (None, None);
+    }
     let (mut session, start) = state::start(&config, &run).map_err(|why| run.cannot_start(why))?;
     let judged = judge(&config, &run, &mut session, start);
     let checkout = checkout.wait();

@@ -6,9 +6,8 @@
 
 use crate::{
     Against, Side,
-    case_test::DropTests,
+    case_test::{DropTests, reach},
     experiment::{CaseData, Experiment},
-    reach,
     stats::stratified::{Moments, StratifiedDifference},
 };
 

@@ -61,7 +61,6 @@ mod own_errors;
 mod policy;
 pub mod proposal;
 mod queue;
-mod reach;
 mod reason;
 mod recorder;
 mod sensitivity;

@@ -1,11 +1,8 @@
 //! What a run catches. The constants were fitted with the simulation in `benchmarks`, which checks them.
 
 use crate::{
-    Against,
-    case_test::screening::trials_of_a_solid_case,
-    experiment::Experiment,
-    solid_cases::{SolidCasesTest, is_solid},
-    stats::stratified::StratifiedDifference,
+    Against, case_test::screening::trials_of_a_solid_case, experiment::Experiment,
+    solid_cases::SolidCasesTest, stats::stratified::StratifiedDifference,
 };
 
 /// How often fresh pairs prove a fall from 1 to 0.5 that screening has seen.
@@ -38,12 +35,15 @@ pub fn detectable_drop(
     if !SolidCasesTest::applies(experiment) || !can_confirm(experiment) {
         return by_rounds;
     }
-    let solid = experiment.measured().filter(is_solid).count() as f64;
+    let trials = f64::from(trials_of_a_solid_case(design));
+    // A wide drop also shows in single cases, where each has several trials.
+    let by_cases = by_rounds * if trials > 1.0 { 1.0 - 1.1 * by_rounds.min(0.2) } else { 1.0 };
+    let solid = experiment.measured().filter(|case| case.is_solid()).count() as f64;
     let stored = experiment.measured().filter_map(|case| Some(case.stored()?.total.mean));
     let score = stored.sum::<f64>() / experiment.measured().count() as f64;
     // The share of their passes that the solid cases have to lose.
-    let share = 0.63 / solid.sqrt() / f64::from(trials_of_a_solid_case(design)).powf(0.28);
-    if share < 1.0 { by_rounds.min(share * score) } else { by_rounds }
+    let share = 0.63 / solid.sqrt() / trials.powf(0.28);
+    if share < 1.0 { by_rounds.min(share * score) } else { by_cases }
 }
 
 fn can_confirm(experiment: &Experiment) -> bool {

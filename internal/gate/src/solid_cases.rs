@@ -69,7 +69,7 @@ impl SolidCasesTest {
         let design = &experiment.design;
         let is_open = |case: &CaseData| {
             let mut accepts = design.case_accepts(case.index);
-            is_solid(case)
+            case.is_solid()
                 && !case.base_failed()
                 && !drops.regressed(case.index)
                 && !accepts.any(|(_, entry)| entry.holds(Against::Live, &design.baselines))
@@ -136,11 +136,6 @@ impl SolidCasesTest {
         let pairs = BATCH_PAIRS.div_ceil(self.cases.len().max(1)).min(MAX_REPEATS);
         self.cases.iter().map(|&(case, read)| (case, read.map(|it| (it + pairs) as u32))).collect()
     }
-}
-
-/// Whether it passed at least 9 in 10 of its stored trials.
-pub fn is_solid(case: &CaseData) -> bool {
-    case.stored().is_some_and(|stored| stored.total.passed * 10 >= stored.total.trials * 9)
 }
 
 fn mean(values: [f64; LOSSES.len()]) -> f64 {

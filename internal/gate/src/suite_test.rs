@@ -3,12 +3,11 @@
 
 use crate::{
     Against, Limit, Side, TOLERANCE,
-    case_test::{Assessment, DropTests, FixTests, suite_accept_covering},
+    case_test::{Assessment, DropTests, FixTests, reach, suite_accept_covering},
     design::Design,
     experiment::{Experiment, ObservedTrial, Reach},
     limit::LimitStatus,
     own_errors::{ErrorExcess, ExcessStatus},
-    reach,
     recorder::STEADY_TRIALS,
     stats::stratified::{Moments, StratifiedDifference},
 };

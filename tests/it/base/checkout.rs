@@ -91,6 +91,7 @@ fn base_setup_runs_once_a_commit_in_folders_of_the_bases_own() {
 
     let homes = fs::read_dir(project.path(HOME).with_file_name("")).unwrap();
     let home = homes.map(|it| it.unwrap().path()).find(|it| !it.ends_with("shared")).unwrap();
+    fs::remove_dir(home.join("target")).unwrap();
     project.share_builds(home.to_str().unwrap());
     let hook = "git add -A && git config our.hook on && git rev-parse --git-path hooks | grep -x .git/hooks";
     project.write("forge.toml", format!("base_setup = '{hook} && {setup}'"));

@@ -1,11 +1,10 @@
 //! Applies the accept entries to one case's test results, and gives its finding.
 
-use super::{critical, drops::DropTests, fixes::FixTests};
+use super::{critical, drops::DropTests, fixes::FixTests, reach};
 use crate::{
     Accept, Against, CaseResult, Counts, CriticalFailure, Finding, Regression, Side, StoredCheck,
     TOLERANCE,
     experiment::{CaseData, Reach},
-    reach,
     stats::sequential::TestState,
 };
 

@@ -8,6 +8,7 @@ mod change;
 pub mod critical;
 mod drops;
 mod fixes;
+pub mod reach;
 pub mod screening;
 mod second_look;
 

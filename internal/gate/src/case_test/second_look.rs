@@ -7,7 +7,6 @@ use super::{assessment::Assessment, drops::DropTests};
 use crate::{
     Against, Effort, Sharding, Side,
     experiment::{CaseData, Experiment},
-    solid_cases::is_solid,
     stats::sequential::Rates,
 };
 
@@ -39,7 +38,7 @@ impl SecondLook {
         let looks_at_solid = solid_cases_fail && policy.effort != Effort::Quick;
         let is_open = |case: &CaseData| {
             !drops.regressed_against(case.index, Against::Live)
-                && ((looks_at_solid && is_solid(case) && fails_often(case))
+                && ((looks_at_solid && case.is_solid() && fails_often(case))
                     || Assessment::of(case, drops).has_drifted)
         };
         let suspects = drops.suspects().filter(|_| policy.sharding == Sharding::Off);

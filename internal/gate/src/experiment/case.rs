@@ -156,6 +156,11 @@ impl<'a> CaseData<'a> {
         }
     }
 
+    /// Whether it passed at least 9 in 10 of its stored trials.
+    pub fn is_solid(&self) -> bool {
+        self.stored().is_some_and(|stored| stored.total.passed * 10 >= stored.total.trials * 9)
+    }
+
     /// The moments of `value` for a baseline and for the candidate, over the fresh trials of the
     /// whole rounds. A snapshot's are those of its scores.
     pub fn moments(

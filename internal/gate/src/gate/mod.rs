@@ -8,12 +8,11 @@ use phases::GatePhase;
 use crate::{
     Baselines, CaseInfo, Decision, Depth, Edit, GateInputs, Measurement, Planned, Policy, Purpose,
     Side, SnapshotInfo, StoredCase, TrialId, bar,
-    case_test::{DropTests, FixTests, SecondLook},
+    case_test::{DropTests, FixTests, SecondLook, reach},
     decide::TestResults,
     drift::DriftTest,
     experiment::{Experiment, Reach},
     queue::TrialQueue,
-    reach,
     recorder::Recorder,
     solid_cases::SolidCasesTest,
     suite_test::SuiteTest,

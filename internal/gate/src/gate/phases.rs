@@ -5,12 +5,12 @@ use crate::{
     Against, Purpose, Sharding,
     case_test::{
         Assessment, DropTests, FixTests, SecondLook,
+        reach::{self, Replaying},
         screening::{Screening, screen},
     },
     decide::unmeasurable_reasons,
     drift::{Cause, DriftTest},
     experiment::Reach,
-    reach::{self, Replaying},
     solid_cases::SolidCasesTest,
     suite_test::SuiteTest,
 };

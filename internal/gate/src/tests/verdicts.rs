@@ -122,9 +122,11 @@ fn twelve_lost_and_two_gained_are_found_by_pairing_alone() {
             id.case < 80
         })
     };
-    let decision = against_live(100, agent);
-    assert!(matches!(decision.reasons[..], [Reason::LowerScore { against: Against::Live, .. }]));
-    assert!((decision.difference.unwrap().estimate + 0.1).abs() < 0.02);
+    let [normal, quick] = [against_live(100, agent), quickly(100, agent)];
+    for Decision { reasons, .. } in [&normal, &quick] {
+        assert!(matches!(reasons[..], [Reason::LowerScore { against: Against::Live, .. }]));
+    }
+    assert!((quick.difference.unwrap().estimate + 0.1).abs() < 0.02);
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Checks as data. One [table](table::TABLE) builds their scorers, the manual's list and a JSON Schema.
 
+mod build;
+mod columns;
 mod describe;
+mod placeholders;
 mod row;
 mod table;
 #[cfg(test)]
@@ -15,7 +18,7 @@ use forge_harness_core::{
     json::{Verbatim, WITH_ROW},
     json_tree,
 };
-use row::{RowValues, Unknown};
+use placeholders::{Unknown, fill};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 use written::{Context, DataScorer};
 
@@ -58,7 +61,7 @@ impl Checks {
     pub fn judged_by(mut self, judge: &crate::Judge) -> Self {
         self.context.judge = Some(judge.clone());
         for (json, scorer) in &mut self.items {
-            *scorer = written::build(json, &self.context).unwrap_or_else(|_| scorer.clone());
+            *scorer = build::build(json, &self.context).unwrap_or_else(|_| scorer.clone());
         }
         self
     }
@@ -71,24 +74,24 @@ impl Checks {
     /// Adds a check that is written for every row, in which `{{name}}` stands for that column.
     #[doc(hidden)]
     pub fn add_for_row(&mut self, json: &str) -> Result<(), String> {
-        self.push(&self.context.row.fill(json, Unknown::Refuse)?)
+        self.push(&fill(&self.context.row, json, "", Unknown::Refuse)?)
     }
 
     /// Why one of the checks could score no reply at all.
     #[doc(hidden)]
     pub fn fault(&self) -> Option<String> {
-        self.items.iter().find_map(|(_, scorer)| written::fault(scorer)).map(|it| it.to_string())
+        self.items.iter().find_map(|(_, scorer)| build::fault(scorer)).map(|it| it.to_string())
     }
 
     /// Adds one of the row's own checks, whose text may well have braces of its own.
     fn add(&mut self, json: &str) -> Result<(), String> {
-        self.push(&self.context.row.fill(json, Unknown::Keep)?)
+        self.push(&fill(&self.context.row, json, "", Unknown::Keep)?)
     }
 
     fn push(&mut self, json: &str) -> Result<(), String> {
-        let scorer = written::build(json, &self.context)?;
+        let scorer = build::build(json, &self.context)?;
         // The judge may yet be set, so only a bad argument is refused here.
-        let fault = written::fault(&scorer);
+        let fault = build::fault(&scorer);
         if let Some(error) = fault.filter(|it| it.kind() == crate::ScoreErrorKind::BadArgument) {
             return Err(error.to_string());
         }
@@ -145,7 +148,7 @@ impl<'de> Visitor<'de> for InRowOrAlone {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut given: A) -> Result<Checks, A::Error> {
         let mut object = || given.next_element::<String>().map(Option::unwrap_or_default);
-        let (row, columns) = RowValues::new(&object()?, &object()?).map_err(de::Error::custom)?;
+        let (row, columns) = columns::split(&object()?, &object()?).map_err(de::Error::custom)?;
         let mut checks = Checks::default();
         checks.context.row = row.into();
         for (column, json) in columns {

@@ -97,7 +97,7 @@ proptest! {
     #[test]
     fn a_rows_value_fills_a_check_as_text(value in r#"[a-c"\\{}.*+(|\[]{1,8}"#, answer in "[a-c.*]{0,6}") {
         let mut data = Checks::default();
-        data.context.row = RowValues::new(&json!({"v": value}).to_string(), "{}").unwrap().0.into();
+        data.context.row = columns::split(&json!({"v": value}).to_string(), "{}").unwrap().0.into();
         data.add_for_row(r#"{"matches": "^x{{v}}$"}"#).unwrap();
         for answer in [&answer, &value] {
             let made = made(&data, &format!("x{answer}"));

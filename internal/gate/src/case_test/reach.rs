@@ -3,9 +3,9 @@
 //! A case is either replayed whole or run live. Comparing replayed trials with live ones would
 //! compare the model as it was with the model as it is.
 
+use super::{critical, screening::trials_to_clear_a_solid_case};
 use crate::{
     Side, TOLERANCE,
-    case_test::{critical, screening::trials_to_clear_a_solid_case},
     experiment::{CaseData, ObservedTrial, Reach},
 };
 
