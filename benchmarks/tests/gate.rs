@@ -18,7 +18,7 @@ fn small_and_nearly_steady_suites_keep_the_error_rate() {
 
 #[test]
 fn the_drop_that_a_run_says_it_would_catch_is_caught_about_four_times_in_five() {
-    for cases in [26, 100] {
+    for cases in [26, 200] {
         let normal =
             [Baseline::Live, Baseline::Stored, Baseline::Base].map(|it| (it, Effort::Normal));
         for (baseline, effort) in normal.into_iter().chain([(Baseline::Base, Effort::Quick)]) {
@@ -28,7 +28,7 @@ fn the_drop_that_a_run_says_it_would_catch_is_caught_about_four_times_in_five() 
                 .simulate(150, 2)
                 .rejected;
             assert!(
-                (0.7..0.98).contains(&caught),
+                (0.7..0.95).contains(&caught),
                 "{cases} {baseline:?} {effort:?}: {drop} in {caught}"
             );
         }

@@ -41,8 +41,8 @@ pub fn detectable_drop(
     let solid = experiment.measured().filter(|case| case.is_solid()).count() as f64;
     let stored = experiment.measured().filter_map(|case| Some(case.stored()?.total.mean));
     let score = stored.sum::<f64>() / experiment.measured().count() as f64;
-    // The share of their passes that the solid cases have to lose.
-    let share = 0.63 / solid.sqrt() / trials.powf(0.28);
+    // The share of their passes that the solid cases have to lose. Their test seeks none below 6%.
+    let share = (0.62 / solid.sqrt() / trials.powf(0.28)).hypot(0.033);
     if share < 1.0 { by_rounds.min(share * score) } else { by_cases }
 }
 
