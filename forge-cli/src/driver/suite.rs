@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{Metadata, MetadataCommand, Target};
 use forge_harness_core::git;
-use forge_harness_store::{escape, report::run_command, run::RunStore};
+use forge_harness_store::{escape, run::RunStore};
 
 use crate::file_suite::{FOLDERS, SuiteFile, names_of};
 
@@ -117,8 +117,9 @@ impl SuiteTarget {
     }
 
     /// The command line with which a user runs it.
+    #[cfg(feature = "team")]
     pub fn command_line(&self) -> String {
-        run_command(
+        forge_harness_store::report::run_command(
             &self.file.as_deref().map_or(self.arguments(), |it| escape::shell_word(it).into()),
         )
     }
