@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     env,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fmt, fs, io,
     path::{Path, PathBuf},
     process::Command,
@@ -70,9 +70,20 @@ impl Program {
         if let Some(proxy_url) = proxy_url {
             proxy_url.configure_child(&mut command, &proxy.upstream, scope);
         }
-        command.envs(self.variables.iter().cloned());
+        for (name, value) in &self.variables {
+            command
+                .env(name, if name == "PYTHONPATH" { python_path(value)? } else { value.into() });
+        }
         Ok(command)
     }
+}
+
+/// An agent's own `PYTHONPATH`. A base's starts with the folder that keeps Python from importing
+/// the user's files, which has to stay.
+fn python_path(own: &OsStr) -> io::Result<OsString> {
+    let bases = env::var_os("FORGE_BASE_CHECKOUT").and(env::var_os("PYTHONPATH"));
+    let first = bases.and_then(|path| env::split_paths(&path).next());
+    env::join_paths(first.into_iter().chain(env::split_paths(own))).map_err(io::Error::other)
 }
 
 /// The program and the start of its arguments, in backticks.

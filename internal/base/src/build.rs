@@ -188,6 +188,7 @@ impl BaseBuild {
             let own = PathBuf::from_iter(worktree.root.join(inside).components());
             own.exists().then_some(own)
         });
+        environment::redirect_python(&mut variables, home.join("python"))?;
         let target_dir = home.join("target");
         fs::create_dir_all(&target_dir)?;
         Ok(BuiltBase { worktree, folder, target_dir, variables, suite, copied, _in_use: in_use })

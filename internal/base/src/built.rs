@@ -92,6 +92,7 @@ impl BuiltBase {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).stdin(Stdio::null()).env_clear().envs(&self.variables);
         command.env("FORGE_CHECKOUT", &self.worktree.checkout);
+        command.env("FORGE_BASE_CHECKOUT", &self.worktree.root);
         command
             .envs(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|it| (it, &self.target_dir)));
         command

@@ -4,11 +4,11 @@ use std::{
     collections::BTreeMap,
     env,
     ffi::OsString,
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
-use forge_harness_core::git::REPOSITORY_VARIABLES;
+use forge_harness_core::{git::REPOSITORY_VARIABLES, whole_file};
 
 use crate::{Worktree, cargo};
 
@@ -89,4 +89,15 @@ pub(crate) fn relocate_others(variables: &mut Variables, own: impl Fn(&Path) -> 
             *value = own.into();
         }
     }
+}
+
+/// Has every Python import the base's files where its environment leads to the user's. `folder` is
+/// for the module that does so.
+pub(crate) fn redirect_python(variables: &mut Variables, folder: PathBuf) -> io::Result<()> {
+    fs::create_dir_all(&folder)?;
+    whole_file::write(&folder.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
+    let path = variables.entry("PYTHONPATH".into()).or_default();
+    let theirs = env::split_paths(path).filter(|_| !path.is_empty());
+    *path = env::join_paths([folder].into_iter().chain(theirs)).map_err(io::Error::other)?;
+    Ok(())
 }

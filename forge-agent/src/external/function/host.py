@@ -30,32 +30,11 @@ def write_bytecode(loader: Any, path: str, *data: Any, **options: Any) -> None:
         write_any_bytecode(loader, path, *data, **options)
 
 
-class BaseFinder:
-    """Imports the base's own file, where a shared environment leads to the user's."""
-
-    def __init__(self, base: Path, users: Path) -> None:
-        self.base, self.users = base, users
-
-    def find_spec(self, name: str, *place: Any) -> Any:
-        specs = (it.find_spec(name, *place) for it in sys.meta_path if it is not self)
-        spec = next(filter(None, specs), None)
-        if spec and spec.has_location and "site-packages" not in str(spec.origin):
-            file = Path(str(spec.origin)).resolve()
-            if file.is_relative_to(self.users) and not file.is_relative_to(self.base):
-                own = self.base / file.relative_to(self.users)
-                if own.exists():
-                    return importlib.util.spec_from_file_location(name, own)
-        return spec
-
-
 def load(target: str) -> Any:
     """Imports a file or a dotted name, from this checkout before any installed copy of it."""
     folders = [Path.cwd(), *Path.cwd().parents]
     top = next((at for at, it in enumerate(folders) if (it / ".git").exists()), 1)
     folders = folders[: top + 1]
-    if users := os.environ.get("FORGE_CHECKOUT"):
-        finder: Any = BaseFinder(folders[-1], Path(users))
-        sys.meta_path.insert(0, finder)
     if not target.endswith(".py"):
         first = target.split(".")[0]
         sources = [it / "src" for it in folders]

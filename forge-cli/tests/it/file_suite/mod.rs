@@ -188,20 +188,26 @@ fn a_suite_in_any_format_is_found_and_other_files_are_not() {
 #[test]
 #[cfg(unix)]
 fn a_shared_environment_does_not_lead_the_base_to_the_candidates_code() {
-    let (repo, outside) = (desk(), Repo::empty());
+    let outside = Repo::empty();
     Command::new("python3", outside.root()).args("-m venv --without-pip .").run().exits(0);
     let python = outside.path("bin/python");
     let packages = Command::new(&python, outside.root()).arg("-c");
     let packages = packages.arg("import site; print(site.getsitepackages()[0])").run().stdout;
-    outside.write(&format!("{}/app.pth", packages.trim()), repo.path("backend").to_str().unwrap());
-    repo.write("backend/app/__init__.py", repo.read("evals/desk.py"));
-    repo.write("evals/desk.py", "from app import answer");
-    commit(
-        repo.edit(FILE, "desk.py", &format!("desk.py, interpreter: {}", json!(python))),
-        "first",
-    );
-    repo.edit("backend/app/__init__.py", "if it.", "if 'j' not in it and it.");
-    forge(&repo, "run").run().rejects().reports("/regressions", ["desk::join"]);
+    let install = |name, text: &str| outside.write(&format!("{}/{name}", packages.trim()), text);
+    install("sitecustomize.py", "import builtins; builtins.installed = open");
+    let script = "from app import answer; print(answer(input(), installed('AGENT.md').read()))";
+    for agent in [
+        json!({"python": "desk.py", "interpreter": python, "env": {"PYTHONPATH": "other"}}),
+        json!({"command": [python, "-B", "-c", script]}),
+    ] {
+        let repo = desk();
+        install("app.pth", repo.path("backend").to_str().unwrap());
+        repo.write("backend/app/__init__.py", repo.read("evals/desk.py"));
+        repo.write("evals/desk.py", "from app import answer");
+        commit(repo.edit(FILE, "{python: desk.py}", &agent.to_string()), "first");
+        repo.edit("backend/app/__init__.py", "if it.", "if 'j' not in it and it.");
+        forge(&repo, "run").run().rejects().reports("/regressions", ["desk::join"]);
+    }
 }
 
 #[test]
