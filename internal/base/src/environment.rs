@@ -95,7 +95,7 @@ pub(crate) fn relocate_others(variables: &mut Variables, own: impl Fn(&Path) -> 
 /// for the module that does so.
 pub(crate) fn redirect_python(variables: &mut Variables, folder: PathBuf) -> io::Result<()> {
     fs::create_dir_all(&folder)?;
-    whole_file::write(&folder.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
+    whole_file::write(folder.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
     let path = variables.entry("PYTHONPATH".into()).or_default();
     let theirs = env::split_paths(path).filter(|_| !path.is_empty());
     *path = env::join_paths([folder].into_iter().chain(theirs)).map_err(io::Error::other)?;
