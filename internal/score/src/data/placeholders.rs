@@ -53,8 +53,8 @@ fn fill_text(
     let (mut filled, mut copied) = (String::new(), 0);
     for found in PLACEHOLDER.captures_iter(text) {
         let column = found[1].split('.').next().unwrap_or_default();
-        let is_meant = near_miss(column, row.0.iter().map(|(name, _)| &**name)).is_some();
-        if !is_meant && unknown == Unknown::Keep {
+        let columns = row.0.iter().map(|(name, _)| &**name);
+        if unknown == Unknown::Keep && near_miss(column, columns).is_none() {
             continue;
         }
         let (value, place) = (row.value(&found[1])?, found.get_match().range());
