@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use forge_harness_core::secret::names_a_key;
 use regex::{Captures, Regex};
 
 use super::{
@@ -12,14 +13,16 @@ use super::{
 
 /// Whether a value looks like a key, by its name or by itself.
 fn is_key(name: &str, value: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        pattern("(?i)(auth|authorization|key|token|secret|cookie|password|credentials?|^sig)$")
+    /// A config also runs its words together, as in `sessionkey`.
+    static ENDING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("(?i)(auth|authorization|key|cookie|credentials?|token|secret|password)$")
     });
     static OPAQUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9A-Za-z]{16,}"));
     let is_mixed =
         |text: &str| text.contains(char::is_numeric) && text.contains(char::is_alphabetic);
     let is_opaque = OPAQUE.find_iter(value).any(|found| is_mixed(found.as_str()));
-    !value.is_empty() && !value.contains(['{', '\n']) && (NAME.is_match(name) || is_opaque)
+    let is_named = names_a_key(name) || ENDING.is_match(name);
+    !value.is_empty() && !value.contains(['{', '\n']) && (is_named || is_opaque)
 }
 
 pub fn without_key(name: &str, value: String, findings: &mut Findings) -> String {

@@ -148,6 +148,19 @@ fn an_endpoints_keys_become_variables() {
 }
 
 #[test]
+fn a_short_key_is_known_by_its_name() {
+    let repo = Repo::empty();
+    let config = json!({
+        "method": "POST", "headers": {"X-Api-Key-V2": "made up"},
+        "body": {"passphrase": "made up", "sessionkey": "made up", "sig": "made up", "author": "kept"},
+    });
+    let providers = json!([{"id": "http://127.0.0.1:9/chat", "config": config}]);
+    import(&repo, &json!({"prompts": ["Hi"], "providers": providers}).to_string(), "").exits(0);
+    let suite = repo.read(SUITE);
+    assert!(!suite.contains("made up") && suite.contains("kept"), "{suite}");
+}
+
+#[test]
 fn a_config_past_the_limits_is_refused() {
     let values = json!(Vec::from_iter((0..100).map(|n| n.to_string())));
     let many = json!({"providers": ["echo"], "tests": [{"vars": {"a": values, "b": values, "c": values}}]});
